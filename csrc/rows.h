@@ -1,0 +1,69 @@
+/* Arithmetic on one row of a table. A row's width is 2 or a multiple of 4.
+ * Where the width is a constant, each loop unrolls and a local row lives in registers. */
+#ifndef DS_ROWS_H
+#define DS_ROWS_H
+
+#include "vector.h"
+
+#define DS_ROW_LOOP(vector, ...)                                                        \
+    {                                                                                   \
+        typedef vector V;                                                               \
+        _Pragma("GCC unroll 8")                                                         \
+        for (ptrdiff_t k = 0; k < width; k += (ptrdiff_t)(sizeof(V) / sizeof(double))) { \
+            __VA_ARGS__;                                                                \
+        }                                                                               \
+    }
+
+/* Runs a statement along a row, with the widest vector that divides it. */
+#define DS_ALONG_ROW(...)                                              \
+    if (DS_LANES == 2 || width == 2) DS_ROW_LOOP(ds_vec2, __VA_ARGS__) \
+    else if (DS_LANES == 4 || width % 8) DS_ROW_LOOP(ds_vec4, __VA_ARGS__) \
+    else DS_ROW_LOOP(ds_vec, __VA_ARGS__)
+#define AT(row) (*(V *)((row) + k))
+
+DS_INLINE void row_fill(double *x, double value, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) = (V){0} + value)
+}
+DS_INLINE void row_copy(double *x, const double *y, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) = AT(y))
+}
+DS_INLINE void row_add(double *x, const double *y, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) += AT(y))
+}
+DS_INLINE void row_multiply(double *x, const double *y, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) *= AT(y))
+}
+DS_INLINE void row_divide(double *x, const double *y, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) /= AT(y))
+}
+DS_INLINE void row_scale(double *x, double factor, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) *= factor)
+}
+/* x = (y + shift) * z */
+DS_INLINE void row_shifted_product(double *x, const double *y, double shift, const double *z,
+                                   ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) = (AT(y) + shift) * AT(z))
+}
+/* x += factor * y */
+DS_INLINE void row_add_scaled(double *x, const double *y, double factor, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) += AT(y) * factor)
+}
+/* x *= y - z */
+DS_INLINE void row_multiply_difference(double *x, const double *y, const double *z,
+                                       ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) *= AT(y) - AT(z))
+}
+
+DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
+    ds_vec2 sum = {-0.0, -0.0}; /* minus zero, unlike zero, is an addend the compiler may drop */
+    DS_ALONG_ROW(V v = AT(x); for (size_t lane = 0; lane < sizeof(V) / sizeof(double); lane += 2)
+                                  sum += (ds_vec2){v[lane], v[lane + 1]})
+    return sum[0] + sum[1];
+}
+
+DS_INLINE void row_prefetch(const double *x, ptrdiff_t width) {
+    for (ptrdiff_t k = 0; k < width; k += 8) ds_prefetch(x + k);
+}
+
+#undef AT
+#endif

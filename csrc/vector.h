@@ -1,0 +1,33 @@
+/* Vectors of doubles as wide as the instruction set that this file is compiled for.
+ * They use the vector extension of gcc and clang, so one source serves x86 and Arm. */
+#ifndef DS_VECTOR_H
+#define DS_VECTOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifndef DS_LANES
+#if defined(__AVX512F__)
+#define DS_LANES 8
+#elif defined(__AVX2__)
+#define DS_LANES 4
+#else
+#define DS_LANES 2
+#endif
+#endif
+
+#define DS_INLINE static inline __attribute__((always_inline))
+
+/* aligned(8) lets a vector be read at any double. */
+#define DS_VECTOR(type, lanes) type __attribute__((vector_size(8 * (lanes)), aligned(8)))
+typedef DS_VECTOR(double, 2) ds_vec2;
+typedef DS_VECTOR(double, DS_LANES < 4 ? DS_LANES : 4) ds_vec4;
+typedef DS_VECTOR(double, DS_LANES) ds_vec;
+typedef DS_VECTOR(uint64_t, DS_LANES) ds_bits;
+
+DS_INLINE ds_vec ds_splat(double x) { return (ds_vec){0} + x; }
+
+DS_INLINE void ds_prefetch(const void *address) { __builtin_prefetch(address); }
+
+#endif

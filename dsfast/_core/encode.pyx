@@ -1,0 +1,260 @@
+"""Numbering the distinct values of a column, in order of first appearance."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport Py_EQ, PyObject_Hash, PyObject_RichCompareBool
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcmp, memcpy
+
+from .arrays cimport empty, int32s, zeros
+
+cnp.import_array()
+
+cdef extern from "vector.h" nogil:
+    void ds_prefetch(const void* address)
+
+ctypedef fused Integer:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+
+# Keys are hashed a block at a time, so that their slots are on the way before they are needed.
+cdef enum:
+    BLOCK = 32
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
+
+
+cdef struct Slot:
+    uint64_t key
+    int32_t number      # the code plus one; 0 in an empty slot
+    int32_t row         # where the value first appeared
+
+
+cdef inline uint64_t mixed(uint64_t key) noexcept nogil:
+    key = (key ^ (key >> 32)) * GOLDEN
+    return (key ^ (key >> 29)) * GOLDEN
+
+
+@cython.final
+cdef class Table:
+    """An open-addressed hash table from keys to codes, at most half full."""
+
+    cdef Slot* slots
+    cdef int32_t* rows      # [code]: the row of its first appearance
+    cdef uint64_t mask
+    cdef int shift
+    cdef int32_t size
+
+    def __cinit__(self):
+        self.resize(4)
+
+    def __dealloc__(self):
+        free(self.slots)
+        free(self.rows)
+
+    cdef int resize(self, int bits) except -1 nogil:
+        cdef uint64_t i, at, capacity = (<uint64_t>1) << bits
+        cdef Slot* slots = <Slot*>calloc(capacity, sizeof(Slot))
+        cdef int32_t* rows = <int32_t*>realloc(self.rows, capacity // 2 * sizeof(int32_t))
+        if rows != NULL:
+            self.rows = rows
+        if slots == NULL or rows == NULL:
+            free(slots)
+            with gil:
+                raise MemoryError("not enough memory to number the identifiers")
+        for i in range(self.mask + 1 if self.slots != NULL else 0):
+            if self.slots[i].number:
+                at = mixed(self.slots[i].key) >> (64 - bits)
+                while slots[at].number:
+                    at = (at + 1) & (capacity - 1)
+                slots[at] = self.slots[i]
+        free(self.slots)
+        self.slots, self.mask, self.shift = slots, capacity - 1, 64 - bits
+        return 0
+
+    cdef inline Slot* first_slot(self, uint64_t key) noexcept nogil:
+        return self.slots + (mixed(key) >> self.shift)
+
+    cdef inline Slot* seek(self, Slot* slot, uint64_t key) noexcept nogil:
+        """From this slot on, the first that is empty or holds the key."""
+        while slot.number and slot.key != key:
+            slot = self.after(slot)
+        return slot
+
+    cdef inline Slot* after(self, Slot* slot) noexcept nogil:
+        return self.slots + ((slot - self.slots + 1) & self.mask)
+
+    cdef inline int32_t add(self, Slot* slot, uint64_t key, Py_ssize_t row) except -1 nogil:
+        self.rows[self.size] = row
+        self.size += 1
+        slot.key, slot.number, slot.row = key, self.size, row
+        if 2 * <uint64_t>self.size > self.mask:
+            # Small tables grow fourfold, to rehash less; large ones double, to waste less.
+            self.resize(64 - self.shift + (2 if self.size < 1 << 18 else 1))
+        return self.size - 1
+
+    cdef object first_rows(self):
+        rows = empty(self.size, cnp.NPY_INT32)
+        memcpy(int32s(rows, self.size), self.rows, self.size * sizeof(int32_t))
+        return rows
+
+
+def encode_integers(const Integer[::1] values):
+    """Returns each row's code, and the row where each code first appears."""
+    cdef Py_ssize_t row, size = values.shape[0]
+    cdef Integer low = values[0] if size else 0, high = low
+    with nogil:
+        for row in range(size):
+            low, high = min(low, values[row]), max(high, values[row])
+    codes = empty(size, cnp.NPY_INT32)
+    cdef uint64_t span = <uint64_t><int64_t>high - <uint64_t><int64_t>low
+    if span < <uint64_t>size + 1024:
+        return codes, by_position(&values[0], size, low, span + 1, int32s(codes, size))
+    return codes, by_hash(&values[0], size, int32s(codes, size))
+
+
+cdef object by_position(
+    const Integer* values, Py_ssize_t size, int64_t low, uint64_t span, int32_t* codes
+):
+    """Where the values lie close together, they index an array directly."""
+    numbers, first_rows = zeros(span, cnp.NPY_INT32), empty(span, cnp.NPY_INT32)
+    cdef int32_t* number = int32s(numbers, span)
+    cdef int32_t* first = int32s(first_rows, span)
+    cdef int32_t count = 0
+    cdef Py_ssize_t row
+    cdef uint64_t at
+    with nogil:
+        for row in range(size):
+            # Another thread could change the values after their range was taken.
+            at = min(<uint64_t><int64_t>values[row] - <uint64_t>low, span - 1)
+            if not number[at]:
+                first[count] = row
+                count += 1
+                number[at] = count
+            codes[row] = number[at] - 1
+    return first_rows[:count]
+
+
+cdef object by_hash(const Integer* values, Py_ssize_t size, int32_t* codes):
+    cdef Table table = Table()
+    cdef Py_ssize_t row
+    cdef uint64_t key
+    cdef Slot* slot
+    with nogil:
+        for row in range(size):
+            ds_prefetch(table.first_slot(values[min(row + BLOCK // 2, size - 1)]))
+            key = values[row]
+            slot = table.seek(table.first_slot(key), key)
+            codes[row] = slot.number - 1 if slot.number else table.add(slot, key, row)
+    return table.first_rows()
+
+
+cdef inline uint64_t text_key(const uint8_t* text, int64_t length) noexcept nogil:
+    """Up to seven bytes are their own key. Longer text gets a hash with the top bit set."""
+    cdef uint64_t word = 0, key = length
+    cdef int64_t at = 0
+    cdef unsigned int head = 0, tail = 0
+    if length < 4:
+        for at in range(length):
+            key = key << 8 | text[at]
+        return key
+    if length < 8:
+        memcpy(&head, text, 4)
+        for at in range(4, length):
+            tail = tail << 8 | text[at]
+        return key << 56 | <uint64_t>tail << 32 | head
+    while at < length - 8:
+        memcpy(&word, text + at, 8)
+        key = mixed(key ^ word)
+        at += 8
+    memcpy(&word, text + length - 8, 8)
+    return mixed(key ^ word) | (<uint64_t>1) << 63
+
+
+def encode_text(const uint8_t[::1] data, const int64_t[::1] offsets):
+    """As encode_integers, for the byte strings data[offsets[row]:offsets[row + 1]]."""
+    cdef Py_ssize_t i, row, n, first = 0, size = offsets.shape[0] - 1
+    cdef int64_t begin, length, limit = data.shape[0]
+    cdef uint64_t[BLOCK] keys
+    cdef int64_t[BLOCK] begins, lengths
+    cdef const uint8_t* text = &data[0]
+    cdef Table table = Table()
+    cdef Slot* slot
+    codes = empty(size, cnp.NPY_INT32)
+    cdef int32_t* code = int32s(codes, size)
+    with nogil:
+        while first < size:
+            n = min(<Py_ssize_t>BLOCK, size - first)
+            for i in range(n):
+                begin, length = offsets[first + i], offsets[first + i + 1]
+                if not 0 <= begin <= length <= limit:
+                    with gil:
+                        raise ValueError(f"the text in row {first + i} lies outside its buffer")
+                begins[i], lengths[i] = begin, length - begin
+                keys[i] = text_key(text + begin, lengths[i])
+                ds_prefetch(table.first_slot(keys[i]))
+            for i in range(n):
+                row, length = first + i, lengths[i]
+                slot = table.seek(table.first_slot(keys[i]), keys[i])
+                while slot.number and length >= 8:
+                    begin = offsets[slot.row]
+                    if (
+                        0 <= begin <= limit - length
+                        and offsets[slot.row + 1] == begin + length
+                        and memcmp(text + begin, text + begins[i], length) == 0
+                    ):
+                        break
+                    slot = table.seek(table.after(slot), keys[i])
+                code[row] = slot.number - 1 if slot.number else table.add(slot, keys[i], row)
+            first += n
+    return codes, table.first_rows()
+
+
+def encode_objects(list values):
+    """Returns each row's code and the distinct values. Every float NaN counts as None.
+
+    Raises TypeError with the row as its second argument for a value that cannot be hashed.
+    """
+    cdef Py_ssize_t row, size = len(values)
+    cdef Table table = Table()
+    cdef list distinct = []
+    cdef uint64_t key
+    cdef Slot* slot
+    codes = empty(size, cnp.NPY_INT32)
+    cdef int32_t* code = int32s(codes, size)
+    for row in range(size):
+        if row & 0xFFFF == 0xFFFF:
+            PyErr_CheckSignals()
+        with cython.boundscheck(True):  # a value's __hash__ or __eq__ may shorten the list
+            value = values[row]
+        if type(value) is not str and isinstance(value, float) and value != value:
+            value = None
+        try:
+            key = PyObject_Hash(value)
+        except TypeError as error:
+            raise TypeError(str(error), row) from None
+        slot = table.seek(table.first_slot(key), key)
+        while slot.number and not PyObject_RichCompareBool(distinct[slot.number - 1], value, Py_EQ):
+            slot = table.seek(table.after(slot), key)
+        if slot.number:
+            code[row] = slot.number - 1
+        else:
+            code[row] = table.add(slot, key, row)
+            distinct.append(value)
+    return codes, distinct
+
+
+def text_array(list values):
+    """The values as an array of objects if all of them are plain strings, or else None."""
+    cdef Py_ssize_t i, size = len(values)
+    for value in values:
+        if type(value) is not str:
+            return None
+    cdef cnp.ndarray array = empty(size, cnp.NPY_OBJECT)
+    for i in range(size):
+        cnp.PyArray_SETITEM(array, cnp.PyArray_GETPTR1(array, i), values[i])
+    return array

@@ -1,0 +1,90 @@
+# Writing posteriors from votes, and counting labels from stored posteriors.
+
+cdef Totals new_totals(Py_ssize_t n_pairs, Py_ssize_t width, Py_ssize_t n_mass):
+    return Totals(new_table(n_pairs, width, True), zeros(n_mass, cnp.NPY_FLOAT64))
+
+
+cdef inline void set_certain(double* q, Py_ssize_t n_classes, int32_t truth) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n_classes):
+        q[k] = k == truth
+
+
+cdef inline void tally_row(
+    const Rows* rows, Py_ssize_t row, const double* weights, double* votes
+) noexcept nogil:
+    """votes[k] = the weight of the row's labels that say k."""
+    cdef Py_ssize_t k
+    cdef int64_t e
+    for k in range(rows.n_classes):
+        votes[k] = 0
+    for e in range(rows.indptr[row], rows.indptr[row + 1]):
+        votes[rows.label[rows.codes[e]]] += weights[rows.codes[e]]
+
+
+def write_vote_shares(Shard shard, weights):
+    """Store each task's shares of the vote, given a weight for each pair."""
+    cdef Rows rows = shard.rows
+    cdef const double* weight = doubles(weights, shard.pairs.size)
+    cdef Py_ssize_t row
+    cdef double* q
+    with nogil:
+        for row in range(rows.size):
+            q = proba_of(&rows, row)
+            if gold_of(&rows, row) >= 0:
+                set_certain(q, rows.n_classes, rows.gold[row])
+            else:
+                tally_row(&rows, row, weight, q)
+                normalise(q, rows.n_classes)
+    return new_totals(0, 0, 0)
+
+
+def count_hits(Shard shard, bint winners_only=False):
+    """From the stored posteriors: counts[pair, 0], the expected number of right labels.
+
+    With winners_only, a task belongs wholly to its likeliest class, or evenly to tied ones.
+    """
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, k, n_classes = rows.n_classes
+    cdef Totals totals = new_totals(shard.pairs.size, 1, n_classes)
+    cdef double* hits = doubles(totals.counts, shard.pairs.size)
+    cdef double* mass = doubles(totals.mass, n_classes)
+    scratch = empty(n_classes, cnp.NPY_FLOAT64)
+    cdef double* winners = doubles(scratch, n_classes)
+    cdef const double* q
+    cdef double level
+    cdef int64_t e
+    with nogil:
+        for row in range(rows.size):
+            q = proba_of(&rows, row)
+            if winners_only:
+                level = tie_level(q, n_classes)
+                for k in range(n_classes):
+                    winners[k] = q[k] >= level
+                normalise(winners, n_classes)
+                q = winners
+            for k in range(n_classes):
+                mass[k] += q[k]
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                hits[rows.codes[e]] += q[rows.label[rows.codes[e]]]
+    return totals
+
+
+def count_classes(Shard shard):
+    """From the stored posteriors: counts[pair, class], the expected labels on each true class."""
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, k, width = row_width(rows.n_classes)
+    cdef Totals totals = new_totals(shard.pairs.size, width, width)
+    cdef double* counts = doubles(totals.counts, shard.pairs.size * width)
+    cdef double* mass = doubles(totals.mass, width)
+    scratch = new_table(1, width, True)
+    cdef double* q = doubles(scratch, width)
+    cdef int64_t e
+    with nogil:
+        for row in range(rows.size):
+            for k in range(rows.n_classes):
+                q[k] = proba_of(&rows, row)[k]
+            row_add(mass, q, width)
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                row_add(counts + rows.codes[e] * width, q, width)
+    return totals

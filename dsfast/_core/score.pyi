@@ -1,0 +1,53 @@
+from collections.abc import Callable
+from typing import Any
+
+from .._types import Codes, Flags, Floats, Offsets
+from .shard import Pairs
+
+class Rule: ...
+
+class VoteRule(Rule):
+    def __init__(
+        self,
+        pairs: Pairs,
+        by_worker: Floats,
+        by_pair: Floats | None = None,
+        log_prior: Floats | None = None,
+    ) -> None: ...
+
+class TableRule(Rule):
+    def __init__(
+        self,
+        pairs: Pairs,
+        log_prior: Floats,
+        seen: Floats,
+        right: Floats,
+        wrong: Floats,
+        spread: Floats,
+    ) -> None: ...
+
+class Scorer:
+    def __init__(
+        self,
+        rule: Rule,
+        pairs: Pairs,
+        worker_index: dict[Any, int],
+        class_index: dict[Any, int],
+        on_stranger: Callable[[Any], None],
+        on_unknown: Callable[[Any], None],
+    ) -> None: ...
+    def score_one(
+        self, workers: tuple[Any, ...], labels: tuple[Any, ...]
+    ) -> tuple[Any, float, bool, tuple[float, ...]]: ...
+    def score_rows(
+        self,
+        workers: list[Any],
+        classes: list[Any],
+        pairs: Pairs,
+        indptr: Offsets,
+        codes: Codes,
+        task: Codes,
+        proba: Floats,
+    ) -> None: ...
+
+def decide(proba: Floats) -> tuple[Codes, Floats, Flags]: ...

@@ -1,0 +1,253 @@
+"""Scoring new tasks with fixed parameters.
+
+A Rule turns one task's labels into probabilities. Its arrays have one entry for each known
+worker and a last one for a new worker. Nothing here is written after construction, so a
+Scorer may be shared among threads.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport exp, log
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from .arrays cimport doubles, empty, int32s, int64s
+from .decide cimport normalise, winner
+from .shard cimport Pairs
+
+cnp.import_array()
+
+
+cdef struct Vote:
+    int32_t worker
+    int32_t label
+    int32_t pair    # -1 where the model has not seen this worker give this label
+
+
+cdef void softmax(double* x, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double top = x[0]
+    for k in range(1, n):
+        top = max(top, x[k])
+    for k in range(n):
+        x[k] = exp(x[k] - top) if x[k] < top else 1
+    normalise(x, n)
+
+
+cdef class Rule:
+    cdef Py_ssize_t n_classes, n_scratch
+    cdef list kept
+
+    cdef const double* keep(self, array, Py_ssize_t size) except NULL:
+        array = cnp.PyArray_FROM_OTF(array, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_IN_ARRAY)
+        self.kept = [self.kept, array]
+        return doubles(array, size)
+
+    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        pass
+
+
+@cython.final
+cdef class VoteRule(Rule):
+    """A label adds its weight to its own class: its pair's, or else its worker's.
+
+    With a log_prior the sums are log-odds. Without one they are votes, and give shares.
+    """
+
+    cdef const double* by_pair
+    cdef const double* by_worker
+    cdef const double* log_prior
+
+    def __init__(self, Pairs pairs not None, by_worker, by_pair=None, log_prior=None):
+        self.n_classes = pairs.n_classes
+        self.by_worker = self.keep(by_worker, pairs.n_workers + 1)
+        if by_pair is not None:
+            self.by_pair = self.keep(by_pair, pairs.size)
+        if log_prior is not None:
+            self.log_prior = self.keep(log_prior, pairs.n_classes)
+
+    cdef void add_up(self, const Vote* votes, int64_t n, double* q) noexcept nogil:
+        cdef int64_t i
+        for i in range(self.n_classes):
+            q[i] = self.log_prior[i] if self.log_prior != NULL else 0
+        for i in range(n):
+            if self.by_pair != NULL and votes[i].pair >= 0:
+                q[votes[i].label] += self.by_pair[votes[i].pair]
+            else:
+                q[votes[i].label] += self.by_worker[votes[i].worker]
+
+    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        self.add_up(votes, n, q)
+        if self.log_prior != NULL:
+            softmax(q, self.n_classes)
+        else:
+            normalise(q, self.n_classes)
+
+
+@cython.final
+cdef class TableRule(Rule):
+    """Log-probabilities of each label in each state, with state = type * n_classes + class.
+
+    A pair that was seen has its row in `seen`. For any other, the entry is
+    right[worker, state] where the label names the state's class, and
+    wrong[worker, state] + spread[label, state] elsewhere.
+    """
+
+    cdef Py_ssize_t n_states
+    cdef const double* log_prior
+    cdef const double* seen
+    cdef const double* right
+    cdef const double* wrong
+    cdef const double* spread
+
+    def __init__(self, Pairs pairs not None, log_prior, seen, right, wrong, spread):
+        self.n_classes = pairs.n_classes
+        self.n_states = self.n_scratch = len(log_prior)
+        if self.n_states == 0 or self.n_states % max(self.n_classes, 1):
+            raise ValueError("every class needs the same number of states")
+        self.log_prior = self.keep(log_prior, self.n_states)
+        self.seen = self.keep(seen, pairs.size * self.n_states)
+        self.right = self.keep(right, (pairs.n_workers + 1) * self.n_states)
+        self.wrong = self.keep(wrong, (pairs.n_workers + 1) * self.n_states)
+        self.spread = self.keep(spread, self.n_classes * self.n_states)
+
+    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef Py_ssize_t s, at, n_states = self.n_states
+        cdef int64_t i
+        for s in range(n_states):
+            scratch[s] = self.log_prior[s]
+        for i in range(n):
+            if votes[i].pair >= 0:
+                for s in range(n_states):
+                    scratch[s] += self.seen[votes[i].pair * n_states + s]
+                continue
+            at = votes[i].worker * n_states
+            for s in range(n_states):
+                if s % self.n_classes == votes[i].label:
+                    scratch[s] += self.right[at + s]
+                else:
+                    scratch[s] += self.wrong[at + s] + self.spread[votes[i].label * n_states + s]
+        softmax(scratch, n_states)
+        for s in range(self.n_classes):
+            q[s] = scratch[s]
+        for s in range(self.n_classes, n_states):
+            q[s % self.n_classes] += scratch[s]
+
+
+@cython.final
+cdef class Scorer:
+    """A rule with the identifiers of its workers and classes.
+
+    on_stranger(worker) is called for an unknown worker and may refuse it.
+    on_unknown(label) is called for an unknown label, and returns only if it means "no label".
+    """
+
+    cdef Rule rule
+    cdef Pairs pairs
+    cdef dict worker_index, class_index
+    cdef list classes
+    cdef object on_stranger, on_unknown
+
+    def __init__(
+        self, Rule rule not None, Pairs pairs not None, dict worker_index not None,
+        dict class_index not None, on_stranger, on_unknown,
+    ):
+        if (len(worker_index), len(class_index)) != (pairs.n_workers, rule.n_classes):
+            raise ValueError("the model's workers and classes must be distinct")
+        self.rule, self.pairs = rule, pairs
+        self.worker_index, self.class_index = worker_index, class_index
+        self.classes = list(class_index)
+        self.on_stranger, self.on_unknown = on_stranger, on_unknown
+
+    cdef int identify(self, worker, label, Vote* vote) except -1:
+        """Fill in the vote. Returns 0 if the label is missing."""
+        try:
+            known_label = self.class_index.get(label)
+            known_worker = self.worker_index.get(worker)
+        except TypeError:
+            raise TypeError(
+                f"a worker and a label must be single values, not {worker!r} and {label!r}"
+            ) from None
+        if known_worker is None:
+            self.on_stranger(worker)
+        if known_label is None:
+            self.on_unknown(label)
+            return 0
+        vote.worker = self.pairs.n_workers if known_worker is None else known_worker
+        vote.label, vote.pair = known_label, -1
+        cdef int64_t middle, low = 0, high = 0
+        if known_worker is not None:
+            low, high = self.pairs.starts[vote.worker], self.pairs.starts[vote.worker + 1]
+        while low < high:
+            middle = (low + high) // 2
+            if self.pairs.labels[middle] == vote.label:
+                vote.pair = middle
+                break
+            low, high = (middle + 1, high) if self.pairs.labels[middle] < vote.label else (
+                low, middle
+            )
+        return 1
+
+    def score_one(self, tuple workers not None, tuple labels not None):
+        """Returns the label, its probability, whether it is tied, and all the probabilities."""
+        cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.rule.n_classes
+        if len(labels) != size:
+            raise ValueError(f"there are {size} workers but {len(labels)} labels")
+        cdef Py_ssize_t n_doubles = n_classes + self.rule.n_scratch
+        memory = empty(n_doubles + 2 * size, cnp.NPY_FLOAT64)
+        cdef double* q = doubles(memory, n_doubles + 2 * size)
+        cdef Vote* votes = <Vote*>(q + n_doubles)
+        cdef bint tied
+        for i in range(size):
+            n += self.identify(workers[i], labels[i], votes + n)
+        if n == 0:
+            return None, 0.0, n_classes > 1, (1.0 / max(n_classes, 1),) * n_classes
+        self.rule.score(votes, n, q, q + n_classes)
+        i = winner(q, n_classes, &tied)
+        return self.classes[i], q[i], tied, tuple([q[n] for n in range(n_classes)])
+
+    def score_rows(
+        self, list workers not None, list classes not None, Pairs pairs not None,
+        indptr, codes, task, proba,
+    ):
+        """Write the probabilities of a label matrix's rows into proba[task, class]."""
+        cdef Py_ssize_t i, n_rows = len(task), n_classes = self.rule.n_classes
+        cdef const int64_t* start = int64s(indptr, n_rows + 1)
+        cdef const int32_t* code = int32s(codes, start[n_rows])
+        cdef const int32_t* row_task = int32s(task, n_rows)
+        cdef double* out = doubles(proba, len(proba) * n_classes)
+        cdef int64_t e, longest = 0
+        for i in range(n_rows):
+            longest = max(longest, start[i + 1] - start[i])
+        cdef Py_ssize_t n_doubles = self.rule.n_scratch + 2 * (pairs.size + longest)
+        memory = empty(n_doubles, cnp.NPY_FLOAT64)
+        cdef double* scratch = doubles(memory, n_doubles)
+        cdef Vote* known = <Vote*>(scratch + self.rule.n_scratch)
+        cdef Vote* votes = known + pairs.size
+        for i in range(pairs.size):
+            if not self.identify(workers[pairs.workers[i]], classes[pairs.labels[i]], known + i):
+                raise ValueError(f"{classes[pairs.labels[i]]!r} is not a class of the model")
+        with nogil:
+            for i in range(n_rows):
+                for e in range(start[i], start[i + 1]):
+                    votes[e - start[i]] = known[code[e]]
+                self.rule.score(
+                    votes, start[i + 1] - start[i], out + row_task[i] * n_classes, scratch
+                )
+
+
+def decide(proba):
+    """For each task of proba[task, class]: the winning class, its probability, and any tie."""
+    cdef Py_ssize_t t, n_tasks = len(proba), n_classes = cnp.PyArray_DIM(proba, 1)
+    cdef const double* q = doubles(proba, n_tasks * n_classes)
+    winners, confidences = empty(n_tasks, cnp.NPY_INT32), empty(n_tasks, cnp.NPY_FLOAT64)
+    cdef cnp.ndarray ties = empty(n_tasks, cnp.NPY_BOOL)
+    cdef int32_t* best = int32s(winners, n_tasks)
+    cdef double* confidence = doubles(confidences, n_tasks)
+    cdef uint8_t* tie = <uint8_t*>cnp.PyArray_DATA(ties)
+    cdef bint tied = False
+    with nogil:
+        for t in range(n_tasks):
+            best[t] = winner(q + t * n_classes, n_classes, &tied) if n_classes else 0
+            confidence[t] = q[t * n_classes + best[t]] if n_classes else 0
+            tie[t] = tied
+    return winners, confidences, ties

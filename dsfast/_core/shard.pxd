@@ -1,0 +1,43 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef class Pairs:
+    cdef readonly object worker, label, count, worker_start, worker_count
+    cdef readonly Py_ssize_t size, n_workers, n_classes
+    cdef readonly double n_labels
+    cdef const int32_t* workers
+    cdef const int32_t* labels
+    cdef const int64_t* starts
+    cdef const double* counts
+    cdef const double* worker_counts
+
+
+cdef struct Rows:
+    Py_ssize_t size, n_classes
+    const int64_t* indptr   # [row + 1]: where each row's codes begin
+    const int32_t* codes    # [label]: its (worker, label) pair
+    const int32_t* task     # [row]: which task the row is
+    const int32_t* gold     # [row]: the true class, or -1; NULL without gold
+    const int32_t* label    # [pair]
+    const int32_t* worker   # [pair]
+    double* proba           # [task, class]
+
+
+cdef class Shard:
+    cdef readonly Pairs pairs
+    cdef readonly object indptr, codes, task, gold, proba
+    cdef public dict state
+    cdef Rows rows
+
+
+cdef class Totals:
+    cdef public object counts, mass
+    cdef public double log_likelihood, change
+
+
+cdef inline int32_t gold_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
+    return rows.gold[row] if rows.gold != NULL else -1
+
+
+cdef inline double* proba_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
+    return rows.proba + rows.task[row] * rows.n_classes

@@ -1,0 +1,73 @@
+"""Declarations of the C in csrc/, and the row types that specialise loops by width."""
+
+cdef extern from "vecmath.h" nogil:
+    void ds_exp(double* x, Py_ssize_t n)
+    void ds_log(double* x, Py_ssize_t n)
+    void ds_digamma(double* x, Py_ssize_t n)
+    void ds_lgamma(double* x, Py_ssize_t n)
+    double ds_sum_log(const double* x, Py_ssize_t n)
+    double ds_softmax(double* x, Py_ssize_t n)
+    void ds_prefetch(const void* address)
+
+cdef extern from "rows.h" nogil:
+    void row_fill(double* x, double value, Py_ssize_t width)
+    void row_copy(double* x, const double* y, Py_ssize_t width)
+    void row_add(double* x, const double* y, Py_ssize_t width)
+    void row_multiply(double* x, const double* y, Py_ssize_t width)
+    void row_divide(double* x, const double* y, Py_ssize_t width)
+    void row_scale(double* x, double factor, Py_ssize_t width)
+    void row_shifted_product(
+        double* x, const double* y, double shift, const double* z, Py_ssize_t width
+    )
+    void row_add_scaled(double* x, const double* y, double factor, Py_ssize_t width)
+    void row_multiply_difference(double* x, const double* y, const double* z, Py_ssize_t width)
+    double row_sum(const double* x, Py_ssize_t width)
+    void row_prefetch(const double* x, Py_ssize_t width)
+
+cdef struct Row2:
+    double x[2]
+
+cdef struct Row4:
+    double x[4]
+
+cdef struct Row8:
+    double x[8]
+
+cdef struct Row12:
+    double x[12]
+
+cdef struct Row16:
+    double x[16]
+
+cdef struct AnyRow:
+    double x[1]
+
+# A loop over Row is compiled once for each width. AnyRow stands for a width known at run time.
+ctypedef fused Row:
+    Row2
+    Row4
+    Row8
+    Row12
+    Row16
+    AnyRow
+
+
+cdef inline Py_ssize_t row_width(Py_ssize_t n_states) noexcept nogil:
+    """The padded width of a row that holds n_states values."""
+    return 2 if n_states <= 2 else (n_states + 3) // 4 * 4
+
+
+cdef inline Py_ssize_t fixed_width(Row* _kind, Py_ssize_t width) noexcept nogil:
+    """The width, as a constant where the row type fixes it."""
+    if Row is AnyRow:
+        return width
+    else:
+        return sizeof(Row) // sizeof(double)
+
+
+cdef inline double* local_row(Row* local, double* scratch) noexcept nogil:
+    """A local variable, which can live in registers, or scratch memory for wide rows."""
+    if Row is AnyRow:
+        return scratch
+    else:
+        return local.x
