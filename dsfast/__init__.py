@@ -1,0 +1,56 @@
+"""Infer true labels, and how far to trust each labeller, from labels that disagree."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from ._core import available_instruction_sets, get_instruction_set, set_instruction_set
+from ._label_matrix import LabelMatrix
+from ._model import Model
+from ._prediction import Answer, Prediction
+from ._result import Result
+from .methods.aggregate import aggregate
+from .methods.models import confusion_model, load, one_coin_model
+from .methods.moments import estimate_moments
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Answer",
+    "LabelMatrix",
+    "Model",
+    "Prediction",
+    "Result",
+    "aggregate",
+    "available_instruction_sets",
+    "confusion_model",
+    "estimate_moments",
+    "get_instruction_set",
+    "load",
+    "one_coin_model",
+    "set_instruction_set",
+]
+
+# These load on first use, which keeps `import dsfast` light.
+_LAZY_NAMES = {
+    "Comparison": "_comparison",
+    "Diagnosis": "diagnostics",
+    "Scores": "_evaluation",
+    "compare": "_comparison",
+    "diagnose": "diagnostics",
+    "evaluate": "_evaluation",
+    "get_include": "steps",
+    "read": "io",
+}
+_LAZY_MODULES = ("compat", "dask", "reference", "simulate", "steps")
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name in _LAZY_MODULES:
+            return _import_module(f".{name}", __name__)
+        if name in _LAZY_NAMES:
+            return getattr(_import_module(f".{_LAZY_NAMES[name]}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*__all__, *_LAZY_MODULES, "__version__"})

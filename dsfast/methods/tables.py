@@ -1,0 +1,93 @@
+"""What the methods with confusion matrices share: scoring and reporting from their tables."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.score import Rule, TableRule
+from .._core.shard import Pairs
+from .._memory import require_memory
+from .._method import Learnt, Method, typical_accuracy
+from .._types import Floats, Values
+
+
+class Tables(NamedTuple):
+    """The probability of each label in each state, without a workers x labels x states array.
+
+    A state is a class, or a class with a hidden type: state = type * n_classes + class.
+    A pair that was never seen has right[worker, state] where its label names the state's class,
+    and wrong[worker, state] * spread[label, state] elsewhere.
+    """
+
+    prior: Floats
+    seen: Floats
+    right: Floats
+    wrong: Floats
+    spread: Floats
+
+
+def padded_width(n_states: int) -> int:
+    """The columns of a table of counts, which the kernels pad to whole vectors."""
+    return 2 if n_states <= 2 else (n_states + 3) // 4 * 4
+
+
+def sum_rows_by_worker(pairs: Pairs, rows: Floats) -> Floats:
+    sums = np.zeros((pairs.n_workers, rows.shape[1]))
+    present = np.diff(pairs.worker_start) > 0
+    if pairs.size:
+        sums[present] = np.add.reduceat(rows, pairs.worker_start[:-1][present])
+    return sums
+
+
+def table_rule(pairs: Pairs, tables: Tables, newcomer: float) -> Rule:
+    """`newcomer` is the accuracy of a new worker, and of one without labels."""
+    n_classes, n_states = pairs.n_classes, len(tables.prior)
+    unproven = np.append(pairs.worker_count == 0, True)[:, None]
+    blank = np.ones((1, n_states))
+    right = np.where(unproven, newcomer, np.vstack([tables.right, blank]))
+    others = np.arange(n_classes)[:, None] != np.arange(n_states) % n_classes
+    errors = (1 - newcomer) / (tables.spread * others).sum(axis=0)
+    wrong = np.where(unproven, errors, np.vstack([tables.wrong, blank]))
+    logs = (
+        np.log(x.clip(1e-300)) for x in (tables.prior, tables.seen, right, wrong, tables.spread)
+    )
+    return TableRule(pairs, *logs)
+
+
+class TableMethod(Method):
+    """A method that keeps the counts of each pair in each state, as "states"."""
+
+    n_types = 1
+
+    def layout(self, n_classes: int) -> dict[str, tuple[int, int]]:
+        width = padded_width(n_classes * self.n_types)
+        return {**super().layout(n_classes), "states": (width, width)}
+
+    @abstractmethod
+    def tables(self, pairs: Pairs, learnt: Learnt) -> Tables: ...
+
+    def checked_tables(self, pairs: Pairs, learnt: Learnt) -> Tables:
+        rows = pairs.size + 2 * pairs.n_workers + pairs.n_classes
+        require_memory(32 * rows * pairs.n_classes * self.n_types, "the model's tables")
+        return self.tables(pairs, learnt)
+
+    def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
+        return table_rule(
+            pairs, self.checked_tables(pairs, learnt), typical_accuracy(pairs, learnt)
+        )
+
+    def class_shares(self, learnt: Learnt) -> Floats:
+        mass = learnt["hits"].mass + 1
+        return mass / mass.sum()
+
+    def confusion(self, pairs: Pairs, learnt: Learnt) -> Floats:
+        tables, n_classes = self.checked_tables(pairs, learnt), pairs.n_classes
+        confusion = np.zeros((pairs.n_workers, n_classes, n_classes))
+        for first in range(0, len(tables.prior), n_classes):
+            states = slice(first, first + n_classes)
+            given = tables.wrong[:, states, None] * tables.spread[:, states].T
+            given[:, range(n_classes), range(n_classes)] = tables.right[:, states]
+            given[pairs.worker, :, pairs.label] = tables.seen[:, states]
+            confusion += given * tables.prior[states, None]
+        return confusion / confusion.sum(axis=2, keepdims=True)
