@@ -45,12 +45,12 @@ _LAZY_MODULES = ("compat", "dask", "reference", "simulate", "steps")
 
 if not _TYPE_CHECKING:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         if name in _LAZY_MODULES:
             return _import_module(f".{name}", __name__)
         if name in _LAZY_NAMES:
             return getattr(_import_module(f".{_LAZY_NAMES[name]}", __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return sorted({*__all__, *_LAZY_MODULES, "__version__"})

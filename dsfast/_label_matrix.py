@@ -1,6 +1,6 @@
 """The validated, immutable labels that every method reads."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ._types import Codes, Offsets, Values
 from ._values import counted, frozen, index_of, preview, sort_order, to_list
 
 DUPLICATES = ("keep", "first", "last", "error")
+_Matrix = TypeVar("_Matrix", bound="LabelMatrix")
 
 
 class LabelMatrix:
@@ -168,12 +169,17 @@ def declared_classes(classes: Any) -> Values:
     return column.values
 
 
-def assemble(triples: _layouts.Triples, classes: Any, duplicates: str) -> LabelMatrix:
+def assemble(
+    triples: _layouts.Triples,
+    classes: Any,
+    duplicates: str,
+    kind: type[_Matrix] = LabelMatrix,  # type: ignore[assignment]
+) -> _Matrix:
     """Build the matrix. The columns' codes are its own to overwrite."""
     task, worker, label = triples
     del triples
     one_of(duplicates, "duplicates", DUPLICATES)
-    votes = object.__new__(LabelMatrix)
+    votes = object.__new__(kind)
     votes._tasks, votes._workers = frozen(task.values), frozen(worker.values)
     votes._classes, class_of = _classes(label, classes)
     pairs, codes = _number_pairs(worker, label.codes, class_of, len(votes._classes))

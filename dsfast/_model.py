@@ -157,8 +157,7 @@ class Model:
         counts = np.bincount(at, np.concatenate([keep * old.count, new.count]), len(keys))
         workers = self._workers if len(index) == len(self._workers) else to_array(list(index))
         pairs = pairs_from_keys(keys, counts, len(index), n_classes)
-        at = at.astype(np.int32)
-        return workers, pairs, at[: old.size], at[old.size :]
+        return workers, pairs, at[: old.size].astype(np.int32), at[old.size :].astype(np.int32)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._method, self._workers, self._classes, self._pairs, self._learnt)

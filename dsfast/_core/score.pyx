@@ -7,7 +7,7 @@ Scorer may be shared among threads.
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport exp, log
+from libc.math cimport exp
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .arrays cimport doubles, empty, int32s, int64s
