@@ -1,0 +1,204 @@
+"""Simulated crowds whose truth is known.
+
+Tasks, workers and classes are numbered from 0. Every worker labels every task, unless
+`labels_per_task` says how many distinct workers to draw for each. The same arguments and seed
+give the same crowd.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._checks import (
+    MAX_COUNT,
+    count_within_limit,
+    distributions,
+    probabilities,
+    real_number,
+    whole_number,
+)
+from ._label_matrix import LabelMatrix
+from ._memory import require_memory
+from ._types import Codes, Floats
+
+__all__ = ["Simulation", "confusion", "experts_among_spammers", "one_coin", "two_types"]
+
+_BYTES_PER_LABEL = 48
+
+
+class Simulation(NamedTuple):
+    """A crowd's labels, and what they were drawn from.
+
+    Attributes
+    ----------
+    votes : the labels
+    truth : int32[task], the true classes
+    accuracy : float64[worker], the probability of a right label on a task drawn at random
+    confusion : float64[worker, true, given], from `confusion` only
+    task_type : int32[task], from `two_types` only: 0 for the common type and 1 for the rare
+    """
+
+    votes: LabelMatrix
+    truth: Codes
+    accuracy: Floats
+    confusion: Floats | None = None
+    task_type: Codes | None = None
+
+
+def one_coin(
+    n_tasks: int,
+    n_workers: int,
+    accuracy: Any,
+    *,
+    n_classes: int = 2,
+    class_prior: Any = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Workers who are right with one probability each, and otherwise give any other class.
+
+    `accuracy` is one number for all the workers, or one for each.
+    """
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    accuracy = _for_each_worker(probabilities(accuracy, "accuracy"), "accuracy", n_workers, ())
+    return Simulation(draw.coin_votes(accuracy[draw.workers]), draw.truth, accuracy)
+
+
+def confusion(
+    n_tasks: int,
+    n_workers: int,
+    confusion: Any,
+    *,
+    class_prior: Any = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Workers who answer by a matrix [true, given]: one for all of them, or one for each."""
+    matrices = probabilities(confusion, "confusion")
+    if matrices.ndim < 2 or matrices.shape[-1] < 2:
+        raise ValueError("confusion must hold matrices [true, given] of at least two classes")
+    n_classes = matrices.shape[-1]
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    matrices = _for_each_worker(matrices, "confusion", n_workers, (n_classes, n_classes))
+    matrices = distributions(matrices, "confusion", matrices.shape)
+    # Row r of all the matrices covers [r, r + 1), so one search draws from every row at once.
+    edges = matrices.cumsum(axis=2).clip(max=1).reshape(-1, n_classes)[:, :-1]
+    edges = (edges + np.arange(len(edges))[:, None]).ravel()
+    rows = draw.workers.astype(np.int64) * n_classes + draw.truth[:, None]
+    found = np.searchsorted(edges, rows + draw.rng.random(rows.shape), side="right")
+    labels = np.minimum(found - rows * (n_classes - 1), n_classes - 1)
+    accuracy = matrices.diagonal(axis1=1, axis2=2) @ draw.class_prior
+    return Simulation(draw.votes(labels), draw.truth, accuracy, confusion=matrices)
+
+
+def experts_among_spammers(
+    n_tasks: int,
+    n_workers: int,
+    n_experts: int,
+    *,
+    n_classes: int = 2,
+    class_prior: Any = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """The first `n_experts` workers are always right, and the others guess."""
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    accuracy = np.full(n_workers, 1 / n_classes)
+    accuracy[: whole_number(n_experts, "n_experts", 0, n_workers)] = 1
+    return Simulation(draw.coin_votes(accuracy[draw.workers]), draw.truth, accuracy)
+
+
+def two_types(
+    n_tasks: int,
+    n_workers: int,
+    accuracy: float = 0.8,
+    *,
+    n_rare: int | None = None,
+    n_classes: int = 2,
+    class_prior: Any = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """The first half of the workers know the common type of task, and the rest the rare type.
+
+    Workers have `accuracy` on their own type, and guess on the other. The last `n_rare` tasks
+    are of the rare type: by default the square root of `n_tasks`, rounded up.
+    """
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    knowing, guessing = real_number(accuracy, "accuracy", 0, 1), 1 / n_classes
+    n_rare = math.ceil(math.sqrt(n_tasks)) if n_rare is None else n_rare
+    is_rare = np.arange(n_tasks) >= n_tasks - whole_number(n_rare, "n_rare", 0, n_tasks)
+    knows_rare = np.arange(n_workers) >= n_workers / 2
+    chances = np.where(knows_rare[draw.workers] == is_rare[:, None], knowing, guessing)
+    known = np.where(knows_rare, n_rare, n_tasks - n_rare) / max(n_tasks, 1)
+    overall = guessing + known * (knowing - guessing)
+    task_type = is_rare.astype(np.int32)
+    return Simulation(draw.coin_votes(chances), draw.truth, overall, task_type=task_type)
+
+
+class _Draw:
+    """What all crowds share: the truth, and int32[task, slot] of the workers on each task."""
+
+    def __init__(
+        self, n_tasks: int, n_workers: int, n_classes: int, prior: Any, per_task: Any, seed: int
+    ) -> None:
+        n_tasks = whole_number(n_tasks, "n_tasks", 0, MAX_COUNT)
+        self.n_workers = n_workers = whole_number(n_workers, "n_workers", 1, MAX_COUNT)
+        self.n_classes = n_classes = whole_number(n_classes, "n_classes", 2, MAX_COUNT)
+        per_task = n_workers if per_task is None else per_task
+        per_task = whole_number(per_task, "labels_per_task", 1, n_workers)
+        count_within_limit(n_tasks * per_task, "labels")
+        n_entries = n_tasks * per_task + n_workers + n_classes
+        require_memory(_BYTES_PER_LABEL * n_entries, "the simulated crowd")
+        prior = np.full(n_classes, 1 / n_classes) if prior is None else prior
+        self.class_prior = distributions(prior, "class_prior", (n_classes,))
+        self.rng = np.random.default_rng(whole_number(seed, "seed", 0))
+        self.truth = self.rng.choice(n_classes, n_tasks, p=self.class_prior).astype(np.int32)
+        self.workers = _distinct_workers(self.rng, n_tasks, n_workers, per_task)
+
+    def coin_votes(self, chances: Floats) -> LabelMatrix:
+        """Labels that are right with the probabilities [task, slot]."""
+        offsets = self.rng.integers(1, self.n_classes, chances.shape)
+        offsets *= self.rng.random(chances.shape) >= chances
+        offsets += self.truth[:, None]
+        return self.votes(offsets % self.n_classes)
+
+    def votes(self, labels: Any) -> LabelMatrix:
+        n_tasks, per_task = self.workers.shape
+        return LabelMatrix.from_csr(
+            np.arange(n_tasks + 1) * per_task,
+            self.workers.ravel(),
+            labels.ravel(),
+            n_workers=self.n_workers,
+            n_classes=self.n_classes,
+        )
+
+
+def _distinct_workers(rng: np.random.Generator, n_tasks: int, n_workers: int, size: int) -> Codes:
+    if 4 * size > n_workers:  # a shuffle of everyone costs little more than the labels do
+        everyone = np.tile(np.arange(n_workers, dtype=np.int32), (n_tasks, 1))
+        if size < n_workers:
+            rng.permuted(everyone, axis=1, out=everyone)
+        return np.sort(everyone[:, :size], axis=1)
+    workers = rng.integers(n_workers, size=(n_tasks, size), dtype=np.int32)
+    unsettled = np.arange(n_tasks)
+    while len(unsettled):  # each round leaves at most a quarter of the repeats, on average
+        rows = np.sort(workers[unsettled], axis=1)
+        repeats = rows[:, 1:] == rows[:, :-1]
+        rows[:, 1:][repeats] = rng.integers(n_workers, size=repeats.sum(), dtype=np.int32)
+        workers[unsettled] = rows
+        unsettled = unsettled[repeats.any(axis=1)]
+    return workers
+
+
+def _for_each_worker(values: Floats, name: str, n_workers: int, shape: tuple[int, ...]) -> Floats:
+    full = (int(n_workers), *shape)
+    if values.shape not in (shape, full):
+        one = f"one matrix of the shape {shape}" if shape else "one number"
+        raise ValueError(
+            f"{name} must be {one}, or one for each of the {n_workers:,} workers, "
+            f"not of the shape {values.shape}"
+        )
+    require_memory(32 * math.prod(full), f"the workers' {name}")
+    return np.broadcast_to(values, full).copy()
