@@ -48,6 +48,15 @@ DS_INLINE void row_shifted_product(double *x, const double *y, double shift, con
 DS_INLINE void row_add_scaled(double *x, const double *y, double factor, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) += AT(y) * factor)
 }
+/* x += y * z + w */
+DS_INLINE void row_add_product(double *x, const double *y, const double *z, const double *w,
+                               ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) += AT(y) * AT(z) + AT(w))
+}
+/* x = |x - y|. A comparison has the integer type of the same width, which can clear the sign. */
+DS_INLINE void row_distance(double *x, const double *y, ptrdiff_t width) {
+    DS_ALONG_ROW(V d = AT(x) - AT(y); AT(x) = (V)((__typeof__(d < d))d & INT64_MAX))
+}
 /* x *= y - z */
 DS_INLINE void row_multiply_difference(double *x, const double *y, const double *z,
                                        ptrdiff_t width) {

@@ -33,6 +33,8 @@ class Crowd(ABC):
     pairs: Pairs
     """Their counts include the past's."""
     workers: Values
+    tasks: Values
+    """Only where the tasks are all in this process."""
     n_tasks: int
     n_labels: int
     has_gold: bool = False
@@ -54,8 +56,6 @@ class Crowd(ABC):
 
 class LocalCrowd(Crowd):
     """The rows of one label matrix, in this process."""
-
-    tasks: Values
 
     def __init__(
         self,

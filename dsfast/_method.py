@@ -130,6 +130,11 @@ def start_from_votes(crowd: Crowd) -> str:
     return crowd.given_start or "votes"
 
 
+def count_hits(crowd: Crowd, name: str = "hits") -> Totals:
+    """The expected right labels of each pair, by the stored posteriors and in the past."""
+    return crowd.with_past(name, crowd.total(_core.kernels.count_hits))
+
+
 def record_objective(crowd: Crowd, run: Run, objective: float) -> float:
     """Add to the history. Returns the change for each label."""
     run.history.append(objective)

@@ -101,8 +101,8 @@ def _parse(body: memoryview, header_size: int) -> Contents:
             raise ValueError("its arrays are shorter than its header says")
         array = np.frombuffer(body[offset : offset + size], dtype).astype(dtype[1:]).reshape(shape)
         offset += size
-        if not ((array >= 0) & (array <= _MAX_COUNT)).all():
-            raise ValueError("it holds counts that are negative or not finite")
+        if not (np.abs(array) <= _MAX_COUNT).all():
+            raise ValueError("it holds counts that are not finite")
         return array
 
     def identifiers(name: str) -> Values:

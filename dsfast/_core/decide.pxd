@@ -32,3 +32,15 @@ cdef inline void normalise(double* q, Py_ssize_t n) noexcept nogil:
         total += q[k]
     for k in range(n):
         q[k] = q[k] / total if total > 0 else 1.0 / n
+
+
+cdef inline double blend_base(double q, double votes, double even) noexcept nogil:
+    """A posterior blends with a tally as blend_base ** blend_exponent, normalised.
+
+    The floor on q is what lets the votes overrule a model that is certain.
+    """
+    return (q + 2e-4 * even) * (votes + even) * (votes + even)
+
+
+cdef inline double blend_exponent() noexcept nogil:
+    return 0.35

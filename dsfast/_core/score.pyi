@@ -26,6 +26,12 @@ class TableRule(Rule):
         spread: Floats,
     ) -> None: ...
 
+class MixedRule(Rule):
+    def __init__(self, first: Rule, second: Rule, share: float) -> None: ...
+
+class BlendedRule(Rule):
+    def __init__(self, model: Rule, vote: VoteRule) -> None: ...
+
 class Scorer:
     def __init__(
         self,

@@ -7,11 +7,11 @@ Scorer may be shared among threads.
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport exp
+from libc.math cimport exp, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .arrays cimport doubles, empty, int32s, int64s
-from .decide cimport normalise, winner
+from .decide cimport blend_base, blend_exponent, normalise, winner
 from .shard cimport Pairs
 
 cnp.import_array()
@@ -131,6 +131,46 @@ cdef class TableRule(Rule):
             q[s] = scratch[s]
         for s in range(self.n_classes, n_states):
             q[s % self.n_classes] += scratch[s]
+
+
+@cython.final
+cdef class MixedRule(Rule):
+    """(1 - share) of the first rule's probabilities, and `share` of the second's."""
+
+    cdef Rule first, second
+    cdef double share
+
+    def __init__(self, Rule first not None, Rule second not None, double share):
+        self.first, self.second, self.share = first, second, share
+        self.n_classes = first.n_classes
+        self.n_scratch = first.n_classes + max(first.n_scratch, second.n_scratch)
+
+    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef Py_ssize_t k
+        self.first.score(votes, n, q, scratch)
+        self.second.score(votes, n, scratch, scratch + self.n_classes)
+        for k in range(self.n_classes):
+            q[k] = (1 - self.share) * q[k] + self.share * scratch[k]
+
+
+@cython.final
+cdef class BlendedRule(Rule):
+    """A model's probabilities, tempered with a weighted vote."""
+
+    cdef Rule model
+    cdef VoteRule vote
+
+    def __init__(self, Rule model not None, VoteRule vote not None):
+        self.model, self.vote = model, vote
+        self.n_classes, self.n_scratch = model.n_classes, max(model.n_classes, model.n_scratch)
+
+    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef Py_ssize_t k
+        self.model.score(votes, n, q, scratch)
+        self.vote.add_up(votes, n, scratch)
+        for k in range(self.n_classes):
+            q[k] = blend_exponent() * log(blend_base(q[k], scratch[k], 1.0 / self.n_classes))
+        softmax(q, self.n_classes)
 
 
 @cython.final

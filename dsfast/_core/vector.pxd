@@ -21,6 +21,10 @@ cdef extern from "rows.h" nogil:
     )
     void row_add_scaled(double* x, const double* y, double factor, Py_ssize_t width)
     void row_multiply_difference(double* x, const double* y, const double* z, Py_ssize_t width)
+    void row_add_product(
+        double* x, const double* y, const double* z, const double* w, Py_ssize_t width
+    )
+    void row_distance(double* x, const double* y, Py_ssize_t width)
     double row_sum(const double* x, Py_ssize_t width)
     void row_prefetch(const double* x, Py_ssize_t width)
 

@@ -6,15 +6,20 @@ from .._checks import distributions, items, one_of
 from .._method import Method
 from .._types import Values
 from .._values import preview, to_list
+from .auto import Auto
 from .dawid_skene import DawidSkene
+from .ebcc import EBCC
+from .glad import GLAD
+from .mace import MACE
 from .majority import Majority
 from .projected_em import ProjectedEM
+from .shrunk import Shrunk
 from .wawa import Wawa
 
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (ProjectedEM, DawidSkene, Majority, Wawa)
+    method.name: method
+    for method in (Auto, ProjectedEM, DawidSkene, Majority, Shrunk, Wawa, MACE, GLAD, EBCC)
 }
-METHODS["auto"] = DawidSkene
 
 _SMALLEST_PRIOR = 1e-100
 

@@ -10,7 +10,7 @@ from .._core.shard import Pairs, Totals
 from .._crowd import Crowd
 from .._method import Learnt, Run, record_objective, start_from_votes
 from .._types import Floats
-from .tables import TableMethod, Tables, sum_rows_by_worker
+from .tables import TableMethod, Tables, padded, sum_rows_by_worker
 
 FLOOR = 1e-10
 """The pseudo-count at smoothing=0, so that one surprising label cannot rule out every class."""
@@ -49,11 +49,10 @@ class DawidSkene(TableMethod):
         pseudo_count = self._pseudo_count(n_classes)
         table = run.totals.counts  # the M-step works in place
         smallest, penalty = _core.kernels.confusion_table(crowd.pairs, table, pseudo_count)
-        prior = np.zeros(table.shape[1])
-        prior[:n_classes] = shares = self._prior(run.totals.mass[:n_classes])
+        prior = self._prior(run.totals.mass[:n_classes])
         if self.class_prior is None:
-            penalty += np.log(shares).sum()
-        run.parameters = table, prior, smallest
+            penalty += np.log(prior).sum()
+        run.parameters = table, padded(prior), smallest
         run.totals = self._e_step(crowd, run.parameters)
         return record_objective(crowd, run, run.totals.log_likelihood + pseudo_count * penalty)
 

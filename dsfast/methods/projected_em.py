@@ -15,6 +15,7 @@ from .._method import (
     Method,
     Run,
     accuracy_with_newcomer,
+    count_hits,
     record_objective,
     start_from_votes,
 )
@@ -89,7 +90,7 @@ class ProjectedEM(Method):
             check_moments(share, stacklevel=7)
             return [Run(init, self._e_step(crowd, accuracy))]
         name = start_from_votes(crowd)
-        runs = [Run(name, crowd.with_past("hits", crowd.total(_core.kernels.count_hits)))]
+        runs = [Run(name, count_hits(crowd))]
         if init == "auto" and crowd.pairs.n_classes == 2:
             share, accuracy = moment_start(crowd, unbiased=True)
             if abs(2 * share - 1) >= IMBALANCE:

@@ -40,6 +40,17 @@ def sum_rows_by_worker(pairs: Pairs, rows: Floats) -> Floats:
     return sums
 
 
+def padded(values: Floats) -> Floats:
+    row = np.zeros(padded_width(len(values)))
+    row[: len(values)] = values
+    return row
+
+
+def require_table_room(pairs: Pairs, n_states: int) -> None:
+    rows = pairs.size + 2 * pairs.n_workers + pairs.n_classes
+    require_memory(32 * rows * n_states, "the model's tables")
+
+
 def table_rule(pairs: Pairs, tables: Tables, newcomer: float) -> Rule:
     """`newcomer` is the accuracy of a new worker, and of one without labels."""
     n_classes, n_states = pairs.n_classes, len(tables.prior)
@@ -49,45 +60,44 @@ def table_rule(pairs: Pairs, tables: Tables, newcomer: float) -> Rule:
     others = np.arange(n_classes)[:, None] != np.arange(n_states) % n_classes
     errors = (1 - newcomer) / (tables.spread * others).sum(axis=0)
     wrong = np.where(unproven, errors, np.vstack([tables.wrong, blank]))
-    logs = (
-        np.log(x.clip(1e-300)) for x in (tables.prior, tables.seen, right, wrong, tables.spread)
-    )
-    return TableRule(pairs, *logs)
+    parts = tables.prior, tables.seen, right, wrong, tables.spread
+    return TableRule(pairs, *(np.log(part.clip(1e-300)) for part in parts))
+
+
+def table_confusion(pairs: Pairs, tables: Tables) -> Floats:
+    """[worker, true, given], averaged over the hidden types."""
+    n_classes = pairs.n_classes
+    confusion = np.zeros((pairs.n_workers, n_classes, n_classes))
+    for first in range(0, len(tables.prior), n_classes):
+        states = slice(first, first + n_classes)
+        given = tables.wrong[:, states, None] * tables.spread[:, states].T
+        given[:, range(n_classes), range(n_classes)] = tables.right[:, states]
+        given[pairs.worker, :, pairs.label] = tables.seen[:, states]
+        confusion += given * tables.prior[states, None]
+    return confusion / confusion.sum(axis=2, keepdims=True)
 
 
 class TableMethod(Method):
     """A method that keeps the counts of each pair in each state, as "states"."""
 
-    n_types = 1
+    n_subtypes = 1
 
     def layout(self, n_classes: int) -> dict[str, tuple[int, int]]:
-        width = padded_width(n_classes * self.n_types)
+        width = padded_width(n_classes * self.n_subtypes)
         return {**super().layout(n_classes), "states": (width, width)}
 
     @abstractmethod
     def tables(self, pairs: Pairs, learnt: Learnt) -> Tables: ...
 
-    def checked_tables(self, pairs: Pairs, learnt: Learnt) -> Tables:
-        rows = pairs.size + 2 * pairs.n_workers + pairs.n_classes
-        require_memory(32 * rows * pairs.n_classes * self.n_types, "the model's tables")
-        return self.tables(pairs, learnt)
-
     def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
-        return table_rule(
-            pairs, self.checked_tables(pairs, learnt), typical_accuracy(pairs, learnt)
+        require_table_room(
+            pairs, max(columns for columns, _ in self.layout(pairs.n_classes).values())
         )
+        return table_rule(pairs, self.tables(pairs, learnt), typical_accuracy(pairs, learnt))
 
     def class_shares(self, learnt: Learnt) -> Floats:
         mass = learnt["hits"].mass + 1
         return mass / mass.sum()
 
     def confusion(self, pairs: Pairs, learnt: Learnt) -> Floats:
-        tables, n_classes = self.checked_tables(pairs, learnt), pairs.n_classes
-        confusion = np.zeros((pairs.n_workers, n_classes, n_classes))
-        for first in range(0, len(tables.prior), n_classes):
-            states = slice(first, first + n_classes)
-            given = tables.wrong[:, states, None] * tables.spread[:, states].T
-            given[:, range(n_classes), range(n_classes)] = tables.right[:, states]
-            given[pairs.worker, :, pairs.label] = tables.seen[:, states]
-            confusion += given * tables.prior[states, None]
-        return confusion / confusion.sum(axis=2, keepdims=True)
+        return table_confusion(pairs, self.tables(pairs, learnt))

@@ -1,11 +1,11 @@
 # One source for every instruction set. A kernel that takes a Shard returns Totals.
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, fabs, lgamma, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, lgamma, log
 from libc.stdint cimport int32_t, int64_t
 
-from .arrays cimport doubles, empty, new_table, zeros
-from .decide cimport normalise, tie_level
+from .arrays cimport doubles, empty, int32s, new_table, zeros
+from .decide cimport blend_base, blend_exponent, normalise, tie_level
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .shard cimport Pairs, Rows, Shard, Totals, gold_of, proba_of
 from .vector cimport *
@@ -17,3 +17,7 @@ include "table_step.pxi"
 include "vote_step.pxi"
 include "one_coin.pxi"
 include "confusion.pxi"
+include "held_out_step.pxi"
+include "shrinkage.pxi"
+include "variational.pxi"
+include "glad_step.pxi"

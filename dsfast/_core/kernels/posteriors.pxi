@@ -70,20 +70,31 @@ def count_hits(Shard shard, bint winners_only=False):
     return totals
 
 
-def count_classes(Shard shard):
-    """From the stored posteriors: counts[pair, class], the expected labels on each true class."""
+def count_classes(Shard shard, source=None, index=None):
+    """From the stored posteriors: counts[pair, class], the expected labels on each true class.
+
+    With a source, the posterior of each row is source[index[row]] instead, over any states.
+    """
+    if source is None:
+        source, index = shard.proba, shard.task
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, k, width = row_width(rows.n_classes)
+    cdef Py_ssize_t row, s, n_states = source.shape[1], width = row_width(n_states)
+    cdef const double* posteriors = doubles(source, len(source) * n_states)
+    cdef const int32_t* at = int32s(index, rows.size)
     cdef Totals totals = new_totals(shard.pairs.size, width, width)
     cdef double* counts = doubles(totals.counts, shard.pairs.size * width)
     cdef double* mass = doubles(totals.mass, width)
     scratch = new_table(1, width, True)
-    cdef double* q = doubles(scratch, width)
+    cdef double* padded = doubles(scratch, width)
+    cdef const double* q
     cdef int64_t e
     with nogil:
         for row in range(rows.size):
-            for k in range(rows.n_classes):
-                q[k] = proba_of(&rows, row)[k]
+            q = posteriors + at[row] * n_states
+            if n_states < width:
+                for s in range(n_states):
+                    padded[s] = q[s]
+                q = padded
             row_add(mass, q, width)
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 row_add(counts + rows.codes[e] * width, q, width)

@@ -54,6 +54,15 @@ cdef object prepare_pass(
     return scratch
 
 
+cdef inline double add_likelihood(Pass* job, double product, double likelihood) noexcept nogil:
+    """Multiply a task's likelihood into a running product, so that one log serves many."""
+    product *= likelihood
+    if product >= FLUSH:
+        return product
+    job.log_likelihood += log(product)
+    return 1
+
+
 cdef void add_run(Pass* job) noexcept nogil:
     """Add the log of the product in job.spare to job.logs."""
     ds_log(job.spare, job.width)
@@ -106,10 +115,7 @@ cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
                 row_multiply(q, table + codes[e] * width, width)
             total = row_sum(q, width)
             row_scale(q, 1 / total, width)
-            product *= total
-            if product < FLUSH:
-                job.log_likelihood += log(product)
-                product = 1
+            product = add_likelihood(job, product, total)
         else:
             row_copy(job.logs, job.log_prior, width)
             run = begin

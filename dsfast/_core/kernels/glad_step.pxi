@@ -1,0 +1,97 @@
+# GLAD: a label is right with probability sigmoid(ability[worker] * exp(easiness[task])).
+# The shard keeps the tasks' easiness, whose prior is Normal(1, 1), as state["easiness"].
+
+cdef void chances(
+    const Rows* rows, const double* ability, const double* easiness, double* scale, double* right
+) noexcept nogil:
+    """scale[row] = exp(easiness), and right[label] = the probability that it is right."""
+    cdef Py_ssize_t row
+    cdef int64_t e, first = rows.indptr[0], n_labels = rows.indptr[rows.size] - first
+    for row in range(rows.size):
+        scale[row] = easiness[row]
+    ds_exp(scale, rows.size)
+    for row in range(rows.size):
+        for e in range(rows.indptr[row], rows.indptr[row + 1]):
+            right[e - first] = min(-ability[rows.worker[rows.codes[e]]] * scale[row], 700.0)
+    ds_exp(right, n_labels)
+    for e in range(n_labels):
+        right[e] = 1 / (1 + right[e])
+
+
+cdef void step_easiness(
+    const Rows* rows, const double* ability, double* easiness, const double* scale,
+    const double* right, double max_step,
+) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef int64_t e
+    cdef double x, p, gradient, information
+    for row in range(rows.size):
+        gradient, information = 1 - easiness[row], 1
+        for e in range(rows.indptr[row], rows.indptr[row + 1]):
+            x, p = ability[rows.worker[rows.codes[e]]] * scale[row], right[e - rows.indptr[0]]
+            gradient += (proba_of(rows, row)[rows.label[rows.codes[e]]] - p) * x
+            information += p * (1 - p) * x * x
+        easiness[row] += min(max(gradient / information, -max_step), max_step)
+
+
+cdef double infer_classes(
+    const Rows* rows, const double* ability, const double* scale, double* q
+) noexcept nogil:
+    """Store new posteriors. Returns how far they moved."""
+    cdef Py_ssize_t row, k
+    cdef int64_t e
+    cdef double change = 0, others = log(rows.n_classes - 1)
+    for row in range(rows.size):
+        if gold_of(rows, row) >= 0:
+            continue
+        for k in range(rows.n_classes):
+            q[k] = 0
+        for e in range(rows.indptr[row], rows.indptr[row + 1]):
+            q[rows.label[rows.codes[e]]] += (
+                ability[rows.worker[rows.codes[e]]] * scale[row] + others
+            )
+        ds_softmax(q, rows.n_classes)
+        for k in range(rows.n_classes):
+            change += fabs(q[k] - proba_of(rows, row)[k])
+            proba_of(rows, row)[k] = q[k]
+    return change / 2
+
+
+def glad_step(Shard shard, abilities, double max_step, bint infer):
+    """Take a Fisher-scoring step in each task's easiness, and with `infer` an E-step after it.
+
+    Returns what the next step in ability needs: counts[pair] = (gradient + information *
+    ability, information). The mass is the sum of the easiness, and the number of tasks.
+    """
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, size = rows.size + rows.n_classes + rows.indptr[rows.size] - rows.indptr[0]
+    cdef const double* ability = doubles(abilities, shard.pairs.n_workers)
+    if "easiness" not in shard.state:
+        shard.state["easiness"] = zeros(rows.size, cnp.NPY_FLOAT64) + 1
+    cdef double* easiness = doubles(shard.state["easiness"], rows.size)
+    cdef Totals totals = new_totals(shard.pairs.size, 2, 2)
+    cdef double* counts = doubles(totals.counts, shard.pairs.size * 2)
+    cdef double* mass = doubles(totals.mass, 2)
+    scratch = empty(size, cnp.NPY_FLOAT64)
+    cdef double* q = doubles(scratch, size)
+    cdef double* scale = q + rows.n_classes
+    cdef double* right = scale + rows.size
+    cdef int64_t e, pair
+    cdef double p, information
+    with nogil:
+        if max_step > 0:
+            chances(&rows, ability, easiness, scale, right)
+            step_easiness(&rows, ability, easiness, scale, right, max_step)
+        chances(&rows, ability, easiness, scale, right)
+        if infer:
+            totals.change = infer_classes(&rows, ability, scale, q)
+        for row in range(rows.size):
+            mass[0] += easiness[row]
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                pair, p = rows.codes[e], right[e - rows.indptr[0]]
+                information = p * (1 - p) * scale[row] * scale[row]
+                counts[2 * pair] += (proba_of(&rows, row)[rows.label[pair]] - p) * scale[row]
+                counts[2 * pair] += information * ability[rows.worker[pair]]
+                counts[2 * pair + 1] += information
+        mass[1] = rows.size
+    return totals

@@ -1,0 +1,136 @@
+# The M-step of the shrunk model, and its last step, the blend with votes.
+#
+# A worker's row for state s shrinks towards a guess that is right with the odds
+# worker_odds[worker] * state_odds[s], and whose errors follow spread[label, s].
+
+cdef double COUNT_FLOOR = 1e-9
+
+
+def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, double pooling):
+    """Returns each worker's shrunk accuracy, the crowd's, state_odds and spread.
+
+    offsets: float64[type], added to the log-odds of a right answer
+    """
+    cdef Py_ssize_t pair, w, y, k, s, n_classes = pairs.n_classes, n_types = len(offsets)
+    cdef Py_ssize_t n_states = n_classes * n_types, width = row_width(n_states)
+    cdef const double* count = doubles(counts, pairs.size * width)
+    cdef const double* offset = doubles(offsets, n_types)
+    accuracies = zeros(pairs.n_workers, cnp.NPY_FLOAT64)
+    state_odds, spreads = zeros(width, cnp.NPY_FLOAT64), new_table(n_classes, width, True)
+    scratch = zeros(n_classes, cnp.NPY_FLOAT64)
+    cdef double* accuracy = doubles(accuracies, pairs.n_workers)
+    cdef double* odds = doubles(state_odds, width)
+    cdef double* pooled = doubles(spreads, n_classes * width)
+    cdef double* column = doubles(scratch, n_classes)
+    cdef double even, right = 0, mean
+    with nogil:
+        for pair in range(pairs.size):
+            row_add(pooled + pairs.labels[pair] * width, count + pair * width, width)
+            for s in range(n_types):
+                accuracy[pairs.workers[pair]] += count[
+                    pair * width + s * n_classes + pairs.labels[pair]
+                ]
+        for w in range(pairs.n_workers):
+            right += accuracy[w]
+        mean = (right + 1) / (pairs.n_labels + 2)
+        for w in range(pairs.n_workers):
+            accuracy[w] = (
+                (accuracy[w] + accuracy_strength * mean)
+                / (pairs.worker_counts[w] + accuracy_strength)
+            )
+        # The crowd's confusion [label, class] is part pooled counts and part even errors.
+        for y in range(n_classes):
+            sum_types(pooled + y * width, pooled + y * width, n_classes, n_states)
+            for k in range(n_classes):
+                column[k] += pooled[y * width + k]
+        for y in range(n_classes):
+            for k in range(n_classes):
+                even = mean if y == k else (1 - mean) / (n_classes - 1)
+                pooled[y * width + k] = (1 - pooling) * even + pooling * (
+                    (pooled[y * width + k] + n_classes * even) / (column[k] + n_classes)
+                )
+        for k in range(n_classes):
+            column[k], pooled[k * width + k] = pooled[k * width + k], 0
+            for s in range(n_types):
+                odds[s * n_classes + k] = (
+                    column[k] / (1 - column[k]) * (1 - mean) / mean * exp(offset[s])
+                )
+        for y in range(n_classes):
+            for k in range(n_classes):
+                pooled[y * width + k] /= 1 - column[k]
+            for s in range(n_classes, n_states):
+                pooled[y * width + s] = pooled[y * width + s - n_classes]
+    return accuracies, mean, state_odds, spreads
+
+
+def shrink_counts(
+    Pairs pairs, counts, accuracies, state_odds, spreads, Py_ssize_t n_types, double strength
+):
+    """Add `strength` pseudo-labels to each worker's rows of counts, in place, which gives A.
+
+    Returns B, the totals of those rows, and a lower bound as held_out_step needs it.
+    """
+    cdef Py_ssize_t w, pair, s, n_classes = pairs.n_classes
+    cdef Py_ssize_t n_states = n_classes * n_types, width = row_width(n_states)
+    cdef double* count = doubles(counts, pairs.size * width)
+    cdef const double* accuracy = doubles(accuracies, pairs.n_workers)
+    cdef const double* odds = doubles(state_odds, width)
+    cdef const double* spread = doubles(spreads, n_classes * width)
+    worker_rows, scratch = new_table(pairs.n_workers, width, False), new_table(3, width, True)
+    cdef double* totals = doubles(worker_rows, pairs.n_workers * width)
+    cdef double* wrong = doubles(scratch, 3 * width)
+    cdef double* below = wrong + width
+    cdef double* floor = below + width
+    cdef double* row
+    cdef double worker_odds, most = 0
+    with nogil:
+        for s in range(width):
+            # The floor outweighs the rounding of A - z. The padding gets A = B.
+            floor[s] = COUNT_FLOOR if s < n_states else strength
+        for w in range(pairs.n_workers):
+            worker_totals(pairs, w, count, totals + w * width, strength, width)
+            most = max(most, pairs.worker_counts[w])
+            worker_odds = accuracy[w] / (1 - accuracy[w])
+            row_fill(below, 1, width)
+            row_add_scaled(below, odds, worker_odds, width)
+            row_fill(wrong, strength, width)
+            row_divide(wrong, below, width)
+            for pair in range(pairs.starts[w], pairs.starts[w + 1]):
+                row = count + pair * width
+                row_add_product(row, wrong, spread + pairs.labels[pair] * width, floor, width)
+                s = pairs.labels[pair]
+                while s < n_states:
+                    row[s] += wrong[s] * worker_odds * odds[s]
+                    s += n_classes
+    return worker_rows, COUNT_FLOOR / 2 / (most + strength)
+
+
+def blend_with_votes(Shard shard, weights):
+    """Temper the stored posteriors with a vote, given a weight for each pair."""
+    cdef Rows rows = shard.rows
+    cdef const double* weight = doubles(weights, shard.pairs.size)
+    cdef Py_ssize_t i, k, size, first = 0, n_classes = rows.n_classes
+    cdef Py_ssize_t step = max(1, BLOCK_VALUES // n_classes)
+    scratch = new_table(step, n_classes, False)
+    cdef double* block = doubles(scratch, step * n_classes)
+    cdef double* x
+    cdef double* q
+    with nogil:
+        while first < rows.size:
+            size = min(step, rows.size - first)
+            for i in range(size):
+                x, q = block + i * n_classes, proba_of(&rows, first + i)
+                tally_row(&rows, first + i, weight, x)
+                for k in range(n_classes):
+                    x[k] = blend_base(q[k], x[k], 1.0 / n_classes)
+            ds_log(block, size * n_classes)
+            for i in range(size * n_classes):
+                block[i] *= blend_exponent()
+            ds_exp(block, size * n_classes)
+            for i in range(size):
+                if gold_of(&rows, first + i) < 0:
+                    q = proba_of(&rows, first + i)
+                    sum_types(q, block + i * n_classes, n_classes, n_classes)
+                    normalise(q, n_classes)
+            first += size
+    return new_totals(0, 0, 0)

@@ -1,0 +1,32 @@
+"""The default's simplest model: one shrunk accuracy for each worker, and a class prior."""
+
+import numpy as np
+
+from .. import _core
+from .._core.score import Rule, VoteRule
+from .._core.shard import Pairs, Totals
+from .._crowd import Crowd
+from .._method import sum_by_worker
+from .._types import Floats
+from .held_out import ACCURACY_STRENGTH
+
+
+def step(crowd: Crowd, hits: Totals, write: bool = False) -> Totals:
+    """One round of EM."""
+    accuracy, _, prior = _parameters(crowd.pairs, hits)
+    return crowd.with_past("coin", crowd.total(_core.kernels.one_coin_step, accuracy, prior, write))
+
+
+def rule(pairs: Pairs, hits: Totals) -> Rule:
+    accuracy, mean, prior = _parameters(pairs, hits)
+    p = np.append(accuracy, mean)
+    return VoteRule(pairs, np.log(p * (pairs.n_classes - 1) / (1 - p)), log_prior=np.log(prior))
+
+
+def _parameters(pairs: Pairs, hits: Totals) -> tuple[Floats, float, Floats]:
+    """Each worker's accuracy, the crowd's, and the class prior."""
+    right = sum_by_worker(pairs, hits.counts[:, 0])
+    mean = (right.sum() + 1) / (pairs.n_labels + 2)
+    accuracy = (right + ACCURACY_STRENGTH * mean) / (pairs.worker_count + ACCURACY_STRENGTH)
+    mass = hits.mass + 1
+    return accuracy.clip(1e-12, 1 - 1e-12), mean, mass / mass.sum()
