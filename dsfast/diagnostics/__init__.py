@@ -1,0 +1,5 @@
+"""What a fit says about the crowd, its workers and its tasks."""
+
+from ._diagnosis import Diagnosis, diagnose
+
+__all__ = ["Diagnosis", "diagnose"]

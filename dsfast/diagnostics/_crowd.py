@@ -1,0 +1,114 @@
+"""Figures for the crowd as a whole, and the conditions under which they can be believed."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from .._label_matrix import LabelMatrix
+from .._types import Floats
+from ..methods.aggregate import local_crowd
+from ..methods.projected_em import IMBALANCE, moment_start
+from ._labels import Labels, ratio
+from ._workers import skill
+
+_NEAR_CHANCE = 0.1
+_NO_AGREEMENT = 0.02
+
+
+class Wisdom(NamedTuple):
+    """Gao and Zhou's measures. All but nu are defined for two classes only."""
+
+    nu: float = math.nan
+    mu: float = math.nan
+    mu_lambda: float = math.nan
+    kl: float = math.nan
+    exponent: float = math.nan
+    ruling_term: str | None = None
+
+
+def collective_wisdom(labels: Labels, accuracy: Floats, projection: float) -> Wisdom:
+    """Each worker counts once for each label, which on a full matrix is the paper's mean."""
+    if labels.n_classes < 2 or not len(labels):
+        return Wisdom()
+    active = labels.per_worker > 0
+    p, weights = accuracy[active], labels.per_worker[active] / len(labels)
+    nu = float(weights @ skill(p, labels.n_classes) ** 2)
+    if labels.n_classes > 2:
+        return Wisdom(nu)
+    ability = np.maximum(p, 1 - p)
+    capped = float(weights @ np.minimum(ability, 1 - projection))
+    kl = (2 * capped - 1) * math.log(capped / (1 - capped)) if capped < 1 else math.inf
+    exponent = len(labels) / int(np.count_nonzero(labels.per_task)) * max(nu, kl)
+    return Wisdom(nu, float(weights @ ability), capped, kl, exponent, "nu" if nu >= kl else "kl")
+
+
+def affinity(accuracy: Floats, n_classes: int) -> Floats:
+    """The Bhattacharyya coefficient between a worker's answers to two different true classes."""
+    wrong = (1 - accuracy) / (n_classes - 1)
+    return 2 * np.sqrt(accuracy * wrong) + (n_classes - 2) * wrong
+
+
+def bhattacharyya_bound(labels: Labels, accuracy: Floats) -> float:
+    """The mean over tasks of the bound on the error, summed over each pair of classes."""
+    n_classes = labels.n_classes
+    if n_classes < 2 or not len(labels):
+        return 0.0 if len(labels) else math.nan
+    products = np.exp(labels.sum_by_task(np.log(affinity(accuracy, n_classes))[labels.worker]))
+    bounds = np.minimum((n_classes - 1) / 2 * products, 1 - 1 / n_classes)
+    return float(bounds[labels.per_task > 0].mean())
+
+
+def krippendorff_alpha(tally: Any) -> float:
+    """Nominal alpha from the votes [task, class]. NaN without two labels on a task, or variety."""
+    sizes = tally.sum(axis=1, dtype=float)
+    pairable = sizes > 1
+    differing = (sizes**2 - np.einsum("tk,tk->t", tally, tally))[pairable]
+    totals = tally.sum(axis=0, dtype=float, where=pairable[:, None])
+    by_chance = ratio(totals.sum() ** 2 - totals @ totals, totals.sum() - 1)
+    return float(1 - ratio((differing / (sizes[pairable] - 1)).sum(), by_chance))
+
+
+def count_groups(labels: Labels) -> int:
+    """The groups of workers that no chain of shared tasks joins."""
+    follows = np.diff(labels.task) == 0
+    links = labels.worker[:-1][follows], labels.worker[1:][follows]
+    graph = sparse.coo_array((np.ones(len(links[0]), bool), links), (labels.n_workers,) * 2)
+    n_idle = np.count_nonzero(labels.per_worker == 0)
+    return int(connected_components(graph, directed=False)[0] - n_idle) if len(labels) else 0
+
+
+def balance_warnings(votes: LabelMatrix, init: str) -> list[str]:
+    if not init.startswith("moments"):
+        return []
+    share, _ = moment_start(local_crowd(votes, None, np.empty((0, 2))), unbiased=True)
+    if abs(2 * share - 1) >= IMBALANCE:
+        return []
+    return [
+        "The fit began from the moment start, which fails on balanced classes such as these. "
+        "Fit again with init='auto'."
+    ]
+
+
+def crowd_warnings(n_classes: int, accuracy: float, alpha: float, n_groups: int) -> list[str]:
+    """Where a crowd with some overlap breaks the paper's conditions."""
+    warnings = []
+    if n_groups > 1:
+        warnings.append(
+            f"The workers form {n_groups:,} unconnected groups that share no task, so accuracies "
+            "cannot be compared between groups. Give a few tasks to workers of several groups."
+        )
+    if skill(accuracy, n_classes) < _NEAR_CHANCE:
+        warnings.append(
+            f"The mean accuracy, {accuracy:.0%}, is near chance ({1 / n_classes:.0%}) or below it, "
+            "so the fit may have mistaken the wrong workers for the right ones. A few gold labels "
+            "would settle it."
+        )
+    elif alpha < _NO_AGREEMENT:
+        warnings.append(
+            "The workers agree hardly more than by chance, so their accuracies and the expected "
+            "error may be far too good. Check some answers against gold labels."
+        )
+    return warnings

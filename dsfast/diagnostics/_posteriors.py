@@ -1,0 +1,43 @@
+"""Matching a result to its votes, and getting from it the probabilities that diagnosis needs."""
+
+from typing import Any
+
+import numpy as np
+
+from .._label_matrix import LabelMatrix
+from .._result import Result
+from .._types import Floats
+from .._values import to_list
+from ..methods.aggregate import aggregate
+
+VOTING_METHODS = ("majority", "wawa")
+
+
+def check_belongs(votes: LabelMatrix, result: Any) -> None:
+    if not isinstance(result, Result):
+        raise TypeError(
+            f"result must be what dsfast.aggregate returned, not a {type(result).__name__}"
+        )
+    given, fitted = votes._pairs, result.model._pairs
+    parts = {
+        "tasks": [(votes.tasks, result.tasks)],
+        "workers": [(votes.workers, result.workers)],
+        "classes": [(votes.classes, result.classes)],
+        "labels": [(getattr(given, a), getattr(fitted, a)) for a in ("worker", "label", "count")],
+    }
+    for name, arrays in parts.items():
+        if not all(ours is theirs or np.array_equal(ours, theirs) for ours, theirs in arrays):
+            raise ValueError(
+                f"this result is not a fit of these votes: their {name} differ, or are in another "
+                "order. Pass the votes that were given to aggregate."
+            )
+
+
+def posteriors(votes: LabelMatrix, result: Result) -> Floats:
+    """[task, class]. Shares of a vote are no posteriors: one label would make a task certain."""
+    if result.method not in VOTING_METHODS or votes.n_classes < 2:
+        return result.proba
+    # An answer that is certain although its vote is not can only have been gold.
+    gold = (result.confidence == 1) & (result.model.predict(votes).proba != result.proba).any(1)
+    known = zip(to_list(votes.tasks[gold]), to_list(result.labels[gold]), strict=True)
+    return aggregate(votes, gold=dict(known)).proba

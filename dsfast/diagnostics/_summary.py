@@ -1,0 +1,209 @@
+"""A diagnosis in plain words, for the terminal and the page."""
+
+import math
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._values import counted, to_list
+from ._posteriors import VOTING_METHODS
+from ._tasks import MISFIT
+
+if TYPE_CHECKING:
+    from ._diagnosis import Diagnosis
+
+FLAG_MEANINGS = {
+    "constant": "always the same answer",
+    "adversary": "worse than guessing",
+    "spammer": "little or no better than guessing",
+}
+SURE = 0.9
+
+_TARGETS = (0.2, 0.1, 0.05, 0.01, 0.001)
+_WIDTH = 88
+
+
+def render_text(report: "Diagnosis") -> str:
+    sections = {
+        "Answers": verdict(report),
+        "Warning": list(report.warnings),
+        "Workers": on_workers(report) + _named_workers(report),
+        "Tasks": on_tasks(report) + _named_tasks(report),
+        "Planning": on_planning(report),
+        "Figures": [", ".join(f"{name} {value}" for name, value, _ in figures(report))],
+        "Note": list(report.notes),
+    }
+    lines = [sizes(report)]
+    for heading, sentences in sections.items():
+        if any(sentences):
+            lines.append("")
+            for i, sentence in enumerate(sentences):
+                margin = ("" if i else heading).ljust(10)
+                lines += textwrap.wrap(
+                    sentence, _WIDTH, initial_indent=margin, subsequent_indent=" " * 10
+                )
+    return "\n".join(lines)
+
+
+def name(value: Any, limit: int = 40) -> str:
+    """A caller's value on one short line, without characters that would steer a terminal."""
+    text = str(value)
+    text = text if len(text) <= limit else f"{text[: limit // 2]}...{text[3 - limit // 2 :]}"
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def percent(share: float) -> str:
+    if math.isnan(share):
+        return "-"
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def sizes(report: "Diagnosis") -> str:
+    labels = report._labels
+    return (
+        f"{counted(len(labels), 'label')} on {counted(labels.n_tasks, 'task')} from "
+        f"{counted(labels.n_workers, 'worker')}, in {counted(labels.n_classes, 'class')}. "
+        f"Method: {report._method}."
+    )
+
+
+def can_judge(report: "Diagnosis") -> bool:
+    """Whether workers were checked against one another, with more than one answer between them."""
+    return not math.isnan(report.alpha) and report._has_overlap
+
+
+def verdict(report: "Diagnosis") -> list[str]:
+    if not len(report._labels):
+        return ["There are no labels to judge."]
+    if not can_judge(report):
+        cause = "no task has two workers"
+        if report._has_overlap:
+            cause = "the shared tasks all got one and the same label"
+        return [f"The answers cannot be judged, because {cause}."]
+    n_answers = int(np.count_nonzero(report._labels.per_task))
+    n_wrong = round(report.expected_error * n_answers)
+    return [
+        f"Expect about {n_wrong:,} of the {counted(n_answers, 'answer')} to be wrong "
+        f"({percent(report.expected_error)}).",
+        "That assumes that workers err independently. Real ones err together on hard tasks, so "
+        "the true error is often higher.",
+    ]
+
+
+def on_workers(report: "Diagnosis") -> list[str]:
+    if not can_judge(report):
+        return []
+    sentences = [f"About {report._mean_accuracy:.0%} of their labels are right."]
+    n_flagged = int(np.count_nonzero(report.flags))
+    sentences.append(
+        f"{counted(n_flagged, 'worker')} flagged." if n_flagged else "None is flagged."
+    )
+    if report.pairs:
+        n_pairs = counted(len(report.pairs), "pair")
+        sentences.append(f"{n_pairs} with far more agreement than accuracy explains.")
+    if n_vague := int(np.count_nonzero(report.accuracy_high - report.accuracy_low > 0.4)):
+        sentences.append(f"Too little evidence to judge {counted(n_vague, 'worker')}.")
+    return [" ".join(sentences)]
+
+
+def flagged_first(report: "Diagnosis") -> Any:
+    """The positions of the flagged workers, those with most labels first."""
+    flagged = np.flatnonzero(report.flags)
+    return flagged[np.argsort(-report._labels.per_worker[flagged], kind="stable")]
+
+
+def _named_workers(report: "Diagnosis") -> list[str]:
+    flagged, lines = flagged_first(report), []
+    for flag, meaning in FLAG_MEANINGS.items():
+        if len(found := flagged[report.flags[flagged] == flag]):
+            lines.append(f"{flag.capitalize()} ({meaning}): {_some(report.workers[found])}")
+    for pair in report.pairs[:3]:
+        lines.append(
+            f"{name(pair.first)} and {name(pair.second)} agree on {pair.agreement:.0%} of "
+            f"{pair.n_shared:,} tasks, where {pair.expected:.0%} is expected."
+        )
+    return lines
+
+
+def on_tasks(report: "Diagnosis") -> list[str]:
+    labelled = report._labels.per_task > 0
+    counts = {
+        f"under {SURE:.0%} confidence": labelled & (report.confidence < SURE),
+        "answered against the majority": report.overruled,
+        "more divided than the workers' accuracies explain": report.misfit < MISFIT,
+    }
+    counts = {**(counts if can_judge(report) else {}), "without labels": ~labelled}
+    found = [f"{counted(int(a.sum()), 'task')} {what}." for what, a in counts.items() if a.any()]
+    return [" ".join(found)] if found else []
+
+
+def doubtful_first(report: "Diagnosis") -> Any:
+    """The start of the relabelling order, as far as there is doubt."""
+    doubtful = (report.confidence < 0.99) | (report.misfit < MISFIT)
+    return report.relabel_order[: np.count_nonzero(doubtful)]
+
+
+def _named_tasks(report: "Diagnosis") -> list[str]:
+    first = doubtful_first(report)[:5]
+    return [f"Label these again first: {_some(report.tasks[first])}"] if len(first) else []
+
+
+def on_planning(report: "Diagnosis") -> list[str]:
+    if not can_judge(report):
+        return []
+    targets = [t for t in _TARGETS if t < report.expected_error][:2] or _TARGETS[-2:]
+    needs = [
+        f"{target * 100:g}% error would take about {counted(needed, 'label')} a task."
+        if (needed := report.labels_needed(target))
+        else f"{target * 100:g}% error is out of this crowd's reach."
+        for target in targets
+    ]
+    return [" ".join([f"Tasks have {labels_per_task(report):,.1f} labels on average.", *needs])]
+
+
+def labels_per_task(report: "Diagnosis") -> float:
+    return len(report._labels) / int(np.count_nonzero(report._labels.per_task))
+
+
+def figures(report: "Diagnosis") -> list[tuple[str, str, str]]:
+    """The name, value and meaning of each figure that these labels have."""
+    rows = [
+        ("alpha", report.alpha, "Krippendorff's agreement: 0 is chance, 1 is perfect"),
+        ("error_bound", report.error_bound, "Bhattacharyya's bound, if the accuracies are exact"),
+        ("nu", report.nu, "collective wisdom: about the share of experts"),
+        ("mu", report.mu, "mean accuracy once adversaries are inverted"),
+        ("mu_lambda", report.mu_lambda, "the same, capped by the projection"),
+        ("kl", report.kl, "the evidence in a typical label"),
+        ("exponent", report.exponent, "the error falls exponentially in this"),
+    ]
+    ruled = {"exponent": f" (ruled by {report.ruling_term})"}
+    return [
+        (key, f"{value:.3g}{ruled.get(key, '')}", meaning)
+        for key, value, meaning in rows
+        if can_judge(report) and not math.isnan(value)
+    ]
+
+
+def notes(report: "Diagnosis") -> tuple[str, ...]:
+    n_classes = len(report.classes)
+    applies = {
+        f"{report._method} gives shares of the vote, not probabilities, so its answers and the "
+        "workers are judged by a fit of the default method.": report._method in VOTING_METHODS,
+        "mu, mu_lambda, kl, the exponent and ability are defined for two classes only.": (
+            n_classes > 2
+        ),
+        "With one class nothing can be wrong, so nu, mu, kl, the exponent and misfit have no "
+        "meaning.": n_classes == 1,
+        "alpha needs tasks with two labels or more, and two classes among them.": (
+            math.isnan(report.alpha)
+        ),
+        "There were too many pairs of workers to test them all, so some that agree too much may "
+        "be missing.": not report._all_pairs_found,
+    }
+    return tuple(note for note, holds in applies.items() if holds and len(report._labels))
+
+
+def _some(values: Any, limit: int = 5) -> str:
+    shown = ", ".join(map(name, to_list(values[:limit])))
+    return shown + f" and {len(values) - limit:,} more" * (len(values) > limit)
