@@ -1,0 +1,6 @@
+"""`python -m dsfast` is the command."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

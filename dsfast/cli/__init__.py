@@ -1,0 +1,95 @@
+"""The `dsfast` command. Each subcommand is a module with `declare` and `run`."""
+
+import argparse
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+
+from .. import __version__, get_instruction_set
+from . import _aggregate, _compare, _predict, _report, _simulate
+from ._terminal import tell
+
+__all__ = ["main"]
+
+_COMMANDS = {
+    "aggregate": _aggregate,
+    "report": _report,
+    "compare": _compare,
+    "predict": _predict,
+    "simulate": _simulate,
+}
+_BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports signals
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, or the process's own. Returns its exit status."""
+    try:
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
+            args = _parser().parse_args(_with_negatives(sys.argv[1:] if argv is None else argv))
+            _COMMANDS[args.command].run(args)
+        return 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _CLOSED_PIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"dsfast: error: {place}{error.strerror or error}")
+    except (ValueError, TypeError, ImportError, MemoryError) as error:
+        tell(f"dsfast: error: {str(error) or 'there is not enough memory'}")
+    finally:
+        _settle_output()
+    return _BAD_INPUT
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dsfast",
+        description="Infer true labels, and how far to trust each labeller, from labels that "
+        "disagree.",
+        epilog="example:\n  dsfast aggregate labels.csv -o answers.csv\n\n"
+        "Each command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    version = f"dsfast {__version__} ({get_instruction_set()})"
+    parser.add_argument("--version", action="version", version=version)
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            usage=f"dsfast {name} {module.USAGE}",
+            help=module.SUMMARY,
+            description=f"{module.SUMMARY.capitalize()}.",
+            epilog="examples:" + "".join(f"\n  {line}" for line in module.EXAMPLES),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # so that a new option never breaks a script
+            prog=f"dsfast {name}",
+        )
+        module.declare(command)
+    return parser
+
+
+def _with_negatives(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--classes -1,1` for an option."""
+    joined: list[str] = []
+    for argument in argv:
+        if re.match(r"-[\d,]", argument) and joined and re.fullmatch(r"--[\w-]+", joined[-1]):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
+
+
+def _settle_output() -> None:
+    """Drop what could not be written, or Python would try again at exit, and complain."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError), open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())

@@ -1,0 +1,49 @@
+"""dsfast compare"""
+
+from argparse import ArgumentParser, Namespace
+
+from ..methods import METHODS
+from ._fitting import declare_threads
+from ._inputs import STANDARD, comma_list, declare_labels, known_labels, read_labels
+from ._outputs import check_files, put_text
+
+SUMMARY = "run several methods, and score them against the truth or each other"
+USAGE = "LABELS [--truth FILE] [options]"
+EXAMPLES = (
+    "dsfast compare labels.csv --truth truth.csv",
+    "dsfast compare labels.csv --methods auto,majority",
+)
+
+
+def declare(parser: ArgumentParser) -> None:
+    declare_labels(parser)
+    group = parser.add_argument_group("comparing")
+    truth = group.add_mutually_exclusive_group()
+    truth.add_argument(
+        "--truth",
+        dest="truth_file",
+        metavar="FILE",
+        help="the right answers, with the columns task and truth; no method sees them",
+    )
+    truth.add_argument(
+        "--use-gold", action="store_true", help="take the gold in the labels' file as the truth"
+    )
+    group.add_argument(
+        "--methods",
+        type=comma_list,
+        action="extend",
+        metavar="A,B,...",
+        help=f"some of {', '.join(METHODS)} (default: all)",
+    )
+    declare_threads(group)
+    parser.set_defaults(output=STANDARD)
+
+
+def run(args: Namespace) -> None:
+    from .._comparison import compare
+
+    check_files(args, tables=(), others=("output",))
+    votes = read_labels(args)
+    truth = known_labels(args.truth_file, args.use_gold, votes)
+    comparison = compare(votes, truth=truth, methods=args.methods, n_threads=args.threads)
+    put_text(args.output, str(comparison))

@@ -1,0 +1,103 @@
+"""The options that say how to read labels, and the files that go with them."""
+
+import csv
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import ExitStack
+from typing import Any
+
+from .._label_matrix import DUPLICATES
+from .._values import to_list
+from ..io import LabelFile, read
+from ..io._formats import FORMATS, LONG
+from ..io._read import read_mapping
+from ..io._spelling import label_key, matcher
+from ._terminal import read_progress, tell
+
+STANDARD = "-"
+"""As a file's name, standard input or standard output."""
+
+_READ_OPTIONS = (
+    "format", "task", "worker", "label", "raters", "gold_column", "missing", "classes",
+    "duplicates", "header", "delimiter", "encoding", "sheet",
+)  # fmt: skip
+
+
+def comma_list(text: str) -> list[str]:
+    """The values in one line of CSV, so that a value with a comma can be quoted."""
+    try:
+        return [value.strip() for value in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error:
+        raise ArgumentTypeError("give the values on one line, with commas between") from None
+
+
+def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None:
+    parser.add_argument(
+        "labels",
+        metavar="LABELS",
+        help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not; - is standard input",
+    )
+    add = parser.add_argument_group("reading the labels (recognised by default)").add_argument
+    several: dict[str, Any] = {"type": comma_list, "action": "extend", "metavar": "A,B,..."}
+    add("--format", choices=FORMATS, metavar="NAME", help=", ".join(FORMATS))
+    for role in ("task", "worker", "label"):
+        add(f"--{role}", metavar="COLUMN", help=f"the column of the {role}s")
+    add("--raters", **several, help="the raters' columns in a wide sheet; 'rater*' names several")
+    add("--gold-column", metavar="COLUMN", help="the column of known labels")
+    add("--missing", **several, help="labels that mean no answer, such as NA")
+    if with_classes:
+        add("--classes", **several, help="the classes, in order; any other label is an error")
+    add(
+        "--duplicates",
+        choices=DUPLICATES,
+        help="for a worker who labels a task again (default: last for a platform, else keep)",
+    )
+    add("--header", **several, help="the names of the columns, for a file that has none")
+    add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, or the word tab")
+    add("--encoding", metavar="NAME", help="such as shift_jis or cp1250")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def _delimiter(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
+
+
+def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
+    options = {name: getattr(args, name, None) for name in _READ_OPTIONS} | overrides
+    with ExitStack() as stack:
+        file, size = _source(args.labels), None
+        if isinstance(file, str):
+            file, size = stack.enter_context(open(file, "rb")), os.path.getsize(args.labels)
+        votes = read(stack.enter_context(read_progress(file, size)), **options)
+    tell(votes.summary)
+    return votes
+
+
+def known_labels(path: str | None, from_labels: bool, votes: LabelFile) -> dict[Any, Any] | None:
+    """Gold or truth: from a file of its own, from the labels' file, or none."""
+    if from_labels and not votes.gold:
+        raise ValueError("the labels' file has no gold. Name its column with --gold-column.")
+    if path is None:
+        return votes.gold if from_labels else None
+    to_task, to_class = matcher(to_list(votes.tasks)), matcher(to_list(votes.classes), label_key)
+    return read_mapping(_source(path), LONG.task, LONG.gold + LONG.label, to_task, to_class)
+
+
+def worker_weights(path: str, votes: LabelFile) -> dict[Any, float]:
+    def to_weight(text: str) -> float:
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            raise ValueError(f"the weight {text!r} is not a number") from None
+
+    to_worker = matcher(to_list(votes.workers))
+    return read_mapping(_source(path), LONG.worker, ("weight", "accuracy"), to_worker, to_weight)
+
+
+def _source(path: str) -> Any:
+    if path != STANDARD:
+        return path
+    if sys.stdin is None:
+        raise ValueError("standard input is closed")
+    return sys.stdin.buffer

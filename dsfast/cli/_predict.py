@@ -1,0 +1,37 @@
+"""dsfast predict"""
+
+from argparse import ArgumentParser, Namespace
+
+from .._values import counted, frozen, to_array, to_list
+from ..io._spelling import matcher
+from ..methods.models import load
+from ._inputs import declare_labels, read_labels
+from ._outputs import check_files, declare_table, put_table
+from ._terminal import tell
+
+SUMMARY = "score new tasks with a saved model"
+USAGE = "MODEL LABELS [options]"
+EXAMPLES = (
+    "dsfast aggregate past.csv --save-model crowd.dsfast > past_answers.csv",
+    "dsfast predict crowd.dsfast today.csv",
+)
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="from --save-model, or Model.save in Python")
+    declare_labels(parser, with_classes=False)
+    add = declare_table(parser).add_argument
+    add("--proba", action="store_true", help="add a column of probabilities for each class")
+
+
+def run(args: Namespace) -> None:
+    check_files(args, tables=("output",))
+    model = load(args.model)
+    votes = read_labels(args, classes=model.classes)
+    # A model that was fitted in Python may know the file's worker "7" as the number 7.
+    known = to_list(model.workers)
+    workers = list(map(matcher(known), to_list(votes.workers)))
+    votes._workers = frozen(to_array(workers))
+    if new := set(workers).difference(known):
+        tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
+    put_table(args, args.output, model.predict(votes)._task_columns(args.proba))

@@ -1,0 +1,39 @@
+"""dsfast report"""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from ._fitting import declare_fit, fit, method_options
+from ._inputs import STANDARD, declare_labels, read_labels
+from ._outputs import check_files, put_text
+from ._terminal import tell
+
+SUMMARY = "say how far the crowd, its workers and its answers can be trusted"
+USAGE = "LABELS [-o PAGE] [options]"
+EXAMPLES = ("dsfast report labels.csv", "dsfast report labels.csv -o report.html")
+
+
+def declare(parser: ArgumentParser) -> None:
+    declare_labels(parser)
+    declare_fit(parser)
+    parser.add_argument_group("output").add_argument(
+        "-o", "--output", metavar="PAGE", help="also write one self-contained HTML page"
+    )
+    parser.set_defaults(terminal=STANDARD)
+
+
+def run(args: Namespace) -> None:
+    from ..diagnostics import diagnose
+
+    is_page_only = args.output == STANDARD
+    check_files(args, tables=(), others=("output",) if is_page_only else ("output", "terminal"))
+    options = method_options(args)
+    votes = read_labels(args)
+    diagnosis = diagnose(votes, fit(args, options, votes))
+    if args.output:
+        title = "Standard input" if args.labels == STANDARD else os.path.basename(args.labels)
+        put_text(args.output, diagnosis.to_html(title=title))
+    if not is_page_only:
+        put_text(STANDARD, str(diagnosis))
+        if args.output:
+            tell(f"Wrote {args.output}.")

@@ -1,0 +1,124 @@
+"""The doors: reading labels, and reading a table that maps one thing to another."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable
+from typing import IO, Any
+
+from .._checks import one_of
+from .._label_matrix import DUPLICATES
+from ._answers import Choices
+from ._cells import as_text, trimmed
+from ._errors import FileError
+from ._formats import FORMATS
+from ._layout import lay_out
+from ._names import ROLES, Names, header_score
+from ._open import name_of, open_table
+from ._votes import LabelFile, Tally
+
+
+def read(
+    path: str | os.PathLike[str] | IO[Any],
+    *,
+    format: str | None = None,
+    task: str | None = None,
+    worker: str | None = None,
+    label: str | None = None,
+    raters: Iterable[str] | None = None,
+    gold_column: str | None = None,
+    missing: Any = None,
+    classes: Any = None,
+    duplicates: str | None = None,
+    header: Iterable[str] | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> LabelFile:
+    """Read labels from CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not.
+
+    Everything is recognised from the content; the options settle what is ambiguous. Tasks,
+    workers and labels are text. The result is a LabelMatrix that also has `summary` and `gold`.
+
+    Parameters
+    ----------
+    path : a path, or an open file
+    format : "long", "wide", "mturk", "toloka", "label_studio" or "label_studio_min"
+    task, worker, label, gold_column : the names of those columns
+    raters : the columns of a wide sheet that hold labels. A name may have one `*`.
+    missing : a label, or several, that mean no answer. A blank cell always does.
+    classes : the classes and their order. They need not be text: the cell 1 is the class 1.
+    duplicates : "keep", "first", "last" or "error", for a worker who labels a task again.
+        The default is "last", by time, for a platform's export, and "keep" for a plain table.
+    header : the names of the columns, for a file that has none
+    delimiter, encoding : those of a text file
+    sheet : the name of a workbook's sheet
+    """
+    texts = {"task": task, "worker": worker, "label": label, "gold_column": gold_column}
+    texts |= {"delimiter": delimiter, "encoding": encoding, "sheet": sheet}
+    for keyword, value in texts.items():
+        if not isinstance(value, str | None):
+            raise TypeError(f"{keyword} must be a string, not {value!r}")
+    if format is not None:
+        one_of(format, "format", FORMATS)
+    if duplicates is not None:
+        one_of(duplicates, "duplicates", DUPLICATES)
+    choices = Choices(format, task, worker, label, _listed(raters), gold_column)
+    score = header_score(
+        (
+            tuple(name for kind in FORMATS.values() for name in getattr(kind, role))
+            for role in ROLES
+        ),
+        [task, worker, label, *(choices.raters or ())],
+    )
+    name = name_of(path)
+    with open_table(
+        path, score, delimiter=delimiter, encoding=encoding, sheet=sheet, header=_listed(header)
+    ) as table:
+        tally = Tally(lay_out(table, choices), name, table.unit)
+        tally.left_out["{} above the header"] = table.n_above
+        votes = tally.count(_listed(missing), classes, duplicates)
+    for doubt in tally.doubts:
+        warnings.warn(f"{name}: {doubt}", stacklevel=2)
+    return votes
+
+
+def _listed(values: Any) -> list[str] | None:
+    if values is None:
+        return None
+    is_one = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+    return [trimmed(as_text(value)) for value in ([values] if is_one else values)]
+
+
+def read_mapping(
+    path: Any,
+    keys: tuple[str, ...],
+    values: tuple[str, ...],
+    to_key: Callable[[str], Any],
+    to_value: Callable[[str], Any],
+) -> dict[Any, Any]:
+    """Such as each task's truth. `keys` and `values` name the two columns, as a Format does."""
+    with open_table(path, header_score([keys, values])) as table:
+        names = Names(table.names)
+        found = [names.matching(*keys), names.matching(*values)]
+        if len(names.names) == 2 and sum(map(len, found)) == 1:  # one name tells the other
+            found = [each or [1 - max(found)[0]] for each in found]
+        if any(len(each) != 1 for each in found):
+            wanted = " and one named ".join(repr(each[0].split()[0]) for each in (keys, values))
+            raise FileError(f"it needs one column named {wanted}. {names}")
+        lines, columns = table.load(found)
+        mapping: dict[Any, Any] = {}
+        cells = ([each.texts[code] for code in each.codes.tolist()] for each in columns)
+        for line, key, text in zip(lines.tolist(), *cells, strict=True):
+            if not text:
+                continue
+            if not key:
+                raise FileError(f"the cell of {names.show(found[0])} is blank", line)
+            try:
+                value = to_value(text)
+            except ValueError as error:
+                raise FileError(str(error), line) from None
+            if (before := mapping.setdefault(to_key(key), value)) != value:
+                raise FileError(f"it gives {key!r} both {before!r} and {value!r}", line)
+        if not mapping:
+            raise FileError(f"it has nothing in the column {names.show(found[1])}")
+        return mapping
