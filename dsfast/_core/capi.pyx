@@ -1,0 +1,111 @@
+"""The table of C functions that dsfast.h declares, and the calls to it from dsfast.steps."""
+
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY, fabs, isnan, log
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc
+
+from ..capi cimport *
+from .arrays cimport doubles, int32s, int64s
+from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
+from .vector cimport ds_log, ds_softmax
+
+cnp.import_array()
+
+include "steps/reading.pxi"
+include "steps/e_step.pxi"
+include "steps/accuracy.pxi"
+
+
+cdef const char* status_message(int status) noexcept nogil:
+    if status == DSFAST_OK:
+        return "no error"
+    if status == DSFAST_BAD_ARGUMENT:
+        return "a pointer is null, or a size or an option is out of range"
+    if status == DSFAST_BAD_INDPTR:
+        return "indptr must start at 0, never fall, and end at n_labels"
+    if status == DSFAST_BAD_WORKER:
+        return "workers must hold codes from 0 to n_workers - 1"
+    if status == DSFAST_BAD_LABEL:
+        return "labels must hold codes from 0 to n_classes - 1"
+    if status == DSFAST_BAD_PROBABILITY:
+        return "accuracy or confusion must hold numbers from 0 to 1"
+    if status == DSFAST_BAD_DISTRIBUTION:
+        return "each row of prior or proba must hold numbers from 0 to 1 that sum to 1"
+    if status == DSFAST_NO_ESTIMATE:
+        return "the classes are balanced, or labels agree no more often than by chance"
+    if status == DSFAST_NO_MEMORY:
+        return "not enough memory"
+    return "an unknown status"
+
+
+cdef dsfast_api api
+api.version = DSFAST_API_VERSION
+api.status_message = status_message
+api.e_step_one_coin = e_step_one_coin
+api.e_step_confusion = e_step_confusion
+api.m_step = m_step
+api.estimate_moments = estimate_moments
+
+capsule = PyCapsule_New(&api, DSFAST_CAPSULE_NAME, NULL)
+
+
+cdef dsfast_votes as_votes(tuple csr, int64_t n_workers, int64_t n_classes) except *:
+    indptr, workers, labels = csr
+    cdef int64_t n_tasks = len(indptr) - 1, n_labels = len(labels)
+    return dsfast_votes(
+        n_tasks, n_workers, n_classes, n_labels,
+        int64s(indptr, n_tasks + 1), int32s(workers, n_labels), int32s(labels, n_labels),
+    )
+
+
+cdef int raise_for(int status, const dsfast_votes* votes) except -1:
+    if status == DSFAST_OK:
+        return 0
+    raise (MemoryError if status == DSFAST_NO_MEMORY else ValueError)(
+        f"{status_message(status).decode()} (here n_tasks={votes.n_tasks}, "
+        f"n_workers={votes.n_workers}, n_classes={votes.n_classes}, n_labels={votes.n_labels})"
+    )
+
+
+def write_posteriors(tuple csr, skill, prior, proba):
+    """`skill` is accuracies or confusion matrices. Returns the log-likelihood."""
+    cdef dsfast_votes votes = as_votes(csr, len(skill), proba.shape[1])
+    cdef bint one_coin = skill.ndim == 1
+    cdef int64_t n_priors = 0 if prior is None else len(prior)
+    cdef const double* skills = doubles(skill, len(skill) * (1 if one_coin else proba.shape[1]**2))
+    cdef const double* priors = doubles(prior, n_priors * votes.n_classes) if n_priors else NULL
+    cdef double* q = doubles(proba, votes.n_tasks * votes.n_classes)
+    cdef double log_likelihood = 0
+    cdef int status
+    with nogil:
+        if one_coin:
+            status = api.e_step_one_coin(&votes, skills, priors, n_priors, q, &log_likelihood)
+        else:
+            status = api.e_step_confusion(&votes, skills, priors, n_priors, q, &log_likelihood)
+    raise_for(status, &votes)
+    return log_likelihood
+
+
+def write_accuracy(tuple csr, proba, double projection, accuracy):
+    cdef dsfast_votes votes = as_votes(csr, len(accuracy), proba.shape[1])
+    cdef const double* q = doubles(proba, votes.n_tasks * votes.n_classes)
+    cdef double* p = doubles(accuracy, votes.n_workers)
+    cdef int status
+    with nogil:
+        status = api.m_step(&votes, q, projection, p)
+    raise_for(status, &votes)
+
+
+def write_moments(tuple csr, bint unbiased, accuracy):
+    """Returns the share of the second class, which is NaN or 0.5 where there is no estimate."""
+    cdef dsfast_votes votes = as_votes(csr, len(accuracy), 2)
+    cdef double* p = doubles(accuracy, votes.n_workers)
+    cdef double share = 0
+    cdef int status, form = DSFAST_U_STATISTIC if unbiased else DSFAST_PLUG_IN
+    with nogil:
+        status = api.estimate_moments(&votes, form, &share, p)
+    if status != DSFAST_NO_ESTIMATE:
+        raise_for(status, &votes)
+    return share

@@ -1,0 +1,104 @@
+# Estimating the workers' accuracies: from posteriors, or from the moments of the labels.
+
+# As in projected_em, a projection of 0 still keeps an accuracy from sticking at 0 or 1.
+cdef double LEAST_PROJECTION = 1e-12
+
+
+cdef struct Tally:
+    double hits
+    double labels
+
+
+cdef int tally_right_labels(
+    dsfast_votes votes, const double* proba, Tally* tallies
+) noexcept nogil:
+    cdef int64_t task, e, worker, label, begin, end = 0
+    cdef const double* q
+    cdef int status
+    for task in range(votes.n_tasks):
+        if not next_task(&votes, task, &begin, &end):
+            return DSFAST_BAD_INDPTR
+        q = proba + task * votes.n_classes
+        if begin < end and distribution_sum(q, votes.n_classes) == 0:
+            return DSFAST_BAD_DISTRIBUTION
+        for e in range(begin, end):
+            status = read_vote(&votes, e, &worker, &label)
+            if status != DSFAST_OK:
+                return status
+            tallies[worker].hits += q[label]
+            tallies[worker].labels += 1
+    return DSFAST_OK
+
+
+cdef int m_step(
+    const dsfast_votes* votes, const double* proba, double projection, double* accuracy
+) noexcept nogil:
+    cdef int status = check_votes(votes)
+    if status != DSFAST_OK:
+        return status
+    cdef int64_t w, n_workers = votes.n_workers
+    if (
+        (proba == NULL and votes.n_tasks)
+        or (accuracy == NULL and n_workers)
+        or not 0 <= projection <= 0.5
+    ):
+        return DSFAST_BAD_ARGUMENT
+    cdef Tally* tallies = <Tally*>calloc(n_workers + 1, sizeof(Tally))
+    if tallies == NULL:
+        return DSFAST_NO_MEMORY
+    status = tally_right_labels(votes[0], proba, tallies)
+    if status == DSFAST_OK:
+        projection = max(projection, LEAST_PROJECTION)
+        for w in range(n_workers):
+            accuracy[w] = projected(tallies[w].hits, tallies[w].labels, projection)
+    free(tallies)
+    return status
+
+
+cdef int tally_ones(dsfast_votes votes, MomentSums* sums, Tally* tallies) noexcept nogil:
+    cdef int64_t task, e, worker, label, ones, begin, end = 0
+    cdef int status
+    for task in range(votes.n_tasks):
+        if not next_task(&votes, task, &begin, &end):
+            return DSFAST_BAD_INDPTR
+        ones = 0
+        for e in range(begin, end):
+            status = read_vote(&votes, e, &worker, &label)
+            if status != DSFAST_OK:
+                return status
+            ones += label
+            tallies[worker].hits += label
+            tallies[worker].labels += 1
+        if begin < end:
+            add_task_moments(sums, ones, end - begin)
+    return DSFAST_OK
+
+
+cdef int estimate_moments(
+    const dsfast_votes* votes, int form, double* class_share, double* accuracy
+) noexcept nogil:
+    cdef int status = check_votes(votes)
+    if status != DSFAST_OK:
+        return status
+    cdef int64_t w, n_workers = votes.n_workers
+    if (
+        votes.n_classes != 2
+        or class_share == NULL
+        or (accuracy == NULL and n_workers)
+        or (form != DSFAST_PLUG_IN and form != DSFAST_U_STATISTIC)
+    ):
+        return DSFAST_BAD_ARGUMENT
+    cdef Tally* tallies = <Tally*>calloc(n_workers + 1, sizeof(Tally))
+    if tallies == NULL:
+        return DSFAST_NO_MEMORY
+    cdef MomentSums sums = MomentSums(0, 0, 0, 0, 0)
+    cdef double share
+    status = tally_ones(votes[0], &sums, tallies)
+    if status == DSFAST_OK:
+        class_share[0] = share = moment_share(&sums, form == DSFAST_U_STATISTIC)
+        for w in range(n_workers):
+            accuracy[w] = moment_accuracy(tallies[w].hits, tallies[w].labels, share)
+        if isnan(share) or share == 0.5:
+            status = DSFAST_NO_ESTIMATE
+    free(tallies)
+    return status
