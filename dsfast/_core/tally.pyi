@@ -1,0 +1,14 @@
+from .._types import Codes, Floats
+
+def count_votes(
+    tasks: Codes,
+    labels: Codes,
+    n_tasks: int,
+    n_classes: int,
+    workers: Codes,
+    weights: Floats | None,
+) -> Floats: ...
+def first_best(scores: Floats, classes: Codes) -> Codes: ...
+def agreement(
+    tasks: Codes, workers: Codes, labels: Codes, winners: Codes, n_workers: int, n_classes: int
+) -> Floats: ...

@@ -1,0 +1,5 @@
+"""Other libraries' interfaces, on dsfast's kernels."""
+
+from . import crowdkit
+
+__all__ = ["crowdkit"]

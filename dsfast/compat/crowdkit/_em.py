@@ -1,0 +1,137 @@
+"""crowd-kit's variant of EM on dsfast's kernels: its floors, its objective and its stopping."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import _core
+from ..._columns import Column
+from ..._core import csr
+from ..._crowd import LocalCrowd
+from ..._fit import impose_gold
+from ..._label_matrix import _number_pairs
+from ..._memory import require_memory
+from ..._method import sum_by_worker
+from ..._types import Codes, Floats, Values
+from ...methods.tables import padded_width
+from ._answers import Answers
+
+FLOOR = 1e-10
+
+
+class Gold(NamedTuple):
+    """Codes, in the caller's order. Of a task's repeats, the last counts."""
+
+    tasks: Values
+    classes: Values
+
+
+class Fit:
+    """The posteriors, and what the M-step after them made: counts, prior and table.
+
+    counts and table are [pair, class], padded as the kernels need.
+    """
+
+    table: Floats
+
+    def __init__(self, answers: Answers, gold: Gold | None = None) -> None:
+        self.n_rows, self.n_classes = len(answers.task.codes), answers.label.size
+        self.history: list[float] = []
+        self.gold: Codes | None = None
+        self._start_from_votes(answers, gold)
+        self._build_crowd(answers)
+        self.counts = self.crowd.total(_core.kernels.count_classes).counts
+
+    def _start_from_votes(self, answers: Answers, gold: Gold | None) -> None:
+        self.proba = answers.tally()
+        n_votes = np.einsum("tk->t", self.proba)
+        self.proba /= np.maximum(n_votes, 1)[:, None]
+        n_tasks = np.full(self.n_classes, np.count_nonzero(n_votes))
+        if gold is not None:
+            self.gold = np.full(len(n_votes), -1, np.int32)
+            self.gold[gold.tasks] = gold.classes
+            # For a class that only the gold has, crowd-kit averages over the gold rows alone,
+            # from the first that names it.
+            classes = gold.classes[n_votes[gold.tasks] > 0]
+            named, first_rows = np.unique(classes, return_index=True)
+            is_new = self.proba.sum(axis=0)[named] == 0
+            n_tasks[named[is_new]] = len(classes) - first_rows[is_new]
+            impose_gold(self.proba, np.where(n_votes > 0, self.gold, -1))
+        self.prior = np.einsum("tk->k", self.proba) / n_tasks
+
+    def _build_crowd(self, answers: Answers) -> None:
+        """Only whole rows are evidence. `blank` lists the tasks that have none."""
+        task, worker, label = answers
+        tasks, workers, labels = task.codes, worker.codes.copy(), label.codes
+        if not (answers.all_vote() and worker.is_complete):
+            whole = (tasks >= 0) & (workers >= 0) & (labels >= 0)
+            tasks, workers, labels = tasks[whole], workers[whole], labels[whole]
+        classes = np.arange(label.size, dtype=np.int32)
+        self.pairs, self.pair_codes = _number_pairs(
+            Column(workers, worker.values), labels, classes, label.size
+        )
+        require_memory(32 * self.pairs.size * label.size, f"errors_ for {label.size:,} classes")
+        rows = csr.build(tasks, self.pair_codes, task.size, self.pairs.size)
+        self.crowd = LocalCrowd(self.pairs, rows, self.gold, self.proba)
+        is_blank = np.ones(task.size, bool)
+        is_blank[rows[2]] = False
+        self.blank = np.flatnonzero(is_blank)
+
+    def run(self, m_step: Callable[["Fit"], Floats], n_iter: int, tol: float) -> None:
+        """Iterate from `table` until the objective rises by less than tol."""
+        previous = -np.inf
+        for _ in range(n_iter):
+            self._e_step()
+            self.table = m_step(self)
+            self.history.append(objective := self._objective())
+            if objective - previous < tol:
+                break
+            previous = objective
+
+    def confusion(self) -> Floats:
+        """The M-step of DawidSkene, which normalises over the labels that a worker has given."""
+        table = np.maximum(self.counts, FLOOR)
+        table[:, self.n_classes :] = 0
+        # The kernel needs a pseudo-count, and this one is lost in rounding even at the floor.
+        _core.kernels.confusion_table(self.pairs, table, 1e-30)
+        return table
+
+    def skills(self) -> Floats:
+        """Each worker's mean posterior of the labels given. NaN for one without labels."""
+        pairs = self.pairs
+        right = sum_by_worker(pairs, self.counts[np.arange(pairs.size), pairs.label])
+        return right / np.where(pairs.worker_count > 0, pairs.worker_count, np.nan)
+
+    def one_coin(self) -> Floats:
+        """The M-step of OneCoinDawidSkene."""
+        pairs = self.pairs
+        right = self.skills().take(pairs.worker)
+        wrong = (1 - right) / max(self.n_classes - 1, 1)
+        table = np.repeat(wrong, self.counts.shape[1]).reshape(self.counts.shape)
+        table[np.arange(pairs.size), pairs.label] = right
+        return table.clip(FLOOR, 1 - FLOOR, out=table)
+
+    def _e_step(self) -> None:
+        n_classes = self.n_classes
+        prior = np.zeros(padded_width(n_classes))
+        prior[:n_classes] = np.maximum(self.prior, FLOOR)
+        smallest = self.table.min(initial=1)
+        totals = self.crowd.total(_core.kernels.table_step, self.table, prior, smallest, 1, True)
+        self.counts, mass = totals.counts, totals.mass[:n_classes]
+        if len(self.blank):
+            self.proba[self.blank] = prior[:n_classes] / prior.sum()
+            impose_gold(self.proba, self.gold)
+            mass = mass + self.proba[self.blank].sum(axis=0)
+        self.prior = np.maximum(mass / len(self.proba), FLOOR)
+        np.maximum(self.proba, FLOOR, out=self.proba)
+
+    def _objective(self) -> float:
+        """Not the usual bound: crowd-kit counts the prior once for each label, not each task."""
+        by_class = np.einsum("pk->k", self.counts)[: self.n_classes]
+        joint = _sum_x_log_y(self.counts, self.table) + _sum_x_log_y(by_class, self.prior)
+        return (joint - _sum_x_log_y(self.proba, self.proba)) / self.n_rows
+
+
+def _sum_x_log_y(x: Floats, y: Floats) -> float:
+    return float(np.einsum("i,i", x.ravel(), np.log(y).ravel()))  # dot would start BLAS threads
