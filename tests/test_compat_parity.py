@@ -68,6 +68,7 @@ def test_real_data(name, data_set):
         pytest.param(simulated(), id="text"),
         pytest.param(simulated().astype(object), id="objects"),
         pytest.param(simulated().assign(weight=2.0).set_axis([7] * 120), id="more columns"),
+        pytest.param(simulated().astype({"task": "category", "worker": "category"}), id="category"),
         pytest.param(simulated().assign(label="x"), id="one class"),
         pytest.param(simulated().assign(label=lambda d: d.label == "l1"), id="bool"),
         *(
@@ -77,6 +78,8 @@ def test_real_data(name, data_set):
     ],
 )
 def test_dtypes(name, data):
+    if pd.__version__ < "3" and "Dawid" in name and data.worker.dtype == "category":
+        pytest.skip("under pandas 2, crowd-kit orders errors_ otherwise")
     assert_same(name, data, options=few_iterations(name))
 
 

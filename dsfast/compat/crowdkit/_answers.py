@@ -32,6 +32,10 @@ class Column(NamedTuple):
     def size(self) -> int:
         return len(self.values)
 
+    @property
+    def is_category(self) -> bool:
+        return type(self.dtype) is pd.CategoricalDtype
+
     def to_array(self, positions: Any = None) -> Any:
         """The values at these positions, in the frame's dtype."""
         values = self.values
@@ -45,7 +49,7 @@ class Column(NamedTuple):
         return index.infer_objects() if self.values.dtype == index.dtype == object else index
 
     def sorted_order(self) -> Values:
-        if self.dtype.name == "category":
+        if self.is_category:
             return self.to_array().argsort()
         if self.values.dtype == object:
             return np.array(sort_order(self.values), np.intp)
@@ -112,8 +116,13 @@ def vote_order(answers: Answers, is_weighted: bool = False) -> tuple[Any, Any]:
     """The codes of the tasks and classes that have votes, or None for all as they are."""
     task, _, label = answers
     is_sorted = is_weighted or SORTS_GROUPS
+
+    def in_order(column: Column) -> Values:
+        return column.sorted_order() if is_sorted or column.is_category else np.arange(column.size)
+
     if answers.all_vote():
-        return (task.sorted_order(), label.sorted_order()) if is_sorted else (None, None)
+        as_seen = not (is_sorted or task.is_category or label.is_category)
+        return (None, None) if as_seen else (in_order(task), in_order(label))
     voting = (task.codes >= 0) & (label.codes >= 0)
     cells = task.codes[voting].astype(np.int64) * label.size + label.codes[voting]
     codes, first_rows = encode_integers(cells)
@@ -122,7 +131,7 @@ def vote_order(answers: Answers, is_weighted: bool = False) -> tuple[Any, Any]:
     for column, used in zip((task, label), np.divmod(by_count, max(label.size, 1)), strict=True):
         order = pd.unique(used)  # where some have no vote, a plain vote ranks the rest by count
         if is_weighted or len(order) == column.size:
-            ranked = column.sorted_order() if is_sorted else np.arange(column.size)
+            ranked = in_order(column)
             order = ranked[np.isin(ranked, order)]
         orders.append(order)
     return orders[0], orders[1]
