@@ -71,13 +71,13 @@ def krippendorff_alpha(tally: Any) -> float:
     return float(1 - ratio((differing / (sizes[pairable] - 1)).sum(), by_chance))
 
 
-def count_groups(labels: Labels) -> int:
-    """The groups of workers that no chain of shared tasks joins."""
+def group_sizes(labels: Labels) -> Any:
+    """The workers in each of the groups that no chain of shared tasks joins."""
     follows = np.diff(labels.task) == 0
     links = labels.worker[:-1][follows], labels.worker[1:][follows]
     graph = sparse.coo_array((np.ones(len(links[0]), bool), links), (labels.n_workers,) * 2)
-    n_idle = np.count_nonzero(labels.per_worker == 0)
-    return int(connected_components(graph, directed=False)[0] - n_idle) if len(labels) else 0
+    groups = connected_components(graph, directed=False)[1]
+    return np.unique(groups[labels.per_worker > 0], return_counts=True)[1]
 
 
 def balance_warnings(votes: LabelMatrix, init: str) -> list[str]:
@@ -92,13 +92,15 @@ def balance_warnings(votes: LabelMatrix, init: str) -> list[str]:
     ]
 
 
-def crowd_warnings(n_classes: int, accuracy: float, alpha: float, n_groups: int) -> list[str]:
+def crowd_warnings(labels: Labels, accuracy: float, alpha: float, groups: Any) -> list[str]:
     """Where a crowd with some overlap breaks the paper's conditions."""
-    warnings = []
-    if n_groups > 1:
+    warnings, n_classes = [], labels.n_classes
+    n_pairs = labels.per_task @ (labels.per_task - 1.0) / 2
+    if len(groups) > 1:
         warnings.append(
-            f"The workers form {n_groups:,} unconnected groups that share no task, so accuracies "
-            "cannot be compared between groups. Give a few tasks to workers of several groups."
+            f"The workers form {len(groups):,} unconnected groups that share no task; the largest "
+            f"has {groups.max():,} of the {groups.sum():,}. Accuracies cannot be compared between "
+            "groups, unless a few tasks go to workers of several."
         )
     if skill(accuracy, n_classes) < _NEAR_CHANCE:
         warnings.append(
@@ -106,9 +108,9 @@ def crowd_warnings(n_classes: int, accuracy: float, alpha: float, n_groups: int)
             "so the fit may have mistaken the wrong workers for the right ones. A few gold labels "
             "would settle it."
         )
-    elif alpha < _NO_AGREEMENT:
+    elif alpha < _NO_AGREEMENT or alpha**2 * n_pairs * (n_classes - 1) < 4:  # two standard errors
         warnings.append(
-            "The workers agree hardly more than by chance, so their accuracies and the expected "
-            "error may be far too good. Check some answers against gold labels."
+            "The workers agree no more than chance could explain, so their accuracies and the "
+            "expected error may be far too good. Check some answers against gold labels."
         )
     return warnings

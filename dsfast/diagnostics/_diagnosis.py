@@ -19,7 +19,7 @@ from ._labels import Labels, ratio
 from ._page import render_page
 from ._pairs import MOST_PAIRS, find_pairs
 from ._planning import ErrorCurve
-from ._posteriors import check_belongs, posteriors
+from ._posteriors import check_belongs, posteriors, sharpened
 from ._summary import can_judge, notes, render_text
 
 
@@ -76,7 +76,8 @@ class Diagnosis:
         self._labels = labels = Labels.of(votes)
         self._proba = posteriors(votes, result)
         self._class_shares = ratio(mass := (labels.per_task > 0) @ self._proba, mass.sum())
-        self._accuracies = _workers.Accuracies(labels, self._proba)
+        rival = sharpened(labels, self._proba, result.method)
+        self._accuracies = _workers.Accuracies(labels, self._proba, rival)
         distinct = labels.one_from_each(np.arange(votes.n_workers)) if votes.n_repeats else labels
         self._has_overlap = bool((distinct.per_task > 1).any())
         self._judge_workers(distinct)
@@ -116,14 +117,14 @@ class Diagnosis:
         wisdom = _crowd.collective_wisdom(labels, self.accuracy, projection)
         self.nu, self.mu, self.mu_lambda, self.kl, self.exponent, self.ruling_term = wisdom
         self.error_bound: float = _crowd.bhattacharyya_bound(labels, self._accuracies.steadied)
-        self.n_groups: int = _crowd.count_groups(labels)
+        groups = _crowd.group_sizes(labels)
+        self.n_groups = len(groups)
         self._mean_accuracy = float(
             ratio(np.nansum(self.accuracy * labels.per_worker), len(labels))
         )
         warnings = _crowd.balance_warnings(votes, result.init)
         if self._has_overlap:
-            figures = self._mean_accuracy, self.alpha, self.n_groups
-            warnings += _crowd.crowd_warnings(labels.n_classes, *figures)
+            warnings += _crowd.crowd_warnings(labels, self._mean_accuracy, self.alpha, groups)
         elif len(labels):
             warnings.append(
                 "No task has two workers. Without overlap, the accuracies and the expected error "
@@ -150,8 +151,9 @@ class Diagnosis:
         observed = one_of(variance, "variance", ["observed", "paper"]) == "observed"
         counts = self._labels.per_worker
         z = _workers.critical_value(level, int(np.count_nonzero(counts)) if simultaneous else 1)
-        evidence = self._accuracies.evidence if observed else counts
-        return _workers.score_interval(self.accuracy, evidence, z)
+        if observed:
+            return self._accuracies.interval(z)
+        return _workers.score_interval(self.accuracy, counts, z)
 
     def confusion(self, worker: Any = None) -> Floats:
         """float64[true, given]: the shares of one worker's answers, or of the whole crowd's.

@@ -64,7 +64,7 @@ class Labels:
         totals = mass.sum(axis=1, keepdims=True)
         return ratio(mass, totals * (totals >= 0.5))
 
-    def refit(self) -> Floats:
+    def refit(self, **options: Any) -> Floats:
         """[task, class]: the Dawid-Skene posteriors of these labels alone."""
         votes = LabelMatrix.from_csr(
             np.append(0, self.per_task.cumsum()),
@@ -73,7 +73,7 @@ class Labels:
             n_workers=self.n_workers,
             n_classes=self.n_classes,
         )
-        return aggregate(votes, "dawid_skene").proba
+        return aggregate(votes, "dawid_skene", **options).proba
 
 
 def ratio(numerator: Any, denominator: Any) -> Any:

@@ -87,7 +87,7 @@ def _flagged(report: "Diagnosis") -> Markup:
         content += _paragraphs(["", "These pairs may copy each other, or err on the same tasks."])
         content.append(_table(["Pair", "Shared", "Agree", "Expected"], report.pairs, pair, 4))
     lead = "A worker is flagged only where the evidence suffices."
-    return _section("Flagged workers", [lead + " None is." * (not len(flagged))], *content)
+    return _section("Flagged workers", [lead if content else f"None. {lead}"], *content)
 
 
 def _spread(report: "Diagnosis") -> Markup:
@@ -132,14 +132,14 @@ def _tasks(report: "Diagnosis") -> Markup:
         ]
 
     if not len(order := _summary.doubtful_first(report)):
-        return _section("Tasks to label again", ["No answer is in doubt."])
+        return _section("Tasks to label again", ["No answer is in much doubt."])
     table = _table(["Task", "Answer", "Labels", "Confidence", ""], order, row)
     return _section("Tasks to label again", ["The most doubtful come first."], table)
 
 
 def _planning(report: "Diagnosis") -> Markup:
     assert report._curve is not None
-    now = _summary.labels_per_task(report)
+    now = float(report._labels.per_task.mean(where=report._labels.per_task > 0))
     most = min(max(1.5 * now, report.labels_needed(0.001) or np.inf), max(4 * now, 10))
     chart = _charts.error_curve(report._curve, most, (now, report.expected_error))
     return _section("Error against labels a task", _summary.on_planning(report), chart)

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 from .._types import Flags, Floats
 from ._labels import Labels, ratio
 from ._overlap import Overlap, count_overlap
-from ._workers import FALSE_ALARM, Accuracies, score_interval
+from ._workers import FALSE_ALARM, Accuracies
 
 MOST_PAIRS = 1000
 
@@ -77,7 +77,7 @@ def _test(labels: Labels, overlap: Overlap) -> Suspects:
     proba = labels.refit()
     accuracies = Accuracies(labels, proba)
     p = accuracies.estimate
-    best = score_interval(p, accuracies.evidence, _BENEFIT_OF_DOUBT)[1]
+    best = accuracies.interval(_BENEFIT_OF_DOUBT)[1]
     first, second = overlap.first, overlap.second
     doubt = np.nan_to_num(ratio(2 - best[first] - best[second], 2 - p[first] - p[second]))
     expected = p[first] * p[second] + (1 - p[first]) * (1 - p[second]) / (labels.n_classes - 1)

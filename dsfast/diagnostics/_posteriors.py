@@ -9,8 +9,10 @@ from .._result import Result
 from .._types import Floats
 from .._values import to_list
 from ..methods.aggregate import aggregate
+from ._labels import Labels
 
 VOTING_METHODS = ("majority", "wawa")
+_MAXIMUM_LIKELIHOOD = ("dawid_skene", "projected_em")
 
 
 def check_belongs(votes: LabelMatrix, result: Any) -> None:
@@ -41,3 +43,11 @@ def posteriors(votes: LabelMatrix, result: Result) -> Floats:
     gold = (result.confidence == 1) & (result.model.predict(votes).proba != result.proba).any(1)
     known = zip(to_list(votes.tasks[gold]), to_list(result.labels[gold]), strict=True)
     return aggregate(votes, gold=dict(known)).proba
+
+
+def sharpened(labels: Labels, proba: Floats, method: str) -> Floats | None:
+    """The maximum-likelihood fit nearest to a cautious one, whose doubt lowers all accuracies."""
+    if method in _MAXIMUM_LIKELIHOOD or labels.n_classes < 2:
+        return None
+    tasks, classes = np.nonzero(proba == 1)
+    return labels.refit(init=proba, gold=dict(zip(tasks.tolist(), classes.tolist(), strict=True)))

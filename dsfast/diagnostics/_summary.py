@@ -31,7 +31,7 @@ def render_text(report: "Diagnosis") -> str:
         "Workers": on_workers(report) + _named_workers(report),
         "Tasks": on_tasks(report) + _named_tasks(report),
         "Planning": on_planning(report),
-        "Figures": [", ".join(f"{name} {value}" for name, value, _ in figures(report))],
+        "Figures": [f"{key:<12}{value:<10}{meaning}" for key, value, meaning in figures(report)],
         "Note": list(report.notes),
     }
     lines = [sizes(report)]
@@ -94,10 +94,10 @@ def verdict(report: "Diagnosis") -> list[str]:
 def on_workers(report: "Diagnosis") -> list[str]:
     if not can_judge(report):
         return []
-    sentences = [f"About {report._mean_accuracy:.0%} of their labels are right."]
+    sentences = [f"About {report._mean_accuracy:.0%} of the workers' labels are right."]
     n_flagged = int(np.count_nonzero(report.flags))
     sentences.append(
-        f"{counted(n_flagged, 'worker')} flagged." if n_flagged else "None is flagged."
+        f"{counted(n_flagged, 'worker')} flagged." if n_flagged else "No worker is flagged."
     )
     if report.pairs:
         n_pairs = counted(len(report.pairs), "pair")
@@ -140,7 +140,7 @@ def on_tasks(report: "Diagnosis") -> list[str]:
 
 def doubtful_first(report: "Diagnosis") -> Any:
     """The start of the relabelling order, as far as there is doubt."""
-    doubtful = (report.confidence < 0.99) | (report.misfit < MISFIT)
+    doubtful = (report.confidence < SURE) | (report.misfit < MISFIT)
     return report.relabel_order[: np.count_nonzero(doubtful)]
 
 
@@ -154,32 +154,31 @@ def on_planning(report: "Diagnosis") -> list[str]:
         return []
     targets = [t for t in _TARGETS if t < report.expected_error][:2] or _TARGETS[-2:]
     needs = [
-        f"{target * 100:g}% error would take about {counted(needed, 'label')} a task."
+        f"{target * 100:g}% error would take about {counted(needed, 'label')} on every task."
         if (needed := report.labels_needed(target))
         else f"{target * 100:g}% error is out of this crowd's reach."
         for target in targets
     ]
-    return [" ".join([f"Tasks have {labels_per_task(report):,.1f} labels on average.", *needs])]
-
-
-def labels_per_task(report: "Diagnosis") -> float:
-    return len(report._labels) / int(np.count_nonzero(report._labels.per_task))
+    counts = report._labels.per_task[report._labels.per_task > 0]
+    now = counted(int(counts[0]), "label") + " each"
+    if counts.min() < counts.max():
+        now = f"{counts.min():,} to {counts.max():,} labels, {counts.mean():,.1f} on average"
+    return [" ".join([f"Tasks have {now}.", *needs])]
 
 
 def figures(report: "Diagnosis") -> list[tuple[str, str, str]]:
     """The name, value and meaning of each figure that these labels have."""
     rows = [
-        ("alpha", report.alpha, "Krippendorff's agreement: 0 is chance, 1 is perfect"),
-        ("error_bound", report.error_bound, "Bhattacharyya's bound, if the accuracies are exact"),
-        ("nu", report.nu, "collective wisdom: about the share of experts"),
-        ("mu", report.mu, "mean accuracy once adversaries are inverted"),
+        ("alpha", report.alpha, "agreement: 0 is chance, 1 is perfect"),
+        ("error_bound", report.error_bound, "the most error, if the model is exact"),
+        ("nu", report.nu, "about the share of experts"),
+        ("mu", report.mu, "accuracy with adversaries inverted"),
         ("mu_lambda", report.mu_lambda, "the same, capped by the projection"),
         ("kl", report.kl, "the evidence in a typical label"),
-        ("exponent", report.exponent, "the error falls exponentially in this"),
+        ("exponent", report.exponent, f"of the error's fall; {report.ruling_term} rules it"),
     ]
-    ruled = {"exponent": f" (ruled by {report.ruling_term})"}
     return [
-        (key, f"{value:.3g}{ruled.get(key, '')}", meaning)
+        (key, f"{value:.3g}", meaning)
         for key, value, meaning in rows
         if can_judge(report) and not math.isnan(value)
     ]

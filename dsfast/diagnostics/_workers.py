@@ -4,6 +4,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._types import Flags, Floats, Values
 from ._labels import Labels, ratio
@@ -12,6 +13,9 @@ FALSE_ALARM = 0.01
 """The chance, under the model, that a search over all workers or pairs flags one wrongly."""
 
 _PSEUDO_LABELS = 4
+_MOST_JOINT = 24
+_BUSY = 100
+"""With fewer labels, chance outweighs a cautious fit's bias, and a rival would add only noise."""
 _SPAMMER_SKILL = 0.15
 _USEFUL_SKILL = 1 / 3
 
@@ -26,25 +30,65 @@ class Accuracies:
     evidence : how many labels of known truth would give the same observed information
     """
 
-    def __init__(self, labels: Labels, proba: Floats) -> None:
+    def __init__(self, labels: Labels, proba: Floats, rival: Floats | None = None) -> None:
+        """`rival` holds the maximum-likelihood posteriors, if `proba` is more cautious."""
+        self._rival = None if rival is None else Accuracies(labels, rival)
+        self._is_busy = labels.per_worker >= _BUSY
         right = proba[labels.task, labels.given]
         hits, counts = labels.sum_by_worker(right), labels.per_worker
         self.estimate: Floats = np.minimum(ratio(hits, counts), 1)
         typical = (hits.sum() + 1) / (len(labels) + 2)
         self.steadied: Floats = (hits + _PSEUDO_LABELS * typical) / (counts + _PSEUDO_LABELS)
-        # sum (a - p)^2 / (p (1 - p)) = sum (1 - a (1 - a) / (p (1 - p))). The second form, with p
-        # kept off 0 and 1, also credits a worker who is always right.
-        p = (hits + 1) / (counts + 2)
-        worth = 1 - right * (1 - right) / (p * (1 - p))[labels.worker]
-        self.evidence: Floats = labels.sum_by_worker(worth * _has_colleague(labels)).clip(0)
+        self.evidence: Floats
+        if self._rival is not None:  # doubt that a fit adds on purpose is no lack of information
+            self.evidence = self._rival.evidence
+        else:
+            p = (hits + 1) / (counts + 2)  # so that a worker who is always right has a variance
+            self.evidence = _evidence(labels.where(_is_checked(labels, proba)), proba, p)
+
+    def interval(self, z: float) -> tuple[Floats, Floats]:
+        low, high = score_interval(self.estimate, self.evidence, z)
+        if self._rival is not None:
+            rival_low, rival_high = self._rival.interval(z)
+            np.minimum(low, rival_low, out=low, where=self._is_busy)
+            np.maximum(high, rival_high, out=high, where=self._is_busy)
+        return low, high
 
 
-def _has_colleague(labels: Labels) -> Flags:
-    """[label]: whether another worker labelled its task. If not, it can only confirm itself."""
+def _evidence(labels: Labels, proba: Floats, p: Floats) -> Floats:
+    """The observed information times p (1 - p): the labels, less what doubt about the truth costs.
+
+    With a the probability that a label is right, sum (a - p)^2 / (p (1 - p)) is the same as
+    sum (1 - a (1 - a) / (p (1 - p))), but only the second holds up as p nears 1.
+    """
+    right, variance = proba[labels.task, labels.given], p * (1 - p)
+    evidence = labels.per_worker - labels.sum_by_worker(right * (1 - right)) / variance
+    # That takes the others' accuracies as known, which in a small crowd they are not. So the
+    # busiest workers get the whole information matrix, and the diagonal of its inverse.
+    least = np.sort(labels.per_worker)[-_MOST_JOINT - 1] if labels.n_workers > _MOST_JOINT else 0
+    if len(joint := np.flatnonzero(labels.per_worker > least)):
+        covariance = _covariance_of_hits(labels.where(np.isin(labels.worker, joint)), proba, joint)
+        scale = np.sqrt(np.outer(variance[joint], variance[joint]))
+        values, vectors = np.linalg.eigh(np.diag(labels.per_worker[joint]) - covariance / scale)
+        evidence[joint] = np.minimum(evidence[joint], 1 / (vectors**2 @ (1 / values.clip(1))))
+    return evidence.clip(0)
+
+
+def _covariance_of_hits(labels: Labels, proba: Floats, workers: Any) -> Floats:
+    """[worker, worker]: the posterior covariance of these workers' counts of right labels."""
+    right, columns = proba[labels.task, labels.given], np.searchsorted(workers, labels.worker)
+    answer = labels.task.astype(np.int64) * labels.n_classes + labels.given
+    both = sparse.csr_array((np.sqrt(right), (answer, columns)), (proba.size, len(workers)))
+    each = sparse.csr_array((right, (labels.task, columns)), (len(proba), len(workers)))
+    return (both.T @ both - each.T @ each).toarray()
+
+
+def _is_checked(labels: Labels, proba: Floats) -> Flags:
+    """[label]: whether its task has gold or another worker. If not, it can only confirm itself."""
     changes = (np.diff(labels.worker) != 0) & (np.diff(labels.task) == 0)
-    shared = np.zeros(labels.n_tasks, bool)
-    shared[labels.task[1:][changes]] = True
-    return shared[labels.task]
+    checked = (proba == 1).any(axis=1)
+    checked[labels.task[1:][changes]] = True
+    return checked[labels.task]
 
 
 def critical_value(level: float, n_intervals: int = 1) -> float:
@@ -73,7 +117,7 @@ def flag_workers(labels: Labels, accuracies: Accuracies, class_shares: Floats) -
         return flags
     n_active = int(np.count_nonzero(labels.per_worker))
     p = accuracies.estimate
-    _, high = score_interval(p, accuracies.evidence, critical_value(0.95, n_active))
+    _, high = accuracies.interval(critical_value(0.95, n_active))
     # What the worker's own answers would score on shuffled tasks, and what knowing can add.
     chance = ratio(labels.sum_by_worker(class_shares[labels.given]), labels.per_worker)
     room = 1 - class_shares @ class_shares
