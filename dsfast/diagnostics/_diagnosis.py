@@ -71,7 +71,7 @@ class Diagnosis:
         self.tasks: Values = result.tasks
         self.workers: Values = result.workers
         self.classes: Values = result.classes
-        require_memory(64 * votes.n_labels + 32 * result.proba.size, "the diagnosis")
+        require_memory(120 * votes.n_labels + 32 * result.proba.size, "the diagnosis")
         self._method, self._answers = result.method, result.labels
         self._labels = labels = Labels.of(votes)
         self._proba = posteriors(votes, result)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FLAG_MEANINGS = {
     "constant": "always the same answer",
     "adversary": "worse than guessing",
-    "spammer": "little or no better than guessing",
+    "spammer": "hardly beats guessing",
 }
 SURE = 0.9
 
@@ -175,7 +175,7 @@ def figures(report: "Diagnosis") -> list[tuple[str, str, str]]:
         ("mu", report.mu, "accuracy with adversaries inverted"),
         ("mu_lambda", report.mu_lambda, "the same, capped by the projection"),
         ("kl", report.kl, "the evidence in a typical label"),
-        ("exponent", report.exponent, f"of the error's fall; {report.ruling_term} rules it"),
+        ("exponent", report.exponent, f"how fast the error falls; set by {report.ruling_term}"),
     ]
     return [
         (key, f"{value:.3g}", meaning)
