@@ -48,3 +48,28 @@ def real_votes(name):
 
 def real_truth(name):
     return dict(zip(*real_columns(name, "truth").tolist(), strict=True))
+
+
+METHODS = ["auto", "projected_em", "dawid_skene", "majority", "shrunk", "wawa", "mace", "glad", "ebcc"]
+ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa")]
+
+
+def random_triples(seed, n_classes=3, n_tasks=60, n_workers=12, most_labels=7):
+    """Uneven rows, classes and workers, with some repeats. Returns three arrays and the truth."""
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(n_classes, n_tasks, p=rng.dirichlet(np.full(n_classes, 4)))
+    tasks = np.repeat(np.arange(n_tasks), rng.integers(1, most_labels + 1, n_tasks))
+    workers = rng.integers(n_workers, size=len(tasks))
+    knows = rng.random(len(tasks)) < rng.uniform(0.2, 0.95, n_workers)[workers]
+    labels = np.where(knows, truth[tasks], rng.integers(n_classes, size=len(tasks)))
+    order = rng.permutation(len(tasks))
+    return tasks[order], workers[order], labels[order], truth
+
+
+def random_votes(seed, n_classes=3, **sizes):
+    columns = random_triples(seed, n_classes, **sizes)[:3]
+    return dsfast.LabelMatrix.from_triples(*columns, classes=range(n_classes))
+
+
+def by_task(result, field="labels"):
+    return dict(zip(result.tasks.tolist(), getattr(result, field).tolist(), strict=True))

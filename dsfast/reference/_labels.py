@@ -1,0 +1,104 @@
+"""Labels as three parallel arrays, and the sums that the equations are written in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass
+class Fit:
+    q: Array
+    n_iter: int = 0
+    history: list[float] = field(default_factory=list)
+    judged_by: Array | None = None
+    """What the workers' accuracy is measured against, where that is not q."""
+
+
+class Labels:
+    """Label e is the answer label[e] of worker[e] on task[e]. Tasks without labels are left out."""
+
+    def __init__(self, votes: Any, gold: Mapping[Any, Any]) -> None:
+        indptr, self.worker, self.label = votes.to_csr()
+        self.labelled = np.diff(indptr) > 0
+        self.task_size = np.diff(indptr)[self.labelled]
+        self.task = np.repeat(np.arange(len(self.task_size)), self.task_size)
+        self.n_tasks, self.n_labels = len(self.task_size), len(self.label)
+        self.n_workers, self.n_classes = votes.n_workers, votes.n_classes
+        self.task_ids, self.worker_ids = votes.tasks, votes.workers
+        self.said = np.eye(self.n_classes)[self.label]
+        self.worker_size = self.by_worker(np.ones(self.n_labels))
+        self.all_gold = np.array(
+            [[t in gold and gold[t] == k for k in votes.classes] for t in votes.tasks], float
+        )
+        self.gold = self.all_gold[self.labelled]
+        self.has_gold = self.gold.any(axis=1)
+
+    def by_task(self, values: Array) -> Array:
+        return _sums(self.task, values, self.n_tasks)
+
+    def by_worker(self, values: Array) -> Array:
+        return _sums(self.worker, values, self.n_workers)
+
+    def counts(self, q: Array) -> Array:
+        """[worker, given, ...]: the sum of q[task, ...] over each worker's labels of each class."""
+        cells = self.worker * self.n_classes + self.label
+        sums = _sums(cells, q[self.task], self.n_workers * self.n_classes)
+        return sums.reshape(self.n_workers, self.n_classes, *q.shape[1:])
+
+    def right(self, q: Array) -> Array:
+        """Each worker's expected number of right labels."""
+        return self.by_worker(q[self.task, self.label])
+
+    def tally(self, weights: Array | None = None) -> Array:
+        return self.by_task(self.said * (1 if weights is None else weights[self.worker, None]))
+
+    def vote_shares(self, weights: Array | None = None) -> Array:
+        tally = self.tally(weights)
+        tally[tally.sum(axis=1) == 0] = 1
+        return self.with_gold(normalised(tally))
+
+    def with_gold(self, q: Array) -> Array:
+        return np.where(self.has_gold[:, None], self.gold, q)
+
+    def posterior(self, log_joint: Array) -> tuple[Array, float]:
+        """Normalise [task, class] or [task, type, class]. Also returns the log-likelihood."""
+        states = log_joint.reshape(self.n_tasks, -1, self.n_classes)
+        states = np.where((self.has_gold[:, None] & (self.gold == 0))[:, None], -np.inf, states)
+        top = states.max(axis=(1, 2), keepdims=True)
+        weights = np.exp(states - top)
+        total = weights.sum(axis=(1, 2), keepdims=True)
+        return (weights / total).reshape(log_joint.shape), float((top + np.log(total)).sum())
+
+    def one_coin_posterior(self, p: Array, prior: Array) -> tuple[Array, float]:
+        right = p[self.worker, None]
+        chance = np.where(self.said, right, (1 - right) / (self.n_classes - 1))
+        return self.posterior(np.log(prior) + self.by_task(np.log(chance)))
+
+    def has_settled(self, history: list[float], tol: float) -> bool:
+        return len(history) > 1 and abs(history[-1] - history[-2]) / self.n_labels < tol
+
+    def change(self, new: Array, old: Array) -> float:
+        return float(np.abs(new - old).sum() / 2 / self.n_tasks)
+
+
+def normalised(weights: Array, axis: int = -1) -> Array:
+    return weights / weights.sum(axis=axis, keepdims=True)
+
+
+def logit(p: Any) -> Array:
+    return np.log(p / (1 - p))
+
+
+def sigmoid(x: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -x))
+
+
+def _sums(group: Array, values: Array, size: int) -> Array:
+    sums = np.zeros((size, *values.shape[1:]))
+    np.add.at(sums, group, values)
+    return sums

@@ -1,0 +1,96 @@
+"""Every instruction set agrees with the NumPy twin, and every objective rises."""
+
+import numpy as np
+import pytest
+from helpers import METHODS, random_votes
+from numpy.testing import assert_allclose
+
+import dsfast
+from dsfast import reference
+
+# Together these reach every specialised row width, the general one, and rows too long to multiply.
+SHAPES = [
+    {"n_classes": 2},
+    {"n_classes": 3},
+    {"n_classes": 4},
+    {"n_classes": 5},
+    {"n_classes": 8},
+    {"n_classes": 11},
+    {"n_classes": 16},
+    {"n_classes": 37, "n_tasks": 25},
+    {"n_classes": 2, "n_tasks": 12, "n_workers": 40, "most_labels": 600},
+    {"n_classes": 19, "n_tasks": 12, "n_workers": 40, "most_labels": 300},
+]
+FEWER_RESTARTS = {"mace": {"n_restarts": 2}, "ebcc": {"n_restarts": 2, "n_subtypes": 3}}
+
+
+def assert_twins(votes, method, **options):
+    ours = dsfast.aggregate(votes, method, **options)
+    twin = reference.aggregate(votes, method, **options)
+    assert ours.n_iter == twin.n_iter
+    assert_allclose(ours.proba, twin.proba, rtol=0, atol=1e-9)
+    assert_allclose(ours.accuracy, twin.accuracy, rtol=0, atol=1e-9)
+    assert_allclose(ours.history, twin.history, rtol=1e-9)
+    assert ours.labels.tolist() == twin.labels.tolist()
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(len(SHAPES)))
+def test_a_fixed_number_of_iterations(instruction_set, method, seed):
+    votes = random_votes(seed, **SHAPES[seed])
+    assert_twins(votes, method, max_iter=7, tol=0, **FEWER_RESTARTS.get(method, {}))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("n_classes", [2, 3, 9])
+def test_default_stopping_with_gold(instruction_set, method, n_classes):
+    votes = random_votes(n_classes + 20, n_classes)
+    gold = {task: task % n_classes for task in range(0, 60, 9)}
+    assert_twins(votes, method, gold=gold, **FEWER_RESTARTS.get(method, {}))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_tasks_and_workers_without_labels(method):
+    cells = np.random.default_rng(0).integers(-3, 3, (40, 6)).clip(-1)
+    cells[::7] = cells[:, 2] = -1
+    assert_twins(dsfast.LabelMatrix.from_dense(cells), method, max_iter=5, tol=0, gold={7: 1})
+
+
+@pytest.mark.filterwarnings("ignore:the classes look balanced")
+@pytest.mark.parametrize("seed", [0, 2, 3])
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("projected_em", {"init": "moments"}),
+        ("projected_em", {"init": "moments_plug_in", "max_iter": 1}),
+        ("projected_em", {"init": "votes", "projection": 0}),
+        ("projected_em", {"projection": 0.2, "class_prior": [0.3, 0.7]}),
+        ("dawid_skene", {"smoothing": 0, "max_iter": 10}),
+        ("dawid_skene", {"smoothing": 6, "class_prior": [0.3, 0.7]}),
+        ("majority", {"weights": {worker: worker % 3 for worker in range(12)}}),
+        ("shrunk", {"blend": False}),
+        ("ebcc", {"n_subtypes": 1}),
+        ("ebcc", {"seed": 5, "max_iter": 20}),
+    ],
+)
+def test_options(instruction_set, method, options, seed):
+    assert_twins(random_votes(seed, 2, n_tasks=300), method, **options)
+
+
+@pytest.mark.parametrize("seed", range(len(SHAPES)))
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("projected_em", {}),
+        ("projected_em", {"projection": 0}),
+        ("dawid_skene", {}),
+        ("dawid_skene", {"smoothing": 0}),
+        ("dawid_skene", {"gold": {0: 1, 1: 0}}),
+        ("ebcc", {"n_restarts": 1}),
+    ],
+)
+def test_the_objective_never_falls(instruction_set, method, options, seed):
+    votes = random_votes(seed, **SHAPES[seed])
+    history = dsfast.aggregate(votes, method, max_iter=40, tol=0, **options).history
+    assert len(history) == 40
+    assert np.diff(history).min() > -1e-10 * votes.n_labels
