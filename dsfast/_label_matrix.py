@@ -1,6 +1,6 @@
 """The validated, immutable labels that every method reads."""
 
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -158,6 +158,23 @@ class LabelMatrix:
         return f"<LabelMatrix: {', '.join(sizes)}>"
 
 
+class Sizes(NamedTuple):
+    """The counts that add up over partitions."""
+
+    n_labels: int
+    n_tasks: int
+    n_blank: int
+    """Tasks without a label."""
+    n_missing: int
+    n_repeats: int
+    n_repeats_kept: int
+
+
+def sizes_of(votes: LabelMatrix) -> Sizes:
+    n_blank, n_kept = votes.n_tasks - len(votes._row_task), votes.n_repeats * votes._repeats_kept
+    return Sizes(votes.n_labels, votes.n_tasks, n_blank, votes.n_missing, votes.n_repeats, n_kept)
+
+
 def as_label_matrix(votes: Any) -> LabelMatrix:
     return votes if isinstance(votes, LabelMatrix) else LabelMatrix.from_frame(votes)
 
@@ -181,7 +198,7 @@ def assemble(
     one_of(duplicates, "duplicates", DUPLICATES)
     votes = object.__new__(kind)
     votes._tasks, votes._workers = frozen(task.values), frozen(worker.values)
-    votes._classes, class_of = _classes(label, classes)
+    votes._classes, class_of = order_classes(label, classes)
     pairs, codes = _number_pairs(worker, label.codes, class_of, len(votes._classes))
     del label  # at a hundred million rows, its memory matters to the next step
     rows = csr.build(task.codes, codes, len(task.values), pairs.size)
@@ -196,7 +213,7 @@ def assemble(
     return votes
 
 
-def _classes(label: Column, declared: Any) -> tuple[Values, Codes]:
+def order_classes(label: Column, declared: Any) -> tuple[Values, Codes]:
     """The classes, and the class of each label code: -1 for a missing label."""
     if declared is None:
         order = sort_order(label.values)

@@ -40,6 +40,11 @@ def from_frame(frame: Any, names: tuple[Any, Any, Any]) -> Triples:
             f"a {type(frame).__name__}. Files go through dsfast.read, and arrays through "
             "LabelMatrix.from_dense or from_sparse."
         )
+    check_column_names(found, names)
+    return from_triples(*(frame[name] for name in names))
+
+
+def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:
     for name in names:
         if found.count(name) != 1:
             raise ValueError(
@@ -47,9 +52,8 @@ def from_frame(frame: Any, names: tuple[Any, Any, Any]) -> Triples:
                 f"{preview(found, 20)}. Name them with LabelMatrix.from_frame(frame, task=..., "
                 "worker=..., label=...)."
             )
-    if any(names.count(name) > 1 for name in names):
-        raise ValueError(f"task, worker and label must be three different columns, not {names}")
-    return from_triples(*(frame[name] for name in names))
+        if names.count(name) > 1:
+            raise ValueError(f"task, worker and label must be three different columns: {names}")
 
 
 def from_dense(array: Any, missing: Any) -> Triples:

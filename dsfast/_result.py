@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._extras import import_extra
-from ._label_matrix import LabelMatrix
+from ._label_matrix import LabelMatrix, Sizes
 from ._method import Run
 from ._model import Model
 from ._prediction import Prediction
@@ -89,10 +89,8 @@ class Result(Prediction, FitSummary):
         return self._describe(counted(len(self.tasks), "task") + f" ({ties:,} tied)" * bool(ties))
 
 
-def notes_on_labels(
-    n_labels: int, n_tasks: int, n_blank: int, n_missing: int, n_repeats: int, n_kept: int
-) -> list[str]:
-    """`n_blank` of the tasks have no label, and `n_kept` of the repeats are among the labels."""
+def notes_on_labels(sizes: Sizes) -> list[str]:
+    n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
     notes = []
     if n_missing:
         notes.append(f"No vote from {counted(n_missing, 'row')} with a missing label.")

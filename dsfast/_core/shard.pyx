@@ -64,11 +64,6 @@ cdef class Shard:
         self.rows.worker = pairs.workers
         self.rows.proba = doubles(proba, len(proba) * pairs.n_classes)
 
-    def __reduce__(self):
-        return Shard, (
-            self.pairs, self.indptr, self.codes, self.task, self.gold, self.proba, self.state
-        )
-
 
 cdef class Totals:
     """What a pass over some tasks found. Threads, batches and partitions all add these up.

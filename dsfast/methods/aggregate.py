@@ -8,7 +8,7 @@ from .. import _core
 from .._checks import distributions, one_of, probabilities
 from .._crowd import LocalCrowd, Progress
 from .._fit import blank_posteriors, encode_gold, fit_locally, impose_gold, require_room
-from .._label_matrix import LabelMatrix, as_label_matrix
+from .._label_matrix import LabelMatrix, as_label_matrix, sizes_of
 from .._model import Model
 from .._result import Result, notes_on_labels
 from .._types import Floats
@@ -65,7 +65,7 @@ def aggregate(
     run = fit_locally(chosen, crowd, n_threads, progress)
     del crowd  # frees what the method kept for each task
     model = Model(chosen, votes.workers, votes.classes, votes._pairs, run.learnt)
-    notes = notes_on_labels(*label_counts(votes)) + gold_notes
+    notes = notes_on_labels(sizes_of(votes)) + gold_notes
     return Result(votes, proba, gold_codes, model, run, notes)
 
 
@@ -73,13 +73,6 @@ def local_crowd(votes: LabelMatrix, gold: Any, proba: Floats) -> LocalCrowd:
     crowd = LocalCrowd(votes._pairs, (votes._indptr, votes._codes, votes._row_task), gold, proba)
     crowd.tasks, crowd.workers = votes.tasks, votes.workers
     return crowd
-
-
-def label_counts(votes: LabelMatrix) -> tuple[int, int, int, int, int, int]:
-    """The arguments of `notes_on_labels`."""
-    n_blank = votes.n_tasks - len(votes._row_task)
-    n_kept = votes.n_repeats * votes._repeats_kept
-    return votes.n_labels, votes.n_tasks, n_blank, votes.n_missing, votes.n_repeats, n_kept
 
 
 def _write_start(init: Any, votes: LabelMatrix, crowd: LocalCrowd) -> None:

@@ -1,0 +1,175 @@
+"""A crowd whose shards are the partitions of a Dask frame."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._columns import encode_column
+from ._core.shard import Pairs, Shard, Totals
+from ._crowd import Crowd, Kernel
+from ._extras import import_extra
+from ._fit import blank_posteriors, impose_gold, require_room
+from ._gold import match_gold
+from ._label_matrix import LabelMatrix, Sizes, order_classes, pairs_from_keys, sizes_of
+from ._method import Method
+from ._prediction import Prediction
+from ._types import Codes, Floats, Offsets, Values
+from ._values import index_of, to_list
+
+
+class _Summary(NamedTuple):
+    """What the caller needs to know of a partition, none of which grows with its tasks."""
+
+    workers: list[Any]
+    first_rows: Offsets
+    classes: list[Any]
+    pairs: Pairs
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class _Partition:
+    """No task changes one: each makes the next, so that Dask can redo what a lost worker held."""
+
+    votes: LabelMatrix
+    summary: _Summary
+    shard: tuple[Any, ...] = ()
+    """The arguments of its Shard, up to the posteriors."""
+    gold: Codes | None = None
+    proba: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    state: dict[str, Any] = field(default_factory=dict)
+    reply: Any = None
+
+    def __sizeof__(self) -> int:
+        """Tells the scheduler that work should come to the partition, not the reverse."""
+        kept = sum(array.nbytes for array in (self.proba, *self.state.values()))
+        return kept + 8 * self.votes.n_labels + 24 * self.votes.n_tasks
+
+
+class DaskCrowd(Crowd):
+    """From a frame of three columns: task, worker and label."""
+
+    def __init__(self, frame: Any, classes: Any, duplicates: str) -> None:
+        frame = frame.rename(
+            columns=dict(zip(frame.columns, ("task", "worker", "label"), strict=True))
+        )
+        self._meta = frame._meta
+        numbered = frame.map_partitions(_number_rows, meta=self._meta.assign(row=np.int64(0)))
+        self._parts = numbered.shuffle("task").to_delayed()
+        summaries = self._advance(_encode, duplicates)
+        self.sizes = Sizes(*map(sum, zip(*(summary.sizes for summary in summaries), strict=True)))
+        self.n_labels, self.n_tasks = self.sizes.n_labels, self.sizes.n_tasks - self.sizes.n_blank
+        self._largest = max(summary.sizes.n_tasks for summary in summaries)
+
+        # Workers go in order of first appearance, as on one machine.
+        names = [name for summary in summaries for name in summary.workers]
+        order = np.argsort(np.concatenate([summary.first_rows for summary in summaries]))
+        self.workers = encode_column([names[at] for at in order], "worker").values
+        labels = encode_column([x for summary in summaries for x in summary.classes], "label")
+        self.classes, _ = order_classes(labels, classes)
+        indexes = index_of(self.workers), index_of(self.classes)
+        keys = np.concatenate([_pair_keys(summary, *indexes) for summary in summaries])
+        keys, at = np.unique(keys, return_inverse=True)
+        counts = np.bincount(at, np.concatenate([summary.pairs.count for summary in summaries]))
+        self.pairs = pairs_from_keys(keys, counts, len(self.workers), len(self.classes))
+
+    def prepare(self, method: Method, gold: dict[Any, int]) -> int:
+        """Give every partition the same pairs. Returns how many of the gold tasks were found."""
+        require_room(method, self.pairs, self._largest)
+        self.has_gold = bool(gold)
+        return sum(self._advance(_recode, self.workers, self.classes, self.pairs, gold))
+
+    def total(self, kernel: Kernel, *args: Any) -> Totals:
+        # A compiled kernel goes by name, so that each worker uses its own instruction set.
+        is_compiled = kernel.__module__ == _core.kernels.__name__
+        replies = self._advance(_run, kernel.__name__ if is_compiled else kernel, args)
+        first, *others = (reply for reply in replies if reply is not None)
+        totals = Totals(first.counts.copy(), first.mass.copy(), first.log_likelihood, first.change)
+        for other in others:
+            totals += other
+        return totals
+
+    def task_frame(self, proba: bool) -> Any:
+        dask, pd = import_extra("dask", "dask"), import_extra("pandas", "dask")
+        # Categories may differ between partitions, so such a column gives its plain values.
+        task, label = (self._meta[name].dtype for name in ("task", "label"))
+        dtypes = {
+            "task": task.categories.dtype if task.name == "category" else task,
+            "label": pd.CategoricalDtype(self.classes) if label.name == "category" else label,
+        }
+        nothing = LabelMatrix.from_triples([], [], [])
+        blank = Prediction(nothing, self.classes, np.empty((0, len(self.classes))))
+        frames = [dask.delayed(_answers)(part, self.classes, proba, dtypes) for part in self._parts]
+        meta = blank.task_frame(proba=proba).astype(dtypes)
+        return import_extra("dask.dataframe", "dask").from_delayed(frames, meta, verify_meta=False)
+
+    def _advance(self, step: Any, *args: Any) -> list[Any]:
+        """Replace each partition with step(partition, *args), and fetch the replies."""
+        dask = import_extra("dask", "dask")
+        shared = dask.delayed(_Arguments(args), traverse=False)
+        self._parts = dask.persist(
+            *(dask.delayed(_apply)(step, part, shared) for part in self._parts)
+        )
+        return list(dask.compute(*(part.reply for part in self._parts)))
+
+
+class _Arguments:
+    """Hides values from Dask, which would take a tuple that starts with a function for a task."""
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self.values = values
+
+
+def _apply(step: Any, part: Any, arguments: _Arguments) -> _Partition:
+    return step(part, *arguments.values)
+
+
+def _number_rows(frame: Any, partition_info: Any = None) -> Any:
+    """A shuffle forgets the order of the rows, on which `duplicates` and the last bits depend."""
+    return frame.assign(row=np.arange(len(frame)) + (partition_info["number"] << 32))
+
+
+def _encode(frame: Any, duplicates: str) -> _Partition:
+    frame = frame.sort_values("row")
+    votes = LabelMatrix.from_frame(frame, duplicates=duplicates)
+    first_rows = frame["row"].to_numpy()[~frame["worker"].duplicated().to_numpy()]
+    summary = _Summary(
+        to_list(votes.workers), first_rows, to_list(votes.classes), votes._pairs, sizes_of(votes)
+    )
+    return _Partition(votes, summary, reply=summary)
+
+
+def _pair_keys(summary: _Summary, workers: dict[Any, int], classes: dict[Any, int]) -> Offsets:
+    worker_at = np.array([workers[name] for name in summary.workers], np.int64)
+    class_at = np.array([classes[name] for name in summary.classes], np.int64)
+    return worker_at[summary.pairs.worker] * len(classes) + class_at[summary.pairs.label]
+
+
+def _recode(
+    part: _Partition, workers: Values, classes: Values, pairs: Pairs, gold: dict[Any, int]
+) -> _Partition:
+    votes = part.votes
+    keys = _pair_keys(part.summary, index_of(workers), index_of(classes))
+    pair_at = np.searchsorted(pairs.worker.astype(np.int64) * len(classes) + pairs.label, keys)
+    by_task, n_found = match_gold(gold, votes.tasks) if gold else (None, 0)
+    proba = blank_posteriors(votes, len(classes))
+    impose_gold(proba, by_task)
+    by_row = None if by_task is None else by_task[votes._row_task]
+    shard = pairs, votes._indptr, pair_at.astype(np.int32)[votes._codes], votes._row_task, by_row
+    return replace(part, shard=shard, gold=by_task, proba=proba, reply=n_found)
+
+
+def _run(part: _Partition, kernel: Kernel | str, args: tuple[Any, ...]) -> _Partition:
+    if not part.votes.n_labels:
+        return replace(part, reply=None)
+    state = {name: array.copy() for name, array in part.state.items()}
+    shard = Shard(*part.shard, part.proba.copy(), state)  # type: ignore[call-arg]
+    totals = (getattr(_core.kernels, kernel) if isinstance(kernel, str) else kernel)(shard, *args)
+    return replace(part, proba=shard.proba, state=shard.state, reply=totals)
+
+
+def _answers(part: _Partition, classes: Values, proba: bool, dtypes: dict[str, Any]) -> Any:
+    prediction = Prediction(part.votes, classes, part.proba, part.gold)
+    return prediction.task_frame(proba=proba).astype(dtypes)
