@@ -74,7 +74,7 @@ def is_missing(value: Any) -> bool:
     """Whether this is None, NaN, NaT or pandas' NA."""
     if isinstance(value, float):
         return math.isnan(value)
-    if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
+    if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
         return True
     return bool(value != value)
 

@@ -95,7 +95,7 @@ def _several_labels(kind: str, where: str) -> TypeError:
 
 def _from_numpy(array: Values, name: str) -> Column:
     kind, size = array.dtype.kind, array.dtype.itemsize
-    if isinstance(array, np.ma.MaskedArray) or kind not in "biufMmSU" or (kind == "f" and size > 8):
+    if hasattr(array, "mask") or kind not in "biufMmSU" or (kind == "f" and size > 8):
         return _from_objects(array.tolist(), name)
     array = np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])
     if kind in "SU":

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ._checks import distributions, one_of
-from ._evaluation import Scores, encode_truth, score, winning_shares
+from ._core.score import decide
+from ._evaluation import Scores, encode_truth, score
 from ._extras import import_extra
 from ._gold import gold_mapping, match_gold
 from ._label_matrix import LabelMatrix, as_label_matrix
@@ -72,7 +73,7 @@ def compare(
         proba, has_probabilities = _as_probabilities(answer, votes, name)
         answered = proba.any(axis=1)
         if encoded is None:
-            winners[name] = np.where(answered, _first_winner(proba), -1)
+            winners[name] = np.where(answered, decide(proba)[0], -1)
             continue
         scores: Scores = score(proba, np.where(answered, encoded[0], -1), encoded[1])
         if not has_probabilities:
@@ -127,10 +128,6 @@ def _as_probabilities(answer: Any, votes: LabelMatrix, name: str) -> tuple[Float
         raise ValueError(f"{name} returned the label {preview(unknown)}, which is not a class")
     codes, _ = match_gold({task: classes_at[x] for task, x in labels.items()}, votes.tasks, name)
     return (codes[:, None] == np.arange(votes.n_classes)).astype(float), False
-
-
-def _first_winner(proba: Floats) -> Any:
-    return winning_shares(proba).argmax(axis=1) if proba.size else -1
 
 
 def _cell(value: Any) -> str:

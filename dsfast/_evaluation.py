@@ -58,7 +58,7 @@ def encode_truth(truth: Any, tasks: Values, classes: Values) -> tuple[Offsets, i
     return codes.astype(np.int64), len(mapping)
 
 
-def winning_shares(proba: Floats) -> Floats:
+def _winning_shares(proba: Floats) -> Floats:
     """Each task's one answer, split evenly among tied classes."""
     winners = proba >= proba.max(axis=1, keepdims=True, initial=0) * (1 - 1e-9)
     return winners / winners.sum(axis=1, keepdims=True)
@@ -70,7 +70,7 @@ def score(proba: Floats, true: Offsets, n_truths: int) -> Scores:
     if not len(true):
         return Scores(np.nan, 0.0, np.nan, np.nan, np.nan)
     n_classes = max(proba.shape[1], true.max() + 1)
-    shares = winning_shares(proba)
+    shares = _winning_shares(proba)
     at_truth = np.arange(len(true)), true.clip(max=proba.shape[1] - 1)
     possible = true < proba.shape[1]
     right, confidence = shares[at_truth] * possible, proba.max(axis=1)

@@ -43,6 +43,8 @@ class Method(ABC):
     name: ClassVar[str]
     defaults: ClassVar[dict[str, Any]]
     takes_start: ClassVar[bool] = True
+    signed: ClassVar[tuple[str, ...]] = ()
+    """Those of its totals that are not counts, and so may be negative."""
     max_iter: int
     tol: float
 

@@ -103,13 +103,13 @@ class Model:
         votes = as_label_matrix(votes)
         keep = 1 - real_number(forget, "forget", 0, 1)
         gold_codes, _ = encode_gold(gold, votes.tasks, self._classes)
-        proba = self.predict(votes).proba
+        proba = self.predict(votes).proba  # which also checks the workers and the labels
         impose_gold(proba, gold_codes)
         workers, pairs, old_at, new_at = self._joined_with(votes, keep)
         require_room(self._method, pairs, votes.n_tasks)
         rows = votes._indptr, new_at[votes._codes], votes._row_task
         crowd = LocalCrowd(pairs, rows, gold_codes, proba)
-        crowd.tasks, crowd.workers, crowd.given_start = votes.tasks, workers, "model"
+        crowd.tasks, crowd.workers = votes.tasks, workers
         crowd.past = past = {}
         for name, totals in self._learnt.items():
             counts = np.zeros((pairs.size, totals.counts.shape[1]))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._atomic import atomic_write
+from ._checks import is_missing
 from ._core.shard import Pairs, Totals
 from ._memory import require_memory
 from ._method import Learnt
@@ -113,8 +114,8 @@ def _parse(body: memoryview, header_size: int) -> Contents:
         if dtype.kind not in "biufMmO":
             raise ValueError(f"its {name} have the unknown type {dtype}")
         array = np.fromiter(values, dtype, len(values))
-        if len(set(to_list(array))) != len(values):
-            raise ValueError(f"its {name} are not distinct")
+        if len(set(to_list(array))) != len(values) or any(map(is_missing, to_list(array))):
+            raise ValueError(f"its {name} are repeated or missing")
         return array
 
     workers, classes, size = identifiers("workers"), identifiers("classes"), header["n_pairs"]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _core
-from .._core.score import MixedRule, Rule
+from .._core.score import MixedRule, Rule, decide
 from .._core.shard import Pairs, Shard, Totals
 from .._crowd import Crowd
 from .._method import Learnt, Run, count_hits, typical_accuracy, write_vote_shares
@@ -23,12 +23,17 @@ TIER_SHARE = 0.8
 MOST_TIERED_CLASSES = 32
 """With more, a worker has too few labels in each class to split them three ways."""
 
-MISFIT = 0.02
-"""The log-likelihood a label by which the one-coin model may trail before it counts for nothing."""
+MISFIT = 0.03
+"""How far the one-coin model's log-likelihood may trail before it counts for nothing.
+It is per label beyond each task's first, since only those can put a model to the test."""
+DISSENT = 0.02
+"""That allowance shrinks once it would mend more than this share of the other models' answers.
+Biased workers can lead it to a very different answer that fits nearly as well."""
 BURDEN_OF_PROOF = 10.0
 """It starts this far behind, so that a small sample gets the cautious answer."""
 
-_TRIAL_ROUNDS = 2
+_HOPE = 2
+"""It is dropped once this many times its latest gain would not bring it within reach."""
 
 
 class Auto(TableMethod):
@@ -36,15 +41,16 @@ class Auto(TableMethod):
 
     name = "auto"
     defaults: ClassVar[dict[str, Any]] = {"max_iter": 30, "tol": 1e-3}
+    signed = ("losses",)
 
     def layout(self, n_classes: int) -> dict[str, tuple[int, int]]:
-        layout = {**super().layout(n_classes), "coin": (1, n_classes), "losses": (0, 2)}
+        layout = {**super().layout(n_classes), "coin": (1, n_classes), "losses": (0, 3)}
         if n_classes <= MOST_TIERED_CLASSES:
             layout["tiers"] = (padded_width(TIERED.n_tiers * n_classes),) * 2
         return layout
 
     def fit(self, crowd: Crowd) -> Run:
-        init = "votes" if crowd.past else crowd.given_start or "votes"
+        init = crowd.given_start or "votes"
         if init == "votes":
             write_vote_shares(crowd, _starting_weights(crowd.pairs))
         agreement = (crowd.total(find_patterns).mass[0] + 1) / (crowd.n_labels + 2)
@@ -70,7 +76,7 @@ class Auto(TableMethod):
         return PLAIN.tables(pairs, learnt["states"])
 
     def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
-        caution = _caution(pairs, learnt["losses"])
+        caution = _caution(pairs, learnt)
         sharp = shrunk_coin.rule(pairs, learnt["coin"])
         if caution == 0:
             return sharp
@@ -88,28 +94,31 @@ class Auto(TableMethod):
         coin = crowd.with_past("coin", Totals(hits.counts.copy(), hits.mass.copy()))
         for n_rounds in range(1, self.max_iter + 1):
             previous, coin = coin, shrunk_coin.step(crowd, coin)
-            losses = Totals(np.empty((crowd.pairs.size, 0)), np.array([loss, -coin.log_likelihood]))
-            losses = crowd.with_past("losses", losses)
+            losses = Totals(
+                np.empty((crowd.pairs.size, 0)), np.array([loss, -coin.log_likelihood, 0])
+            )
+            learnt.update(coin=coin, losses=crowd.with_past("losses", losses))
             gain = abs(coin.log_likelihood - previous.log_likelihood)
-            is_hopeless = _caution(crowd.pairs, losses, hope=_TRIAL_ROUNDS * gain) == 1
+            is_hopeless = _caution(crowd.pairs, learnt, hope=_HOPE * gain) == 1
             if n_rounds > 1 and (is_hopeless or gain < 1e-6 * crowd.n_labels):
                 break
-        learnt.update(coin=coin, losses=losses)
-        caution = _caution(crowd.pairs, losses)
-        if caution == 1:
+        if _caution(crowd.pairs, learnt) == 1:
             learnt["hits"] = crowd.with_past("hits", hits)
             return
         crowd.total(_keep_posteriors)
         shrunk_coin.step(crowd, coin, write=True)
-        crowd.total(_mix_in_kept, caution)
+        learnt["losses"].mass[2] += crowd.total(_regret).mass[0]
+        crowd.total(_mix_in_kept, _caution(crowd.pairs, learnt))
         learnt["hits"] = count_hits(crowd)
 
 
-def _caution(pairs: Pairs, losses: Totals, hope: float = 0.0) -> float:
+def _caution(pairs: Pairs, learnt: Learnt, hope: float = 0.0) -> float:
     """From 0, where the one-coin model predicts the labels best, to 1, where it clearly fails."""
-    rich, coin = losses.mass.tolist()
-    behind = coin - rich + BURDEN_OF_PROOF - hope
-    return min(max(behind / (MISFIT * max(pairs.n_labels, 1)), 0.0), 1.0)
+    rich, coin, regret = learnt["losses"].mass.tolist()
+    n_tasks = float(learnt["coin"].mass.sum())
+    behind = (coin - rich + BURDEN_OF_PROOF - hope) / max(pairs.n_labels - n_tasks, 1)
+    allowance = MISFIT / max(regret / max(n_tasks, 1) / DISSENT, 1)
+    return min(max(behind / allowance, 0.0), 1.0) ** 2
 
 
 def _starting_weights(pairs: Pairs) -> Floats:
@@ -142,6 +151,12 @@ def _split_by_agreement(shares: Floats, sizes: Floats, agreement: float) -> Floa
 def _keep_posteriors(shard: Shard) -> Totals:
     shard.state["kept"] = shard.proba.take(shard.task, axis=0)
     return only_mass(())
+
+
+def _regret(shard: Shard) -> Totals:
+    """By the stored posteriors, how many more errors the kept ones make."""
+    own, choice = shard.proba.take(shard.task, axis=0), decide(shard.state["kept"])[0]
+    return only_mass((decide(own)[1] - own[np.arange(len(own)), choice]).sum())
 
 
 def _mix_in_kept(shard: Shard, share: float) -> Totals:

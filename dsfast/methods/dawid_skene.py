@@ -10,7 +10,7 @@ from .._core.shard import Pairs, Totals
 from .._crowd import Crowd
 from .._method import Learnt, Run, record_objective, start_from_votes
 from .._types import Floats
-from .tables import TableMethod, Tables, padded, sum_rows_by_worker
+from .tables import TableMethod, Tables, padded, sum_rows_by_worker, update_limit
 
 FLOOR = 1e-10
 """The pseudo-count at smoothing=0, so that one surprising label cannot rule out every class."""
@@ -38,7 +38,7 @@ class DawidSkene(TableMethod):
     def fit(self, crowd: Crowd) -> Run:
         init = start_from_votes(crowd)
         run = Run(init, crowd.with_past("states", crowd.total(_core.kernels.count_classes)))
-        self.advance(crowd, run)
+        self.advance(crowd, run, update_limit(crowd))
         run.totals = None
         states = self._e_step(crowd, run.parameters, write=True)
         run.learnt = {"hits": hits_of(crowd.pairs, states), "states": states}

@@ -11,7 +11,7 @@ from .._crowd import Crowd
 from .._method import Learnt, Run, count_hits, record_objective, start_from_votes
 from .._types import Floats, Offsets
 from .restarts import RestartedMethod
-from .tables import TableMethod, Tables, padded, sum_rows_by_worker
+from .tables import TableMethod, Tables, padded, sum_rows_by_worker, update_limit
 
 RIGHT, WRONG = 4.0, 1.0
 """Pseudo-labels on the diagonal of a confusion matrix, and off it."""
@@ -47,13 +47,8 @@ class EBCC(RestartedMethod, TableMethod):
 
     def fit(self, crowd: Crowd) -> Run:
         init = start_from_votes(crowd)
-        if crowd.past:  # new tasks must join the subtypes that the model has
-            states = crowd.past["states"]
-            start = Run(init, Totals(states.counts.copy(), states.mass))
-            run = self.advance(crowd, self._with_votes(crowd, start))
-        elif self.n_subtypes == 1:
-            start = Run(init, crowd.total(_core.kernels.count_classes))
-            run = self.advance(crowd, self._with_votes(crowd, start))
+        if crowd.past or self.n_subtypes == 1:
+            run = self.advance(crowd, self._known_start(crowd, init), update_limit(crowd))
         else:
             run = self.best_run(crowd, crowd.tasks)
         run.learnt["states"] = self._e_step(crowd, run.parameters, write=True)
@@ -63,8 +58,7 @@ class EBCC(RestartedMethod, TableMethod):
     def random_start(self, crowd: Crowd, rng: "np.random.Generator", ranks: Offsets) -> Run:
         draws = rng.standard_exponential((len(ranks), self.n_subtypes, crowd.pairs.n_classes))
         draws /= draws.sum(axis=1, keepdims=True)
-        start = Run(crowd.given_start or "random", crowd.total(_count_split, draws, ranks))
-        return self._with_votes(crowd, start)
+        return self._start(crowd, crowd.given_start or "random", draws, ranks)
 
     def iterate(self, crowd: Crowd, run: Run) -> float:
         table = run.totals.counts
@@ -91,10 +85,19 @@ class EBCC(RestartedMethod, TableMethod):
             np.ones((n_classes, n_states)),
         )
 
-    def _with_votes(self, crowd: Crowd, run: Run) -> Run:
+    def _known_start(self, crowd: Crowd, init: str) -> Run:
+        """New tasks join the subtypes that the model has, in their proportions."""
+        shares = np.ones((1, self.n_subtypes, crowd.pairs.n_classes))
+        if crowd.past:
+            shares += crowd.past["states"].mass[: shares.size].reshape(shares.shape)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return self._start(crowd, init, shares, np.zeros(len(crowd.tasks), np.int64))
+
+    def _start(self, crowd: Crowd, init: str, splits: Floats, index: Offsets) -> Run:
+        """Each task's classes divide among their subtypes as splits[index[task]]."""
         votes = Totals(np.empty((crowd.pairs.size, 0)), crowd.total(_core.kernels.count_hits).mass)
-        run.learnt["votes"] = crowd.with_past("votes", votes)
-        return run
+        states = crowd.with_past("states", crowd.total(_count_split, splits, index))
+        return Run(init, states, learnt={"votes": crowd.with_past("votes", votes)})
 
     def _prior(self, states: Totals, votes: Totals) -> tuple[Floats, float]:
         """exp(E[log P(state)]), and its part of the bound."""
@@ -109,9 +112,8 @@ class EBCC(RestartedMethod, TableMethod):
         return crowd.with_past("states", totals)
 
 
-def _count_split(shard: Shard, draws: Floats, ranks: Offsets) -> Totals:
-    """Count the stored posteriors, each class split among its subtypes by the draws."""
-    start = draws[ranks[shard.task]] * shard.proba[shard.task, None, :]
+def _count_split(shard: Shard, splits: Floats, index: Offsets) -> Totals:
+    start = splits[index[shard.task]] * shard.proba[shard.task, None, :]
     rows = np.arange(len(start), dtype=np.int32)
     return _core.kernels.count_classes(shard, start.reshape(len(start), -1), rows)
 

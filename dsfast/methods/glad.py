@@ -23,6 +23,7 @@ class GLAD(Method):
 
     name = "glad"
     defaults: ClassVar[dict[str, Any]] = {"max_iter": 100, "tol": 1e-5}
+    signed = ("ability",)
 
     def layout(self, n_classes: int) -> dict[str, tuple[int, int]]:
         return {**super().layout(n_classes), "ability": (2, 2)}
@@ -47,7 +48,7 @@ class GLAD(Method):
         ability = _ability(pairs, learnt["ability"])
         typical = ((ability * pairs.worker_count).sum() + 1) / (pairs.n_labels + 1)
         easiness, n_tasks = learnt["ability"].mass + 1
-        log_odds = np.append(ability, typical) * np.exp(easiness / n_tasks)
+        log_odds = np.append(ability, typical) * np.exp(min(easiness / max(n_tasks, 1), 30))
         even = np.zeros(pairs.n_classes)
         return VoteRule(pairs, log_odds + np.log(pairs.n_classes - 1), log_prior=even)
 

@@ -8,7 +8,7 @@ from .. import _core
 from .._core.score import Rule, VoteRule
 from .._core.shard import Pairs, Totals
 from .._crowd import Crowd
-from .._method import Learnt, Run, count_hits, record_objective, typical_accuracy
+from .._method import Learnt, Run, count_hits, record_objective, start_from_votes, typical_accuracy
 from .._types import Floats, Offsets, Values
 from .restarts import RestartedMethod
 
@@ -29,8 +29,8 @@ class MACE(RestartedMethod):
         return {**super().layout(n_classes), "known": (1, n_classes)}
 
     def fit(self, crowd: Crowd) -> Run:
-        if crowd.given_start:
-            run = self.advance(crowd, Run(crowd.given_start, count_hits(crowd, "known")))
+        if crowd.given_start or crowd.past:
+            run = self.advance(crowd, Run(start_from_votes(crowd), count_hits(crowd, "known")))
         else:
             run = self.best_run(crowd, crowd.workers)
         run.learnt["known"] = _e_step(crowd, *run.parameters, write=True)

@@ -11,6 +11,7 @@ from .._core.shard import Pairs, Totals
 from .._label_matrix import declared_classes, pairs_from_keys
 from .._layouts import identifiers
 from .._memory import require_memory
+from .._method import Method
 from .._model import Model
 from .._types import Floats, Values
 from . import checked_prior, create_method
@@ -24,12 +25,21 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         saved = _model_file.read(name)
         method = create_method(saved.method, saved.options, saved.classes)
-        shapes = {key: (t.counts.shape[1], len(t.mass)) for key, t in saved.learnt.items()}
-        if shapes != method.layout(len(saved.classes)):
-            raise ValueError(f"its arrays are not those of {method.name}")
+        _check_totals(method, saved)
     except (TypeError, ValueError) as error:
         raise ValueError(f"cannot load {name}: {error}") from None
     return Model(method, saved.workers, saved.classes, saved.pairs, saved.learnt)
+
+
+def _check_totals(method: Method, saved: _model_file.Contents) -> None:
+    shapes = {name: (t.counts.shape[1], len(t.mass)) for name, t in saved.learnt.items()}
+    if shapes != method.layout(len(saved.classes)):
+        raise ValueError(f"its arrays are not those of {method.name}")
+    most = saved.pairs.count * (1 + 1e-6)
+    for name in saved.learnt.keys() - method.signed:
+        counts, mass = saved.learnt[name].counts, saved.learnt[name].mass
+        if (counts < 0).any() or (mass < 0).any() or (counts.sum(axis=1) > most).any():
+            raise ValueError(f"its counts ({name}) are negative, or more than its labels")
 
 
 def one_coin_model(

@@ -84,7 +84,7 @@ class ProjectedEM(Method):
         return crowd.with_past("hits", totals)
 
     def _starts(self, crowd: Crowd) -> list[Run]:
-        init = crowd.given_start or self.init
+        init = "votes" if crowd.given_start or crowd.past else self.init
         if init.startswith("moments"):
             share, accuracy = moment_start(crowd, unbiased=init == "moments")
             check_moments(share, stacklevel=7)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.score import Rule, TableRule
 from .._core.shard import Pairs
+from .._crowd import Crowd
 from .._memory import require_memory
 from .._method import Learnt, Method, typical_accuracy
 from .._types import Floats, Values
@@ -44,6 +45,11 @@ def padded(values: Floats) -> Floats:
     row = np.zeros(padded_width(len(values)))
     row[: len(values)] = values
     return row
+
+
+def update_limit(crowd: Crowd) -> int | None:
+    """An update takes one step. Given more, whole matrices overfit a small batch for good."""
+    return 1 if crowd.past else None
 
 
 def require_table_room(pairs: Pairs, n_states: int) -> None:

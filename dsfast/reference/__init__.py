@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _bayesian, _default, _em, _voting
-from ._labels import Array, Fit, Labels
+from ._labels import Array, Fit, Labels, winners
 
 __all__ = ["Result", "aggregate"]
 
@@ -56,8 +56,7 @@ def aggregate(
     fit = _METHODS[method](data, **options)
     proba = np.where(data.all_gold.any(axis=1, keepdims=True), data.all_gold, 1 / data.n_classes)
     proba[data.labelled] = fit.q
-    winners = (proba >= proba.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
-    labels = votes.classes[winners]
+    labels = votes.classes[winners(proba)]
     if (blank := ~data.labelled & ~data.all_gold.any(axis=1)).any():
         labels = np.where(blank, None, labels)  # type: ignore[call-overload]
     right = data.right(fit.q if fit.judged_by is None else fit.judged_by)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._labels import Array, Fit, Labels, logit, normalised, sigmoid
+from ._labels import Array, Fit, Labels, logit, normalised, sigmoid, winners
 
 _TIERS = np.array([-1.25, 0, 1.25])
 
@@ -44,17 +44,19 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3) -> Fit:
         return data.one_coin_posterior(_accuracy(data, q)[0], normalised(1 + q.sum(axis=0)))
 
     history: list[float] = []
+    reach = 0.03 * max(data.n_labels - data.n_tasks, 1)
     for _ in range(max_iter):
         sharp, log_likelihood = one_coin(sharp)
         history.append(log_likelihood)
         behind = rich - log_likelihood + 10
         if len(history) > 1 and (
-            behind - 2 * abs(history[-1] - history[-2]) >= 0.02 * data.n_labels
-            or data.has_settled(history, 1e-6)
+            behind - 2 * abs(history[-1] - history[-2]) >= reach or data.has_settled(history, 1e-6)
         ):
             break
-    caution = np.clip(behind / (0.02 * data.n_labels), 0, 1)
-    return Fit(caution * cautious + (1 - caution) * one_coin(sharp)[0], plain.n_iter)
+    sharp = one_coin(sharp)[0]
+    regret = (sharp.max(axis=1) - sharp[np.arange(data.n_tasks), winners(cautious)]).mean()
+    caution = np.clip(behind / reach * max(regret / 0.02, 1), 0, 1) ** 2
+    return Fit(caution * cautious + (1 - caution) * sharp, plain.n_iter)
 
 
 def _tiered_start(data: Labels, shares: Array) -> Array:

@@ -90,6 +90,15 @@ def normalised(weights: Array, axis: int = -1) -> Array:
     return weights / weights.sum(axis=axis, keepdims=True)
 
 
+def is_top(q: Array) -> Array:
+    """The likeliest classes, to within rounding."""
+    return q >= q.max(axis=1, keepdims=True) * (1 - 1e-9)
+
+
+def winners(q: Array) -> Array:
+    return is_top(q).argmax(axis=1)
+
+
 def logit(p: Any) -> Array:
     return np.log(p / (1 - p))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._labels import Array, Fit, Labels, normalised
+from ._labels import Fit, Labels, is_top, normalised
 
 
 def majority(
@@ -13,14 +13,10 @@ def majority(
 ) -> Fit:
     given = None if weights is None else np.array([weights.get(w, 0) for w in data.worker_ids])
     q = data.vote_shares(given)
-    return Fit(q, judged_by=_winners(q))
+    return Fit(q, judged_by=normalised(is_top(q)))
 
 
 def wawa(data: Labels, max_iter: int = 1, tol: float = 0) -> Fit:
-    winners = _winners(data.vote_shares())
+    winners = normalised(is_top(data.vote_shares()))
     agreement = data.right(winners) / np.maximum(data.worker_size, 1)
     return Fit(data.vote_shares(agreement), judged_by=winners)
-
-
-def _winners(q: Array) -> Array:
-    return normalised(q >= q.max(axis=1, keepdims=True) * (1 - 1e-9))
