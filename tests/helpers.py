@@ -50,7 +50,17 @@ def real_truth(name):
     return dict(zip(*real_columns(name, "truth").tolist(), strict=True))
 
 
-METHODS = ["auto", "projected_em", "dawid_skene", "majority", "shrunk", "wawa", "mace", "glad", "ebcc"]
+METHODS = [
+    "auto",
+    "projected_em",
+    "dawid_skene",
+    "majority",
+    "shrunk",
+    "wawa",
+    "mace",
+    "glad",
+    "ebcc",
+]
 ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa")]
 
 

@@ -1,0 +1,140 @@
+"""Whatever arrays come in, the outcome is a sound result or a clear error."""
+
+import os
+import warnings
+
+import numpy as np
+import pytest
+from helpers import METHODS, random_votes
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from scipy import sparse
+
+import dsfast
+from dsfast import LabelMatrix
+
+quickly = settings(
+    deadline=None, derandomize=True, max_examples=int(os.environ.get("DSFAST_EXAMPLES", 150))
+)
+DTYPES = st.sampled_from(
+    [
+        "i1",
+        "u1",
+        ">i2",
+        "i4",
+        ">i8",
+        "u8",
+        "f2",
+        ">f8",
+        "g",
+        "?",
+        "c16",
+        "U2",
+        ">U1",
+        "S1",
+        "M8[s]",
+        "m8[s]",
+        "V2",
+    ]
+)
+MODEL = dsfast.aggregate(random_votes(0)).model
+
+
+@st.composite
+def awkward(draw, shape, dtypes=DTYPES):
+    """Small or extreme values, in memory that is strided, reversed, misaligned or read-only."""
+    dtype = np.dtype(draw(dtypes))
+    if dtype.kind == "V" or draw(st.integers(0, 3)):
+        array = draw(arrays.arrays("i1", shape, elements=st.integers(-1, 2))).astype(dtype)
+    else:
+        array = draw(arrays.arrays(dtype, shape))
+    view = draw(st.sampled_from(["plain", "strided", "reversed", "misaligned"]))
+    if view == "strided":
+        array = np.repeat(array, 2, axis=0)[::2]
+    elif view == "reversed":
+        array = array[::-1]
+    elif view == "misaligned":
+        array = np.frombuffer(b"0" + array.tobytes(), dtype, offset=1).reshape(array.shape)
+    array.setflags(write=False)
+    return array
+
+
+def attempt(function, *args, **options):
+    """The result, or None after an error that has something to say."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", RuntimeWarning)
+            warnings.simplefilter("ignore", UserWarning)
+            return function(*args, **options)
+    except (ValueError, TypeError) as error:
+        assert len(str(error)) > 15
+        assert "kernel" not in str(error)
+        return None
+
+
+def use(votes, method, **options):
+    if votes is None or votes.n_workers > 1000 or votes.n_classes > 300:
+        return
+    if (result := attempt(dsfast.aggregate, votes, method, max_iter=3, **options)) is not None:
+        assert result.proba.sum(axis=1) == pytest.approx(min(votes.n_classes, 1))
+        assert result.model.predict(votes).proba.shape == result.proba.shape
+        assert len(result.model.update(votes).workers) == votes.n_workers
+    attempt(MODEL.update, votes)
+    attempt(dsfast.estimate_moments, votes)
+
+
+@quickly
+@given(st.data(), st.integers(0, 9), st.sampled_from(METHODS))
+def test_triples(data, size, method):
+    columns = [data.draw(awkward(size)) for _ in range(3)]
+    duplicates = data.draw(st.sampled_from(["keep", "last"]))
+    use(attempt(LabelMatrix.from_triples, *columns, duplicates=duplicates), method)
+    attempt(MODEL.predict_one, *columns[1:])
+
+
+@quickly
+@given(awkward(arrays.array_shapes(max_dims=3, min_side=0, max_side=4)), st.sampled_from(METHODS))
+def test_dense(cells, method):
+    use(attempt(LabelMatrix.from_dense, cells), method)
+
+
+@quickly
+@given(st.data(), st.integers(0, 5), st.sampled_from(METHODS))
+def test_csr(data, size, method):
+    integers = st.sampled_from(["i1", ">u2", "i4", ">i8", "u8"])
+    indptr = data.draw(st.just([0, size // 2, size]) | awkward(3, integers))
+    workers, labels = (data.draw(awkward(size, integers)) for _ in range(2))
+    use(attempt(LabelMatrix.from_csr, indptr, workers, labels, n_workers=3, n_classes=3), method)
+
+
+@quickly
+@given(st.data(), st.sampled_from(["csr", "csc", "coo", "bsr"]))
+def test_a_sparse_matrix_changed_after_construction(data, form):
+    matrix = sparse.coo_array(np.arange(1, 13).reshape(4, 3) % 3).asformat(form)
+    indices = [matrix.row, matrix.col] if form == "coo" else [matrix.indptr, matrix.indices]
+    array = data.draw(st.sampled_from(indices))
+    array[data.draw(st.integers(0, len(array) - 1))] = data.draw(st.integers(-(2**31), 2**31 - 1))
+    use(attempt(LabelMatrix.from_sparse, matrix), "auto")
+
+
+@quickly
+@given(st.data(), st.sampled_from(METHODS))
+def test_parameters(data, method):
+    votes = random_votes(0, n_tasks=4, n_workers=2)
+    use(votes, method, init=data.draw(awkward(st.sampled_from([(4, 3), (2,), (3, 4)]))))
+    use(votes, "dawid_skene", class_prior=data.draw(awkward(3)))
+    for build, shape in ((dsfast.one_coin_model, 2), (dsfast.confusion_model, (2, 2, 2))):
+        model = attempt(build, dict(enumerate(data.draw(awkward(shape)))), [0, 1])
+        assert model is None or sum(model.predict_one([0, 1], [0, 1]).proba) == pytest.approx(1)
+
+
+def test_a_list_that_shrinks_while_it_is_read():
+    class Vandal:
+        def __hash__(self):
+            tasks.clear()
+            return 0
+
+    tasks = [Vandal(), *range(1000)]
+    with pytest.raises((IndexError, ValueError)):
+        LabelMatrix.from_triples(tasks, range(1001), range(1001))

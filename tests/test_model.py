@@ -1,0 +1,182 @@
+"""Scoring new tasks, and learning from them."""
+
+import pickle
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import ITERATIVE, METHODS, parse, random_triples, random_votes
+from numpy.testing import assert_allclose
+
+import dsfast
+from dsfast import LabelMatrix
+
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+@every_method
+def test_a_new_worker_is_a_typical_one(method):
+    model = dsfast.aggregate(parse("a=x b=x | a=y b=y"), method).model
+    prediction = model.predict(parse("a=y new=y | new=x"))
+    assert prediction.labels.tolist() == ["y", "x"]
+    assert method in ("majority", "wawa") or 0.5 < prediction.confidence[1] < 0.99
+
+
+def test_known_accuracies():
+    model = dsfast.one_coin_model(dict.fromkeys("abc", 0.8), ["x", "y"])
+    assert_allclose(model.predict(parse("a=x b=x c=x | a=x b=x c=y")).confidence, [64 / 65, 0.8])
+    assert_allclose(model.confusion[0], [[0.8, 0.2], [0.2, 0.8]])
+    tilted = dsfast.one_coin_model({"a": 0.8}, ["x", "y"], class_prior={"x": 0.2, "y": 0.8})
+    assert tilted.predict_one(["a"], ["x"]).tied
+
+
+def test_known_confusion_matrices():
+    matrix = [[0.7, 0.2, 0.1], [0.1, 0.9, 0.0], [0.3, 0.3, 0.4]]
+    model = dsfast.confusion_model({"a": matrix}, list("xyz"), class_prior=[0.5, 0.3, 0.2])
+    assert_allclose(model.confusion[0], matrix, atol=1e-12)
+    assert_allclose(model.accuracy, [0.7])
+    assert_allclose(model.predict_one(["a"], ["y"]).proba, np.array([0.10, 0.27, 0.06]) / 0.43)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: dsfast.one_coin_model({"a": 1.5}, "xy"), "sequence"),
+        (lambda: dsfast.one_coin_model({"a": 1.5}, ["x", "y"]), "from 0 to 1"),
+        (lambda: dsfast.one_coin_model([0.8], ["x", "y"]), "must map each worker"),
+        (lambda: dsfast.one_coin_model({"a": 0.8}, ["x"]), "two classes"),
+        (lambda: dsfast.confusion_model({"a": [[1, 1], [0, 1]]}, ["x", "y"]), "sum to 1"),
+        (lambda: dsfast.confusion_model({"a": np.eye(3)}, ["x", "y"]), "shape"),
+    ],
+)
+def test_bad_parameters(build, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        build()
+
+
+@pytest.mark.parametrize(
+    "method", ["projected_em", "dawid_skene", "majority", "wawa", "mace", "ebcc"]
+)
+def test_a_converged_model_predicts_its_own_fit(method):
+    votes = random_votes(4, n_tasks=200)
+    result = dsfast.aggregate(votes, method, max_iter=1000, tol=0)
+    assert_allclose(result.model.predict(votes).proba, result.proba, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["auto", "shrunk", "glad"])
+def test_a_model_predicts_close_to_a_fit_that_knows_each_task(method):
+    votes = random_votes(4, n_tasks=4000)
+    result = dsfast.aggregate(votes, method)
+    assert np.abs(result.model.predict(votes).proba - result.proba).mean() < 0.02
+
+
+@pytest.mark.parametrize("method", ["projected_em", "dawid_skene", "shrunk"])
+def test_prediction_is_bayes_rule_on_the_reported_parameters(method):
+    options = {"projected_em": {"projection": 0}, "shrunk": {"blend": False}}.get(method, {})
+    model = dsfast.aggregate(random_votes(1, 6, n_tasks=25), method, **options).model
+    for at, worker in enumerate(model.workers):  # many of these pairs were never seen
+        for label in range(6):
+            joint = model.confusion[at, :, label] * model.predict_one([], []).proba
+            joint *= model.class_prior
+            assert_allclose(
+                model.predict_one([worker], [label]).proba, joint / joint.sum(), atol=0.04
+            )
+
+
+@every_method
+def test_one_task_or_many_give_the_same(method):
+    model = dsfast.aggregate(random_votes(2, 5), method).model
+    assert_allclose(model.confusion.sum(axis=2), 1)
+    tasks, workers, labels, _ = random_triples(3, 4, n_workers=15)
+    prediction = model.predict({"task": tasks, "worker": workers, "label": labels})
+    for at, task in enumerate(prediction.tasks):
+        answer = model.predict_one(workers[tasks == task], labels[tasks == task])
+        assert answer[:3] == (prediction.labels[at], prediction.confidence[at], prediction.tied[at])
+        assert answer.proba == tuple(prediction.proba[at])
+
+
+def test_what_cannot_be_scored():
+    model = dsfast.aggregate(LabelMatrix.from_triples([0, 1], [7, 7], ["x", "y"])).model
+    assert (
+        model.predict_one([7], [None]) == model.predict_one([], []) == (None, 0, True, (0.5, 0.5))
+    )
+    for workers, labels, message in [
+        ([7], ["z"], "'z' is not among the model's classes: 'x', 'y'"),
+        (["7"], ["x"], "the model knows 7"),
+        ([None], ["x"], "worker is missing"),
+        ([7], [["x"]], "single value"),
+        ([7, 8], ["x"], "2 workers"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            model.predict_one(workers, labels)
+        with pytest.raises((ValueError, TypeError), match=message):
+            model.update({"task": [0], "worker": workers, "label": labels})
+
+
+def test_a_long_history_outweighs_one_task():
+    model = dsfast.one_coin_model({"a": 0.55, "b": 0.55, "c": 0.99}, ["x", "y"], n_labels=1e6)
+    batch = parse("a=x b=x c=y")
+    updated = model.update(batch)
+    assert updated.predict(batch).labels[0] == "y"
+    assert updated.predict(batch).confidence[0] == pytest.approx(0.985, abs=5e-4)
+    assert updated.accuracy[0] == pytest.approx(0.55, abs=1e-5)
+    assert model.accuracy[0] == 0.55
+
+
+@every_method
+def test_updates_learn_new_workers_and_can_forget(method):
+    good = " | ".join(f"a={k} b={k} c={k} d={k}" for k in "xy" * 100)
+    turned = parse(" | ".join(f"e={k} a={j} b={k} c={k} d={k}" for k, j in ["xy", "yx"] * 50))
+    model = dsfast.aggregate(parse(good), method).model
+    updated = model.update(turned)
+    assert (model.workers.tolist(), updated.workers.tolist()) == (list("abcd"), list("abcde"))
+    assert updated.accuracy[[0, 4]] == pytest.approx([2 / 3, 1], abs=0.12)
+    assert model.update(turned, forget=0.9).accuracy[0] == pytest.approx(1 / 6, abs=0.12)
+    assert model.update(turned, forget=1).predict_one(["b"], ["y"]).label == "y"
+    assert_allclose(model.update(LabelMatrix.from_triples([], [], [])).accuracy, model.accuracy)
+    by_gold = model.update(turned, gold=dict(enumerate("yx" * 50)))
+    assert by_gold.accuracy[4] < 0.01
+
+
+@pytest.mark.parametrize("method", ITERATIVE)
+def test_a_fit_can_start_from_a_model(method):
+    votes = random_votes(6, n_tasks=1000)
+    first = dsfast.aggregate(votes, method)
+    again = dsfast.aggregate(votes, method, init=first.model)
+    assert again.init == "model"
+    assert (again.labels == first.labels).mean() > 0.97
+    assert method not in ("projected_em", "dawid_skene") or again.n_iter < first.n_iter / 2
+
+
+@every_method
+def test_a_model_pickles_without_its_tasks(method):
+    small, large = (dsfast.aggregate(random_votes(1, n_tasks=n), method).model for n in (500, 2000))
+    answer = large.predict_one([1, 2], [0, 1])
+    assert len(pickle.dumps(large)) == len(pickle.dumps(small))
+    assert pickle.loads(pickle.dumps(large)).predict_one([1, 2], [0, 1]) == answer
+
+
+def test_threads_share_a_model():
+    votes = random_votes(1, n_tasks=5000)
+    model = dsfast.aggregate(votes).model
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda _: model.predict(votes).proba, range(32)))
+    assert all(np.array_equal(answer, answers[0]) for answer in answers)
+
+
+def test_memory_is_flat_over_many_calls():
+    model = dsfast.aggregate(parse("a=x b=x | a=y b=y")).model
+
+    def serve(first):
+        for i in range(first, first + 5000):
+            model.predict_one(["a", f"new{i}"], ["x", "y"])
+            model.predict(LabelMatrix.from_triples([i, i], ["a", f"new{i}"], ["x", "y"]))
+
+    serve(0)
+    tracemalloc.start()
+    try:
+        serve(5000)
+        assert tracemalloc.get_traced_memory()[0] < 10_000
+    finally:
+        tracemalloc.stop()
