@@ -161,7 +161,7 @@ def test_frames_and_pickles():
 @every_method
 def test_the_callers_things_are_unchanged(method):
     frame = pd.DataFrame(dict(zip(("task", "worker", "label"), random_triples(2), strict=False)))
-    start, gold = np.full((60, 3), 1 / 3) + [0.1, -0.1, 0], pd.Series({3: 1})
+    start, gold = np.tile([0.5, 0.2, 0.3], (60, 1)), pd.Series({3: 1})
     before = frame.copy(), start.copy(), gold.copy(), np.random.get_state()[1].copy()
     dsfast.aggregate(frame, method, gold=gold, init=start if method in ITERATIVE else None)
     assert all(map(np.array_equal, before, (frame, start, gold, np.random.get_state()[1])))

@@ -111,7 +111,7 @@ added = {name.partition(".")[0] for name in set(sys.modules) - loaded} - sys.std
 for name in dsfast.available_instruction_sets():
     dsfast.set_instruction_set(name)
     dsfast.aggregate({"task": [0, 0], "worker": [0, 1], "label": [0, 1]})
-print(before[0], arithmetic() == before, [name for name in added if "cython" not in name and name != "numpy"])
+print(before[0], arithmetic() == before, [x for x in added - {"numpy"} if "cython" not in x])
 """)
     assert done.stdout == "True True ['dsfast']\n", done.stderr
 

@@ -33,7 +33,7 @@ class MACE(RestartedMethod):
             run = self.advance(crowd, Run(start_from_votes(crowd), count_hits(crowd, "known")))
         else:
             run = self.best_run(crowd, crowd.workers)
-        run.learnt["known"] = _e_step(crowd, *run.parameters, write=True)
+        run.learnt["known"] = _e_step(crowd, run.parameters, write=True)
         run.learnt["hits"] = count_hits(crowd)
         return run
 
@@ -45,11 +45,11 @@ class MACE(RestartedMethod):
         habit[np.lexsort((pairs.label, ranks[pairs.worker]))] = rng.uniform(1, 1.5, pairs.size)
         total = np.bincount(pairs.worker, habit - 1.25, pairs.n_workers) + 1.25 * pairs.n_classes
         chance = habit * (guess / (know + guess) / total)[pairs.worker]
-        return Run("random", _e_step(crowd, know / (know + guess), chance))
+        return Run("random", _e_step(crowd, (know / (know + guess), chance)))
 
     def iterate(self, crowd: Crowd, run: Run) -> float:
         run.parameters = _parameters(crowd.pairs, run.totals)[:2]
-        run.totals = _e_step(crowd, *run.parameters)
+        run.totals = _e_step(crowd, run.parameters)
         return record_objective(crowd, run, run.totals.log_likelihood)
 
     def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
@@ -72,9 +72,9 @@ def _parameters(pairs: Pairs, known: Totals) -> tuple[Floats, Floats, Floats]:
     return _core.kernels.mace_parameters(pairs, known.counts, KNOW_PRIOR, GUESS_PRIOR)
 
 
-def _e_step(crowd: Crowd, know: Floats, chance: Floats, write: bool = False) -> Totals:
-    """`chance` is that of guessing each pair's label. Counts the labels that were known."""
-    pairs = crowd.pairs
+def _e_step(crowd: Crowd, parameters: tuple[Floats, Floats], write: bool = False) -> Totals:
+    """Counts the labels that were known, from know[worker] and the chance[pair] of a guess."""
+    pairs, (know, chance) = crowd.pairs, parameters
     odds = know[pairs.worker] / chance
     even = np.full(pairs.n_classes, -np.log(pairs.n_classes))
     totals = crowd.total(_core.kernels.vote_step, np.log1p(odds), even, write)

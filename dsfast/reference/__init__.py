@@ -58,7 +58,7 @@ def aggregate(
     proba[data.labelled] = fit.q
     labels = votes.classes[winners(proba)]
     if (blank := ~data.labelled & ~data.all_gold.any(axis=1)).any():
-        labels = np.where(blank, None, labels)  # type: ignore[call-overload]
+        labels = np.where(blank, None, labels)
     right = data.right(fit.q if fit.judged_by is None else fit.judged_by)
     accuracy = right / np.where(data.worker_size > 0, data.worker_size, np.nan)
     history = np.array(fit.history)
