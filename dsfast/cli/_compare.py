@@ -1,9 +1,11 @@
 """dsfast compare"""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
+from .._checks import one_of
 from ..methods import METHODS
-from ._fitting import declare_threads
+from ._fitting import aggregate_in_view, declare_threads
 from ._inputs import STANDARD, comma_list, declare_labels, known_labels, read_labels
 from ._outputs import check_files, put_text
 
@@ -43,7 +45,12 @@ def run(args: Namespace) -> None:
     from .._comparison import compare
 
     check_files(args, tables=(), others=("output",))
+    methods = {
+        one_of(name, "--methods", METHODS): partial(
+            aggregate_in_view, method=name, n_threads=args.threads
+        )
+        for name in args.methods or METHODS
+    }
     votes = read_labels(args)
-    truth = known_labels(args.truth_file, args.use_gold, votes)
-    comparison = compare(votes, truth=truth, methods=args.methods, n_threads=args.threads)
-    put_text(args.output, str(comparison))
+    truth = known_labels(args, args.truth_file, votes)
+    put_text(args.output, str(compare(votes, truth, methods)))

@@ -89,17 +89,19 @@ def method_options(args: Namespace) -> dict[str, Any]:
     return options
 
 
+def aggregate_in_view(votes: LabelFile, method: str, **options: Any) -> Result:
+    with fit_progress(method) as progress:
+        return aggregate(votes, method, progress=progress, **options)
+
+
 def fit(args: Namespace, options: dict[str, Any], votes: LabelFile) -> Result:
     if "weights" in options:
         options = options | {"weights": worker_weights(options["weights"], votes)}
     if isinstance(shares := options.get("class_prior"), dict):
         to_class = matcher(to_list(votes.classes), label_key)
         options = options | {"class_prior": {to_class(c): share for c, share in shares.items()}}
-    gold = known_labels(args.gold, args.use_gold, votes)
-    with fit_progress() as progress:
-        result = aggregate(
-            votes, args.method, gold=gold, n_threads=args.threads, progress=progress, **options
-        )
+    gold = known_labels(args, args.gold, votes)
+    result = aggregate_in_view(votes, args.method, gold=gold, n_threads=args.threads, **options)
     tell(*result.notes)
     if not result.converged and args.tol != 0:
         tell(f"Stopped at iteration {result.n_iter:,} before converging (see --max-iter).")

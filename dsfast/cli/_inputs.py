@@ -10,7 +10,7 @@ from typing import Any
 from .._label_matrix import DUPLICATES
 from .._values import to_list
 from ..io import LabelFile, read
-from ..io._formats import FORMATS, LONG
+from ..io._formats import FORMAT_NAMES, LONG
 from ..io._read import read_mapping
 from ..io._spelling import label_key, matcher
 from ._terminal import read_progress, tell
@@ -40,7 +40,7 @@ def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None
     )
     add = parser.add_argument_group("reading the labels (recognised by default)").add_argument
     several: dict[str, Any] = {"type": comma_list, "action": "extend", "metavar": "A,B,..."}
-    add("--format", choices=FORMATS, metavar="NAME", help=", ".join(FORMATS))
+    add("--format", choices=FORMAT_NAMES, metavar="NAME", help=", ".join(FORMAT_NAMES))
     for role in ("task", "worker", "label"):
         add(f"--{role}", metavar="COLUMN", help=f"the column of the {role}s")
     add("--raters", **several, help="the raters' columns in a wide sheet; 'rater*' names several")
@@ -74,13 +74,19 @@ def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
     return votes
 
 
-def known_labels(path: str | None, from_labels: bool, votes: LabelFile) -> dict[Any, Any] | None:
+def known_labels(args: Namespace, path: str | None, votes: LabelFile) -> dict[Any, Any] | None:
     """Gold or truth: from a file of its own, from the labels' file, or none."""
-    if from_labels and not votes.gold:
+    if args.use_gold and not votes.gold:
         raise ValueError("the labels' file has no gold. Name its column with --gold-column.")
     if path is None:
-        return votes.gold if from_labels else None
-    to_task, to_class = matcher(to_list(votes.tasks)), matcher(to_list(votes.classes), label_key)
+        return votes.gold if args.use_gold else None
+    blanks = set(map(label_key, args.missing or ()))
+    match = matcher(to_list(votes.classes), label_key)
+
+    def to_class(text: str) -> Any:
+        return None if label_key(text) in blanks else match(text)
+
+    to_task = matcher(to_list(votes.tasks))
     return read_mapping(_source(path), LONG.task, LONG.gold + LONG.label, to_task, to_class)
 
 

@@ -28,7 +28,7 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def fit_progress() -> Iterator[Progress | None]:
+def fit_progress(method: str) -> Iterator[Progress | None]:
     """A callback for `aggregate` that draws a bar on a terminal."""
     if not _is_watched():
         yield None
@@ -39,7 +39,7 @@ def fit_progress() -> Iterator[Progress | None]:
         bar.total = max_iter
         bar.update(iteration - bar.n)
 
-    with tqdm(desc="Fitting", **_BAR) as bar:
+    with tqdm(desc=f"Fitting {method}", **_BAR) as bar:
         yield show
 
 

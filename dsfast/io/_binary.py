@@ -20,14 +20,15 @@ from ._table import (
     Score,
     Table,
     find_header,
-    fitted,
     limit_columns,
     limit_rows,
+    padded,
     pick,
 )
 
 _CELLS_A_CHUNK = 2**17
 _SHEET_ROWS = 2**20  # Excel's own limit
+_SHEET_CELLS = 2**26
 
 
 class Parquet(Table):
@@ -96,16 +97,20 @@ class Workbook(Table):
         width = len(self.names)
         while rows := list(islice(self._rows, _CELLS_A_CHUNK // width + 1)):
             # Cells cannot slip sideways as in CSV, so one beyond the header is only a remark.
-            kept = {line: fitted(row[:width], width, line) for line, row in rows if row}
+            kept = {line: padded(row, width) for line, row in rows if row}
             yield list(kept), pick(list(chain.from_iterable(kept.values())), width, groups)
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
     with parsing("xlsx"):
         sheet.reset_dimensions()  # some programs record the wrong size
+        n_cells = widest = 0
         for count, row in enumerate(sheet.iter_rows()):
-            if count == _SHEET_ROWS:
-                raise FileError(f"a sheet passes the limit of {_SHEET_ROWS:,} rows")
+            widest = max(widest, len(row))
+            n_cells += widest if row else 0
+            if count == _SHEET_ROWS or n_cells > _SHEET_CELLS:
+                limits = f"{_SHEET_ROWS:,} rows or {_SHEET_CELLS:,} cells"
+                raise FileError(f"a sheet passes the limit of {limits}. Save it as CSV.")
             yield ["" if cell.value is None else _shown(cell) for cell in row]
 
 

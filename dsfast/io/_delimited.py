@@ -14,15 +14,17 @@ from ._source import MAX_LINE
 from ._table import (
     HEADER_ROWS,
     MAX_COLUMNS,
+    MAX_PADDING,
     Chunk,
     Groups,
     Header,
     Score,
     Table,
     find_header,
-    fitted,
     limit_columns,
+    padded,
     pick,
+    span,
 )
 
 _DELIMITERS = ",\t;|"
@@ -45,22 +47,21 @@ class Delimited(Table):
             names, self.n_above = header.names, header.n_above
             text, self._line = text.split("\n", n_lines)[-1], self._line + n_lines
         self.names, self._blocks = names, chain([text], blocks)
+        self._padding = 0
 
     def chunks(self, groups: Groups) -> Iterator[Chunk]:
         width = len(self.names)
         for block in self._blocks:
-            n_lines = block.count("\n")
-            if cells := self._split(block, n_lines):
-                yield np.arange(self._line, self._line + n_lines), pick(cells, width + 1, groups)
-                self._line += n_lines
-            elif block.isspace():
-                self._line += n_lines
+            if block.isspace():
+                self._line += block.count("\n")
+            elif cells := self._split(block):
+                first, self._line = self._line, self._line + len(cells) // (width + 1)
+                yield np.arange(first, self._line), pick(cells, width + 1, groups)
             else:
-                yield from (
-                    (lines, pick(rows, width, groups)) for lines, rows in self._parse(block)
-                )
+                for lines, cells in self._parse(block):
+                    yield lines, pick(cells, width, groups)
 
-    def _split(self, block: str, n_lines: int) -> list[str] | None:
+    def _split(self, block: str) -> list[str] | None:
         """The cells of a block that needs no parser: no quotes, and every row of full width.
 
         Each row's line feed follows it as one more cell, which shows that the rows line up.
@@ -68,9 +69,9 @@ class Delimited(Table):
         delimiter, width = self._delimiter, len(self.names)
         if '"' in block:
             return None
-        cells = block.replace("\n", f"{delimiter}\n{delimiter}").split(
-            delimiter, n_lines * (width + 1)
-        )
+        marked = block.replace("\n", f"{delimiter}\n{delimiter}")
+        n_lines = (len(marked) - len(block)) // 2
+        cells = marked.split(delimiter, n_lines * (width + 1))
         if cells.pop() or cells[width :: width + 1].count("\n") != n_lines:
             return None
         return cells
@@ -80,7 +81,6 @@ class Delimited(Table):
         delimiter, width, first = self._delimiter, len(self.names), self._line
         source = _Lines(block, self._blocks, delimiter, first)
         reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
-        advice = f" Quote any cell that holds {delimiter!r}, or set {option('delimiter')}."
         while reader.line_num < source.count:
             lines: list[int] = []
             cells: list[str] = []
@@ -94,9 +94,23 @@ class Delimited(Table):
                             raise _quote_error(error, first + done) from None
                     if row:
                         lines.append(first + done)
-                        cells += row if len(row) == width else fitted(row, width, lines[-1], advice)
+                        cells += row if len(row) == width else self._fitted(row, first + done)
             yield lines, cells
         self._line += reader.line_num
+
+    def _fitted(self, row: list[str], line: int) -> list[str]:
+        """The row at the header's width. Many programs leave out the blank cells at its end."""
+        width = len(self.names)
+        if len(row) > width and span(row) > width:
+            raise FileError(
+                f"the row has {span(row):,} cells and the header {width:,}. Quote any cell that "
+                f"holds {self._delimiter!r}, or set {option('delimiter')}.",
+                line,
+            )
+        self._padding += max(width - 10 * len(row), 0)
+        if self._padding > MAX_PADDING:
+            raise FileError(f"its short rows pass the limit of {MAX_PADDING:,} absent cells", line)
+        return padded(row, width)
 
 
 class _Lines:

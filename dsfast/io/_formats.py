@@ -1,8 +1,9 @@
 """Where each platform keeps its tasks, workers and labels. Another platform is one more entry."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ._cells import as_text
 from ._errors import FileError
 
 
@@ -26,6 +27,8 @@ class Format(NamedTuple):
     """The columns that put a worker's answers in order. With any, the latest answer counts."""
     joins_tasks: bool = False
     """Whether several task columns identify a task together."""
+    lists_all_tasks: bool = False
+    """Whether a row with nothing but a task is a task to keep, and not a footnote."""
     others: str = ""
     """Where the label column has no telling name: all the columns that it cannot be."""
 
@@ -78,7 +81,7 @@ FORMATS = {
             (
                 "ASSIGNMENT:status",
                 lambda status: status not in ("approved", "accepted", "submitted", ""),
-                "skipped, expired or unfinished",
+                "neither submitted nor approved",
             ),
         ),
         times="ASSIGNMENT:submitted ASSIGNMENT:started",
@@ -97,6 +100,7 @@ FORMATS = {
             ("was_rejected", "true".__eq__, "rejected"),
         ),
         times="updated_at created_at annotation_id",
+        lists_all_tasks=True,
     ),
     "label_studio_min": Format(
         "Label Studio JSON-MIN or CSV",
@@ -105,32 +109,38 @@ FORMATS = {
         worker=("annotator",),
         label=LONG.label,
         times="updated_at created_at annotation_id",
+        lists_all_tasks=True,
         others="id annotator annotation_id created_at updated_at lead_time agreement history",
     ),
     "long": LONG,
-    "wide": LONG._replace(title="wide sheet"),
+    "wide": LONG._replace(title="wide sheet", lists_all_tasks=True),
 }
+FORMAT_NAMES = tuple(name for name in FORMATS if name != "label_studio_min")
+"""For callers, "label_studio" stands for both of its layouts."""
 
 ANSWER_KEYS = ("choices", "rating", "number", "label")
 """The keys under which a JSON answer holds its class."""
 
 
-def flatten(record: dict[str, Any], line: int) -> list[dict[str, Any]]:
+def flatten(record: dict[str, Any], line: int) -> list[dict[str, str]]:
     """The rows in a JSON record: itself, or one for each annotation of a Label Studio task."""
-    if "data" not in record:
-        return [record]
     annotations = record.get("annotations", record.get("completions"))
-    if not isinstance(annotations, list) or not isinstance(record["data"], dict):
-        return [record]
-    task = {"id": record.get("id")} | {f"data.{key}": v for key, v in record["data"].items()}
+    if not isinstance(annotations, list) or not isinstance(record.get("data"), dict):
+        return [_as_texts(record.items())]
+    task = {f"data.{key}": as_text(value) for key, value in record["data"].items()}
+    task["id"] = as_text(record.get("id"))
     try:
-        return [task | dict(_fields(each)) for each in annotations or [{}]]
+        return [task | _as_texts(_fields(each)) for each in annotations or [{}]]
     except (AttributeError, LookupError, TypeError):
         raise FileError(
             f"the annotations of task {task['id']!r} are not as Label Studio exports them. "
             "Export them in full, not as identifiers.",
             line,
         ) from None
+
+
+def _as_texts(fields: Iterable[tuple[str, Any]]) -> dict[str, str]:
+    return {name: as_text(value) for name, value in fields}
 
 
 def _fields(annotation: dict[str, Any]) -> Iterator[tuple[str, Any]]:

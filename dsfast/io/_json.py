@@ -4,12 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
 from .._memory import require_memory
-from ._cells import Coder, as_text, joined
+from ._cells import Coder, joined
 from ._errors import FileError
 from ._formats import flatten
 from ._table import Chunk, Groups, Table, limit_columns, limit_rows
@@ -32,13 +31,13 @@ class Records(Table):
     """The names are not known until the last record, so every field is kept, as a code."""
 
     def __init__(self, pieces: Iterator[str]) -> None:
-        rows = ((line, row) for line, record in _records(pieces) for row in flatten(record, line))
+        rows = _rows(pieces)
         keys, values, lines, sizes, n_fields = Coder(), Coder(), [], [], 0
         while chunk := list(islice(rows, _CHUNK)):
             lines.append([line for line, _ in chunk])
             sizes.append([len(row) for _, row in chunk])
             keys.add([key for _, row in chunk for key in row])
-            values.add([as_text(value) for _, row in chunk for value in row.values()])
+            values.add([value for _, row in chunk for value in row.values()])
             n_fields += sum(sizes[-1])
             require_memory(40 * n_fields, f"reading {n_fields:,} fields")
         self._lines = joined(lines)
@@ -67,8 +66,8 @@ def _without_surrogates(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _records(pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each record with its line, whether lines, commas or the brackets of lists divide them."""
+def _rows(pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row with its line, whether lines, commas or brackets divide the records."""
     text, at, counted_to, line, depth, wanted = "", 0, 0, 1, 0, 0
     for piece in chain(pieces, [None]):
         text += piece or ""
@@ -87,6 +86,7 @@ def _records(pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
                 raise FileError("a JSON record must be an object, in braces", line)
             try:
                 record, at = _DECODER.raw_decode(text, at)
+                rows = flatten(record, line)
             except RecursionError:
                 raise FileError("the JSON is nested too deeply", line) from None
             except json.JSONDecodeError as error:
@@ -99,7 +99,7 @@ def _records(pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
                     message = f"the record passes the limit of {MAX_RECORD:,} characters"
                     raise FileError(message, line) from None
                 break
-            yield line, record
+            yield from ((line, row) for row in rows)
         text, at, counted_to = text[at:], 0, 0
         wanted = min(2 * len(text), MAX_RECORD + 1)  # a long record is tried only a few times
     if depth:

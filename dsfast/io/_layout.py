@@ -39,12 +39,9 @@ def _long(table: Table, names: Names, kind: Format, choices: Choices) -> Answers
         if lacking := [at for slot, at in slots.items() if slot not in task_slots]:
             raise FileError(f"no column of {choices.task!r} pairs with {names.show(lacking)}")
         groups["task"] = [task_slots[slot] for slot in slots]
-    taken = {
-        role: [names.named(name, role)]
-        for role in ROLES
-        if role not in groups and (name := getattr(choices, role))
-    }
-    groups |= taken
+    for role in ROLES:
+        if role not in groups and (name := getattr(choices, role)):
+            groups[role] = [names.named(name, role, *getattr(kind, role))]
     for role in ROLES:
         if role not in groups:
             groups[role] = _recognise(names, kind, role, groups)

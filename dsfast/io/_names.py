@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 
 from .._values import preview
 from ._errors import FileError, option
@@ -23,7 +23,7 @@ def field_of(name: str) -> str:
     return re.split("[.:]", name, maxsplit=1)[-1]
 
 
-@cache
+@lru_cache
 def _parsed(choice: str) -> tuple[frozenset[str], tuple[str, ...]]:
     names = choice.casefold().split()
     whole = frozenset(squashed(name) for name in names if not name.endswith("*"))
@@ -65,10 +65,10 @@ class Names:
             if squashed(field_of(each).removesuffix(".label")) == key
         ]
 
-    def named(self, name: str, role: str) -> int:
-        """The column that a caller gave for this option."""
+    def named(self, name: str, role: str, *usual: str) -> int:
+        """The column that a caller gave for this option. Of several, one in a `usual` choice."""
         if found := self.like(name):
-            return self.only(found, role)
+            return self.only(sorted(set(found).intersection(self.matching(*usual))) or found, role)
         raise FileError(f"there is no column {name!r}, which was given as {role}. {self}")
 
     def starred(self, pattern: str) -> dict[str, int]:
@@ -77,7 +77,9 @@ class Names:
             return {}
         start, _, end = map(re.escape, pattern.partition("*"))
         fits = re.compile(f"{start}(.*){end}", re.IGNORECASE | re.DOTALL).fullmatch
-        found = [(match[1], at) for at, match in enumerate(map(fits, self.names)) if match]
+        found = [
+            (match[1], at) for at, match in enumerate(map(fits, self.names)) if match and match[0]
+        ]
         if len(dict(found)) < len(found):
             raise FileError(f"two columns that fit {pattern!r} have one name. Rename one. {self}")
         return dict(found)

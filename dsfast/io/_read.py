@@ -10,7 +10,7 @@ from .._label_matrix import DUPLICATES
 from ._answers import Choices
 from ._cells import as_text, trimmed
 from ._errors import FileError
-from ._formats import FORMATS
+from ._formats import FORMAT_NAMES, FORMATS
 from ._layout import lay_out
 from ._names import ROLES, Names, header_score
 from ._open import name_of, open_table
@@ -42,7 +42,7 @@ def read(
     Parameters
     ----------
     path : a path, or an open file
-    format : "long", "wide", "mturk", "toloka", "label_studio" or "label_studio_min"
+    format : "long", "wide", "mturk", "toloka" or "label_studio"
     task, worker, label, gold_column : the names of those columns
     raters : the columns of a wide sheet that hold labels. A name may have one `*`.
     missing : a label, or several, that mean no answer. A blank cell always does.
@@ -59,7 +59,7 @@ def read(
         if not isinstance(value, str | None):
             raise TypeError(f"{keyword} must be a string, not {value!r}")
     if format is not None:
-        one_of(format, "format", FORMATS)
+        one_of(format, "format", FORMAT_NAMES)
     if duplicates is not None:
         one_of(duplicates, "duplicates", DUPLICATES)
     choices = Choices(format, task, worker, label, _listed(raters), gold_column)
@@ -96,7 +96,10 @@ def read_mapping(
     to_key: Callable[[str], Any],
     to_value: Callable[[str], Any],
 ) -> dict[Any, Any]:
-    """Such as each task's truth. `keys` and `values` name the two columns, as a Format does."""
+    """Such as each task's truth. `keys` and `values` name the two columns, as a Format does.
+
+    A row is left out if its value is blank, or if `to_value` gives None.
+    """
     with open_table(path, header_score([keys, values])) as table:
         names = Names(table.names)
         found = [names.matching(*keys), names.matching(*values)]
@@ -109,14 +112,14 @@ def read_mapping(
         mapping: dict[Any, Any] = {}
         cells = ([each.texts[code] for code in each.codes.tolist()] for each in columns)
         for line, key, text in zip(lines.tolist(), *cells, strict=True):
-            if not text:
+            try:
+                value = to_value(text) if text else None
+            except ValueError as error:
+                raise FileError(str(error), line) from None
+            if value is None:
                 continue
             if not key:
                 raise FileError(f"the cell of {names.show(found[0])} is blank", line)
-            try:
-                value = to_value(text)
-            except ValueError as error:
-                raise FileError(str(error), line) from None
             if (before := mapping.setdefault(to_key(key), value)) != value:
                 raise FileError(f"it gives {key!r} both {before!r} and {value!r}", line)
         if not mapping:

@@ -13,10 +13,11 @@ from ._errors import FileError, option
 MAX_LINE = 2**26
 """The most characters in a line, and in a cell."""
 MAX_EXPANSION = 300
-"""How many times its size a compressed file may grow to, once it has passed MAX_LINE bytes."""
+"""How many times its size a compressed file may grow to, once it has passed 16 MiB."""
 
 _BLOCK = 2**17  # small enough that a block's cells stay in the cache
 _MARKS = {
+    codecs.BOM_UTF8: "UTF-8",
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -71,21 +72,20 @@ class Source:
 def whole_lines(pieces: Iterator[str]) -> Iterator[str]:
     """The same text, in blocks that each end with a line feed."""
     unfinished: list[str] = []
-    line = 1
     for text in pieces:
         lines, end, rest = text.rpartition("\n")
         if sum(map(len, unfinished)) + (text.index("\n") if end else len(text)) > MAX_LINE:
-            raise FileError(f"the line passes the limit of {MAX_LINE:,} characters", line)
+            raise FileError(f"a line passes the limit of {MAX_LINE:,} characters")
         if end:
             yield "".join([*unfinished, lines, end])
-            unfinished, line = [], line + text.count("\n")
+            unfinished = []
         unfinished.append(rest)
     if last := "".join(unfinished).rstrip("\x1a"):  # DOS programs end a file with Ctrl-Z
         yield last + "\n"
 
 
 def limit_expansion(size: int, packed_size: int) -> None:
-    if size > max(MAX_LINE, MAX_EXPANSION * packed_size):
+    if size > max(2**24, MAX_EXPANSION * packed_size):
         raise FileError(
             f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
             "If it is what you expect, give it as uncompressed text."
@@ -115,10 +115,11 @@ class _Decoder:
 
     def __init__(self, head: bytes, encoding: str | None) -> None:
         self._line = 1
-        self._encoding = encoding or _evident_encoding(head) or "utf-8"
-        self._may_change = encoding is None and self._encoding == "utf-8"
+        evident = _evident_encoding(head)
+        self._encoding = evident or encoding or "UTF-8"
+        self._may_change = not (evident or encoding)
         try:
-            "".encode(self._encoding)  # refuses the codecs that are not for text, too
+            "".encode(encoding or "utf-8")  # refuses the codecs that are not for text, too
         except (LookupError, UnicodeError):
             raise ValueError(f"the encoding {encoding!r} is unknown") from None
         self._decoder = codecs.getincrementaldecoder(self._encoding)()
@@ -149,10 +150,12 @@ class _Decoder:
                 self._decoder = codecs.getincrementaldecoder(self._encoding)()
                 return self._decode(data, final)
             raise FileError(
-                f"the byte {data[error.start]:#04x} is not {self._encoding} like the rest. "
+                f"the byte {data[error.start]:#04x} is not {self._encoding}. "
                 f"Save the file as UTF-8, or name its encoding with {option('encoding')}.",
                 self._line + data.count(b"\n", 0, error.start),
             ) from None
+        except UnicodeError as error:
+            raise FileError(f"it is not {self._encoding} ({error})") from None
         self._may_change &= text.isascii()
         return text
 

@@ -21,9 +21,14 @@ def whole(text: str) -> str:
     return match[1] if match else text
 
 
+def identifier_key(text: str) -> str:
+    """Equal for identifiers that look the same on a screen, or are the same whole number."""
+    return whole(unicodedata.normalize("NFC", text).replace("\xa0", " "))
+
+
 def label_key(text: str) -> str:
-    """Equal for labels that differ only in case, spaces or how an accent is encoded."""
-    words = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """Equal for labels that differ only in case, spaces or how a letter is encoded."""
+    words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return whole(words) if any(map(str.isdigit, words)) else words.replace(" ", "")
 
 
@@ -32,7 +37,9 @@ def class_order(text: str) -> tuple[bool, float, str]:
     return (False, float(text), text) if NUMBER.fullmatch(text) else (True, 0.0, text)
 
 
-def matcher(known: Iterable[Any], key: Callable[[str], str] = whole) -> Callable[[str], Any]:
+def matcher(
+    known: Iterable[Any], key: Callable[[str], str] = identifier_key
+) -> Callable[[str], Any]:
     """A function from a text to the known value that it spells, or to itself if there is none."""
     exact = {as_text(value): value for value in known}
     loose: dict[str, list[Any]] = {}

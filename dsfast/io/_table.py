@@ -14,6 +14,8 @@ from ._cells import Cells, Coder, joined, trimmed
 from ._errors import FileError
 
 MAX_COLUMNS = 2**18
+MAX_PADDING = 2**26
+"""The most blank cells that may be implied by a file without being in it."""
 HEADER_ROWS = 100
 """How many rows from the top the header may be."""
 
@@ -66,10 +68,7 @@ def pick(cells: list[str], width: int, groups: Groups) -> list[list[str]]:
     ]
 
 
-def fitted(row: list[str], width: int, line: int, advice: str = "") -> list[str]:
-    """The row with exactly this many cells. Many programs leave out the blank ones at its end."""
-    if span(row) > width:
-        raise FileError(f"the row has {span(row):,} cells and the header {width:,}.{advice}", line)
+def padded(row: list[str], width: int) -> list[str]:
     return row[:width] + [""] * (width - len(row))
 
 
@@ -90,15 +89,14 @@ class Header(NamedTuple):
 
 
 def find_header(rows: list[list[str]], score: Score) -> Header:
-    """Among the first rows, the one that names most; failing that, the first of full width."""
+    """Among the first rows, the first of full width, unless another clearly names more."""
     spans = [span(row) for row in rows]
     if not any(spans):
         return Header(-1, 0, len(rows), [], 0)
     usual = Counter(length for length in reversed(spans) if length).most_common(1)[0][0]
-    ranks = [
-        (score(row[:length]) if length > 1 else 0, length >= usual, -at)
-        for at, (row, length) in enumerate(zip(rows, spans, strict=True))
-    ]
-    best, _, at = max(ranks)
-    names = [trimmed(name) for name in rows[-at]]
-    return Header(best, spans[-at], -at, names, sum(map(bool, spans[:-at])))
+    first = next(at for at, length in enumerate(spans) if length >= usual)
+    scores = [score(row[:n]) if n > 1 else 0 for row, n in zip(rows, spans, strict=True)]
+    # Labels can be words like "question" and "answer", so a later row must win by more than one.
+    at = scores.index(max(scores)) if max(scores) > scores[first] + bool(scores[first]) else first
+    names = [trimmed(name) for name in rows[at]]
+    return Header(scores[at], spans[at], at, names, sum(map(bool, spans[:at])))

@@ -10,17 +10,16 @@ import numpy as np
 
 from .._columns import Column
 from .._core import encode
-from .._label_matrix import LabelMatrix, assemble, declared_classes
-from .._types import Flags, Values
+from .._label_matrix import LabelMatrix, assemble
+from .._types import Codes, Flags, Values
 from .._values import counted, preview, to_array, to_list
 from ._answers import Answers
 from ._cells import Cells, as_text
+from ._classes import into_classes, signs_of_misreading
 from ._errors import FileError, option
-from ._formats import FORMATS, LONG
-from ._spelling import NUMBER, class_order, label_key, matcher, unwrapped, whole
+from ._formats import FORMATS
+from ._spelling import NUMBER, identifier_key, label_key, matcher, unwrapped
 
-_MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "-", ".", "?", "-1"}
-_IF_MISSING = f"If it means no answer, name it with {option('missing')}."
 _AMAZON_TIME = re.compile(r"\w{3} (\w{3}) (\d\d) ([\d:]{8}) (\w{3}) (\d{4})")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"  # strptime would want the locale's
 _ZONES = {"PST": "-08:00", "PDT": "-07:00", "GMT": "Z", "UTC": "Z"}
@@ -62,38 +61,29 @@ class Tally:
     def count(self, missing: list[str] | None, classes: Any, duplicates: str | None) -> LabelFile:
         answers = self._answers
         self._drop_strays()
-        for role in ("task", "worker"):
-            self._merge_whole_numbers(role)
-        # A task stays even if none of its answers votes, so it is set aside with its codes.
-        tasks = answers.columns.pop("task")
-        rows = self._drop_non_votes()
-        tasks = tasks._replace(codes=tasks.codes[rows])
+        self._merge_lookalikes("task")
+        self._merge_lookalikes("worker")
+        gold = self._gold_entries(missing)
+        self._drop_non_votes()
         answers.columns["label"] = self._plain("label", missing)
-        self._require(self["worker"].equal("") & ~self["label"].equal(""), "worker")
-        # A long table's blank labels stay, to be counted as missing.
-        rows = ~self["label" if self._is_wide else "worker"].equal("")
-        if not self._is_wide:
-            self.left_out["{} without a label"] += int(self["label"].equal("").sum())
-        gold = self._gold_entries(tasks, missing)
-        answers.keep(rows)
-        tasks = tasks._replace(codes=tasks.codes[rows])
+        self._drop_blanks()
         duplicates = duplicates or ("last" if answers.format.times else "keep")
-        if duplicates != "keep" and (order := self._order(tasks, duplicates)) is not None:
-            tasks = tasks._replace(codes=tasks.codes[order])
-            answers.lines = answers.lines[order]
-            answers.columns = {
-                r: c._replace(codes=c.codes[order]) for r, c in answers.columns.items()
-            }
-        labels, classes = self._classes(classes)
-        self._look_for_mistakes(labels, missing)
-        task, worker = (Column(c.codes, to_array(c.texts)) for c in (tasks, self["worker"]))
+        n_dropped = 0 if duplicates == "keep" else self._drop_repeats(duplicates)
+        labels, classes = into_classes(self["label"], answers.lines, classes, self.doubts)
+        task, worker = (Column(c.codes, to_array(c.texts)) for c in (self["task"], self["worker"]))
         votes = assemble((task, worker, labels), classes, duplicates, LabelFile)
-        if duplicates != "keep":
-            age = "earlier" if duplicates == "last" else "later"
-            self.left_out[f"{{}} with a worker's {age} answer to the same task"] += votes.n_repeats
+        votes._n_repeats += n_dropped
+        self.doubts += signs_of_misreading(votes, self._is_wide, missing is not None)
         self._attach_gold(votes, gold)
         votes._summary = self._summarise(votes)
         return votes
+
+    def _keep(self, rows: Flags) -> None:
+        """Drop the other rows. A task stays even if none of its answers does."""
+        if not rows.all():
+            tasks = self._answers.columns.pop("task")
+            self._answers.keep(rows)
+            self._answers.columns["task"] = tasks._replace(codes=tasks.codes[rows])
 
     def _drop_strays(self) -> None:
         """Blank rows, footnotes, and the headers of files that were joined end to end."""
@@ -101,10 +91,13 @@ class Tally:
         no_task, no_worker, no_label = (
             self[role].equal("") for role in ("task", "worker", "label")
         )
-        stray = no_task & no_label & (no_worker | self._is_wide | bool(answers.format.times))
-        if answers.format is LONG:
-            stray |= no_worker & no_label
-            self.left_out["{} with neither worker nor label"] += int((stray & ~no_task).sum())
+        stray = no_task & no_label
+        if not self._is_wide:
+            self.left_out["{} with neither task nor label"] += int((stray & ~no_worker).sum())
+        if not answers.format.lists_all_tasks:
+            footnotes = no_worker & no_label & ~no_task
+            self.left_out["{} with neither worker nor label"] += int(footnotes.sum())
+            stray |= footnotes
         if answers.sources and all(
             n in self[r].texts for r, n in reversed(answers.sources.items())
         ):
@@ -122,23 +115,23 @@ class Tally:
                 self._answers.lines[lacking.argmax()],
             )
 
-    def _merge_whole_numbers(self, role: str) -> None:
-        """An identifier written both as 7 and as 7.0 is one."""
+    def _merge_lookalikes(self, role: str) -> None:
+        """An identifier written both as 7 and as 7.0, or with two encodings of é, is one."""
         cells = self[role]
-        if ".0\n" in "\n".join([*cells.texts, ""]):
-            known = set(cells.texts)
-            texts = [whole(text) if whole(text) in known else text for text in cells.texts]
+        together = "\n".join([*cells.texts, ""])
+        if ".0\n" in together or not together.isascii():
+            known, keys = set(cells.texts), map(identifier_key, cells.texts)
+            texts = [k if k in known else text for k, text in zip(keys, cells.texts, strict=True)]
             self._answers.columns[role] = cells.renamed(texts)
 
-    def _drop_non_votes(self) -> Flags:
+    def _drop_non_votes(self) -> None:
         votes = np.ones(len(self._answers.lines), bool)
         for column, test, reason in self._answers.format.not_votes:
             if cells := self._answers.columns.get(column):
                 fails = votes & cells.renamed([text.lower() for text in cells.texts]).where(test)
                 self.left_out[f"{{}} {reason}"] += int(fails.sum())
                 votes &= ~fails
-        self._answers.keep(votes)
-        return votes
+        self._keep(votes)
 
     def _plain(self, role: str, missing: list[str] | None) -> Cells:
         """The labels out of any JSON wrapping, with those that mean "missing" made blank."""
@@ -155,103 +148,55 @@ class Tally:
             texts.append("" if blanks and label_key(text) in blanks else text)
         return cells.renamed(texts)
 
-    def _order(self, tasks: Cells, duplicates: str) -> Values | None:
-        """The rows in an order that has each worker's answers to a task from first to last."""
-        answers = self._answers
-        rows = np.flatnonzero(~self["label"].equal(""))
-        keys = tasks.codes[rows].astype(np.int64) << 32 | self["worker"].codes[rows]
-        pairs, first_rows = encode.encode_integers(keys)
+    def _drop_blanks(self) -> None:
+        no_worker, no_label = self["worker"].equal(""), self["label"].equal("")
+        self._require(no_worker & ~no_label, "worker")
+        if self._is_wide:
+            self._keep(~no_label)
+        else:  # the matrix takes these as missing labels
+            self.left_out["{} without a label"] += int(no_label.sum())
+            self._keep(~no_worker)
+
+    def _drop_repeats(self, duplicates: str) -> int:
+        """Leave one answer of each worker to each task, so that no other adds a class."""
+        lines, rows = self._answers.lines, np.flatnonzero(~self["label"].equal(""))
+        pairs, first_rows = _pairs(self["task"], self["worker"], rows)
         if len(first_rows) == len(rows):
-            return None
+            return 0
         if duplicates == "error":
             at = (first_rows[pairs] != np.arange(len(rows))).argmax()
-            earlier = answers.lines[rows[first_rows[pairs[at]]]]
+            row, earlier = rows[at], rows[first_rows[pairs[at]]]
             raise FileError(
-                f"the worker {self['worker'].at(rows[at])!r} labels the task "
-                f"{tasks.at(rows[at])!r} again, after {self._unit} {earlier}. "
+                f"the worker {self['worker'].at(row)!r} labels the task {self['task'].at(row)!r} "
+                f"again, after {self._unit} {lines[earlier]}. "
                 f"Set {option('duplicates')} to keep, first or last.",
-                answers.lines[rows[at]],
+                lines[row],
             )
-        rows, times = rows[np.bincount(pairs)[pairs] > 1], []
-        for name in filter(answers.columns.__contains__, answers.format.times.split()):
+        rows = self._by_time(rows[np.bincount(pairs)[pairs] > 1])
+        rows = rows[::-1] if duplicates == "last" else rows
+        losers = np.delete(rows, _pairs(self["task"], self["worker"], rows)[1])
+        age = "earlier" if duplicates == "last" else "later"
+        self.left_out[f"{{}} with a worker's {age} answer to the same task"] += len(losers)
+        self._keep(np.bincount(losers, minlength=len(lines)) == 0)
+        return len(losers)
+
+    def _by_time(self, rows: Values) -> Values:
+        names, times = self._answers.format.times.split(), []
+        for name in filter(self._answers.columns.__contains__, names):
             cells = self[name].take(rows)
             with suppress(ValueError, OverflowError):
                 times.append(np.array([_moment(text) for text in cells.texts])[cells.codes])
-        if not times:
-            if answers.format.times:
-                self.doubts.append("no times could be read, so repeats are in the file's order.")
-            return None
-        order = np.arange(len(answers.lines))
-        order[rows] = rows[np.lexsort(times[::-1])]
-        return order
+        if names and not times:
+            self.doubts.append("no times could be read, so repeats are in the file's order.")
+        return rows[np.lexsort([rows, *reversed(times)])]
 
-    def _classes(self, declared: Any) -> tuple[Column, Any]:
-        cells = self["label"]
-        if declared is None:
-            values: list[Any] = self._commonest_spellings(cells)
-            declared = sorted(set(values) - {""}, key=class_order)
-        else:
-            declared = declared_classes(declared)
-            known = set(to_list(declared))
-            match = matcher(to_list(declared), label_key)
-            values = [text and match(text) for text in cells.texts]
-            for code, value in enumerate(values):
-                if value != "" and value not in known:
-                    raise FileError(
-                        f"the label {value[:80]!r} is not among the classes "
-                        f"{preview(declared, 20)}. {_IF_MISSING}",
-                        self._answers.lines[(cells.codes == code).argmax()],
-                    )
-        codes, values = cells.renamed(values)
-        present = np.array([value != "" for value in values], bool)
-        return Column(codes, to_array([v for v in values if v != ""]), present), declared
-
-    def _commonest_spellings(self, cells: Cells) -> list[str]:
-        cells = cells._replace(texts=[whole(text) for text in cells.texts])
-        spellings: dict[str, Counter[str]] = {}
-        for text, count in zip(cells.texts, np.bincount(cells.codes).tolist(), strict=True):
-            spellings.setdefault(label_key(text), Counter())[text] += count
-        chosen = {
-            key: max(sorted(s, reverse=True), key=s.__getitem__) for key, s in spellings.items()
-        }
-        if merged := [key for key in spellings if len(spellings[key]) > 1]:
-            examples = "; ".join(
-                f"{preview(list(spellings[key]))} as {preview([chosen[key]])}" for key in merged[:3]
-            )
-            self.doubts.append(
-                f"labels that differ only in case or spaces were read as one: {examples}. "
-                f"To keep them apart, declare them with {option('classes')}."
-            )
-        return [chosen[label_key(text)] for text in cells.texts]
-
-    def _look_for_mistakes(self, labels: Column, missing: list[str] | None) -> None:
-        n_labels, n_classes = int((~self["label"].equal("")).sum()), len(labels.values)
-        if n_labels >= 8 and n_classes > 0.8 * n_labels:
-            setting = "raters" if self._is_wide else "label"
-            self.doubts.append(
-                f"nearly every label is its own class ({n_classes:,} in {n_labels:,}), so this may "
-                f"be the wrong column. Choose with {option(setting)}."
-            )
-        marks = [text for text in self["label"].texts if text.lower() in _MISSING_MARKS]
-        if marks and self._is_wide and missing is None:
-            self.doubts.append(f"{preview(marks)} was read as a class. {_IF_MISSING}")
-        workers = self["worker"].texts
-        if len(set(map(str.casefold, workers))) < len(workers):
-            key = Counter(map(str.casefold, workers)).most_common(1)[0][0]
-            alike = [worker for worker in workers if worker.casefold() == key]
-            self.doubts.append(
-                f"{preview(alike)} differ only in case, but count as several workers."
-            )
-
-    def _gold_entries(self, tasks: Cells, missing: list[str] | None) -> list[tuple[str, str, int]]:
+    def _gold_entries(self, missing: list[str] | None) -> list[tuple[str, str, int]]:
         """Each distinct pair of a task and its gold, with the line."""
         if "gold" not in self._answers.columns:
             return []
-        gold = self._plain("gold", missing)
+        tasks, gold = self["task"], self._plain("gold", missing)
         rows = np.flatnonzero(~gold.equal(""))
-        rows = rows[
-            encode.encode_integers(tasks.codes[rows].astype(np.int64) << 32 | gold.codes[rows])[1]
-        ]
+        rows = rows[_pairs(tasks, gold, rows)[1]]
         return [(tasks.at(row), gold.at(row), self._answers.lines[row]) for row in rows.tolist()]
 
     def _attach_gold(self, votes: LabelFile, entries: list[tuple[str, str, int]]) -> None:
@@ -277,6 +222,11 @@ class Tally:
             line += f" It has gold for {counted(len(votes._gold), 'task')}."
         reasons = [why.format(counted(n, "row")) for why, n in self.left_out.items() if n]
         return f"{line} Left out: {'; '.join(reasons) or 'nothing'}."
+
+
+def _pairs(one: Cells, other: Cells, rows: Values) -> tuple[Codes, Codes]:
+    """Among these rows, a code for each pair of cells, and where each pair first appears."""
+    return encode.encode_integers(one.codes[rows].astype(np.int64) << 32 | other.codes[rows])
 
 
 def _moment(text: str) -> float:

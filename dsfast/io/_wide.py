@@ -19,6 +19,12 @@ _NUMBERED_RATER = re.compile(
     r"([\W_]*\d+|[\W_]+[a-z])",
     re.IGNORECASE,
 )
+_INDEXES = ("", "Unnamed: 0", "__index_level_0__")  # as pandas and R name their row labels
+_NOT_RATERS = (
+    "text content sentence url comment comments note notes remark remarks date time timestamp "
+    "majority majority_vote consensus final final_label adjudicated agreement total count"
+)
+_LEAST_SHARED = 0.2
 
 
 def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
@@ -32,13 +38,19 @@ def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
     elif found := [at for at in names.matching(*LONG.task) if at not in raters]:
         groups = {"task": [names.only(found, "task")]}
     else:
-        groups = {} if names.names[0] else {"task": [0]}  # pandas and R leave this name blank
+        indexes = [at for at, name in enumerate(names.names) if name in _INDEXES[at > 0 :]]
+        groups = {"task": indexes[:1]} if indexes else {}
     groups |= gold_group(names, LONG, choices, groups | {"raters": raters})
     taken = {group[0] for group in groups.values()}
-    free = [at for at, name in enumerate(names.names) if name and at not in taken]
-    numbered = [at for at in free if _NUMBERED_RATER.fullmatch(names.names[at])]
+    others = [at for at, name in enumerate(names.names) if name and at not in taken]
+    free = sorted(set(others).difference(names.matching(_NOT_RATERS)))
+    numbered = {
+        at: m[1].lower() for at in free if (m := _NUMBERED_RATER.fullmatch(names.names[at]))
+    }
+    if not raters and len(set(numbered.values())) > 1:  # such as rater_1 beside label_1
+        raise _no_layout(names)
     raters = [at for at in dict.fromkeys(raters) if at not in taken]
-    raters = raters or (numbered if len(numbered) > 1 else [])
+    raters = raters or (list(numbered) if len(numbered) > 1 else [])
     is_guess = not (raters or choices.format)
     if not (raters or free) or (
         is_guess and (len(free) < 2 or "task" not in groups or names.matching(*LONG.label))
@@ -63,6 +75,8 @@ def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
         numbers = np.arange(len(lines), dtype=np.int32)
         columns["task"] = Cells(numbers, [str(number + 1) for number in range(len(lines))])
     answers.remark += f", {counted(len(distinct), 'rater')} in {preview(distinct)}"
+    if unread := sorted(set(others).difference(groups["label"])):
+        answers.remark += f", and none in {names.show(unread, 6)}"
     columns["worker"] = Cells(np.tile(workers, len(lines)), distinct)
     answers.spread(len(workers), apart_from=("label", "worker"))
     if again.any():  # the header of a second sheet, pasted below the first
@@ -87,7 +101,7 @@ def _check_raters(
     users = np.bincount(np.unique(codes.astype(np.int64) * len(group) + slots) // len(group))
     n_given = np.bincount(slots, minlength=len(group))
     n_shared = np.bincount(slots, users[codes] > 1, len(group))
-    alike = n_shared >= (0.5 if is_guess else 0.1) * n_given
+    alike = n_shared >= _LEAST_SHARED * n_given
     if is_guess:
         tasks = columns["task"].take(~columns["task"].equal(""))
         if alike.sum() < 2 or len(tasks.codes) > 1.2 * len(tasks.texts):

@@ -1,0 +1,95 @@
+"""From the spellings in a file to classes, and the signs that it was misread."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._columns import Column
+from .._label_matrix import LabelMatrix, declared_classes
+from .._types import Values
+from .._values import preview, to_array, to_list
+from ._cells import Cells
+from ._errors import FileError, option
+from ._spelling import class_order, label_key, matcher, whole
+
+_MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "-", ".", "?", "-1"}
+_TOTALS = {"total", "totals", "grand total", "sum", "count", "average", "mean"}
+_ROUNDED = re.compile(r"^\d[.,]\d+E\+\d\d$", re.MULTILINE)
+_IF_MISSING = f"If it means no answer, name it with {option('missing')}."
+
+
+def into_classes(
+    cells: Cells, lines: Values, declared: Any, doubts: list[str]
+) -> tuple[Column, Any]:
+    """The labels, with blank ones missing, and the classes in order."""
+    values: list[Any]
+    if declared is None:
+        values = _commonest_spellings(cells, doubts)
+        declared = sorted(set(values) - {""}, key=class_order)
+    else:
+        declared = declared_classes(declared)
+        known, match = set(to_list(declared)), matcher(to_list(declared), label_key)
+        values = [text and match(text) for text in cells.texts]
+        for code, value in enumerate(values):
+            if value != "" and value not in known:
+                raise FileError(
+                    f"the label {preview([value])} is not among the classes "
+                    f"{preview(declared, 20)}. {_IF_MISSING}",
+                    lines[(cells.codes == code).argmax()],
+                )
+    codes, values = cells.renamed(values)
+    present = np.array([value != "" for value in values], bool)
+    return Column(codes, to_array([value for value in values if value != ""]), present), declared
+
+
+def _commonest_spellings(cells: Cells, doubts: list[str]) -> list[str]:
+    keys = [label_key(text) for text in cells.texts]
+    spellings: dict[str, dict[str, int]] = {}
+    for key, text, count in zip(keys, cells.texts, np.bincount(cells.codes).tolist(), strict=True):
+        counts = spellings.setdefault(key, {})
+        counts[whole(text)] = counts.get(whole(text), 0) + count
+    # A tie goes to the last in sorted order, which is the one in lower case.
+    chosen = {key: max(zip(s.values(), s, strict=True))[1] for key, s in spellings.items()}
+    if merged := [key for key in spellings if len(spellings[key]) > 1]:
+        examples = "; ".join(
+            f"{preview(list(spellings[key]))} as {preview([chosen[key]])}" for key in merged[:3]
+        )
+        doubts.append(
+            f"labels that differ only in case or spaces were read as one: {examples}. "
+            f"To keep them apart, declare them with {option('classes')}."
+        )
+    return [chosen[key] for key in keys]
+
+
+def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) -> Iterator[str]:
+    given = to_list(votes.classes[np.flatnonzero(np.bincount(votes._pairs.label))])
+    classes = [value for value in given if isinstance(value, str)]
+    advice = (
+        f"so this may be the wrong column. Choose with {option('raters' if is_wide else 'label')}."
+    )
+    if votes.n_tasks and not votes.n_labels:
+        yield f"no row has a label that votes, {advice}"
+    if len(given) > max(0.8 * votes.n_labels, 5):
+        share = f"{len(given):,} in {votes.n_labels:,}"
+        yield f"nearly every label is its own class ({share}), {advice}"
+    marks = [text for text in classes if text.lower() in _MISSING_MARKS]
+    if marks and is_wide and not knows_missing:
+        yield f"{preview(marks)} was read as a class. {_IF_MISSING}"
+    if alike := _alike(classes, lambda text: text.rstrip(".,;") or text):
+        yield f"{preview(alike)} differ only in punctuation, but are separate classes."
+    if alike := _alike(to_list(votes.workers), str.casefold):
+        yield f"{preview(alike)} differ only in case, but are separate workers."
+    identifiers = "\n".join([*to_list(votes.tasks), *to_list(votes.workers)])
+    if "E+" in identifiers and (rounded := _ROUNDED.search(identifiers)):
+        yield f"a spreadsheet may have rounded the identifier {rounded[0]!r}, and merged others."
+    if votes.n_tasks and votes.tasks[-1].lower().rstrip(":") in _TOTALS:
+        yield f"the last task is {votes.tasks[-1]!r}. If that row is a summary, delete it."
+
+
+def _alike(texts: list[str], key: Callable[[str], str]) -> list[str]:
+    """Some texts that have the same key, if any do."""
+    repeated = {each for each, count in Counter(map(key, texts)).most_common(1) if count > 1}
+    return [text for text in texts if key(text) in repeated] if repeated else []

@@ -1,0 +1,245 @@
+"""The command, as a shell would use it."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+import dsfast
+from dsfast.cli import _COMMANDS, _terminal, main
+
+EXAMPLE = ROOT / "examples" / "reviews.csv"
+LABELS = "task,worker,label\n1,7,2\n1,8,2\n1,9,10\n2,7,10\n2,8,10\n2,9,10\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder with labels.csv, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+    Path("labels.csv").write_text(LABELS)
+
+    def run(line, status=0):
+        try:
+            assert main(shlex.split(line)) == status, capsys.readouterr().err
+        except SystemExit as stop:
+            assert stop.code == status
+        return capsys.readouterr()
+
+    return run
+
+
+def column(text, name):
+    return [row[name] for row in csv.DictReader(io.StringIO(text))]
+
+
+def process(*arguments, **streams):
+    environment = os.environ | {"PYTHONPATH": str(Path(dsfast.__file__).parent.parent)}
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
+    return subprocess.Popen(
+        [sys.executable, "-m", "dsfast", *arguments], env=environment, **streams
+    )
+
+
+def test_answers_go_to_standard_output_and_notes_to_standard_error(run):
+    out, err = run("aggregate labels.csv --proba")
+    assert out.startswith("task,label,confidence,tied,proba_2,proba_10\n")
+    assert column(out, "label") == ["2", "10"]
+    assert err.startswith("Read 6 labels of 2 tasks") and "\r" not in err
+
+
+@pytest.mark.parametrize(
+    ("method", "flags", "options"),
+    [
+        ("auto", "--threads 2", {}),
+        ("dawid_skene", "--smoothing 2 --max-iter 3 --tol 0", {"smoothing": 2, "max_iter": 3}),
+        ("projected_em", "--projection 0.2 --init votes", {"projection": 0.2, "init": "votes"}),
+        ("dawid_skene", "--class-prior .2,.3,.5", {"class_prior": [0.2, 0.3, 0.5]}),
+        (
+            "dawid_skene",
+            "--class-prior Positive=.5,negative=.2,neutral=.3",
+            {"class_prior": [0.2, 0.3, 0.5]},
+        ),
+        ("mace", "--seed 3 --n-restarts 2", {"seed": 3, "n_restarts": 2}),
+        ("ebcc", "--n-subtypes 2", {"n_subtypes": 2}),
+    ],
+)
+def test_the_command_gives_the_librarys_numbers(run, method, flags, options):
+    out, _ = run(f"aggregate {shlex.quote(str(EXAMPLE))} --exact --method {method} {flags}")
+    result = dsfast.aggregate(dsfast.read(EXAMPLE), method, **options)
+    assert list(map(float, column(out, "confidence"))) == result.confidence.tolist()
+
+
+def test_gold_classes_and_weights_meet_the_files_text(run):
+    Path("gold.csv").write_text("Item;Truth\n1.0;10.0\n2;NA\n")
+    out, _ = run("aggregate labels.csv --gold gold.csv --missing NA --classes -1,10,2 --proba")
+    assert out.splitlines()[:2] == [
+        "task,label,confidence,tied,proba_-1,proba_10,proba_2",
+        "1,10,1.000000,false,0.000000,1.000000,0.000000",
+    ]
+    Path("weights.csv").write_text("worker,weight\n7,1\n8,1\n9,6\n")
+    out, _ = run("aggregate labels.csv --method majority --weights weights.csv")
+    assert out.splitlines()[1] == "1,10,0.750000,false"
+
+
+def test_a_files_own_gold_is_used_only_on_request(run):
+    Path("own.csv").write_text("task,worker,label,gold\n1,a,x,y\n1,b,x,y\n2,a,y,\n")
+    out, err = run("aggregate own.csv")
+    assert column(out, "label")[0] == "x" and "gold for 1 task" in err
+    assert column(run("aggregate own.csv --use-gold").out, "label")[0] == "y"
+
+
+def test_output_files_take_their_format_from_their_names(run):
+    assert run("aggregate labels.csv -o out.jsonl.gz --worker-table workers.tsv").out == ""
+    assert (
+        json.loads(gzip.decompress(Path("out.jsonl.gz").read_bytes()).split(b"\n")[0])["label"]
+        == "2"
+    )
+    assert Path("workers.tsv").read_text().startswith("worker\tn_labels\taccuracy\n7\t2\t")
+
+
+def test_formulas_are_guarded_with_a_note(run):
+    Path("odd.csv").write_text("task,worker,label\n=A1,a,-1\n")
+    out, err = run("aggregate odd.csv")
+    assert "\n'=A1,-1," in out and "--exact" in err
+    assert "\n=A1,-1," in run("aggregate odd.csv --exact").out
+
+
+def test_a_saved_model_predicts_as_it_fitted(run):
+    fitted = run("aggregate labels.csv --method dawid_skene --tol 0 --save-model m.dsfast").out
+    assert run("predict m.dsfast labels.csv").out == fitted
+
+
+def test_a_model_fitted_on_integers_knows_the_files_workers_and_classes(run):
+    votes = dsfast.LabelMatrix.from_triples([1, 1, 1], [7, 8, 9], [2, 2, 10])
+    dsfast.aggregate(votes, "majority", weights={7: 1, 8: 1, 9: 6}).model.save("m.dsfast")
+    Path("new.csv").write_text(LABELS + "3,new,2.0\n")
+    out, err = run("predict m.dsfast new.csv")
+    assert column(out, "label") == ["10", "10", "2"]
+    assert "typical: 1 worker" in err
+    Path("new.csv").write_text(LABELS + "3,7,5\n")
+    assert "new.csv, line 8: the label '5'" in run("predict m.dsfast new.csv", 2).err
+
+
+def test_simulated_labels_can_be_compared_with_their_truth(run):
+    run("simulate --tasks 50 --classes 3 --accuracy 1 -o sim.csv --truth truth.csv")
+    out, _ = run("compare sim.csv --truth truth.csv --methods majority,auto")
+    assert [line.split()[:2] for line in out.splitlines()] == [
+        ["method", "accuracy"],
+        ["majority", "1.0000"],
+        ["auto", "1.0000"],
+    ]
+    assert "agree" in run("compare sim.csv").out
+
+
+def test_the_example_is_what_its_command_makes(run):
+    lines = (EXAMPLE.parent / "README.md").read_text().replace("\\\n", "").splitlines()
+    os.mkdir("examples")
+    run(next(line for line in lines if line.startswith("dsfast simulate")).removeprefix("dsfast"))
+    for name in ("reviews.csv", "reviews_truth.csv"):
+        assert Path("examples", name).read_text() == EXAMPLE.with_name(name).read_text()
+
+
+def test_report(run):
+    out, _ = run("report labels.csv -o page.html")
+    votes = dsfast.read("labels.csv")
+    assert out.strip() == str(dsfast.diagnose(votes, dsfast.aggregate(votes))).strip()
+    page = Path("page.html").read_text("utf-8")
+    assert "labels.csv" in page and run("report labels.csv -o -").out == page
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required"),
+        ("aggregate absent.csv", "absent.csv: No such file"),
+        ("aggregate .", "Is a directory"),
+        ("aggregate labels.csv --label mood", "no column 'mood'"),
+        ("aggregate labels.csv --method best", "invalid choice"),
+        ("aggregate labels.csv --method majority --smoothing 1", "goes with --method"),
+        ("aggregate labels.csv --max-iter 0", "at least 1"),
+        ("aggregate labels.csv --threads 0", "at least 1"),
+        ("aggregate labels.csv --encoding rot13", "unknown"),
+        ("aggregate labels.csv --use-gold", "has no gold"),
+        ("aggregate labels.csv --gold labels.csv", "line 4: it gives '1' both '2' and '10'"),
+        ("aggregate labels.csv -o ./labels.csv", "also an input"),
+        ("aggregate labels.csv --save-model link.csv", "also an input"),
+        ("report labels.csv -o labels.csv", "also an input"),
+        ("aggregate labels.csv -o new.csv --worker-table new.csv", "another output"),
+        ("aggregate labels.csv --worker-table -", "only one file"),
+        ("aggregate labels.csv -o absent/out.csv", "does not exist"),
+        ("aggregate labels.csv -o out.xlsx", "does not write .xlsx"),
+        ("aggregate labels.csv -o old.csv --classes 2", "not among the classes"),
+        ("predict labels.csv labels.csv", "not a dsfast model"),
+        ("compare labels.csv --methods best", "must be one of"),
+        ("simulate --accuracy 1.5", "from 0 to 1"),
+        ("simulate --tasks 2000000000 --workers 2000000000", "memory"),
+    ],
+)
+def test_bad_input_exits_with_2_and_changes_no_file(run, line, message):
+    os.symlink("labels.csv", "link.csv")
+    Path("old.csv").write_text("old")
+    out, err = run(line, 2)
+    assert out == "" and message in err
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {
+        "labels.csv": LABELS,
+        "link.csv": LABELS,
+        "old.csv": "old",
+    }
+
+
+def test_a_missing_extra_is_named(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    assert "[parquet]" in run("aggregate labels.csv -o out.parquet", 2).err
+
+
+def test_help_and_version(run):
+    for name in _COMMANDS:
+        assert "examples:\n  dsfast " in run(f"{name} --help").out
+    assert run("--version").out == f"dsfast {dsfast.__version__} ({dsfast.get_instruction_set()})\n"
+
+
+def test_a_terminal_gets_progress(run, monkeypatch):
+    monkeypatch.setattr(_terminal, "_is_watched", lambda: True)
+    monkeypatch.setitem(_terminal._BAR, "delay", 0)
+    err = run("aggregate labels.csv").err
+    assert "Reading" in err and "Fitting" in err and "from labels.csv" in err
+
+
+def test_pipes():
+    out, _ = process("aggregate", "-").communicate(gzip.compress(LABELS.encode()))
+    assert column(out.decode(), "label") == ["2", "10"]
+
+
+def test_a_closed_pipe_is_quiet():
+    with process("simulate", "--tasks", "50000") as child:
+        assert child.stdout.readline() == b"task,worker,label\n"
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 141)
+
+
+def test_ctrl_c_is_quiet():
+    with process("aggregate", "-") as child:
+        child.stdin.write(LABELS.encode() * 10_000)  # more than a pipe holds, so it has started
+        child.stdin.flush()
+        child.send_signal(signal.SIGINT)
+        assert (child.communicate()[1], child.returncode) == (b"", 130)
+
+
+def test_redirection_cannot_spoil_the_input(tmp_path):
+    (path := tmp_path / "labels.csv").write_text(LABELS)
+    with path.open() as source, path.open("a") as end:
+        children = (
+            process("aggregate", "-", "-o", path, stdin=source),
+            process("aggregate", path, stdout=end),
+        )
+    assert all(b"also an input" in child.communicate()[1] for child in children)
+    assert path.read_text() == LABELS

@@ -1,0 +1,310 @@
+"""Plain tables and wide sheets, as people save them."""
+
+import csv
+import gzip
+import io
+import json
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+import dsfast
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+ROWS = [
+    ("007", "ana", "calm"),
+    ("007", "björn", "très mal"),
+    ("008", "ana", "None"),
+    ("008", "cy", "NA"),
+    ("009", "cy", "calm"),
+]
+CLEAN = "task,worker,label\n" + "".join(",".join(row) + "\n" for row in ROWS)
+BODY = CLEAN.partition("\n")[2]
+
+
+def read(content, **options):
+    data = content.encode() if isinstance(content, str) else content
+    return dsfast.read(io.BytesIO(data), **options)
+
+
+def rows_of(votes):
+    indptr, workers, labels = votes.to_csr()
+    columns = votes.tasks.repeat(np.diff(indptr)), votes.workers[workers], votes.classes[labels]
+    return sorted(zip(*(column.tolist() for column in columns), strict=True))
+
+
+def each_line(pattern):
+    return "".join(pattern.format(*line.split(",")) + "\n" for line in CLEAN.splitlines())
+
+
+RECORDS = [dict(zip(("item", "rater", "answer"), row, strict=True)) for row in ROWS]
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "sep line": "sep=:\n" + CLEAN.replace(",", ":"),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    "utf-32": CLEAN.encode("utf-32"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled cr": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "titles": "Mood study, round 2\nTask:,mood,\n\n,,\n" + CLEAN,
+    "commas in the title only": "One, two, three, four\n" + CLEAN.replace(",", ";"),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "footnote": CLEAN + "\nExported on Monday\n",
+    "synonyms": " Item ID ,ANNOTATOR,Rating\n" + BODY,
+    "order": each_line("{2},{0},{1}"),
+    "spaces": each_line(" {0} , {1},\xa0{2} "),
+    "quotes": each_line('"{0}", "{1}","{2}"'),
+    "extra columns": each_line('9,{0},"a, ""b""\nc",{1},{2},'),
+    "text after a quote": each_line('{0},{1},{2},"Up" is a film'),
+    "long cell": CLEAN.replace("label\n", "label,text\n").replace("NA", f'NA,"{"x," * 200_000}"'),
+    "joined files": CLEAN.replace("008,ana", "\ufefftask,worker,label\n008,ana"),
+    "decomposed accents": CLEAN + "009,bjo\u0308rn,\n",
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "json lines": "\n\n".join(map(json.dumps, RECORDS)),
+    "json": json.dumps(RECORDS, indent=2).encode("utf-8-sig"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(name):
+    votes = read(SAVED[name])
+    assert rows_of(votes) == ROWS
+    assert (votes.n_tasks, votes.n_workers, votes.n_classes) == (3, 3, 4)
+
+
+def test_paths_and_text_streams(tmp_path):
+    (path := tmp_path / "labels.txt").write_text(CLEAN, "utf-8")
+    for source in (path, str(path), io.StringIO(CLEAN)):
+        assert rows_of(dsfast.read(source)) == ROWS
+    with pytest.raises(TypeError, match="a path or an open file"):
+        dsfast.read(3)
+
+
+def test_the_result_is_a_label_matrix_with_an_account():
+    votes = pickle.loads(pickle.dumps(read("Title\n" + CLEAN + "010,ana,\nThe end\n")))
+    assert isinstance(votes, dsfast.LabelMatrix)
+    assert votes.summary.startswith("Read 5 labels of 4 tasks by 3 workers, in 4 classes")
+    assert votes.summary.endswith(
+        "1 row above the header; 1 row with neither worker nor label; 1 row without a label."
+    )
+    assert (votes.n_missing, votes.gold) == (1, {})
+    assert dsfast.aggregate(votes).labels[-1] is None
+
+
+def test_missing_labels_must_be_named():
+    assert read(CLEAN, missing=["NA", "none"]).classes.tolist() == ["calm", "très mal"]
+    assert read("task,worker,label\na,b,-1.0\na,c,1\n", missing=-1).classes.tolist() == ["1"]
+
+
+def test_numbers_are_one_class_however_written_and_sort_by_value():
+    votes = read("task;worker;label\n1;a;10\n1.0;b;2.0\n2;a;2\n2;b;2,0\n1.10;a;02\n1.1;a;-1\n")
+    assert votes.classes.tolist() == ["-1", "02", "2", "10"]
+    assert votes.tasks.tolist() == ["1", "2", "1.10", "1.1"]
+
+
+def test_json_numbers_keep_their_digits():
+    votes = read('{"task": 1.10, "worker": 12345678901234567890123, "label": true}')
+    assert rows_of(votes) == [("1.10", "12345678901234567890123", "true")]
+
+
+def test_case_and_spaces_never_make_a_class_silently():
+    text = "task,worker,label\n1,a,Not sure\n1,b,not  sure\n2,a,Not sure\n"
+    with pytest.warns(UserWarning, match="'Not sure', 'not  sure' as 'Not sure'"):
+        assert read(text).classes.tolist() == ["Not sure"]
+    assert rows_of(read(text, classes=["Not sure", "not  sure"]))[1][2] == "not  sure"
+
+
+def test_declared_classes_keep_their_type_and_order():
+    votes = read("task,worker,label,gold\na,b,0,2.0\na,c,1.0,\n", classes=[2, 1, 0])
+    assert (votes.classes.tolist(), votes.gold) == ([2, 1, 0], {"a": 2})
+    assert rows_of(votes) == [("a", "b", 0), ("a", "c", 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("".join(f"{i // 2},{i % 2},remark {i}\n" for i in range(20)), "its own class"),
+        ("1,a,\n", "no row has a label"),
+        ("1,Ana,x\n2,ana,x\n", "separate workers"),
+        ("1,a,x\n2,a,x.\n", "separate classes"),
+        ("1.23457E+17,a,x\n", "rounded the identifier"),
+        ("1,a,1\nTotal,1,1\n", "is a summary"),
+    ],
+)
+def test_signs_of_a_mistake_get_a_warning(text, doubt):
+    with pytest.warns(UserWarning, match=doubt):
+        read("task,worker,label\n" + text)
+
+
+@pytest.mark.parametrize(("duplicates", "labels"), [(None, "xy"), ("first", "x"), ("last", "y")])
+def test_duplicates(duplicates, labels):
+    votes = read("task,worker,label\n1,a,x\n1,a,y\n", duplicates=duplicates)
+    assert "".join(row[2] for row in rows_of(votes)) == labels
+
+
+def test_options_settle_what_cannot_be_recognised():
+    assert rows_of(read(BODY, header=["task", "worker", "label"])) == ROWS
+    assert rows_of(read("Title\nx,Y y,z\n" + BODY, task="x", worker="y_y", label="Z")) == ROWS
+    assert rows_of(read(CLEAN.replace(",", "~"), delimiter="~")) == ROWS
+    assert rows_of(read(CLEAN.encode("mac_roman"), encoding="mac_roman")) == ROWS
+
+
+def test_a_header_alone_is_an_empty_matrix():
+    assert read("task,worker,label\n").n_tasks == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "it is empty"),
+        (BODY, {}, "The columns are '007', 'ana', 'calm'.*--header"),
+        ("item,rater,mood\n1,a,x\n", {}, "no label column.*'mood'.*--label .in Python, label=."),
+        ("item,rater,answer,rating\n", {}, "any of the columns 'answer', 'rating'.*--label"),
+        ("task,worker,label,label\n", {}, "2 columns are named 'label'"),
+        (CLEAN, {"task": "photo"}, "no column 'photo'"),
+        (CLEAN, {"task": "label", "label": "label"}, "three different columns"),
+        ('T\n\ntask,worker,label\n1,a,"x\ny"\n\n2,,x\n', {}, "line 7: the worker is blank"),
+        ("sep=,\n" + CLEAN + ",ana,x\n", {}, "line 8: the task is blank"),
+        (CLEAN + "1,a,good, bad\n", {}, "line 7: the row has 4 cells and the header 3"),
+        (CLEAN + "1,a\n1,b,x,y\n", {}, "line 8: the row has 4 cells"),
+        (CLEAN + '1,a,"x\n2,a,y\n', {}, "line 7: a quoted cell is not closed"),
+        (CLEAN + '1,a,"x\n2,a,"y"\n', {}, "line 7: a quoted cell is not closed"),
+        (CLEAN + "007,ana,x\n", {"duplicates": "error"}, "line 7: .*'ana'.*'007'.*after line 2"),
+        (CLEAN, {"classes": ["calm"]}, "line 3: the label 'très mal' is not among"),
+        (CLEAN.encode() + b"1,a,\xe9\n", {}, "line 7: the byte 0xe9.*--encoding"),
+        (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", {}, "not text"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "Save it as xlsx"),
+        ('{"task":1,"worker":1,"label":["x","y"]}', {}, "line 1: .*one aggregation per label"),
+        ('{"task":1}\n{"task":,}\n', {}, "line 2: the JSON is not valid"),
+        ('{"task":1}\n7\n', {}, "line 2: a JSON record must be an object"),
+        ('[{"task":1,"worker":1,"label":1},\n', {}, "cut short"),
+    ],
+)
+def test_errors_name_the_file_the_line_and_the_remedy(tmp_path, content, options, message):
+    (path := tmp_path / "my.csv").write_bytes(
+        content.encode() if isinstance(content, str) else content
+    )
+    with pytest.raises(ValueError, match=rf"my\.csv.*{message}"):
+        dsfast.read(path, **options)
+
+
+def test_a_file_of_many_blocks_agrees_with_the_csv_module():
+    rng = random.Random(0)
+    rows = [
+        (f"t{rng.randrange(200_000)}", f"w{i % 50}", rng.choice("xy"), "")
+        if i % 60_000 > 40
+        else (f't"{i}', "é", "x", "a,\nb" * 2000)
+        for i in range(50, 330_000)
+    ]
+    text = io.StringIO()
+    csv.writer(text).writerows([("task", "worker", "label", "text"), *rows])
+    limit = csv.field_size_limit()
+    assert rows_of(read(text.getvalue().encode("cp1252"))) == sorted(row[:3] for row in rows)
+    last = text.getvalue().count("\n") + 1
+    with pytest.raises(ValueError, match=f"line {last}: the worker is blank"):
+        read(text.getvalue() + "t,,x\n")
+    assert csv.field_size_limit() == limit
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_json_records_may_cross_blocks(indent):
+    rows = [(f"t{i}", f"é{i % 7}", "x" * (i % 5 + 1)) for i in range(9000)]
+    records = [{"task": t, "worker": w, "label": x, "more": [None, -1.5e-9]} for t, w, x in rows]
+    records[5]["more"] = "y" * 500_000
+    assert rows_of(read(json.dumps(records, indent=indent))) == sorted(rows)
+
+
+WIDE = [("007", "ana", "x"), ("007", "ben", "x"), ("008", "ana", "y"), ("008", "cy", "y")]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("item,ana,ben,cy\n007,x,x,\n008,y,,y\n", {}),
+        (",ana,ben,cy\n007,x,x\n,,,\n008,y,,y\n", {}),
+        ("item,text,ana,ben,cy,majority\n007,hi,x,x,,x\n008,ho,y,,y,y\n", {}),
+        ("item,ana,ben,cy\n007,x,x,\nitem,ana,ben,cy\n008,y,,y\n", {}),
+        ("item,ana,ben,cy\n007,x,x,NA\n008,y,NA,y\n", {"missing": "NA"}),
+        ("pic,ana,ben,cy\n007,x,x,\n008,y,,y\n", {"format": "wide", "task": "pic"}),
+        ("id,age,ana,ben,cy\n007,3,x,x,\n008,4,y,,y\n", {"raters": ["ana", "b*", "CY"]}),
+        ('{"id":"007","ana":"x","ben":"x"}\n{"id":"008","cy":"y","ana":"y","ben":null}', {}),
+    ],
+)
+def test_wide_sheets(text, options):
+    votes = read(text, **options)
+    assert rows_of(votes) == WIDE
+    assert (votes.n_tasks, votes.n_missing) == (2, 0)
+
+
+def test_numbered_raters_gold_and_rows_without_identifiers():
+    votes = read("caption,Rater 1,Rater 2,gold\nhi,x,y,x\nho,y,,\n")
+    assert rows_of(votes) == [("1", "Rater 1", "x"), ("1", "Rater 2", "y"), ("2", "Rater 1", "y")]
+    assert votes.gold == {"1": "x"}
+    assert "none in 'caption'" in votes.summary
+
+
+def test_labels_that_sound_like_a_header_are_not_taken_for_it():
+    votes = read("item,ana,ben\n1,question,answer\n2,answer,question\n")
+    assert votes.workers.tolist() == ["ana", "ben"]
+
+
+def test_what_a_wide_sheet_leaves_open_is_named():
+    with pytest.raises(ValueError, match=r"'caption' are unlike.*--raters"):
+        read("item,caption,ana,ben\n1,hi,x,x\n2,ho,y,y\n")
+    with pytest.raises(ValueError, match="found no worker column"):
+        read("item,who,what\n1,1,2\n1,2,2\n2,1,1\n2,2,1\n")
+    with pytest.raises(ValueError, match="--raters"):
+        read("item,rater_1,label_1,rater_2,label_2\n1,ana,x,ben,x\n2,ben,y,ana,y\n")
+    with pytest.raises(ValueError, match="two raters' columns are named 'ana'"):
+        read("item,ana,ana\n1,x,x\n")
+    with pytest.warns(UserWarning, match="'NA' was read as a class.*--missing"):
+        read("item,ana,ben\n1,x,NA\n2,x,x\n")
+
+
+def test_parquet():
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    columns = {
+        "item": [7, 7, 2**62, 8],
+        "rater": pa.array(["a", "b", "a", "a"]).dictionary_encode(),
+        "rating": [1.0, 2.5, None, float("nan")],
+        "gold": [None] * 4,
+        "tags": [["x"], [], None, ["y"]],
+    }
+    parquet.write_table(pa.table(columns), file := io.BytesIO())
+    for data in (file.getvalue(), gzip.compress(file.getvalue())):
+        votes = read(data)
+        assert rows_of(votes) == [("7", "a", "1"), ("7", "b", "2.5")]
+        assert votes.tasks[1] == str(2**62)
+    assert rows_of(read(file.getvalue(), label="tags")) == [("7", "a", "x"), ("8", "a", "y")]
+    with pytest.raises(ValueError, match="cannot be read as Parquet"):
+        read(file.getvalue()[:-20])
+
+
+def workbook(**sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        sheet["A4"].number_format = "000"
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_workbooks():
+    rows = [["Study"], [], ["Item", "Rater", "Rating"], [7, "a", 1.0], ["007", "b", "1", "hm"]]
+    expected = [("007", "a", "1"), ("007", "b", "1")]
+    assert rows_of(read(workbook(notes=[["Read", "me"]], data=rows))) == expected
+    twice = workbook(one=[*rows, [8, None, 1]], two=rows)
+    assert rows_of(read(twice, sheet="two")) == expected
+    with pytest.raises(ValueError, match=r"sheets 'one', 'two'.*--sheet"):
+        read(twice)
+    with pytest.raises(ValueError, match="row 6: the worker is blank"):
+        read(twice, sheet="one")
