@@ -30,27 +30,17 @@ def lay_out(table: Table, choices: Choices) -> Answers:
 
 
 def _long(table: Table, names: Names, kind: Format, choices: Choices) -> Answers:
-    question, slots = None, names.starred(choices.label or "")
-    if choices.label and not slots and not names.like(choices.label) and "." in choices.label:
-        column, _, question = choices.label.rpartition(".")
-        choices = choices._replace(label=column if names.like(column) else choices.label)
+    label, question = _label_and_question(names, choices.label)
+    choices = choices._replace(label=label)
+    # With a star, a row holds several answers, each in a slot of its own.
+    slots = names.starred(label or "")
+    task_slots = names.starred(choices.task or "") if slots else {}
     groups = {"label": list(slots.values())} if slots else {}
-    if task_slots := names.starred(choices.task or "") if slots else {}:
+    if task_slots:
         if lacking := [at for slot, at in slots.items() if slot not in task_slots]:
             raise FileError(f"no column of {choices.task!r} pairs with {names.show(lacking)}")
         groups["task"] = [task_slots[slot] for slot in slots]
-    for role in ROLES:
-        if role not in groups and (name := getattr(choices, role)):
-            groups[role] = [names.named(name, role, *getattr(kind, role))]
-    for role in ROLES:
-        if role not in groups:
-            groups[role] = _recognise(names, kind, role, groups)
-    if len({groups[role][0] for role in ROLES}) < len(ROLES):
-        raise FileError(f"the task, worker and label must be three different columns. {names}")
-    groups |= gold_group(names, kind, choices, groups)
-    for name in {*kind.times.split(), *(column for column, _, _ in kind.not_votes)}:
-        if found := names.matching(name):
-            groups[name] = found[:1]
+    _add_groups(groups, names, kind, choices)
 
     lines, loaded = table.load(list(groups.values()))
     columns = dict(zip(groups, loaded, strict=True))
@@ -68,6 +58,30 @@ def _long(table: Table, names: Names, kind: Format, choices: Choices) -> Answers
         if not task_slots:
             answers.columns["task"] = _with_slots(answers.columns["task"], list(slots))
     return answers
+
+
+def _label_and_question(names: Names, label: str | None) -> tuple[str | None, str | None]:
+    """A name that is no column's may be a column's, a dot, and a key of the JSON in its cells."""
+    column, _, question = (label or "").rpartition(".")
+    if label and column and not (names.like(label) or names.starred(label)) and names.like(column):
+        return column, question
+    return label, None
+
+
+def _add_groups(groups: dict[str, list[int]], names: Names, kind: Format, choices: Choices) -> None:
+    """Add every other column that is needed, the caller's first so that none is taken twice."""
+    for role in ROLES:
+        if role not in groups and (name := getattr(choices, role)):
+            groups[role] = [names.named(name, role, *getattr(kind, role))]
+    for role in ROLES:
+        if role not in groups:
+            groups[role] = _recognise(names, kind, role, groups)
+    if len({groups[role][0] for role in ROLES}) < len(ROLES):
+        raise FileError(f"the task, worker and label must be three different columns. {names}")
+    groups |= gold_group(names, kind, choices, groups)
+    for name in [*kind.times.split(), *(column for column, _, _ in kind.not_votes)]:
+        if found := names.matching(name):
+            groups[name] = found[:1]
 
 
 def _recognise(names: Names, kind: Format, role: str, groups: dict[str, list[int]]) -> list[int]:
@@ -98,7 +112,7 @@ def _label_by_content(
     cells = columns["label"].codes.reshape(len(tasks), len(group))
     first_rows = encode.encode_integers(tasks)[1]
     varying = [group[at] for at in np.flatnonzero((cells != cells[first_rows[tasks]]).any(axis=0))]
-    named = [at for at in varying or group if at in names.matching(*kind.label)]
+    named = sorted(set(varying or group).intersection(names.matching(*kind.label)))
     return group.index(names.only(named if len(named) == 1 else varying or group, "label"))
 
 

@@ -1,6 +1,7 @@
 """Sheets with a column for each rater."""
 
 import re
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +20,6 @@ _NUMBERED_RATER = re.compile(
     r"([\W_]*\d+|[\W_]+[a-z])",
     re.IGNORECASE,
 )
-_INDEXES = ("", "Unnamed: 0", "__index_level_0__")  # as pandas and R name their row labels
 _NOT_RATERS = (
     "text content sentence url comment comments note notes remark remarks date time timestamp "
     "majority majority_vote consensus final final_label adjudicated agreement total count"
@@ -28,67 +28,72 @@ _LEAST_SHARED = 0.2
 
 
 def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
-    raters = [
-        at
-        for name in choices.raters or ()
-        for at in names.starred(name).values() or [names.named(name, "raters")]
+    named = [
+        names.named(name, "raters") for name in choices.raters or () if not names.starred(name)
     ]
-    if choices.task:
-        groups = {"task": [names.named(choices.task, "task")]}
-    elif found := [at for at in names.matching(*LONG.task) if at not in raters]:
-        groups = {"task": [names.only(found, "task")]}
-    else:
-        indexes = [at for at, name in enumerate(names.names) if name in _INDEXES[at > 0 :]]
-        groups = {"task": indexes[:1]} if indexes else {}
-    groups |= gold_group(names, LONG, choices, groups | {"raters": raters})
-    taken = {group[0] for group in groups.values()}
-    others = [at for at, name in enumerate(names.names) if name and at not in taken]
-    free = sorted(set(others).difference(names.matching(_NOT_RATERS)))
-    numbered = {
-        at: m[1].lower() for at in free if (m := _NUMBERED_RATER.fullmatch(names.names[at]))
-    }
-    if not raters and len(set(numbered.values())) > 1:  # such as rater_1 beside label_1
+    groups = _task_group(names, choices, named)
+    groups |= gold_group(names, LONG, choices, groups | {"raters": named})
+    others = sorted(set(range(len(names.names))).difference(*groups.values()))
+    raters, is_certain = _raters(names, choices, others)
+    is_guess = not (is_certain or choices.format)
+    if not raters or (is_guess and ("task" not in groups or names.matching(*LONG.label))):
         raise _no_layout(names)
-    raters = [at for at in dict.fromkeys(raters) if at not in taken]
-    raters = raters or (list(numbered) if len(numbered) > 1 else [])
-    is_guess = not (raters or choices.format)
-    if not (raters or free) or (
-        is_guess and (len(free) < 2 or "task" not in groups or names.matching(*LONG.label))
-    ):
-        raise _no_layout(names)
-    groups["label"] = raters or free
-    workers, distinct = encode.encode_objects([names.names[at] for at in groups["label"]])
-    if len(distinct) < len(workers):
-        twice = distinct[np.bincount(workers).argmax()]
+    codes, workers = encode.encode_objects([names.names[at] for at in raters])
+    if len(workers) < len(raters):
+        twice = workers[np.bincount(codes).argmax()]
         raise FileError(f"two raters' columns are named {twice!r}. Rename one.")
 
-    lines, loaded = table.load(list(groups.values()))
-    columns = dict(zip(groups, loaded, strict=True))
-    if not raters:
-        _check_raters(names, free, columns, is_guess)
-    answers = Answers(FORMATS["wide"], lines, columns)
-    if "task" in groups:
-        answers.remark = f"task in {names.show(groups['task'])}"
-        again = columns["task"].equal(names.names[groups["task"][0]] or "\0")
-    else:
-        answers.remark, again = "tasks numbered from 1", np.zeros(len(lines), bool)
+    lines, loaded = table.load([*groups.values(), raters])
+    columns = dict(zip([*groups, "label"], loaded, strict=True))
+    if not is_certain:
+        _check_raters(names, raters, columns, is_guess)
+    if "task" not in groups:
         numbers = np.arange(len(lines), dtype=np.int32)
         columns["task"] = Cells(numbers, [str(number + 1) for number in range(len(lines))])
-    answers.remark += f", {counted(len(distinct), 'rater')} in {preview(distinct)}"
-    if unread := sorted(set(others).difference(groups["label"])):
+    columns["worker"] = Cells(np.tile(codes, len(lines)), workers)
+    answers = Answers(FORMATS["wide"], lines, columns)
+    answers.spread(len(raters), apart_from=("label", "worker"))
+    answers.remark = "tasks numbered from 1"
+    if "task" in groups:
+        _drop_repeated_headers(answers, names.names[groups["task"][0]], workers)
+        answers.remark = f"task in {names.show(groups['task'])}"
+    answers.remark += f", {counted(len(workers), 'rater')} in {preview(workers)}"
+    if unread := sorted(set(others).difference(raters)):
         answers.remark += f", and none in {names.show(unread, 6)}"
-    columns["worker"] = Cells(np.tile(workers, len(lines)), distinct)
-    answers.spread(len(workers), apart_from=("label", "worker"))
-    if again.any():  # the header of a second sheet, pasted below the first
-        is_name = (
-            np.array(distinct, object)
-            == np.array(columns["label"].texts, object)[
-                columns["label"].codes.reshape(-1, len(workers))[again]
-            ]
-        )
-        again[again] = is_name.all(axis=1)
-        answers.keep(~again.repeat(len(workers)))
     return answers
+
+
+def _task_group(names: Names, choices: Choices, raters: list[int]) -> dict[str, list[int]]:
+    if choices.task:
+        return {"task": [names.named(choices.task, "task")]}
+    if found := [at for at in names.matching(*LONG.task) if at not in raters]:
+        return {"task": [names.only(found, "task")]}
+    # These are what pandas and R call their row labels.
+    if names.names[0] in ("", "Unnamed: 0"):
+        return {"task": [0]}
+    return {"task": found[:1]} if (found := names.matching("__index_level_0__")) else {}
+
+
+def _raters(names: Names, choices: Choices, others: list[int]) -> tuple[list[int], bool]:
+    """The raters among the other columns, and whether their names alone make that certain."""
+    if choices.raters:
+        given = (names.starred(name).values() or names.like(name) for name in choices.raters)
+        return sorted(set(others).intersection(chain.from_iterable(given))), True
+    unlikely = set(names.matching(_NOT_RATERS))
+    free = [at for at in others if names.names[at] and at not in unlikely]
+    words = {at: m[1].lower() for at in free if (m := _NUMBERED_RATER.fullmatch(names.names[at]))}
+    if len(set(words.values())) > 1:  # such as rater_1 beside label_1
+        raise _no_layout(names)
+    return (list(words), True) if len(words) > 1 else (free, False)
+
+
+def _drop_repeated_headers(answers: Answers, task_name: str, workers: list[str]) -> None:
+    """Those of sheets that were pasted one below another."""
+    labels = answers.columns["label"]
+    code_of = {text: code for code, text in enumerate(labels.texts)}
+    is_name = labels.codes.reshape(-1, len(workers)) == [code_of.get(name, -1) for name in workers]
+    again = is_name.all(axis=1).repeat(len(workers)) & answers.columns["task"].equal(task_name)
+    answers.keep(~again)
 
 
 def _check_raters(
