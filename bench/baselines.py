@@ -1,5 +1,10 @@
 """What a capable user would write with SciPy and pandas: the bar for the kernels."""
 
+import ctypes
+import subprocess
+import tempfile
+from pathlib import Path
+
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
@@ -85,3 +90,22 @@ def encode(frame):
 
     tasks, workers, labels = (pd.factorize(frame[name])[0] for name in ("task", "worker", "label"))
     return sparse.csr_array((labels, (tasks, workers)))
+
+
+def floor(triples):
+    """A function that runs floor.c once over these labels, compiled for this very CPU."""
+    _, workers, labels = triples
+    width = int(labels.max()) + 1
+    with tempfile.TemporaryDirectory() as folder:
+        library = f"{folder}/floor.so"
+        flags = ["-O3", "-march=native", "-shared", "-fPIC", f"-DWIDTH={width}", "-o", library]
+        subprocess.run(["cc", *flags, Path(__file__).with_name("floor.c")], check=True)
+        loop = ctypes.CDLL(library).gather_and_scatter
+    codes = (workers * width + labels).astype(np.int32)
+    table, counts = (_aligned((int(codes.max()) + 1) * width) for _ in range(2))
+    return lambda: loop(ctypes.c_int64(len(codes)), codes.ctypes, table.ctypes, counts.ctypes)
+
+
+def _aligned(size):
+    memory = np.ones(size + 8)
+    return memory[-memory.ctypes.data % 64 // 8 :]

@@ -1,0 +1,58 @@
+"""Measure speed and memory, and rewrite docs/performance.md and the README's chart."""
+
+import argparse
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+import datasets
+from pages import DOCS, rewrite
+from speed import chart, fits, iterations, scale, serving
+
+import dsfast
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "crowd-kit")
+    )
+    return (
+        f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, "
+        f"{dsfast.available_instruction_sets()[-1]}; Python {platform.python_version()}, {libraries}"
+    )
+
+
+def main():
+    against_scipy, against_crowd_kit = {}, {}
+    parts = {
+        "memory": scale.memory,  # first, while this process is small
+        "iterations": lambda: iterations.measure(against_scipy),
+        "encoding": fits.encoding,
+        "fits": lambda: fits.against_crowd_kit(sets, against_crowd_kit),
+        "serving": serving.measure,
+        "threads": scale.threads_and_growth,
+        "import": scale.import_time,
+        "dask": scale.on_dask,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", help="real data sets, as accuracy.py takes them")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    arguments = parser.parse_args()
+    sets = datasets.load(arguments.folder) if arguments.folder else {}
+    rewrite("performance.md", "machine", f"Measured on: {machine()}.\n")
+    for name in arguments.only:
+        rewrite("performance.md", name, parts[name]())
+    if against_scipy and against_crowd_kit:
+        groups = {
+            "crowd-kit's Dawid-Skene, from frame to labels": against_crowd_kit,
+            "hand-written SciPy": against_scipy,
+        }
+        chart.draw(groups, f"One thread. {machine()}", DOCS / "figures" / "speed.png")
+
+
+if __name__ == "__main__":
+    main()
