@@ -16,34 +16,52 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Answer",
+    "Comparison",
+    "Diagnosis",
     "LabelMatrix",
     "Model",
     "Prediction",
     "Result",
+    "Scores",
     "aggregate",
     "available_instruction_sets",
+    "compare",
     "confusion_model",
+    "diagnose",
     "estimate_moments",
+    "evaluate",
+    "get_include",
     "get_instruction_set",
     "load",
     "one_coin_model",
+    "read",
     "set_instruction_set",
 ]
 
-# These load on first use, which keeps `import dsfast` light.
-_LAZY_NAMES = {
-    "Comparison": "_comparison",
-    "Diagnosis": "diagnostics",
-    "Scores": "_evaluation",
-    "compare": "_comparison",
-    "diagnose": "diagnostics",
-    "evaluate": "_evaluation",
-    "get_include": "steps",
-    "read": "io",
-}
-_LAZY_MODULES = ("compat", "dask", "reference", "simulate", "steps")
-
-if not _TYPE_CHECKING:
+# The rest loads on first use, which keeps `import dsfast` light.
+if _TYPE_CHECKING:
+    from . import compat as compat
+    from . import dask as dask
+    from . import reference as reference
+    from . import simulate as simulate
+    from . import steps as steps
+    from ._comparison import Comparison, compare
+    from ._evaluation import Scores, evaluate
+    from .diagnostics import Diagnosis, diagnose
+    from .io import read
+    from .steps import get_include
+else:
+    _LAZY_MODULES = ("compat", "dask", "reference", "simulate", "steps")
+    _LAZY_NAMES = {
+        "Comparison": "_comparison",
+        "Diagnosis": "diagnostics",
+        "Scores": "_evaluation",
+        "compare": "_comparison",
+        "diagnose": "diagnostics",
+        "evaluate": "_evaluation",
+        "get_include": "steps",
+        "read": "io",
+    }
 
     def __getattr__(name: str) -> object:
         if name in _LAZY_MODULES:
