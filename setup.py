@@ -11,7 +11,7 @@ from setuptools import Extension, setup
 # Never -march=native, which ties a wheel to one CPU, nor -ffast-math, which changes the
 # arithmetic of the whole process. The loops are vectorised by hand, and their trip counts
 # are too short for the compiler's own vectoriser to pay.
-FLAGS = ["-O2", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fno-tree-vectorize"]
+FLAGS = ["-O3", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fno-tree-vectorize"]
 AVX2 = ["-mavx2", "-mfma"]
 X86_VARIANTS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
 MODULES = ["cpu", "shard", "encode", "csr", "score", "capi", "tally", "baseline"]

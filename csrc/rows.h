@@ -36,6 +36,9 @@ DS_INLINE void row_multiply(double *x, const double *y, ptrdiff_t width) {
 DS_INLINE void row_divide(double *x, const double *y, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) /= AT(y))
 }
+DS_INLINE void row_shift(double *x, double shift, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) += shift)
+}
 DS_INLINE void row_scale(double *x, double factor, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) *= factor)
 }
@@ -68,6 +71,15 @@ DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
     DS_ALONG_ROW(V v = AT(x); for (size_t lane = 0; lane < sizeof(V) / sizeof(double); lane += 2)
                                   sum += (ds_vec2){v[lane], v[lane + 1]})
     return sum[0] + sum[1];
+}
+
+DS_INLINE double row_max(const double *x, ptrdiff_t width) {
+    double even = x[0], odd = x[1]; /* two chains, since a comparison is slow to answer */
+    for (ptrdiff_t k = 2; k < width; k += 2) {
+        even = x[k] > even ? x[k] : even;
+        odd = x[k + 1] > odd ? x[k + 1] : odd;
+    }
+    return even > odd ? even : odd;
 }
 
 DS_INLINE void row_prefetch(const double *x, ptrdiff_t width) {

@@ -25,6 +25,8 @@ cdef extern from "rows.h" nogil:
         double* x, const double* y, const double* z, const double* w, Py_ssize_t width
     )
     void row_distance(double* x, const double* y, Py_ssize_t width)
+    void row_shift(double* x, double shift, Py_ssize_t width)
+    double row_max(const double* x, Py_ssize_t width)
     double row_sum(const double* x, Py_ssize_t width)
     void row_prefetch(const double* x, Py_ssize_t width)
 
@@ -69,9 +71,26 @@ cdef inline Py_ssize_t fixed_width(Row* _kind, Py_ssize_t width) noexcept nogil:
         return sizeof(Row) // sizeof(double)
 
 
-cdef inline double* local_row(Row* local, double* scratch) noexcept nogil:
-    """A local variable, which can live in registers, or scratch memory for wide rows."""
+cdef inline double* local_rows(Row* local, double* scratch) noexcept nogil:
+    """A local array, which can live in registers, or scratch memory for wide rows."""
     if Row is AnyRow:
         return scratch
     else:
-        return local.x
+        return <double*>local
+
+
+cdef struct One:
+    char tasks[1]
+
+cdef struct Two:
+    char tasks[2]
+
+cdef struct Four:
+    char tasks[4]
+
+# A loop over Group takes sizeof(Group) tasks of equal length in step. That shares the loop's
+# own cost among them, and gives the CPU independent work while it waits for a table's row.
+ctypedef fused Group:
+    One
+    Two
+    Four

@@ -37,57 +37,83 @@ def anchor_states(Shard shard, starts):
     return count_classes(shard, padded, shard.state["pattern"])
 
 
-cdef void held_out_rows(Row* kind, Rows rows, Pass* job, Anchored* held) noexcept nogil:
-    cdef Row local_r, local_below, local_z
-    cdef Py_ssize_t row, width = fixed_width(kind, job.width)
-    cdef double* r = local_row(&local_r, job.wide)
-    cdef double* below = local_row(&local_below, job.wide + width)
-    cdef double* z = local_row(&local_z, job.wide + 2 * width)
+cdef inline void held_out_group(
+    Row* kind, Group* group, const Rows* rows, Pass* job, Anchored* held, Py_ssize_t row
+) noexcept nogil:
+    cdef Row[4] local_r, local_below, local_z
+    cdef Py_ssize_t g, pair, size = sizeof(Group), width = fixed_width(kind, job.width)
+    cdef double* r = local_rows(&local_r[0], job.wide)
+    cdef double* below = local_rows(&local_below[0], job.wide + width)
+    cdef double* z = local_rows(&local_z[0], job.wide + 2 * width)
+    cdef double* kept = held.z + row * width
     cdef const double* table = job.table
     cdef const double* totals = held.totals
-    cdef double* counts = job.counts
-    cdef const int32_t* codes = rows.codes
-    cdef int64_t e, begin, end, run, stop
-    cdef double total, product = 1, change = 0, anchor = held.anchor
-    cdef bint direct
-    for row in range(rows.size):
-        begin, end = rows.indptr[row], rows.indptr[row + 1]
-        row_copy(z, held.z + row * width, width)
-        direct = end - begin <= job.direct and gold_of(&rows, row) < 0
-        if not direct:
-            row_copy(job.logs, job.log_prior, width)
-        run = begin
-        while True:
-            stop = min(run + job.run, end)
-            row_fill(r, 1, width)
-            row_fill(below, 1, width)
-            for e in range(run, stop):
-                row_multiply_difference(r, table + codes[e] * width, z, width)
-                row_multiply_difference(below, totals + rows.worker[codes[e]] * width, z, width)
-            row_divide(r, below, width)
-            if direct:
-                row_multiply(r, job.prior, width)
-                break
-            row_copy(job.spare, r, width)
-            add_run(job)
-            run = stop
-            if run == end:
-                finish_logs(job, rows.n_classes, gold_of(&rows, row))
-                row_copy(r, job.logs, width)
-                break
-        total = row_sum(r, width)
+    cdef const int32_t* codes = rows.codes + rows.indptr[row]
+    cdef int64_t e, run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
+    cdef double total, product = job.product, anchor = held.anchor
+    cdef bint direct = is_direct(rows, job, row, size)
+    for g in range(size):
+        row_copy(z + g * width, kept + g * width, width)
+    while True:
+        for g in range(size):
+            row_fill(r + g * width, 1, width)
+            row_fill(below + g * width, 1, width)
+        for e in range(run, min(run + job.run, n)):
+            for g in range(size):
+                pair = codes[g * n + e]
+                row_multiply_difference(r + g * width, table + pair * width, z + g * width, width)
+                row_multiply_difference(
+                    below + g * width, totals + rows.worker[pair] * width, z + g * width, width
+                )
+        for g in range(size):
+            row_divide(r + g * width, below + g * width, width)
+        if direct:
+            for g in range(size):
+                row_multiply(r + g * width, job.prior, width)
+            break
+        for g in range(size):
+            row_copy(job.spare + g * width, r + g * width, width)
+        add_run(job, size, run == 0)
+        run += job.run
+        if run >= n:
+            finish_logs(rows, job, row, size)
+            for g in range(size):
+                row_copy(r + g * width, job.logs + g * width, width)
+            break
+    for g in range(size):
+        total = row_sum(r + g * width, width)
         product = add_likelihood(job, product, total)
-        row_scale(r, (1 - anchor) / total, width)
-        row_add(job.mass, r, width)
-        row_add_scaled(r, held.starts + held.pattern[row] * width, anchor, width)
-        row_distance(z, r, width)
-        change += row_sum(z, width)
-        row_copy(held.z + row * width, r, width)
-        for e in range(begin, end):
-            row_add(counts + codes[e] * width, r, width)
-    row_scale(job.mass, 1 / (1 - anchor), width)
-    job.log_likelihood += log(product)
-    held.change = change / (1 - anchor) / 2
+        row_scale(r + g * width, (1 - anchor) / total, width)
+        row_copy(below + g * width, r + g * width, width)
+        row_add_scaled(r + g * width, held.starts + held.pattern[row + g] * width, anchor, width)
+        row_distance(z + g * width, r + g * width, width)
+    for g in range(size):
+        row_copy(kept + g * width, r + g * width, width)
+    for g in range(1, size):
+        row_add(below, below + g * width, width)
+        row_add(z, z + g * width, width)
+    row_add(job.mass, below, width)
+    held.change += row_sum(z, width)
+    job.product = product
+    scatter(kind, group, job.counts, codes, n, r, width)
+
+
+cdef void held_out_rows(Row* kind, Rows rows, Pass* job, Anchored* held) noexcept nogil:
+    cdef Py_ssize_t row = 0
+    while row < rows.size:
+        # A task needs three rows of registers here, so fewer fit at once.
+        if Row is Row2 or Row is Row4:
+            if are_alike(&rows, row, 4):
+                held_out_group(kind, <Four*>NULL, &rows, job, held, row)
+                row += 4
+                continue
+        elif Row is Row8:
+            if are_alike(&rows, row, 2):
+                held_out_group(kind, <Two*>NULL, &rows, job, held, row)
+                row += 2
+                continue
+        held_out_group(kind, <One*>NULL, &rows, job, held, row)
+        row += 1
 
 
 def held_out_step(
@@ -117,7 +143,9 @@ def held_out_step(
             held_out_rows(<Row16*>NULL, shard.rows, &job, &held)
         else:
             held_out_rows(<AnyRow*>NULL, shard.rows, &job, &held)
-    totals.log_likelihood, totals.change = job.log_likelihood, held.change
+    row_scale(job.mass, 1 / (1 - anchor), width)
+    totals.log_likelihood = job.log_likelihood + log(job.product)
+    totals.change = held.change / (1 - anchor) / 2
     return totals
 
 

@@ -23,12 +23,13 @@ cdef struct Pass:
     const double* table     # [pair, width]; 1 in the padding
     const double* prior     # [width]; 0 in the padding
     double* log_prior
-    double* logs
+    double* logs            # [task of the group, width], as is spare
     double* spare
     double* wide            # the local rows, where they are too wide for registers
     double* counts
     double* mass
     double log_likelihood
+    double product          # of the likelihoods that are not yet in log_likelihood
     bint write
 
 
@@ -37,21 +38,46 @@ cdef object prepare_pass(
 ):
     """Fill in a Pass, and return the scratch memory that must outlive it."""
     cdef Py_ssize_t s, width = row_width(n_states), size = len(totals.counts) * width
-    cdef double lowest = 0, per_label = max(-log(smallest), 1e-3)
-    scratch = new_table(9, width, True)
-    job.log_prior = doubles(scratch, 9 * width)
+    cdef double lowest = 0, per_label = max(1e-3, -log(smallest))
+    scratch = new_table(12, width, True)
+    job.log_prior = doubles(scratch, 12 * width)
     job.logs = job.log_prior + width
-    job.spare = job.logs + width
-    job.wide = job.spare + width
+    job.spare = job.logs + 4 * width
+    job.wide = job.spare + 4 * width
     job.table, job.prior = doubles(table, size), doubles(prior, width)
     job.counts, job.mass = doubles(totals.counts, size), doubles(totals.mass, width)
-    job.n_states, job.width, job.log_likelihood, job.write = n_states, width, 0, False
+    job.n_states, job.width, job.write = n_states, width, False
+    job.log_likelihood, job.product = 0, 1
     for s in range(n_states):
         job.log_prior[s] = log(job.prior[s])
         lowest = min(lowest, job.log_prior[s])
     job.direct = <int64_t>max(0.0, (LOG_RANGE + lowest) / per_label)
     job.run = <int64_t>max(1.0, LOG_RANGE / per_label)
     return scratch
+
+
+cdef inline bint are_alike(const Rows* rows, Py_ssize_t row, Py_ssize_t size) noexcept nogil:
+    """Whether `size` rows from this one on have one length."""
+    cdef const int64_t* start = rows.indptr + row
+    cdef Py_ssize_t g
+    if row + size > rows.size:
+        return False
+    for g in range(1, size):
+        if start[g + 1] - start[g] != start[1] - start[0]:
+            return False
+    return True
+
+
+cdef inline bint is_direct(
+    const Rows* rows, const Pass* job, Py_ssize_t row, Py_ssize_t size
+) noexcept nogil:
+    """Whether these rows can do without logs."""
+    cdef Py_ssize_t g
+    if rows.gold != NULL:
+        for g in range(size):
+            if rows.gold[row + g] >= 0:
+                return False
+    return rows.indptr[row + 1] - rows.indptr[row] <= job.direct
 
 
 cdef inline double add_likelihood(Pass* job, double product, double likelihood) noexcept nogil:
@@ -63,22 +89,29 @@ cdef inline double add_likelihood(Pass* job, double product, double likelihood) 
     return 1
 
 
-cdef void add_run(Pass* job) noexcept nogil:
-    """Add the log of the product in job.spare to job.logs."""
-    ds_log(job.spare, job.width)
-    row_add(job.logs, job.spare, job.width)
+cdef void add_run(Pass* job, Py_ssize_t size, bint is_first) noexcept nogil:
+    """Add the logs of the products in job.spare to job.logs, which begin at the prior's."""
+    cdef Py_ssize_t g, width = job.width
+    ds_log(job.spare, size * width)
+    for g in range(size):
+        if is_first:
+            row_copy(job.logs + g * width, job.log_prior, width)
+        row_add(job.logs + g * width, job.spare + g * width, width)
 
 
-cdef void finish_logs(Pass* job, Py_ssize_t n_classes, int32_t gold) noexcept nogil:
-    """Turn job.logs into a posterior, over the states of the gold class if there is one."""
-    cdef Py_ssize_t s
-    if gold >= 0:
-        for s in range(job.n_states):
-            if s % n_classes != gold:
-                job.logs[s] = -INFINITY
-    job.log_likelihood += ds_softmax(job.logs, job.n_states)
-    for s in range(job.n_states, job.width):
-        job.logs[s] = 0
+cdef void finish_logs(const Rows* rows, Pass* job, Py_ssize_t row, Py_ssize_t size) noexcept nogil:
+    """Turn job.logs into posteriors, over the states of the gold class where there is one."""
+    cdef Py_ssize_t g, s
+    cdef double* logs
+    for g in range(size):
+        logs = job.logs + g * job.width
+        if gold_of(rows, row + g) >= 0:
+            for s in range(job.n_states):
+                if s % rows.n_classes != rows.gold[row + g]:
+                    logs[s] = -INFINITY
+        job.log_likelihood += ds_softmax(logs, job.n_states)
+        for s in range(job.n_states, job.width):
+            logs[s] = 0
 
 
 cdef void sum_types(
@@ -93,49 +126,92 @@ cdef void sum_types(
         first += n_classes
 
 
-cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
-    cdef Row local_q, local_mass
-    cdef Py_ssize_t row, width = fixed_width(kind, job.width)
-    cdef double* q = local_row(&local_q, job.wide)
-    cdef double* mass = local_row(&local_mass, job.wide + width)
+cdef inline void scatter(
+    Row* kind, Group* _group, double* counts, const int32_t* codes, int64_t n, const double* q,
+    Py_ssize_t any_width,
+) noexcept nogil:
+    """Add each task's q to the counts of its n labels.
+
+    Codes are read several at a time, since a read after a write to the counts must wait.
+    """
+    cdef Py_ssize_t g, width = fixed_width(kind, any_width)
+    cdef Py_ssize_t[4] at
+    cdef int64_t e = 0
+    if Group is One and Row is not AnyRow:
+        while e + 4 <= n:
+            for g in range(4):
+                at[g] = codes[e + g]
+            for g in range(4):
+                row_add(counts + at[g] * width, q, width)
+            e += 4
+    while e < n:
+        for g in range(<Py_ssize_t>sizeof(Group)):
+            at[g] = codes[g * n + e]
+        for g in range(<Py_ssize_t>sizeof(Group)):
+            row_add(counts + at[g] * width, q + g * width, width)
+        e += 1
+
+
+cdef inline void table_group(
+    Row* kind, Group* group, const Rows* rows, Pass* job, Py_ssize_t row
+) noexcept nogil:
+    cdef Row[4] local_q
+    cdef Py_ssize_t g, size = sizeof(Group), width = fixed_width(kind, job.width)
+    cdef double* q = local_rows(&local_q[0], job.wide)
     cdef const double* table = job.table
-    cdef double* counts = job.counts
-    cdef const int32_t* codes = rows.codes
-    cdef int64_t e, begin, end, run, last = rows.indptr[rows.size] - 1
-    cdef double total, product = 1
-    row_fill(mass, 0, width)
-    for row in range(rows.size):
-        begin, end = rows.indptr[row], rows.indptr[row + 1]
-        if end - begin <= job.direct and gold_of(&rows, row) < 0:
-            row_copy(q, job.prior, width)
-            for e in range(begin, end):
-                if Row is AnyRow:
-                    row_prefetch(counts + codes[e] * width, width)
-                    row_prefetch(table + codes[min(e + LOOK_AHEAD, last)] * width, width)
-                row_multiply(q, table + codes[e] * width, width)
-            total = row_sum(q, width)
-            row_scale(q, 1 / total, width)
+    cdef const int32_t* codes = rows.codes + rows.indptr[row]
+    cdef int64_t e, run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
+    cdef int64_t last = rows.indptr[rows.size] - rows.indptr[row] - 1
+    cdef double total, product = job.product
+    if is_direct(rows, job, row, size):
+        for g in range(size):
+            row_copy(q + g * width, job.prior, width)
+        for e in range(n):
+            if Row is AnyRow:
+                row_prefetch(job.counts + codes[e] * width, width)
+                row_prefetch(table + codes[min(e + LOOK_AHEAD, last)] * width, width)
+            for g in range(size):
+                row_multiply(q + g * width, table + codes[g * n + e] * width, width)
+        for g in range(size):
+            total = row_sum(q + g * width, width)
+            row_scale(q + g * width, 1 / total, width)
             product = add_likelihood(job, product, total)
-        else:
-            row_copy(job.logs, job.log_prior, width)
-            run = begin
-            while run < end:
-                row_fill(q, 1, width)
-                for e in range(run, min(run + job.run, end)):
-                    row_multiply(q, table + codes[e] * width, width)
-                row_copy(job.spare, q, width)
-                add_run(job)
-                run += job.run
-            finish_logs(job, rows.n_classes, gold_of(&rows, row))
-            row_copy(q, job.logs, width)
-        row_add(mass, q, width)
-        for e in range(begin, end):
-            row_add(counts + codes[e] * width, q, width)
-        if job.write:
-            row_copy(job.spare, q, width)
-            sum_types(proba_of(&rows, row), job.spare, rows.n_classes, job.n_states)
-    row_copy(job.mass, mass, width)
-    job.log_likelihood += log(product)
+        job.product = product
+    else:
+        while run < n:
+            for g in range(size):
+                row_fill(q + g * width, 1, width)
+            for e in range(run, min(run + job.run, n)):
+                for g in range(size):
+                    row_multiply(q + g * width, table + codes[g * n + e] * width, width)
+            for g in range(size):
+                row_copy(job.spare + g * width, q + g * width, width)
+            add_run(job, size, run == 0)
+            run += job.run
+        finish_logs(rows, job, row, size)
+        for g in range(size):
+            row_copy(q + g * width, job.logs + g * width, width)
+    scatter(kind, group, job.counts, codes, n, q, width)
+    if job.write:
+        for g in range(size):
+            row_copy(job.spare + g * width, q + g * width, width)
+        for g in range(size):
+            sum_types(proba_of(rows, row + g), job.spare + g * width, rows.n_classes, job.n_states)
+    for g in range(1, size):
+        row_add(q, q + g * width, width)
+    row_add(job.mass, q, width)
+
+
+cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
+    cdef Py_ssize_t row = 0
+    while row < rows.size:
+        if Row is Row2 or Row is Row4 or Row is Row8:
+            if are_alike(&rows, row, 4):
+                table_group(kind, <Four*>NULL, &rows, job, row)
+                row += 4
+                continue
+        table_group(kind, <One*>NULL, &rows, job, row)
+        row += 1
 
 
 def table_step(Shard shard, table, prior, double smallest, Py_ssize_t n_types=1, bint write=False):
@@ -163,5 +239,5 @@ def table_step(Shard shard, table, prior, double smallest, Py_ssize_t n_types=1,
             table_rows(<Row16*>NULL, shard.rows, &job)
         else:
             table_rows(<AnyRow*>NULL, shard.rows, &job)
-    totals.log_likelihood = job.log_likelihood
+    totals.log_likelihood = job.log_likelihood + log(job.product)
     return totals

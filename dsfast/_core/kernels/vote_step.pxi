@@ -13,31 +13,22 @@ cdef double softmax_block(
     const Rows* rows, Py_ssize_t first, Py_ssize_t size, double* block, double* sums
 ) noexcept nogil:
     """Turn the log-weights of `size` tasks into posteriors. Returns their log-likelihood."""
-    cdef Py_ssize_t i, k, n_classes = rows.n_classes
-    cdef double top, total, tops = 0
+    cdef Py_ssize_t i, k, width = row_width(rows.n_classes)
+    cdef double top, tops = 0
     cdef double* q
     for i in range(size):
-        q = block + i * n_classes
+        q = block + i * width
         if gold_of(rows, first + i) >= 0:
-            for k in range(n_classes):
+            for k in range(width):
                 if k != rows.gold[first + i]:
                     q[k] = -INFINITY
-        top = q[0]
-        for k in range(1, n_classes):
-            top = max(top, q[k])
-        for k in range(n_classes):
-            q[k] -= top
+        top = row_max(q, width)
+        row_shift(q, -top, width)
         tops += top
-    ds_exp(block, size * n_classes)
+    ds_exp(block, size * width)
     for i in range(size):
-        q = block + i * n_classes
-        total = 0
-        for k in range(n_classes):
-            total += q[k]
-        sums[i] = total
-        total = 1 / total
-        for k in range(n_classes):
-            q[k] *= total
+        sums[i] = row_sum(block + i * width, width)
+        row_scale(block + i * width, 1 / sums[i], width)
     return tops + ds_sum_log(sums, size)
 
 
@@ -47,36 +38,35 @@ def vote_step(Shard shard, log_odds, log_prior, bint write=False):
     The log-likelihood leaves out the terms that are the same for every class.
     """
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t i, k, size, first = 0, n_classes = rows.n_classes
-    cdef Py_ssize_t step = max(1, BLOCK_VALUES // n_classes)
-    cdef Totals totals = new_totals(shard.pairs.size, 1, n_classes)
+    cdef Py_ssize_t i, size, first = 0, n_classes = rows.n_classes, width = row_width(n_classes)
+    cdef Py_ssize_t step = max(1, BLOCK_VALUES // width)
+    cdef Totals totals = new_totals(shard.pairs.size, 1, width)
     cdef const double* odds = doubles(log_odds, shard.pairs.size)
-    cdef const double* prior = doubles(log_prior, n_classes)
     cdef double* hits = doubles(totals.counts, shard.pairs.size)
-    cdef double* mass = doubles(totals.mass, n_classes)
-    scratch = new_table(step, n_classes + 1, False)
-    cdef double* block = doubles(scratch, step * (n_classes + 1))
+    cdef double* mass = doubles(totals.mass, width)
+    scratch = new_table(1, (step + 1) * width + step, False)
+    cdef double* prior = doubles(scratch, (step + 1) * width + step)
+    cdef double* block = prior + width
     cdef double* q
     cdef int64_t e
+    for i in range(width):
+        prior[i] = doubles(log_prior, n_classes)[i] if i < n_classes else -INFINITY
     with nogil:
         while first < rows.size:
             size = min(step, rows.size - first)
             for i in range(size):
-                q = block + i * n_classes
-                for k in range(n_classes):
-                    q[k] = prior[k]
+                q = block + i * width
+                row_copy(q, prior, width)
                 for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
                     q[rows.label[rows.codes[e]]] += odds[rows.codes[e]]
-            totals.log_likelihood += softmax_block(
-                &rows, first, size, block, block + step * n_classes
-            )
+            totals.log_likelihood += softmax_block(&rows, first, size, block, block + step * width)
             for i in range(size):
-                q = block + i * n_classes
-                for k in range(n_classes):
-                    mass[k] += q[k]
+                q = block + i * width
+                row_add(mass, q, width)
                 for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
                     hits[rows.codes[e]] += q[rows.label[rows.codes[e]]]
                 if write:
                     sum_types(proba_of(&rows, first + i), q, n_classes, n_classes)
             first += size
+    totals.mass = totals.mass[:n_classes]
     return totals
