@@ -97,7 +97,8 @@ def _from_numpy(array: Values, name: str) -> Column:
     kind, size = array.dtype.kind, array.dtype.itemsize
     if hasattr(array, "mask") or kind not in "biufMmSU" or (kind == "f" and size > 8):
         return _from_objects(array.tolist(), name)
-    array = np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])
+    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+        array = np.array(array, array.dtype.newbyteorder("="), order="C")
     if kind in "SU":
         offsets = np.arange(len(array) + 1, dtype=np.int64) * size
         codes, first_rows = encode.encode_text(array.view(np.uint8), offsets)

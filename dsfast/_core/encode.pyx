@@ -108,8 +108,9 @@ def encode_integers(const Integer[::1] values):
     cdef Py_ssize_t row, size = values.shape[0]
     cdef Integer low = values[0] if size else 0, high = low
     with nogil:
-        for row in range(size):
-            low, high = min(low, values[row]), max(high, values[row])
+        for row in range((size + 1) // 2):  # from both ends, which halves the chain of comparisons
+            low = min(low, min(values[row], values[size - 1 - row]))
+            high = max(high, max(values[row], values[size - 1 - row]))
     codes = empty(size, cnp.NPY_INT32)
     cdef uint64_t span = <uint64_t><int64_t>high - <uint64_t><int64_t>low
     if span < <uint64_t>size + 1024:

@@ -15,7 +15,7 @@ from .._core.shard import Pairs, Shard, Totals
 from .._crowd import Crowd
 from .._method import Run
 from .._types import Floats
-from .tables import Tables, padded, sum_rows_by_worker
+from .tables import Tables, sum_rows_by_worker
 
 ROW_STRENGTH = 4.0
 """Pseudo-labels that pull a worker's confusion row towards a guess from their accuracy."""
@@ -48,7 +48,7 @@ class HeldOutModel:
         totals, smallest = kernels.shrink_counts(
             pairs, table, accuracy, odds, spread, self.n_tiers, ROW_STRENGTH
         )
-        prior = padded(self._prior(pairs, run.totals))
+        prior = kernels.smoothed_shares(run.totals.mass, pairs.n_classes * self.n_tiers)
         step = crowd.total(
             kernels.held_out_step, table, totals, prior, smallest, self.n_tiers, ANCHOR
         )
@@ -69,7 +69,8 @@ class HeldOutModel:
         is_right = pairs.label[:, None] == np.arange(n_states) % pairs.n_classes
         guess = wrong[pairs.worker] * np.where(is_right, odds[pairs.worker], spread[pairs.label])
         seen = counts / rows[pairs.worker] + guess
-        return Tables(self._prior(pairs, totals), seen, wrong * odds, wrong, spread)
+        prior = _core.kernels.smoothed_shares(totals.mass, n_states)[:n_states]
+        return Tables(prior, seen, wrong * odds, wrong, spread)
 
     def blended(self, rule: Rule, pairs: Pairs, totals: Totals) -> Rule:
         accuracy, mean, _, _ = self._targets(pairs, totals.counts)
@@ -79,10 +80,6 @@ class HeldOutModel:
         return _core.kernels.shrinkage_targets(
             pairs, counts, self.offsets, ACCURACY_STRENGTH, POOLING
         )
-
-    def _prior(self, pairs: Pairs, totals: Totals) -> Floats:
-        mass = totals.mass[: pairs.n_classes * self.n_tiers] + 1
-        return mass / mass.sum()
 
 
 PLAIN = HeldOutModel("states", [0.0])

@@ -28,5 +28,4 @@ def _parameters(pairs: Pairs, hits: Totals) -> tuple[Floats, float, Floats]:
     right = sum_by_worker(pairs, hits.counts[:, 0])
     mean = (right.sum() + 1) / (pairs.n_labels + 2)
     accuracy = (right + ACCURACY_STRENGTH * mean) / (pairs.worker_count + ACCURACY_STRENGTH)
-    mass = hits.mass + 1
-    return accuracy.clip(1e-12, 1 - 1e-12), mean, mass / mass.sum()
+    return accuracy, mean, _core.kernels.smoothed_shares(hits.mass, pairs.n_classes)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._core.score import Rule, TableRule
 from .._core.shard import Pairs
 from .._crowd import Crowd
@@ -102,8 +103,7 @@ class TableMethod(Method):
         return table_rule(pairs, self.tables(pairs, learnt), typical_accuracy(pairs, learnt))
 
     def class_shares(self, learnt: Learnt) -> Floats:
-        mass = learnt["hits"].mass + 1
-        return mass / mass.sum()
+        return _core.kernels.smoothed_shares(learnt["hits"].mass, len(learnt["hits"].mass))
 
     def confusion(self, pairs: Pairs, learnt: Learnt) -> Floats:
         return table_confusion(pairs, self.tables(pairs, learnt))

@@ -82,8 +82,14 @@ def shrink_counts(
     cdef double* below = wrong + width
     cdef double* floor = below + width
     cdef double* row
-    cdef double worker_odds, most = 0
+    cdef double worker_odds, most = 0, weakest = INFINITY, strongest = 0
+    cdef double least_odds = INFINITY, most_odds = 0, least_spread = 1
     with nogil:
+        for s in range(n_states):
+            least_odds, most_odds = min(least_odds, odds[s]), max(most_odds, odds[s])
+        for s in range(n_classes * width):
+            if spread[s] > 0:
+                least_spread = min(least_spread, spread[s])
         for s in range(width):
             # The floor outweighs the rounding of A - z. The padding gets A = B.
             floor[s] = COUNT_FLOOR if s < n_states else strength
@@ -91,6 +97,7 @@ def shrink_counts(
             worker_totals(pairs, w, count, totals + w * width, strength, width)
             most = max(most, pairs.worker_counts[w])
             worker_odds = accuracy[w] / (1 - accuracy[w])
+            weakest, strongest = min(weakest, worker_odds), max(strongest, worker_odds)
             row_fill(below, 1, width)
             row_add_scaled(below, odds, worker_odds, width)
             row_fill(wrong, strength, width)
@@ -102,7 +109,22 @@ def shrink_counts(
                 while s < n_states:
                     row[s] += wrong[s] * worker_odds * odds[s]
                     s += n_classes
-    return worker_rows, COUNT_FLOOR / 2 / (most + strength)
+    cdef double least_guess = min(
+        1 - 1 / (1 + weakest * least_odds), least_spread / (1 + strongest * most_odds)
+    )
+    return worker_rows, min(COUNT_FLOOR + strength * least_guess, 1.0) / 2 / (most + strength)
+
+
+def smoothed_shares(mass, Py_ssize_t n_states):
+    """A padded prior from the expected tasks in each state, with one more in each."""
+    cdef Py_ssize_t s
+    cdef const double* tasks = doubles(mass, len(mass))
+    shares = zeros(len(mass), cnp.NPY_FLOAT64)
+    cdef double* share = doubles(shares, max(n_states, len(mass)))
+    for s in range(n_states):
+        share[s] = tasks[s] + 1
+    normalise(share, n_states)
+    return shares
 
 
 def blend_with_votes(Shard shard, weights):
