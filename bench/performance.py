@@ -20,10 +20,8 @@ def machine():
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "crowd-kit")
     )
-    return (
-        f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores, "
-        f"{dsfast.available_instruction_sets()[-1]}; Python {platform.python_version()}, {libraries}"
-    )
+    cpu = f"{named[1] if named else platform.machine()}, {dsfast.available_instruction_sets()[-1]}"
+    return f"{cpu}, {os.cpu_count()} cores; Python {platform.python_version()}, {libraries}"
 
 
 def main():

@@ -1,24 +1,28 @@
-/* Arithmetic on one row of a table. A row's width is 2 or a multiple of 4.
+/* Arithmetic on one row of a table. A row's width is even.
  * Where the width is a constant, each loop unrolls and a local row lives in registers. */
 #ifndef DS_ROWS_H
 #define DS_ROWS_H
 
 #include "vector.h"
 
-#define DS_ROW_LOOP(vector, ...)                                                        \
-    {                                                                                   \
-        typedef vector V;                                                               \
-        _Pragma("GCC unroll 8")                                                         \
-        for (ptrdiff_t k = 0; k < width; k += (ptrdiff_t)(sizeof(V) / sizeof(double))) { \
-            __VA_ARGS__;                                                                \
-        }                                                                               \
+#define DS_ROW_LOOP(vector, ...)                                          \
+    {                                                                     \
+        typedef vector V;                                                 \
+        const ptrdiff_t lanes = sizeof(V) / sizeof(double);               \
+        _Pragma("GCC unroll 8") for (; k + lanes <= width; k += lanes) {  \
+            __VA_ARGS__;                                                  \
+        }                                                                 \
     }
 
-/* Runs a statement along a row, with the widest vector that divides it. */
-#define DS_ALONG_ROW(...)                                              \
-    if (DS_LANES == 2 || width == 2) DS_ROW_LOOP(ds_vec2, __VA_ARGS__) \
-    else if (DS_LANES == 4 || width % 8) DS_ROW_LOOP(ds_vec4, __VA_ARGS__) \
-    else DS_ROW_LOOP(ds_vec, __VA_ARGS__)
+/* Runs a statement along a row, with the widest vectors that fit. */
+#define DS_ALONG_ROW(...)                                                 \
+    ptrdiff_t k = 0;                                                      \
+    if (DS_LANES > 4) DS_ROW_LOOP(ds_vec, __VA_ARGS__)                    \
+    DS_ROW_LOOP(ds_vec4, __VA_ARGS__)                                     \
+    if (DS_LANES > 2 && k < width) {                                      \
+        typedef ds_vec2 V;                                                \
+        __VA_ARGS__;                                                      \
+    }
 #define AT(row) (*(V *)((row) + k))
 
 DS_INLINE void row_fill(double *x, double value, ptrdiff_t width) {

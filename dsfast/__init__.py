@@ -4,13 +4,6 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ._core import available_instruction_sets, get_instruction_set, set_instruction_set
-from ._label_matrix import LabelMatrix
-from ._model import Model
-from ._prediction import Answer, Prediction
-from ._result import Result
-from .methods.aggregate import aggregate
-from .methods.models import confusion_model, load, one_coin_model
-from .methods.moments import estimate_moments
 
 __version__ = "0.1.0"
 
@@ -18,6 +11,7 @@ __all__ = [
     "Answer",
     "Comparison",
     "Diagnosis",
+    "LabelFile",
     "LabelMatrix",
     "Model",
     "Prediction",
@@ -47,28 +41,41 @@ if _TYPE_CHECKING:
     from . import steps as steps
     from ._comparison import Comparison, compare
     from ._evaluation import Scores, evaluate
+    from ._label_matrix import LabelMatrix
+    from ._model import Model
+    from ._prediction import Answer, Prediction
+    from ._result import Result
     from .diagnostics import Diagnosis, diagnose
-    from .io import read
+    from .io import LabelFile, read
+    from .methods.aggregate import aggregate
+    from .methods.models import confusion_model, load, one_coin_model
+    from .methods.moments import estimate_moments
     from .steps import get_include
 else:
-    _LAZY_MODULES = ("compat", "dask", "reference", "simulate", "steps")
-    _LAZY_NAMES = {
-        "Comparison": "_comparison",
-        "Diagnosis": "diagnostics",
-        "Scores": "_evaluation",
-        "compare": "_comparison",
-        "diagnose": "diagnostics",
-        "evaluate": "_evaluation",
-        "get_include": "steps",
-        "read": "io",
+    _MODULES = ("compat", "dask", "reference", "simulate", "steps")
+    _HOMES = {
+        "_comparison": ("Comparison", "compare"),
+        "_evaluation": ("Scores", "evaluate"),
+        "_label_matrix": ("LabelMatrix",),
+        "_model": ("Model",),
+        "_prediction": ("Answer", "Prediction"),
+        "_result": ("Result",),
+        "diagnostics": ("Diagnosis", "diagnose"),
+        "io": ("LabelFile", "read"),
+        "methods.aggregate": ("aggregate",),
+        "methods.models": ("confusion_model", "load", "one_coin_model"),
+        "methods.moments": ("estimate_moments",),
+        "steps": ("get_include",),
     }
 
     def __getattr__(name: str) -> object:
-        if name in _LAZY_MODULES:
+        if name in _MODULES:
             return _import_module(f".{name}", __name__)
-        if name in _LAZY_NAMES:
-            return getattr(_import_module(f".{_LAZY_NAMES[name]}", __name__), name)
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(_import_module(f".{home}", __name__), name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*__all__, *_LAZY_MODULES, "__version__"})
+        return sorted({*__all__, *_MODULES, "__version__"})

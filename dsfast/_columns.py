@@ -61,12 +61,9 @@ def _from_objects(values: list[Any], name: str) -> Column:
 
 
 def _with_objects(codes: Codes, distinct: list[Any], name: str) -> Column:
-    text = encode.text_array(distinct)
-    if text is not None:
-        return Column(codes, text)
-    kinds = set(map(type, distinct))
-    if kinds == {int}:
-        return Column(codes, to_array(distinct))
+    plain = encode.plain_array(distinct)
+    if plain is not None:
+        return tuple.__new__(Column, (codes, plain, None))  # a third of the usual cost
     if name == "label":
         for code, value in enumerate(distinct):
             if isinstance(value, tuple | frozenset):

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
+from math import isqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -122,9 +123,10 @@ class LocalCrowd(Crowd):
 
 def _shard_bounds(indptr: Offsets, n_pairs: int) -> list[int]:
     n_labels = int(indptr[-1])
-    most = n_labels // max(_SHARD_LABELS, _LABELS_PER_PAIR * n_pairs)
-    if most < 2:
+    room = n_labels // max(_SHARD_LABELS, _LABELS_PER_PAIR * n_pairs)
+    if room < 2:
         return [0, len(indptr) - 1]
-    n_shards = 1 << (most.bit_length() - 1)  # a power of two divides evenly among threads
+    # Shards grow with the data as well as in number. A power of two divides evenly among threads.
+    n_shards = 1 << (min(room, isqrt(4 * room)).bit_length() - 1)
     cuts = np.searchsorted(indptr, np.arange(n_shards + 1) * n_labels // n_shards)
     return sorted(set(cuts.tolist()))

@@ -217,9 +217,7 @@ def order_classes(label: Column, declared: Any) -> tuple[Values, Codes]:
     """The classes, and the class of each label code: -1 for a missing label."""
     if declared is None:
         order = sort_order(label.values)
-        classes = label.values.take(order)
-        class_of = np.empty(len(order), np.int32)
-        class_of.put(order, range(len(order)))
+        classes, class_of = label.values[order], order.argsort().astype(np.int32)
     else:
         classes = declared_classes(declared)
         index = index_of(classes)

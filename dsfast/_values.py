@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._core.encode import text_array
+from ._core.encode import plain_array
 from ._types import Values
 
 _Array = TypeVar("_Array", bound=Values)
@@ -14,15 +14,15 @@ _NATIVE: dict[type, type] = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
 def frozen(array: _Array) -> _Array:
-    array.setflags(write=False)
+    array.setflags(False)  # the flag is write=, which is slower to name
     return array
 
 
 def to_array(values: list[Any]) -> Values:
     """A native array where the values are all of one plain kind, or else one of objects."""
-    text = text_array(values)
-    if text is not None:
-        return text
+    plain = plain_array(values)
+    if plain is not None:
+        return plain
     values = [
         v.item() if isinstance(v, np.generic) and v.dtype.kind in "biufSU" else v for v in values
     ]
@@ -44,14 +44,13 @@ def index_of(values: Values) -> dict[Any, int]:
     return dict(zip(to_list(values), range(len(values)), strict=True))
 
 
-def sort_order(values: Values) -> list[int]:
+def sort_order(values: Values) -> Values:
     """The positions of the values in sorted order. Mixed kinds go numbers first, then by text."""
-    listed = to_list(values)
     try:
-        return sorted(range(len(listed)), key=listed.__getitem__)
+        return values.argsort()
     except TypeError:
-        keys = [(0, v) if isinstance(v, int | float) else (1, repr(v)) for v in listed]
-        return sorted(range(len(listed)), key=keys.__getitem__)
+        keys = [(0, v) if isinstance(v, int | float) else (1, repr(v)) for v in to_list(values)]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def lookalike(value: Any, known: Container[Any]) -> Any:

@@ -18,7 +18,7 @@ from ._types import Floats, Values
 from .methods.moments import Moments
 from .methods.projected_em import check_moments
 
-__all__ = ["Posteriors", "e_step", "estimate_moments", "get_include", "m_step"]
+__all__ = ["Posteriors", "e_step", "estimate_moments", "m_step"]
 
 _C_API = capi.capsule  # dsfast.h looks for it under this name
 

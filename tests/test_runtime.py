@@ -27,7 +27,7 @@ def python(code, **environment):
 
 @pytest.fixture
 def small_shards(monkeypatch):
-    monkeypatch.setattr(dsfast._crowd, "_SHARD_LABELS", 500)
+    monkeypatch.setattr("dsfast._crowd._SHARD_LABELS", 500)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -106,11 +106,12 @@ def arithmetic():
     tiny, one = float.fromhex("0x1p-1022"), float("1")
     return tiny / 4 * 2 > 0, one + 2.0**-53, one - 2.0**-54, np.geterr(), threading.active_count()
 before, loaded = arithmetic(), set(sys.modules)
+from dsfast import aggregate
 import dsfast
 added = {name.partition(".")[0] for name in set(sys.modules) - loaded} - sys.stdlib_module_names
 for name in dsfast.available_instruction_sets():
     dsfast.set_instruction_set(name)
-    dsfast.aggregate({"task": [0, 0], "worker": [0, 1], "label": [0, 1]})
+    aggregate({"task": [0, 0], "worker": [0, 1], "label": [0, 1]})
 print(before[0], arithmetic() == before, [x for x in added - {"numpy"} if "cython" not in x])
 """)
     assert done.stdout == "True True ['dsfast']\n", done.stderr

@@ -1,5 +1,6 @@
 """Threads, growth, memory, import time and Dask."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,8 @@ PEAK = """
 import resource, sys, time
 import numpy as np, dsfast
 def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 columns = [np.load(f"{sys.argv[1]}/{at}.npy") for at in range(3)]
 before, started = peak(), time.perf_counter()
 result = dsfast.aggregate(dsfast.LabelMatrix.from_triples(*columns), sys.argv[2])
@@ -93,12 +95,14 @@ def memory():
 
 
 def import_time():
-    clock = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
-    seconds = [
-        [float(python(clock.format(name))) for name in ("numpy", "dsfast")] for _ in range(15)
-    ]
-    numpy, ours = np.min(seconds, axis=0)
-    return f"`import dsfast` takes **{ms(ours - numpy)} ms** more than `import numpy`, which takes {ms(numpy)} ms.\n"
+    compileall.compile_dir(Path(dsfast.__file__).parent, quiet=1)  # as installing it does
+    statements = ["import numpy", "import dsfast", "from dsfast import aggregate"]
+    clock = "import time; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
+    times = np.min(
+        [[float(python(clock.format(s))) for s in statements] for _ in range(15)], axis=0
+    )
+    rows = [[f"`{s}`", ms(t), ms(t - times[0])] for s, t in zip(statements, times, strict=True)]
+    return table(["In a new process", "ms", "More than NumPy"], rows)
 
 
 def on_dask():

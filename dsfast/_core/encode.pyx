@@ -3,6 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_EQ, PyObject_Hash, PyObject_RichCompareBool
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
@@ -176,6 +177,13 @@ cdef inline uint64_t text_key(const uint8_t* text, int64_t length) noexcept nogi
     return mixed(key ^ word) | (<uint64_t>1) << 63
 
 
+cdef inline bint is_same(const uint8_t* a, const uint8_t* b, int64_t length) noexcept nogil:
+    """For eight bytes or more. A comparison of constant length needs no call."""
+    if length <= 16:
+        return memcmp(a, b, 8) == 0 and memcmp(a + length - 8, b + length - 8, 8) == 0
+    return memcmp(a, b, length) == 0
+
+
 def encode_text(const uint8_t[::1] data, const int64_t[::1] offsets):
     """As encode_integers, for the byte strings data[offsets[row]:offsets[row + 1]]."""
     cdef Py_ssize_t i, row, n, first = 0, size = offsets.shape[0] - 1
@@ -206,7 +214,7 @@ def encode_text(const uint8_t[::1] data, const int64_t[::1] offsets):
                     if (
                         0 <= begin <= limit - length
                         and offsets[slot.row + 1] == begin + length
-                        and memcmp(text + begin, text + begins[i], length) == 0
+                        and is_same(text + begin, text + begins[i], length)
                     ):
                         break
                     slot = table.seek(table.after(slot), keys[i])
@@ -249,13 +257,20 @@ def encode_objects(list values):
     return codes, distinct
 
 
-def text_array(list values):
-    """The values as an array of objects if all of them are plain strings, or else None."""
+def plain_array(list values):
+    """An array of the values if they are all strings or all 64-bit integers, or else None."""
     cdef Py_ssize_t i, size = len(values)
-    for value in values:
-        if type(value) is not str:
-            return None
-    cdef cnp.ndarray array = empty(size, cnp.NPY_OBJECT)
+    cdef bint is_text = size == 0 or type(values[0]) is str
+    cdef int overflow = 0
+    cdef cnp.ndarray array = empty(size, cnp.NPY_OBJECT if is_text else cnp.NPY_INT64)
     for i in range(size):
-        cnp.PyArray_SETITEM(array, cnp.PyArray_GETPTR1(array, i), values[i])
+        value = values[i]
+        if is_text and type(value) is str:
+            cnp.PyArray_SETITEM(array, cnp.PyArray_GETPTR1(array, i), value)
+        elif not is_text and type(value) is int:
+            (<int64_t*>cnp.PyArray_DATA(array))[i] = PyLong_AsLongLongAndOverflow(value, &overflow)
+            if overflow:
+                return None
+        else:
+            return None
     return array

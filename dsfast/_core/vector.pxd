@@ -36,6 +36,9 @@ cdef struct Row2:
 cdef struct Row4:
     double x[4]
 
+cdef struct Row6:
+    double x[6]
+
 cdef struct Row8:
     double x[8]
 
@@ -52,6 +55,7 @@ cdef struct AnyRow:
 ctypedef fused Row:
     Row2
     Row4
+    Row6
     Row8
     Row12
     Row16
@@ -60,7 +64,7 @@ ctypedef fused Row:
 
 cdef inline Py_ssize_t row_width(Py_ssize_t n_states) noexcept nogil:
     """The padded width of a row that holds n_states values."""
-    return 2 if n_states <= 2 else (n_states + 3) // 4 * 4
+    return (n_states + 1) // 2 * 2 if n_states <= 6 else (n_states + 3) // 4 * 4
 
 
 cdef inline Py_ssize_t fixed_width(Row* _kind, Py_ssize_t width) noexcept nogil:

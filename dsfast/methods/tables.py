@@ -31,7 +31,7 @@ class Tables(NamedTuple):
 
 def padded_width(n_states: int) -> int:
     """The columns of a table of counts, which the kernels pad to whole vectors."""
-    return 2 if n_states <= 2 else (n_states + 3) // 4 * 4
+    return (n_states + 1) // 2 * 2 if n_states <= 6 else (n_states + 3) // 4 * 4
 
 
 def sum_rows_by_worker(pairs: Pairs, rows: Floats) -> Floats:

@@ -107,7 +107,7 @@ cdef void held_out_rows(Row* kind, Rows rows, Pass* job, Anchored* held) noexcep
                 held_out_group(kind, <Four*>NULL, &rows, job, held, row)
                 row += 4
                 continue
-        elif Row is Row8:
+        elif Row is Row6 or Row is Row8:
             if are_alike(&rows, row, 2):
                 held_out_group(kind, <Two*>NULL, &rows, job, held, row)
                 row += 2
@@ -135,6 +135,8 @@ def held_out_step(
             held_out_rows(<Row2*>NULL, shard.rows, &job, &held)
         elif width == 4:
             held_out_rows(<Row4*>NULL, shard.rows, &job, &held)
+        elif width == 6:
+            held_out_rows(<Row6*>NULL, shard.rows, &job, &held)
         elif width == 8:
             held_out_rows(<Row8*>NULL, shard.rows, &job, &held)
         elif width == 12:

@@ -205,7 +205,7 @@ cdef inline void table_group(
 cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
     cdef Py_ssize_t row = 0
     while row < rows.size:
-        if Row is Row2 or Row is Row4 or Row is Row8:
+        if Row is Row2 or Row is Row4 or Row is Row6 or Row is Row8:
             if are_alike(&rows, row, 4):
                 table_group(kind, <Four*>NULL, &rows, job, row)
                 row += 4
@@ -231,6 +231,8 @@ def table_step(Shard shard, table, prior, double smallest, Py_ssize_t n_types=1,
             table_rows(<Row2*>NULL, shard.rows, &job)
         elif width == 4:
             table_rows(<Row4*>NULL, shard.rows, &job)
+        elif width == 6:
+            table_rows(<Row6*>NULL, shard.rows, &job)
         elif width == 8:
             table_rows(<Row8*>NULL, shard.rows, &job)
         elif width == 12:
