@@ -92,16 +92,17 @@ def encode(frame):
     return sparse.csr_array((labels, (tasks, workers)))
 
 
-def floor(triples):
+def floor(method, triples):
     """A function that runs floor.c once over these labels, compiled for this very CPU."""
     _, workers, labels = triples
-    width = int(labels.max()) + 1
+    n_classes = int(labels.max()) + 1
+    width = n_classes if method == "dawid_skene" else 1  # one coin needs one number a label
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/floor.so"
         flags = ["-O3", "-march=native", "-shared", "-fPIC", f"-DWIDTH={width}", "-o", library]
         subprocess.run(["cc", *flags, Path(__file__).with_name("floor.c")], check=True)
         loop = ctypes.CDLL(library).gather_and_scatter
-    codes = (workers * width + labels).astype(np.int32)
+    codes = (workers * n_classes + labels).astype(np.int32)
     table, counts = (_aligned((int(codes.max()) + 1) * width) for _ in range(2))
     return lambda: loop(ctypes.c_int64(len(codes)), codes.ctypes, table.ctypes, counts.ctypes)
 

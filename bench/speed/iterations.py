@@ -51,19 +51,18 @@ def measure(ratios):
         *seconds, floor = (
             1e9
             / votes.n_labels
-            * best_times(*runs, baselines.floor(triples), rounds=3 if shape["n_classes"] > 8 else 9)
+            * best_times(*runs, baselines.floor(method, triples), rounds=3 if shape["n_classes"] > 8 else 9)
         )
         scipy, *ours = (
             (long - short) / extra for short, long in zip(seconds[::2], seconds[1::2], strict=True)
         )
-        has_floor = (method == "dawid_skene" or shape["n_classes"] <= 8) and votes.n_labels > 10**5
         rows.append(
             [
                 f"`{method}`, {name}",
                 f"{SHORT} and {SHORT + extra}",
                 f"{scipy:.1f}",
                 *(f"{ns:.2f} (**{scipy / ns:.1f}x**)" for ns in ours),
-                f"{floor:.2f}" if has_floor else "-",
+                f"{floor:.2f}" if votes.n_labels > 10**5 else "-",
             ]
         )
         if name in ("W(2)", "W(4)", "W(8)", "W(100)") and (

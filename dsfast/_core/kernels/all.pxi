@@ -15,6 +15,7 @@ cnp.import_array()
 include "posteriors.pxi"
 include "table_step.pxi"
 include "vote_step.pxi"
+include "two_class_step.pxi"
 include "one_coin.pxi"
 include "confusion.pxi"
 include "held_out_step.pxi"

@@ -51,7 +51,7 @@ cdef inline void held_out_group(
     cdef const int32_t* codes = rows.codes + rows.indptr[row]
     cdef int64_t e, run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
     cdef double total, product = job.product, anchor = held.anchor
-    cdef bint direct = is_direct(rows, job, row, size)
+    cdef bint direct = is_direct(rows, job.direct, row, size)
     for g in range(size):
         row_copy(z + g * width, kept + g * width, width)
     while True:

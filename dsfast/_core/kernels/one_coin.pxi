@@ -26,6 +26,8 @@ def projected_accuracy(Pairs pairs, hits, double projection):
 
 def one_coin_step(Shard shard, accuracy, prior, bint write=False):
     """One E-step for accuracies inside (0, 1). Returns what vote_step does."""
+    if shard.pairs.n_classes == 2:
+        return one_coin_by_odds(shard, accuracy, prior, write)
     if shard.pairs.n_classes <= FEW_CLASSES:
         return one_coin_by_table(shard, accuracy, prior, write)
     return one_coin_by_votes(shard, accuracy, prior, write)

@@ -69,15 +69,15 @@ cdef inline bint are_alike(const Rows* rows, Py_ssize_t row, Py_ssize_t size) no
 
 
 cdef inline bint is_direct(
-    const Rows* rows, const Pass* job, Py_ssize_t row, Py_ssize_t size
+    const Rows* rows, int64_t longest, Py_ssize_t row, Py_ssize_t size
 ) noexcept nogil:
-    """Whether these rows can do without logs."""
+    """Whether these rows, which are alike, can do without logs."""
     cdef Py_ssize_t g
     if rows.gold != NULL:
         for g in range(size):
             if rows.gold[row + g] >= 0:
                 return False
-    return rows.indptr[row + 1] - rows.indptr[row] <= job.direct
+    return rows.indptr[row + 1] - rows.indptr[row] <= longest
 
 
 cdef inline double add_likelihood(Pass* job, double product, double likelihood) noexcept nogil:
@@ -163,7 +163,7 @@ cdef inline void table_group(
     cdef int64_t e, run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
     cdef int64_t last = rows.indptr[rows.size] - rows.indptr[row] - 1
     cdef double total, product = job.product
-    if is_direct(rows, job, row, size):
+    if is_direct(rows, job.direct, row, size):
         for g in range(size):
             row_copy(q + g * width, job.prior, width)
         for e in range(n):
