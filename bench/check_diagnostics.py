@@ -1,19 +1,17 @@
 """Compare the diagnostics with the truth, and rewrite the tables of docs/diagnostics.md.
 
-DATA holds a folder for each set, with labels.csv.gz (task, worker, label) and truth.csv.gz
-(task, label), all integers. Without DATA, only the simulated table is rewritten.
+DATA is a folder of real sets, as accuracy.py takes. Without it, only the simulated table is redone.
 """
 
 import argparse
-import re
-from pathlib import Path
 
+import datasets
 import numpy as np
+from pages import rewrite, table
 
 import dsfast
 from dsfast import simulate
 
-PAGE = Path(__file__).parents[1] / "docs/diagnostics.md"
 METHODS = ("auto", "projected_em")
 LEAST_CHECKED = 20
 
@@ -54,13 +52,9 @@ def simulated_row(draw, n_tasks, n_workers, labels_per_task):
     return np.mean(found, axis=0)
 
 
-def real_row(folder):
-    def columns(name):
-        return np.loadtxt(folder / f"{name}.csv.gz", int, delimiter=",", skiprows=1).T
-
-    votes = dsfast.LabelMatrix.from_triples(*columns("labels"))
-    known = dict(zip(*columns("truth").tolist(), strict=True))
-    truth = np.array([known.get(task, -1) for task in votes.tasks.tolist()])
+def real_row(frame, known):
+    votes = dsfast.LabelMatrix.from_frame(frame)
+    truth = known.reindex(votes.tasks, fill_value=-1).to_numpy()
     indptr, workers, labels = votes.to_csr()
     label_truth = np.repeat(truth, np.diff(indptr))
     checked = np.bincount(workers, label_truth >= 0)
@@ -89,23 +83,18 @@ def coverage(report, accuracy):
 def rewrite_table(marker, first_heading, rows, *more_headings):
     each = [heading for m in METHODS for heading in (f"`{m}`: error", "expected", "covered")]
     headings = [first_heading, *each, *more_headings]
-    lines = [headings, ["---"] + ["---:"] * (len(headings) - 1)]
-    for name, row in rows.items():
-        lines.append([name, *("-" if np.isnan(share) else f"{100 * share:.1f}" for share in row)])
-    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    print(table)
-    between = rf"(?s)(?<=<!-- {marker} -->\n).*?(?=<!-- /{marker} -->)"
-    PAGE.write_text(re.sub(between, table, PAGE.read_text("utf-8")), "utf-8")
+    cells = [
+        [name, *("-" if np.isnan(share) else f"{100 * share:.1f}" for share in row)]
+        for name, row in rows.items()
+    ]
+    rewrite("diagnostics.md", marker, table(headings, cells))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", metavar="DATA", type=Path, nargs="?")
+    parser.add_argument("data", metavar="DATA", nargs="?")
     if data := parser.parse_args().data:
-        folders = sorted(path.parent for path in data.glob("*/truth.csv.gz"))
-        if not folders:
-            parser.error(f"{data} holds no folder with a truth.csv.gz")
-        rows = {folder.name: real_row(folder) for folder in folders}
+        rows = {name: real_row(*pair) for name, pair in datasets.load(data).items()}
         rows["**mean**"] = np.nanmean(list(rows.values()), axis=0)
         rewrite_table("real", "Set", rows, "Errors in first tenth")
     rows = {name: simulated_row(*design) for name, design in CROWDS.items()}

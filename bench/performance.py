@@ -9,7 +9,7 @@ from pathlib import Path
 
 import datasets
 from pages import DOCS, rewrite
-from speed import chart, fits, iterations, scale, serving
+from speed import chart, compat, files, fits, iterations, scale, serving
 
 import dsfast
 
@@ -31,6 +31,8 @@ def main():
         "iterations": lambda: iterations.measure(against_scipy),
         "encoding": fits.encoding,
         "fits": lambda: fits.against_crowd_kit(sets, against_crowd_kit),
+        "compat": lambda: compat.measure(sets),
+        "files": files.measure,
         "serving": serving.measure,
         "threads": scale.threads_and_growth,
         "import": scale.import_time,

@@ -1,6 +1,7 @@
 """A fitted crowd without its tasks: for scoring new ones, updating and saving."""
 
 import os
+import warnings
 from functools import partial
 from typing import Any
 
@@ -102,7 +103,9 @@ class Model:
         """
         votes = as_label_matrix(votes)
         keep = 1 - real_number(forget, "forget", 0, 1)
-        gold_codes, _ = encode_gold(gold, votes.tasks, self._classes)
+        gold_codes, notes = encode_gold(gold, votes.tasks, self._classes)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
         proba = self.predict(votes).proba  # which also checks the workers and the labels
         impose_gold(proba, gold_codes)
         workers, pairs, old_at, new_at = self._joined_with(votes, keep)

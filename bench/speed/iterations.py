@@ -51,7 +51,9 @@ def measure(ratios):
         *seconds, floor = (
             1e9
             / votes.n_labels
-            * best_times(*runs, baselines.floor(method, triples), rounds=3 if shape["n_classes"] > 8 else 9)
+            * best_times(
+                *runs, baselines.floor(method, triples), rounds=3 if shape["n_classes"] > 8 else 9
+            )
         )
         scipy, *ours = (
             (long - short) / extra for short, long in zip(seconds[::2], seconds[1::2], strict=True)

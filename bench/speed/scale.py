@@ -1,8 +1,6 @@
 """Threads, growth, memory, import time and Dask."""
 
 import compileall
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,7 +11,7 @@ from workloads import as_frame, workload
 
 import dsfast
 
-from .timing import best_times, ms
+from .timing import best_times, ms, python
 
 METHODS = {
     "auto": {},
@@ -21,6 +19,11 @@ METHODS = {
     "projected_em": {"max_iter": 20, "tol": 0},
 }
 
+WRITE = """
+import sys, numpy, workloads
+for at, column in enumerate(workloads.workload(2, n_tasks=20_000_000)):
+    numpy.save(f"{sys.argv[1]}/{at}.npy", column.astype("int64"))
+"""
 PEAK = """
 import resource, sys, time
 import numpy as np, dsfast
@@ -32,12 +35,6 @@ before, started = peak(), time.perf_counter()
 result = dsfast.aggregate(dsfast.LabelMatrix.from_triples(*columns), sys.argv[2])
 print((peak() - before) / len(columns[0]), time.perf_counter() - started, result.n_iter)
 """
-
-
-def python(*arguments):
-    return subprocess.run(
-        [sys.executable, "-c", *arguments], check=True, capture_output=True
-    ).stdout
 
 
 def from_arrays(triples, method):
@@ -80,12 +77,7 @@ def memory():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         # Another process writes the input, since a child starts with its parent's peak.
-        python(
-            f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
-            "import numpy, workloads\n"
-            "for at, column in enumerate(workloads.workload(2, n_tasks=20_000_000)):\n"
-            f"    numpy.save(f'{folder}/{{at}}.npy', column.astype('int64'))"
-        )
+        python(WRITE, folder)
         for method in METHODS:
             per_label, seconds, n_iter = map(float, python(PEAK, folder, method).split())
             rows.append([f"`{method}`", int(n_iter), f"{seconds:.1f}", f"**{per_label:.1f}**"])

@@ -1,5 +1,8 @@
 """Timing side by side."""
 
+import subprocess
+import sys
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -14,6 +17,13 @@ def best_times(*functions, rounds=5):
             function()
             turn[at] = perf_counter() - started
     return seconds.min(axis=0)
+
+
+def python(code, *arguments):
+    """What a fresh interpreter prints. It can import the modules of bench/."""
+    command = [sys.executable, "-c", code, *arguments]
+    folder = Path(__file__).parents[1]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
 
 
 def ms(seconds):

@@ -1,0 +1,60 @@
+"""A CSV file to written labels: the command against a script, each in a fresh process."""
+
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+from pages import table
+
+from .timing import python
+
+SCRIPT = """
+import sys
+import pandas as pd
+from crowdkit.aggregation import DawidSkene
+DawidSkene().fit_predict(pd.read_csv(sys.argv[1])).to_csv(sys.argv[2])
+"""
+WRITE = """
+import sys, numpy, workloads
+path, n_tasks, style = sys.argv[1:]
+triples = numpy.stack(workloads.workload(4, int(n_tasks)), axis=1)
+if style == "shuffled":
+    numpy.random.default_rng(0).shuffle(triples)
+line = '"task-%d","worker-%d","label-%d"\\n'.replace('"', '"' * (style == "quoted"))
+with open(path, "w") as file:
+    file.write("task,worker,label\\n")
+    for part in numpy.array_split(triples, 100):
+        file.write(line * len(part) % tuple(part.ravel().tolist()))
+"""
+# A child's peak starts at its parent's, so a small process stands between.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def run(*arguments):
+    """The seconds and the peak megabytes."""
+    started = perf_counter()
+    peak = float(python(PEAK, *arguments))
+    return perf_counter() - started, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def measure():
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        labels, answers = Path(folder, "labels.csv"), Path(folder, "answers.csv")
+        command = "-m", "dsfast", "aggregate", labels, "-o", answers
+        for style in ("by task", "shuffled", "quoted"):
+            python(WRITE, labels, "200000", style)
+            turns = [(run(*command), run("-c", SCRIPT, labels, answers)) for _ in range(2)]
+            (ours, memory), (theirs, _) = map(min, zip(*turns, strict=True))
+            python(WRITE, labels, "2000000", style)
+            large, large_memory = run(*command)
+            growth = f"{large / ours:.1f}x the time, {large_memory / memory:.1f}x the memory"
+            rows.append(
+                [style, f"{theirs:.1f}", f"{ours:.2f}", f"**{theirs / ours:.1f}x**", growth]
+            )
+    return table(["A million rows", "Script, s", "dsfast, s", "Ratio", "At ten million"], rows)
