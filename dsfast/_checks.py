@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Floats
+from ._types import Floats, Values
+from ._values import preview
 
 MAX_COUNT = 2**31 - 1
 """The most rows, tasks or workers in one label matrix, whose codes have 32 bits."""
@@ -44,10 +45,10 @@ def probabilities(values: Any, name: str) -> Floats:
         array = np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
         raise TypeError(f"{name} must be an array of numbers") from None
-    outside = ~((array >= 0) & (array <= 1))
+    outside = ~((array >= 0) & (array <= 1 + 1e-9))
     if outside.any():
         raise ValueError(f"{name} must hold numbers from 0 to 1, not {array[outside].flat[0]}")
-    return array
+    return array.clip(max=1, out=array)
 
 
 def distributions(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
@@ -60,6 +61,20 @@ def distributions(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
     if array.size and wrong.any():
         raise ValueError(f"{name} must sum to 1 over the classes, not {totals[wrong][0]:g}")
     return array / totals
+
+
+def aligned(values: Any, name: str, *axes: Values) -> Any:
+    """A pandas Series or frame in the order of these axes. Anything else as it is."""
+    if not hasattr(values, "reindex") or values.ndim != len(axes):
+        return values
+    for number, (own, wanted) in enumerate(zip(values.axes, axes, strict=True)):
+        if len(own) != len(wanted) or set(own) != set(wanted):
+            raise ValueError(
+                f"the {('index', 'columns')[number]} of {name} must be {preview(wanted)}. "
+                "To go by position instead, give a NumPy array."
+            )
+        values = values.reindex(wanted, axis=number)
+    return values
 
 
 def count_within_limit(count: int, what: str) -> None:
@@ -84,6 +99,6 @@ def items(mapping: Any, name: str, keys: str, values: str) -> Iterator[tuple[Any
     if not hasattr(mapping, "items") or hasattr(mapping, "columns"):
         raise TypeError(
             f"{name} must map each {keys} to its {values}, as a dict or a pandas Series does; "
-            f"this is a {type(mapping).__name__}"
+            f"this is a {type(mapping).__module__.partition('.')[0]} {type(mapping).__name__}"
         )
     return iter(mapping.items())

@@ -1,13 +1,14 @@
 """Running several methods on the same labels, side by side."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from ._checks import distributions, one_of
+from ._checks import aligned, distributions, one_of
 from ._core.score import decide
 from ._evaluation import Scores, encode_truth, score
 from ._extras import import_extra
@@ -77,8 +78,8 @@ def compare(
             continue
         scores: Scores = score(proba, np.where(answered, encoded[0], -1), encoded[1])
         if not has_probabilities:
-            scores = scores._replace(log_loss=np.nan, calibration_error=np.nan)
-        rows[name] = {**scores._asdict(), **rows[name]}
+            scores = replace(scores, log_loss=np.nan, calibration_error=np.nan)
+        rows[name] = {**asdict(scores), **rows[name]}
     for name, own in winners.items():
         for other, theirs in winners.items():
             both = (own >= 0) & (theirs >= 0)
@@ -109,6 +110,8 @@ def _entrants(methods: Any, n_threads: int) -> dict[str, Callable[[LabelMatrix],
 def _as_probabilities(answer: Any, votes: LabelMatrix, name: str) -> tuple[Floats, bool]:
     """[task, class], all zero for a task without an answer; and whether they are graded."""
     shape = votes.n_tasks, votes.n_classes
+    if hasattr(answer, "reindex") and answer.ndim == 2:
+        answer = aligned(answer, f"the frame from {name}", votes.tasks, votes.classes).to_numpy()
     if isinstance(answer, Prediction):
         tasks, classes = to_list(answer.tasks), to_list(answer.classes)
         if tasks == to_list(votes.tasks) and classes == to_list(votes.classes):

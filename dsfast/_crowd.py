@@ -43,6 +43,8 @@ class Crowd(ABC):
     """What the stored posteriors hold before a fit, if anything: "given" or "model"."""
     past: Mapping[str, Totals] = {}
     """In an online update, what the model had learnt from earlier batches."""
+    trust: Floats | None = None
+    """In an update, each worker's weight in the vote that starts it."""
     progress: Progress | None = None
 
     @abstractmethod

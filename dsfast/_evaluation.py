@@ -1,6 +1,8 @@
 """Scoring inferred labels against the truth."""
 
-from typing import Any, NamedTuple
+import warnings
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,8 @@ _FLOOR = 1e-6
 _N_BINS = 10
 
 
-class Scores(NamedTuple):
+@dataclass(frozen=True)
+class Scores:
     """How good some answers are, on the tasks that have both a truth and an answer.
 
     accuracy : a tie that includes the truth earns its share
@@ -51,6 +54,12 @@ def encode_truth(truth: Any, tasks: Values, classes: Values) -> tuple[Offsets, i
         raise ValueError(
             f"the truth's labels ({preview(list(labels))}) do not match the classes "
             f"({preview(classes)}). Give both the same type and spelling."
+        )
+    if strangers := list(labels - known.keys()):
+        warnings.warn(
+            f"the truth has the label {preview(strangers)}, which is not a class, so every answer "
+            "on such a task counts as wrong",
+            stacklevel=3,
         )
     by_task = {task: known.setdefault(label, len(known)) for task, label in mapping.items()}
     codes, n_found = match_gold(by_task, tasks, "truth")

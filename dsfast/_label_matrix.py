@@ -1,5 +1,6 @@
 """The validated, immutable labels that every method reads."""
 
+from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from ._columns import Column, encode_column
 from ._core import csr
 from ._core.shard import Pairs
 from ._types import Codes, Offsets, Values
-from ._values import counted, frozen, index_of, preview, sort_order, to_list
+from ._values import counted, index_of, preview, read_only, sort_order, to_list
 
 DUPLICATES = ("keep", "first", "last", "error")
 _Matrix = TypeVar("_Matrix", bound="LabelMatrix")
@@ -107,17 +108,17 @@ class LabelMatrix:
     @property
     def tasks(self) -> Values:
         """The task identifiers, in order of first appearance."""
-        return self._tasks
+        return read_only(self._tasks)
 
     @property
     def workers(self) -> Values:
         """The worker identifiers, in order of first appearance."""
-        return self._workers
+        return read_only(self._workers)
 
     @property
     def classes(self) -> Values:
         """The classes, sorted or as declared."""
-        return self._classes
+        return read_only(self._classes)
 
     @property
     def n_tasks(self) -> int:
@@ -145,6 +146,12 @@ class LabelMatrix:
     def n_repeats(self) -> int:
         """The rows in which a worker labelled a task again, whether or not they were kept."""
         return self._n_repeats
+
+    def _with_workers(self, workers: Values) -> "LabelMatrix":
+        """The same labels, with other names for the workers."""
+        renamed = copy(self)
+        renamed._workers = workers.reshape(self._workers.shape)
+        return renamed
 
     def __repr__(self) -> str:
         sizes = [
@@ -197,9 +204,9 @@ def assemble(
     del triples
     one_of(duplicates, "duplicates", DUPLICATES)
     votes = object.__new__(kind)
-    votes._tasks, votes._workers = frozen(task.values), frozen(worker.values)
+    votes._tasks, votes._workers = task.values, worker.values
     votes._classes, class_of = order_classes(label, classes)
-    pairs, codes = _number_pairs(worker, label.codes, class_of, len(votes._classes))
+    pairs, codes = number_pairs(worker, label.codes, class_of, len(votes._classes))
     del label  # at a hundred million rows, its memory matters to the next step
     rows = csr.build(task.codes, codes, len(task.values), pairs.size)
     votes._n_missing = len(codes) - len(rows[1])
@@ -230,10 +237,10 @@ def order_classes(label: Column, declared: Any) -> tuple[Values, Codes]:
     if label.present is not None:
         class_of, of_present = np.full(len(label.present), -1, np.int32), class_of
         class_of[label.present] = of_present
-    return frozen(classes), class_of
+    return classes, class_of
 
 
-def _number_pairs(
+def number_pairs(
     worker: Column, labels: Codes, class_of: Codes, n_classes: int
 ) -> tuple[Pairs, Codes]:
     """The pairs that occur, and each row's pair: -1 for a missing label."""
@@ -243,7 +250,7 @@ def _number_pairs(
     classes = class_of[labels]
     given = classes >= 0
     keys, codes, counts = np.unique(
-        worker.codes[given].astype(np.int64) * n_classes + classes[given],
+        pair_keys(worker.codes[given], classes[given], n_classes),
         return_inverse=True,
         return_counts=True,
     )
@@ -251,8 +258,13 @@ def _number_pairs(
     return pairs_from_keys(keys, counts, n_workers, n_classes), classes
 
 
+def pair_keys(workers: Values, labels: Values, n_classes: int) -> Offsets:
+    """One number for each (worker, class), in the order that pairs are sorted in."""
+    return workers.astype(np.int64) * n_classes + labels
+
+
 def pairs_from_keys(keys: Values, counts: Values, n_workers: int, n_classes: int) -> Pairs:
-    """From sorted keys, each worker * n_classes + class."""
+    """From sorted `pair_keys`."""
     workers, labels = np.divmod(keys, max(n_classes, 1))
     return Pairs(
         workers.astype(np.int32),

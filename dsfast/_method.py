@@ -90,7 +90,7 @@ class Method(ABC):
 
     def confusion(self, pairs: Pairs, learnt: Learnt) -> Floats:
         """[worker, true, given]. Unless a method knows better, errors are spread evenly."""
-        right = worker_accuracy(pairs, learnt)[:, None, None]
+        right = accuracy_with_newcomer(pairs, learnt)[:-1, None, None]
         return np.where(np.eye(pairs.n_classes), right, (1 - right) / (pairs.n_classes - 1))
 
     def advance(self, crowd: Crowd, run: Run, limit: int | None = None) -> Run:
@@ -125,10 +125,12 @@ def write_vote_shares(crowd: Crowd, weights: Floats | None = None) -> None:
     crowd.total(_core.kernels.write_vote_shares, by_pair)
 
 
-def start_from_votes(crowd: Crowd) -> str:
+def start_from_votes(crowd: Crowd, weights: Floats | None = None) -> str:
     """Store vote shares unless the caller has given a start. Returns the start's name."""
     if crowd.given_start is None:
-        write_vote_shares(crowd)
+        if crowd.trust is not None:
+            weights = crowd.trust if weights is None else crowd.trust * weights
+        write_vote_shares(crowd, weights)
     return crowd.given_start or "votes"
 
 
@@ -164,3 +166,8 @@ def accuracy_with_newcomer(pairs: Pairs, learnt: Learnt) -> Floats:
     """Each worker's accuracy and then a new worker's, which those without labels share."""
     accuracy = np.append(worker_accuracy(pairs, learnt), np.nan)
     return np.nan_to_num(accuracy, nan=typical_accuracy(pairs, learnt))
+
+
+def log_odds(accuracy: Any, n_classes: int) -> Floats:
+    """What a one-coin worker's label adds to its class."""
+    return np.log(accuracy * (n_classes - 1) / (1 - accuracy))

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Iterable, Mapping, Set
 from functools import partial
 from typing import Any
 
@@ -10,15 +11,15 @@ import numpy as np
 from . import _model_file
 from ._checks import is_missing, real_number
 from ._core.score import Scorer, VoteRule
-from ._core.shard import Pairs, Totals
-from ._crowd import LocalCrowd
-from ._fit import blank_posteriors, encode_gold, fit_locally, impose_gold, require_room
-from ._label_matrix import LabelMatrix, as_label_matrix, pairs_from_keys
+from ._core.shard import Pairs
+from ._fit import blank_posteriors, encode_gold, fit_locally, require_room
+from ._label_matrix import as_label_matrix
 from ._memory import require_memory
 from ._method import Learnt, Method, worker_accuracy
+from ._past import Past
 from ._prediction import Answer, Prediction
-from ._types import Codes, Floats, Values
-from ._values import counted, frozen, index_of, lookalike, preview, to_array, to_list
+from ._types import Floats, Values
+from ._values import counted, index_of, lookalike, preview, read_only, to_list
 
 
 class Model:
@@ -34,7 +35,7 @@ class Model:
         self, method: Method, workers: Values, classes: Values, pairs: Pairs, learnt: Learnt
     ) -> None:
         self._method, self._pairs, self._learnt = method, pairs, learnt
-        self._workers, self._classes = frozen(workers), frozen(classes)
+        self._workers, self._classes = workers, classes
         self._scorer: Scorer | None = None
 
     @property
@@ -43,11 +44,11 @@ class Model:
 
     @property
     def workers(self) -> Values:
-        return self._workers
+        return read_only(self._workers)
 
     @property
     def classes(self) -> Values:
-        return self._classes
+        return read_only(self._classes)
 
     @property
     def accuracy(self) -> Floats:
@@ -89,8 +90,8 @@ class Model:
 
     def predict_one(self, workers: Any, labels: Any) -> Answer:
         """Score one task, given its workers and their labels. This is the fastest way."""
-        if isinstance(workers, str) or isinstance(labels, str):
-            raise TypeError("workers and labels must be sequences with one entry for each label")
+        if type(workers) is not list or type(labels) is not list:
+            workers, labels = _in_order(workers, "workers"), _in_order(labels, "labels")
         scorer = self._scorer or self._prepare()
         return tuple.__new__(Answer, scorer.score_one(tuple(workers), tuple(labels)))
 
@@ -107,19 +108,11 @@ class Model:
         for note in notes:
             warnings.warn(note, stacklevel=2)
         proba = self.predict(votes).proba  # which also checks the workers and the labels
-        impose_gold(proba, gold_codes)
-        workers, pairs, old_at, new_at = self._joined_with(votes, keep)
-        require_room(self._method, pairs, votes.n_tasks)
-        rows = votes._indptr, new_at[votes._codes], votes._row_task
-        crowd = LocalCrowd(pairs, rows, gold_codes, proba)
-        crowd.tasks, crowd.workers = votes.tasks, workers
-        crowd.past = past = {}
-        for name, totals in self._learnt.items():
-            counts = np.zeros((pairs.size, totals.counts.shape[1]))
-            counts[old_at] = keep * totals.counts
-            past[name] = Totals(counts, keep * totals.mass)
+        past = Past(self._workers, self._classes, self._pairs, self._learnt)
+        crowd = past.joined_with(votes, keep, gold_codes, proba)
+        require_room(self._method, crowd.pairs, votes.n_tasks)
         run = fit_locally(self._method, crowd, n_threads)
-        return Model(self._method, workers, self._classes, pairs, run.learnt)
+        return Model(self._method, crowd.workers, self._classes, crowd.pairs, run.learnt)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, atomically. `dsfast.load` reads it."""
@@ -144,30 +137,18 @@ class Model:
         )
         return self._scorer
 
-    def _joined_with(self, votes: LabelMatrix, keep: float) -> tuple[Values, Pairs, Codes, Codes]:
-        """The workers and pairs of both, and where the model's and the batch's pairs went."""
-        index, classes, n_classes = (
-            index_of(self._workers),
-            index_of(self._classes),
-            len(self._classes),
-        )
-        worker_at = np.array([index.setdefault(w, len(index)) for w in to_list(votes.workers)], int)
-        class_at = np.array([classes.get(label, -1) for label in to_list(votes.classes)], int)
-        old, new = self._pairs, votes._pairs
-        old_keys = old.worker.astype(np.int64) * n_classes + old.label
-        new_keys = worker_at[new.worker] * n_classes + class_at[new.label]
-        keys, at = np.unique(np.concatenate([old_keys, new_keys]), return_inverse=True)
-        counts = np.bincount(at, np.concatenate([keep * old.count, new.count]), len(keys))
-        workers = self._workers if len(index) == len(self._workers) else to_array(list(index))
-        pairs = pairs_from_keys(keys, counts, len(index), n_classes)
-        return workers, pairs, at[: old.size].astype(np.int32), at[old.size :].astype(np.int32)
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._method, self._workers, self._classes, self._pairs, self._learnt)
 
     def __repr__(self) -> str:
         sizes = f"{counted(len(self._workers), 'worker')}, {counted(len(self._classes), 'class')}"
         return f"<Model of {self.method}: {sizes}>"
+
+
+def _in_order(values: Any, name: str) -> Any:
+    if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a sequence with one entry for each label, not {values!r}")
+    return values.to_pylist() if hasattr(values, "to_pylist") else values
 
 
 def _admit_worker(known: dict[Any, int], worker: Any) -> None:

@@ -12,7 +12,7 @@ from ._crowd import Crowd, Kernel
 from ._extras import import_extra
 from ._fit import blank_posteriors, impose_gold, require_room
 from ._gold import match_gold
-from ._label_matrix import LabelMatrix, Sizes, order_classes, pairs_from_keys, sizes_of
+from ._label_matrix import LabelMatrix, Sizes, order_classes, pair_keys, pairs_from_keys, sizes_of
 from ._method import Method
 from ._prediction import Prediction
 from ._types import Codes, Floats, Offsets, Values
@@ -144,7 +144,7 @@ def _encode(frame: Any, duplicates: str) -> _Partition:
 def _pair_keys(summary: _Summary, workers: dict[Any, int], classes: dict[Any, int]) -> Offsets:
     worker_at = np.array([workers[name] for name in summary.workers], np.int64)
     class_at = np.array([classes[name] for name in summary.classes], np.int64)
-    return worker_at[summary.pairs.worker] * len(classes) + class_at[summary.pairs.label]
+    return pair_keys(worker_at[summary.pairs.worker], class_at[summary.pairs.label], len(classes))
 
 
 def _recode(
@@ -152,7 +152,7 @@ def _recode(
 ) -> _Partition:
     votes = part.votes
     keys = _pair_keys(part.summary, index_of(workers), index_of(classes))
-    pair_at = np.searchsorted(pairs.worker.astype(np.int64) * len(classes) + pairs.label, keys)
+    pair_at = np.searchsorted(pair_keys(pairs.worker, pairs.label, len(classes)), keys)
     by_task, n_found = match_gold(gold, votes.tasks) if gold else (None, 0)
     proba = blank_posteriors(votes, len(classes))
     impose_gold(proba, by_task)
@@ -171,5 +171,5 @@ def _run(part: _Partition, kernel: Kernel | str, args: tuple[Any, ...]) -> _Part
 
 
 def _answers(part: _Partition, classes: Values, proba: bool, dtypes: dict[str, Any]) -> Any:
-    prediction = Prediction(part.votes, classes, part.proba, part.gold)
+    prediction = Prediction(part.votes, classes, part.proba.copy(), part.gold)
     return prediction.task_frame(proba=proba).astype(dtypes)

@@ -6,9 +6,10 @@ import numpy as np
 
 from ._core.score import decide
 from ._extras import import_extra
+from ._fit import impose_gold
 from ._label_matrix import LabelMatrix
 from ._types import Codes, Flags, Floats, Values
-from ._values import counted, to_list
+from ._values import counted, read_only, to_list
 
 
 class Answer(NamedTuple):
@@ -28,7 +29,8 @@ class Prediction:
     tasks, classes : the caller's own values
     labels : [task], the likeliest class, or None for a task without evidence
     confidence : float64[task], the probability of that label; 0 without evidence
-    tied : bool[task], whether another class is as likely. A tie goes to the first class.
+    tied : bool[task], whether another class is as likely, as it is without evidence.
+        A tie goes to the first class.
     proba : float64[task, class]
     """
 
@@ -43,7 +45,9 @@ class Prediction:
     def __init__(
         self, votes: LabelMatrix, classes: Values, proba: Floats, gold: Codes | None = None
     ) -> None:
-        self.tasks, self.classes, self.proba = votes._tasks, classes, proba
+        self.tasks, self.classes, self.proba = votes.tasks, read_only(classes), proba
+        if gold is not None:  # exactly, whatever the rounding of the fit
+            impose_gold(proba, gold)
         winners, self.confidence, self.tied = decide(proba)
         if len(votes._row_task) == len(proba):
             self.labels = classes[winners]

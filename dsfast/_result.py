@@ -10,7 +10,7 @@ from ._method import Run
 from ._model import Model
 from ._prediction import Prediction
 from ._types import Codes, Floats, Values
-from ._values import counted
+from ._values import counted, preview
 
 
 class FitSummary:
@@ -38,7 +38,7 @@ class FitSummary:
         self.converged: bool = run.converged
         self.history: Floats = np.array(run.history, float)
         self.init: str = run.init
-        self.notes: tuple[str, ...] = tuple(notes)
+        self.notes: tuple[str, ...] = (*notes, *_notes_on_lost_classes(model))
 
     def worker_frame(self) -> Any:
         """A pandas frame of worker, n_labels and accuracy."""
@@ -104,3 +104,15 @@ def notes_on_labels(sizes: Sizes) -> list[str]:
             "No task has two workers, and without overlap their reliability cannot be learnt."
         )
     return notes
+
+
+def _notes_on_lost_classes(model: Model) -> list[str]:
+    pairs, mass = model._pairs, model._learnt["hits"].mass
+    given = np.bincount(pairs.label, pairs.count, len(mass))
+    lost = (given > 0.05 * pairs.n_labels) & (10 * mass * pairs.n_labels < given * mass.sum())
+    if not lost.any():
+        return []
+    return [
+        f"The class {preview(model.classes[lost])} has many labels but hardly any tasks. If "
+        "workers each met mostly one class, this fit may be wrong: compare it with majority."
+    ]

@@ -21,7 +21,7 @@ def to_json(value: Any) -> Any:
             return {tag: encode(value)}
     raise TypeError(
         f"{value!r} cannot be saved, since a model file cannot keep its type, {kind.__name__}. "
-        "Use text, numbers, booleans, bytes, UUIDs, dates or tuples of those."
+        "Use text, numbers, booleans, bytes, UUIDs, Python's or NumPy's dates, or tuples of those."
     )
 
 

@@ -2,20 +2,21 @@
 
 from collections.abc import Container
 from numbers import Number
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ._core.encode import plain_array
 from ._types import Values
 
-_Array = TypeVar("_Array", bound=Values)
 _NATIVE: dict[type, type] = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
-def frozen(array: _Array) -> _Array:
-    array.setflags(False)  # the flag is write=, which is slower to name
-    return array
+def read_only(array: Values) -> Values:
+    """A view to hand out. Even its shape is its own, so nothing done to it changes our sizes."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
 
 
 def to_array(values: list[Any]) -> Values:

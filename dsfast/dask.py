@@ -10,6 +10,7 @@ from ._layouts import check_column_names
 from ._method import Run, run_method
 from ._model import Model
 from ._partitions import DaskCrowd
+from ._prediction import Prediction
 from ._result import FitSummary, notes_on_labels
 from ._values import counted
 from .methods import METHODS, create_method
@@ -30,6 +31,10 @@ class Result(FitSummary):
     def task_frame(self, *, proba: bool = False) -> Any:
         """A Dask frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
         return self._crowd.task_frame(proba)
+
+    def __getattr__(self, name: str) -> Any:
+        hint = "; the answers for tasks are in task_frame()" * (name in Prediction.__slots__)
+        raise AttributeError(f"a Dask result has no attribute {name!r}{hint}")
 
     def __repr__(self) -> str:
         return self._describe(counted(self._crowd.sizes.n_tasks, "task"))

@@ -6,7 +6,8 @@ give the same crowd.
 """
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ __all__ = ["Simulation", "confusion", "experts_among_spammers", "one_coin", "two
 _BYTES_PER_LABEL = 48
 
 
-class Simulation(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Simulation:
     """A crowd's labels, and what they were drawn from.
 
     Attributes

@@ -209,3 +209,13 @@ def test_a_request_too_large_for_memory(method):
     rows = np.arange(2_000_000)
     with pytest.raises(MemoryError, match=r"2,000,000 classes would take about [\d,.]+ GB"):
         dsfast.aggregate(LabelMatrix.from_triples(rows, rows * 0, rows), method)
+
+
+@every_method
+@pytest.mark.parametrize("seed", range(3))
+def test_probabilities_never_pass_one(method, seed):
+    crowd = dsfast.simulate.one_coin(200, 25, 0.9, n_classes=2 + seed, seed=seed)
+    result = dsfast.aggregate(crowd.votes, method, gold=dict(enumerate(crowd.truth[:20])))
+    assert (result.confidence[:20] == 1).all()
+    assert max(result.proba.max(), result.model.predict(crowd.votes).proba.max()) <= 1
+    assert dsfast.diagnose(crowd.votes, result).expected_error < 0.05

@@ -1,20 +1,24 @@
 """Scoring against the truth, and comparing methods."""
 
 import math
+from dataclasses import astuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import METHODS, parse
 
 import dsfast
 
+pytestmark = pytest.mark.filterwarnings("ignore:the truth has the label 'z'")
 VOTES = "a=x b=x c=x d=y | a=x b=y | a=y b=y | a=y"
 TRUTH = {0: "x", 1: "x", 2: "y", 3: "z", 9: "x"}
 
 
 def test_scores_by_hand():
-    scores = dsfast.evaluate(dsfast.aggregate(parse(VOTES), "majority"), TRUTH)
-    assert scores == pytest.approx(
+    with pytest.warns(UserWarning, match="the label 'z', which is not a class"):
+        scores = dsfast.evaluate(dsfast.aggregate(parse(VOTES), "majority"), TRUTH)
+    assert astuple(scores) == pytest.approx(
         (
             2.5 / 4,  # the tie earns a half
             4 / 5,
@@ -27,7 +31,7 @@ def test_scores_by_hand():
 
 def test_a_task_without_an_answer_lowers_coverage_only():
     result = dsfast.aggregate(dsfast.LabelMatrix.from_dense([[0], [1], [-1]]))
-    assert dsfast.evaluate(result, {0: 0, 1: 1, 2: 1})[:2] == (1, 2 / 3)
+    assert astuple(dsfast.evaluate(result, {0: 0, 1: 1, 2: 1}))[:2] == (1, 2 / 3)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +76,14 @@ def test_a_users_own_functions():
     assert [math.isnan(row["log_loss"]) for row in rows.values()] == [True, True, False, False]
     with pytest.raises(ValueError, match="<lambda> must return"):
         dsfast.compare(parse(VOTES), methods=[lambda votes: 3])
+
+
+def test_a_frame_of_probabilities_goes_by_its_labels():
+    frame = pd.DataFrame({"y": [1, 1, 0, 0], "x": [0, 0, 1, 1]}, index=[3, 2, 1, 0])
+    assert (
+        dsfast.compare(parse(VOTES), TRUTH, {"own": lambda _: frame}).rows["own"]["accuracy"]
+        == 0.75
+    )
 
 
 def test_agreement_without_a_truth():

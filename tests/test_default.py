@@ -92,3 +92,57 @@ def test_it_is_calibrated_where_the_one_coin_model_holds(n_classes, per_task, pr
     accuracy = np.random.default_rng(1).uniform(0.55, 0.9, 60)
     votes, truth = one_coin(accuracy, 5000, per_task, n_classes, prior=prior)
     assert dsfast.evaluate(dsfast.aggregate(votes), truth).calibration_error < 0.04
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a=x b=x | " * 100 + "c=y d=y | " * 50 + "a=x c=y",
+        "a=x b=x c=x | " * 100 + "d=y e=y f=y | " * 50 + "a=x b=x c=y | " * 10 + "d=y e=y f=x",
+    ],
+)
+def test_a_team_that_only_met_one_class_is_believed(text):
+    votes = parse(text)
+    result = dsfast.aggregate(votes)
+    for answers in (result, result.model.predict(votes)):
+        assert "".join(answers.labels[:150]) == "x" * 100 + "y" * 50
+
+
+def test_a_method_that_loses_a_class_says_so():
+    votes = parse("a=x b=x | " * 100 + "c=y d=y | " * 50 + "a=x c=y")
+    assert "The class 'y' has many labels" in dsfast.aggregate(votes, "dawid_skene").notes[0]
+    assert not dsfast.aggregate(votes).notes
+
+
+def assert_near_majority(votes, truth, margin):
+    ours, plain = (dsfast.aggregate(votes, method) for method in ("auto", "majority"))
+    truth = dict(enumerate(truth))
+    for answers in (ours, ours.model.predict(votes)):
+        assert (
+            dsfast.evaluate(answers, truth).accuracy
+            >= dsfast.evaluate(plain, truth).accuracy - margin
+        )
+
+
+@pytest.mark.parametrize("prior", [[0.7, 0.3], [0.92, 0.08], [0.4, 0.3, 0.3]])
+@pytest.mark.parametrize("stride", [1, 3])
+def test_a_file_sorted_by_class_and_dealt_out_to_teams(prior, stride):
+    rng, n_classes = np.random.default_rng(0), len(prior)
+    truth, tasks = np.sort(rng.choice(n_classes, 1500, p=prior)), np.repeat(np.arange(1500), 3)
+    workers = tasks // 30 * stride + np.tile([0, 1, 2], 1500)
+    errors = (rng.random(4500) > 0.8) * rng.integers(1, n_classes, 4500)
+    votes = LabelMatrix.from_triples(tasks, workers, (truth[tasks] + errors) % n_classes)
+    assert_near_majority(votes, truth, 0.01)
+
+
+@pytest.mark.parametrize(("share", "with_classifier"), [(0.3, False), (0.08, False), (0.3, True)])
+def test_rules_that_fire_for_one_class_or_abstain(share, with_classifier):
+    rng = np.random.default_rng(0)
+    truth, answers = (rng.random(2000) < share).astype(int), np.arange(6) % 2
+    cells = np.where(
+        rng.random((2000, 6)) < np.where(truth[:, None] == answers, 0.6, 0.05), answers, -1
+    )
+    if with_classifier:
+        cells[:, 5] = truth ^ (rng.random(2000) > 0.65)
+    # Beside a classifier it trails the vote (a documented limit), but keeps both classes.
+    assert_near_majority(LabelMatrix.from_dense(cells), truth, 0.1 * with_classifier)

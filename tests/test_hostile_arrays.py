@@ -138,3 +138,15 @@ def test_a_list_that_shrinks_while_it_is_read():
     tasks = [Vandal(), *range(1000)]
     with pytest.raises((IndexError, ValueError)):
         LabelMatrix.from_triples(tasks, range(1001), range(1001))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_reshaping_a_public_array_changes_nothing():
+    votes = random_votes(0)
+    result = dsfast.aggregate(votes)
+    for owner in (votes, result, result.model):
+        for name in ("tasks", "workers", "classes"):
+            if hasattr(owner, name):
+                getattr(owner, name).shape = (1, -1)
+    assert np.array_equal(dsfast.aggregate(votes).proba, result.proba)
+    assert result.model.update(votes).predict(votes).proba.shape == (60, 3)

@@ -5,6 +5,8 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from helpers import ITERATIVE, METHODS, parse, random_triples, random_votes
 from numpy.testing import assert_allclose
@@ -180,3 +182,46 @@ def test_memory_is_flat_over_many_calls():
         assert tracemalloc.get_traced_memory()[0] < 10_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "method", ["auto", "projected_em", "dawid_skene", "shrunk", "mace", "ebcc"]
+)
+def test_a_large_update_remembers_who_is_against_the_truth(method):
+    first, batch = (
+        dsfast.simulate.one_coin(n, 5, [0.9, 0.9, 0.1, 0.1, 0.1], seed=n) for n in (300, 3000)
+    )
+    model = dsfast.aggregate(first.votes, method, gold=dict(enumerate(first.truth))).model
+    assert (model.update(batch.votes).predict(batch.votes).labels == batch.truth).mean() > 0.85
+
+
+@pytest.mark.parametrize("method", ["auto", "projected_em", "dawid_skene"])
+def test_a_worker_who_has_faded_is_new_again(method, tmp_path):
+    model = dsfast.aggregate(parse("a=x b=x old=y | a=y b=y old=x | a=y b=y old=y"), method).model
+    for _ in range(330):
+        model = model.update(parse("a=x b=x | a=y b=y"), forget=0.9)
+    model.save(tmp_path / "model")
+    model = dsfast.load(tmp_path / "model")
+    assert np.isnan(model.accuracy[2])
+    assert np.isfinite(model.confusion).all()
+    assert model.predict_one(["old"], ["x"]).proba == pytest.approx(
+        model.predict_one(["new"], ["x"]).proba
+    )
+
+
+def test_workers_and_labels_come_in_order():
+    model = dsfast.one_coin_model({"a": 0.9, "b": 0.6}, ["x", "y"])
+    columns = ["a", "b"], ["y", "x"]
+    assert model.predict_one(*map(pa.array, columns)) == model.predict_one(*columns)
+    for unordered in (set, dict.fromkeys, "".join):
+        with pytest.raises(TypeError, match="must be a sequence"):
+            model.predict_one(*map(unordered, columns))
+
+
+def test_pandas_parameters_go_by_their_labels():
+    matrix = pd.DataFrame([[0.9, 0.1], [0.4, 0.6]], index=["y", "x"], columns=["y", "x"])
+    assert_allclose(dsfast.confusion_model({"a": matrix}, ["x", "y"]).confusion[0, 0], [0.6, 0.4])
+    start = pd.Series({"b": 0.6, "a": 0.99})
+    assert dsfast.aggregate(parse("a=y b=x"), "projected_em", init=start).labels[0] == "y"
+    with pytest.raises(ValueError, match="the index of init must be 'a', 'b'"):
+        dsfast.aggregate(parse("a=y b=x"), init=pd.Series([0.9, 0.9]))

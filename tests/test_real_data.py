@@ -1,5 +1,7 @@
 """Known answers on public data sets, which are not shipped: see DSFAST_DATA in the README."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from helpers import METHODS, by_task, data_names, real_columns, real_truth, real_votes
@@ -43,7 +45,7 @@ def test_mean_accuracy_matches_independent_implementations(method, options, expe
 
 
 def test_the_default():
-    ours = np.array([scores(name) for name in data_names()])
+    ours = np.array([astuple(scores(name)) for name in data_names()])
     majority = np.array([scores(name, "majority").accuracy for name in data_names()])
     accuracy, _, _, log_loss, calibration_error = ours.mean(axis=0)
     assert accuracy >= 0.855

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import METHODS, random_votes
+from helpers import METHODS, parse, random_votes
 from numpy.testing import assert_allclose
 
 import dsfast
@@ -94,3 +94,14 @@ def test_the_objective_never_falls(instruction_set, method, options, seed):
     history = dsfast.aggregate(votes, method, max_iter=40, tol=0, **options).history
     assert len(history) == 40
     assert np.diff(history).min() > -1e-10 * votes.n_labels
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " | ".join(f"a={k} b={k} c=y d=y" + " e=x" * (k == "x") for k in "xy" * 40),
+        "a=x b=x | " * 9 + "c=y | a=x c=y",
+    ],
+)
+def test_the_default_on_workers_with_one_answer(text):
+    assert_twins(parse(text), "auto")

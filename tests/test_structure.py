@@ -42,8 +42,8 @@ def test_imports_point_down():
 
 PUBLIC = {
     "": "Answer Comparison Diagnosis LabelFile LabelMatrix Model Prediction Result Scores "
-    "aggregate available_instruction_sets compare confusion_model diagnose estimate_moments evaluate "
-    "get_include get_instruction_set load one_coin_model read set_instruction_set",
+    "aggregate available_instruction_sets compare confusion_model diagnose estimate_moments "
+    "evaluate get_include get_instruction_set load one_coin_model read set_instruction_set",
     "compat.crowdkit": "DawidSkene MajorityVote OneCoinDawidSkene Wawa",
     "dask": "Result aggregate",
     "reference": "Result aggregate",

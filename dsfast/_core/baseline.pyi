@@ -28,6 +28,7 @@ def held_out_step(
     table: Floats,
     worker_totals: Floats,
     prior: Floats,
+    local: Floats | None,
     smallest: float,
     n_types: int,
     anchor: float,

@@ -24,6 +24,7 @@ class TableRule(Rule):
         right: Floats,
         wrong: Floats,
         spread: Floats,
+        mix: Floats | None = None,
     ) -> None: ...
 
 class MixedRule(Rule):

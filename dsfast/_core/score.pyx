@@ -89,7 +89,8 @@ cdef class TableRule(Rule):
 
     A pair that was seen has its row in `seen`. For any other, the entry is
     right[worker, state] where the label names the state's class, and
-    wrong[worker, state] + spread[label, state] elsewhere.
+    wrong[worker, state] + spread[label, state] elsewhere. With `mix`, the prior is in
+    proportion to the sum of mix[worker, state] over the task's labels.
     """
 
     cdef Py_ssize_t n_states
@@ -98,8 +99,9 @@ cdef class TableRule(Rule):
     cdef const double* right
     cdef const double* wrong
     cdef const double* spread
+    cdef const double* mix
 
-    def __init__(self, Pairs pairs not None, log_prior, seen, right, wrong, spread):
+    def __init__(self, Pairs pairs not None, log_prior, seen, right, wrong, spread, mix=None):
         self.n_classes = pairs.n_classes
         self.n_states = self.n_scratch = len(log_prior)
         if self.n_states == 0 or self.n_states % max(self.n_classes, 1):
@@ -109,12 +111,20 @@ cdef class TableRule(Rule):
         self.right = self.keep(right, (pairs.n_workers + 1) * self.n_states)
         self.wrong = self.keep(wrong, (pairs.n_workers + 1) * self.n_states)
         self.spread = self.keep(spread, self.n_classes * self.n_states)
+        if mix is not None:
+            self.mix = self.keep(mix, (pairs.n_workers + 1) * self.n_states)
 
     cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
         cdef Py_ssize_t s, at, n_states = self.n_states
         cdef int64_t i
         for s in range(n_states):
-            scratch[s] = self.log_prior[s]
+            scratch[s] = self.log_prior[s] if self.mix == NULL else 0
+        if self.mix != NULL:
+            for i in range(n):
+                for s in range(n_states):
+                    scratch[s] += self.mix[votes[i].worker * n_states + s]
+            for s in range(n_states):
+                scratch[s] = log(scratch[s])
         for i in range(n):
             if votes[i].pair >= 0:
                 for s in range(n_states):
@@ -243,6 +253,7 @@ cdef class Scorer:
             return None, 0.0, n_classes > 1, (1.0 / max(n_classes, 1),) * n_classes
         self.rule.score(votes, n, q, q + n_classes)
         i = winner(q, n_classes, &tied)
+        q[i] = min(q[i], 1.0)
         return self.classes[i], q[i], tied, tuple([q[n] for n in range(n_classes)])
 
     def score_rows(
@@ -276,9 +287,12 @@ cdef class Scorer:
 
 
 def decide(proba):
-    """For each task of proba[task, class]: the winning class, its probability, and any tie."""
+    """For each task of proba[task, class]: the winning class, its probability, and any tie.
+
+    A probability that rounding has taken past 1 is set to 1.
+    """
     cdef Py_ssize_t t, n_tasks = len(proba), n_classes = cnp.PyArray_DIM(proba, 1)
-    cdef const double* q = doubles(proba, n_tasks * n_classes)
+    cdef double* q = doubles(proba, n_tasks * n_classes)
     winners, confidences = empty(n_tasks, cnp.NPY_INT32), empty(n_tasks, cnp.NPY_FLOAT64)
     cdef cnp.ndarray ties = empty(n_tasks, cnp.NPY_BOOL)
     cdef int32_t* best = int32s(winners, n_tasks)
@@ -289,5 +303,7 @@ def decide(proba):
         for t in range(n_tasks):
             best[t] = winner(q + t * n_classes, n_classes, &tied) if n_classes else 0
             confidence[t] = q[t * n_classes + best[t]] if n_classes else 0
+            if confidence[t] > 1:
+                confidence[t] = q[t * n_classes + best[t]] = 1
             tie[t] = tied
     return winners, confidences, ties

@@ -3,6 +3,7 @@
 cimport numpy as cnp
 
 from .arrays cimport doubles, frozen, int32s, int64s, zeros
+from .vector cimport row_width
 
 cnp.import_array()
 
@@ -86,3 +87,8 @@ cdef class Totals:
 
     def __reduce__(self):
         return Totals, (self.counts, self.mass, self.log_likelihood, self.change)
+
+
+def padded_width(Py_ssize_t n_states):
+    """The columns of a table of counts, which the kernels pad to whole vectors."""
+    return row_width(n_states)

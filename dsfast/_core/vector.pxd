@@ -63,7 +63,7 @@ ctypedef fused Row:
 
 
 cdef inline Py_ssize_t row_width(Py_ssize_t n_states) noexcept nogil:
-    """The padded width of a row that holds n_states values."""
+    """The padded width of a row that holds n_states values. Saved models have it too."""
     return (n_states + 1) // 2 * 2 if n_states <= 6 else (n_states + 3) // 4 * 4
 
 

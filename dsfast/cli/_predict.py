@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .._values import counted, frozen, to_array, to_list
+from .._label_matrix import LabelMatrix
+from .._values import counted, to_array, to_list
 from ..io._spelling import matcher
 from ..methods.models import load
 from ._inputs import declare_labels, read_labels
@@ -27,11 +28,11 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     check_files(args, tables=("output",))
     model = load(args.model)
-    votes = read_labels(args, classes=model.classes)
+    votes: LabelMatrix = read_labels(args, classes=model.classes)
     # A model that was fitted in Python may know the file's worker "7" as the number 7.
     known = to_list(model.workers)
     workers = list(map(matcher(known), to_list(votes.workers)))
-    votes._workers = frozen(to_array(workers))
+    votes = votes._with_workers(to_array(workers))
     if new := set(workers).difference(known):
         tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
     put_table(args, args.output, model.predict(votes)._task_columns(args.proba))

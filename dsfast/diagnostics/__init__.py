@@ -1,4 +1,4 @@
-"""What a fit says about the crowd, its workers and its tasks."""
+"""What a fit says about the crowd, its workers and its tasks. Private: use `dsfast.diagnose`."""
 
 from ._diagnosis import Diagnosis, diagnose
 

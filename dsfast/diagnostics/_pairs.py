@@ -42,7 +42,8 @@ def find_pairs(labels: Labels, proba: Floats) -> tuple[Overlap, Floats, bool]:
     for _ in range(_ROUNDS):
         apart |= distance <= 1.5 * distance[~apart].min() + 0.02
         links = np.ones(apart.sum()), (overlap.first[apart], overlap.second[apart])
-        group = connected_components(sparse.coo_array(links, (labels.n_workers,) * 2))[1]
+        # Unlike coo_array, coo_matrix narrows its indices to the 32 bits that SciPy 1.11 needs.
+        group = connected_components(sparse.coo_matrix(links, (labels.n_workers,) * 2))[1]
         if not _others_know_better(labels, group):
             break
         apart = group[overlap.first] == group[overlap.second]

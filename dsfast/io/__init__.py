@@ -1,4 +1,4 @@
-"""Files in and out. `dsfast.read` is the door, and `LabelFile` is what it returns."""
+"""Files in and out. This package is private: use `dsfast.read`."""
 
 from ._read import read
 from ._votes import LabelFile

@@ -28,6 +28,8 @@ def create_method(name: Any, options: dict[str, Any], classes: Values) -> Method
     """The method with these options, where None stands for an option's default."""
     kind = METHODS[one_of(name, "method", METHODS)]
     options = {option: value for option, value in options.items() if value is not None}
+    if "init" in options and "init" not in kind.defaults:  # such a method has one start of its own
+        one_of(options.pop("init"), f"init for {name}, if it is a name,", ["auto", "votes"])
     if "class_prior" in options:
         options["class_prior"] = checked_prior(options["class_prior"], classes)
     return kind(**options)

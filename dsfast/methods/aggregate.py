@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._checks import distributions, one_of, probabilities
+from .._checks import aligned, distributions, probabilities
 from .._crowd import LocalCrowd, Progress
 from .._fit import blank_posteriors, encode_gold, fit_locally, impose_gold, require_room
 from .._label_matrix import LabelMatrix, as_label_matrix, sizes_of
@@ -13,7 +13,7 @@ from .._model import Model
 from .._result import Result, notes_on_labels
 from .._types import Floats
 from .._values import index_of, preview, to_list
-from . import METHODS, create_method
+from . import create_method
 from .projected_em import TINY
 
 
@@ -39,17 +39,14 @@ def aggregate(
     max_iter, tol : when to stop. Each method has its own defaults; tol=0 runs max_iter times.
     gold : a mapping from task to its known label
     init : where to start: a Model, float[task, class] of probabilities, or float[worker] of
-        accuracies. projected_em also takes "auto", "votes", "moments" and "moments_plug_in".
+        accuracies. projected_em also takes "votes", "moments" and "moments_plug_in".
     n_threads : the result has the same bits at any number
-    progress : called with (iteration, max_iter) after each iteration
+    progress : called with (iteration, max_iter) after each iteration, counting anew for each start
     **options : the method's own: projection and class_prior for projected_em; smoothing and
         class_prior for dawid_skene; weights for majority; seed and n_restarts for mace and
         ebcc; n_subtypes for ebcc
     """
     votes = as_label_matrix(votes)
-    if "init" not in METHODS[one_of(method, "method", METHODS)].defaults and isinstance(init, str):
-        one_of(init, f"init for {method}, if it is not a model or an array,", ["auto"])
-        init = None
     options.update(max_iter=max_iter, tol=tol, init=init if isinstance(init, str) else None)
     chosen = create_method(method, options, votes.classes)
     require_room(chosen, votes._pairs, votes.n_tasks)
@@ -61,7 +58,7 @@ def aggregate(
             raise TypeError(f"the method {method!r} does not iterate, so it takes no init")
         crowd.given_start = "model" if isinstance(init, Model) else "given"
         _write_start(init, votes, crowd)
-    impose_gold(proba, gold_codes)
+        impose_gold(proba, gold_codes)
     run = fit_locally(chosen, crowd, n_threads, progress)
     del crowd  # frees what the method kept for each task
     model = Model(chosen, votes.workers, votes.classes, votes._pairs, run.learnt)
@@ -76,6 +73,7 @@ def local_crowd(votes: LabelMatrix, gold: Any, proba: Floats) -> LocalCrowd:
 
 
 def _write_start(init: Any, votes: LabelMatrix, crowd: LocalCrowd) -> None:
+    init = aligned(aligned(init, "init", votes.workers), "init", votes.tasks, votes.classes)
     if isinstance(init, Model):
         start = _model_start(init, votes)
     elif (start := probabilities(init, "init")).shape == (votes.n_workers,):

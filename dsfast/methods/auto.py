@@ -5,16 +5,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _core
-from .._core.score import MixedRule, Rule, decide
-from .._core.shard import Pairs, Shard, Totals
+from .._core.score import BlendedRule, MixedRule, Rule, VoteRule, decide
+from .._core.shard import Pairs, Shard, Totals, padded_width
 from .._crowd import Crowd
 from .._method import Learnt, Run, count_hits, typical_accuracy, write_vote_shares
 from .._types import Floats, Values
-from . import shrunk_coin
-from .held_out import PLAIN, HeldOutModel, blend, find_patterns, only_mass
-from .tables import TableMethod, Tables, padded_width, table_rule
+from . import screened_start, shrunk_coin
+from .held_out import HeldOutModel, blend, find_patterns, memory_needed, only_mass
+from .tables import TableMethod, Tables, table_rule
 
-TIERED = HeldOutModel("tiers", [-1.25, 0.0, 1.25])
+PLAIN = HeldOutModel("states", [0.0], local_prior=True)
+TIERED = HeldOutModel("tiers", [-1.25, 0.0, 1.25], local_prior=True)
 """Hard, usual and easy tasks. Workers who err on the same tasks then count for less."""
 TIER_ROUNDS = 10
 """The tiers settle in this many. More lets a group of ambiguous tasks drift to the wrong class."""
@@ -49,10 +50,11 @@ class Auto(TableMethod):
             layout["tiers"] = (padded_width(TIERED.n_tiers * n_classes),) * 2
         return layout
 
+    def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
+        return memory_needed(pairs, n_tasks, 1 + 2 * ("tiers" in self.layout(pairs.n_classes)))
+
     def fit(self, crowd: Crowd) -> Run:
-        init = crowd.given_start or "votes"
-        if init == "votes":
-            write_vote_shares(crowd, _starting_weights(crowd.pairs))
+        init = crowd.given_start or screened_start.write(crowd)
         agreement = (crowd.total(find_patterns).mass[0] + 1) / (crowd.n_labels + 2)
         run = self.advance(crowd, PLAIN.begin(crowd, init, _unchanged))
         PLAIN.release(crowd)
@@ -65,7 +67,11 @@ class Auto(TableMethod):
             TIERED.release(crowd, TIER_SHARE)
             run.learnt["tiers"] = tiered.totals
             loss += TIER_SHARE * (-tiered.totals.log_likelihood - loss)
-        blend(crowd, run.parameters)
+        accuracy = run.parameters
+        if _nobody_varies(crowd.pairs):
+            accuracy = np.ones(crowd.pairs.n_workers)
+            write_vote_shares(crowd, 0 * accuracy)  # even, so that the blend is all votes
+        blend(crowd, accuracy)
         self._try_one_coin(crowd, run.learnt, loss)
         return run
 
@@ -76,6 +82,9 @@ class Auto(TableMethod):
         return PLAIN.tables(pairs, learnt["states"])
 
     def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
+        if _nobody_varies(pairs):
+            everyone = np.ones(pairs.n_workers + 1)
+            return BlendedRule(VoteRule(pairs, 0 * everyone), VoteRule(pairs, everyone))
         caution = _caution(pairs, learnt)
         sharp = shrunk_coin.rule(pairs, learnt["coin"])
         if caution == 0:
@@ -114,6 +123,8 @@ class Auto(TableMethod):
 
 def _caution(pairs: Pairs, learnt: Learnt, hope: float = 0.0) -> float:
     """From 0, where the one-coin model predicts the labels best, to 1, where it clearly fails."""
+    if _nobody_varies(pairs):
+        return 1.0
     rich, coin, regret = learnt["losses"].mass.tolist()
     n_tasks = float(learnt["coin"].mass.sum())
     behind = (coin - rich + BURDEN_OF_PROOF - hope) / max(pairs.n_labels - n_tasks, 1)
@@ -121,17 +132,12 @@ def _caution(pairs: Pairs, learnt: Learnt, hope: float = 0.0) -> float:
     return min(max(behind / allowance, 0.0), 1.0) ** 2
 
 
-def _starting_weights(pairs: Pairs) -> Floats:
-    """One, except for a worker who nearly always gives one answer where the crowd does not.
+def _nobody_varies(pairs: Pairs) -> bool:
+    """Whether each worker has only one answer, as rules that fire or abstain do.
 
-    Such a worker varies their answer less than a quarter as often as the crowd. Four
-    pseudo-labels keep a worker with few labels, or on a rare class, above suspicion.
+    A label then says nothing beyond who gave it, so these models have nothing to go on.
     """
-    favourite = np.zeros(pairs.n_workers)
-    np.maximum.at(favourite, pairs.worker, pairs.count)
-    variety = 1 - np.bincount(pairs.label, pairs.count).max() / pairs.n_labels
-    varied, expected = pairs.worker_count - favourite, pairs.worker_count * variety
-    return np.minimum((4 * varied + 4) / (expected + 4), 1)
+    return pairs.size <= pairs.n_workers and not (pairs.worker[1:] == pairs.worker[:-1]).any()
 
 
 def _unchanged(shares: Floats, sizes: Floats) -> Floats:

@@ -47,7 +47,7 @@ class EBCC(RestartedMethod, TableMethod):
 
     def fit(self, crowd: Crowd) -> Run:
         init = start_from_votes(crowd)
-        if crowd.past or self.n_subtypes == 1:
+        if self.n_subtypes == 1 or (crowd.past and crowd.past["states"].mass.any()):
             run = self.advance(crowd, self._known_start(crowd, init), update_limit(crowd))
         else:
             run = self.best_run(crowd, crowd.tasks)

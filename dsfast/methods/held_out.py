@@ -33,10 +33,15 @@ Start = Callable[..., Floats]
 
 
 class HeldOutModel:
-    """Each task has a class and a hidden tier, whose offset adds to the log-odds of being right."""
+    """Each task has a class and a hidden tier, whose offset adds to the log-odds of being right.
 
-    def __init__(self, name: str, offsets: list[float]) -> None:
+    With `local_prior`, a task's prior comes from the other tasks of its own workers. Under one
+    prior for all, a team that only met a rare class looks like one that always gives that answer.
+    """
+
+    def __init__(self, name: str, offsets: list[float], local_prior: bool) -> None:
         self.name, self.offsets, self.n_tiers = name, np.array(offsets), len(offsets)
+        self.local_prior = local_prior
 
     def begin(self, crowd: Crowd, init: str, start: Start, *args: Any) -> Run:
         """The crowd must have its patterns, from `find_patterns`."""
@@ -49,8 +54,10 @@ class HeldOutModel:
             pairs, table, accuracy, odds, spread, self.n_tiers, ROW_STRENGTH
         )
         prior = kernels.smoothed_shares(run.totals.mass, pairs.n_classes * self.n_tiers)
+        # Each total has ROW_STRENGTH in every state, which this trades for the crowd's shares.
+        local = ROW_STRENGTH * (prior - 1) if self.local_prior else None
         step = crowd.total(
-            kernels.held_out_step, table, totals, prior, smallest, self.n_tiers, ANCHOR
+            kernels.held_out_step, table, totals, prior, local, smallest, self.n_tiers, ANCHOR
         )
         run.totals, run.parameters = crowd.with_past(self.name, step), accuracy
         return step.change / crowd.n_tasks
@@ -64,13 +71,15 @@ class HeldOutModel:
         accuracy, _, odds, spread = self._targets(pairs, totals.counts)
         counts, spread = totals.counts[:, :n_states], spread[:, :n_states]
         odds = np.outer(accuracy / (1 - accuracy), odds[:n_states])
-        rows = sum_rows_by_worker(pairs, counts) + ROW_STRENGTH
+        met = sum_rows_by_worker(pairs, counts)
+        rows = met + ROW_STRENGTH
         wrong = ROW_STRENGTH / (1 + odds) / rows
         is_right = pairs.label[:, None] == np.arange(n_states) % pairs.n_classes
         guess = wrong[pairs.worker] * np.where(is_right, odds[pairs.worker], spread[pairs.label])
         seen = counts / rows[pairs.worker] + guess
         prior = _core.kernels.smoothed_shares(totals.mass, n_states)[:n_states]
-        return Tables(prior, seen, wrong * odds, wrong, spread)
+        mix = np.vstack([met, np.zeros(n_states)]) + ROW_STRENGTH * prior
+        return Tables(prior, seen, wrong * odds, wrong, spread, mix if self.local_prior else None)
 
     def blended(self, rule: Rule, pairs: Pairs, totals: Totals) -> Rule:
         accuracy, mean, _, _ = self._targets(pairs, totals.counts)
@@ -82,7 +91,10 @@ class HeldOutModel:
         )
 
 
-PLAIN = HeldOutModel("states", [0.0])
+def memory_needed(pairs: Pairs, n_tasks: int, n_tiers: int) -> float:
+    """The posteriors, states, starts and patterns of tasks; the tables; the crowd's confusion."""
+    rows = 3 * n_tasks + 3 * pairs.size + pairs.n_workers + pairs.n_classes
+    return 8.0 * pairs.n_classes * (n_tiers * rows + 2 * n_tasks)
 
 
 def blend(crowd: Crowd, accuracy: Floats) -> None:

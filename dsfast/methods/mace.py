@@ -8,7 +8,15 @@ from .. import _core
 from .._core.score import Rule, VoteRule
 from .._core.shard import Pairs, Totals
 from .._crowd import Crowd
-from .._method import Learnt, Run, count_hits, record_objective, start_from_votes, typical_accuracy
+from .._method import (
+    Learnt,
+    Run,
+    count_hits,
+    log_odds,
+    record_objective,
+    start_from_votes,
+    typical_accuracy,
+)
 from .._types import Floats, Offsets, Values
 from .restarts import RestartedMethod
 
@@ -54,8 +62,7 @@ class MACE(RestartedMethod):
 
     def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
         know, chance, unseen_chance = _parameters(pairs, learnt["known"])
-        p = typical_accuracy(pairs, learnt)
-        newcomer = np.log(p * (pairs.n_classes - 1) / (1 - p))
+        newcomer = log_odds(typical_accuracy(pairs, learnt), pairs.n_classes)
         by_worker = np.where(pairs.worker_count > 0, np.log1p(know / unseen_chance), newcomer)
         by_pair = np.log1p(know[pairs.worker] / chance)
         return VoteRule(pairs, np.append(by_worker, newcomer), by_pair, np.zeros(pairs.n_classes))

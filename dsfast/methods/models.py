@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .. import _model_file
-from .._checks import distributions, items, probabilities, real_number
-from .._core.shard import Pairs, Totals
+from .._checks import aligned, distributions, items, probabilities, real_number
+from .._core.shard import Pairs, Totals, padded_width
 from .._label_matrix import declared_classes, pairs_from_keys
 from .._layouts import identifiers
 from .._memory import require_memory
@@ -16,7 +16,6 @@ from .._model import Model
 from .._types import Floats, Values
 from . import checked_prior, create_method
 from .dawid_skene import hits_of
-from .tables import padded_width
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -35,7 +34,7 @@ def _check_totals(method: Method, saved: _model_file.Contents) -> None:
     shapes = {name: (t.counts.shape[1], len(t.mass)) for name, t in saved.learnt.items()}
     if shapes != method.layout(len(saved.classes)):
         raise ValueError(f"its arrays are not those of {method.name}")
-    most = saved.pairs.count * (1 + 1e-6)
+    most = saved.pairs.count * (1 + 1e-6) + 1e-9
     for name in saved.learnt.keys() - method.signed:
         counts, mass = saved.learnt[name].counts, saved.learnt[name].mass
         if (counts < 0).any() or (mass < 0).any() or (counts.sum(axis=1) > most).any():
@@ -74,6 +73,7 @@ def confusion_model(
     workers, values, classes = _parameters(confusion, "confusion", classes)
     n_workers, n_classes, width = len(workers), len(classes), padded_width(len(classes))
     require_memory(32 * n_workers * n_classes * width, "the confusion matrices")
+    values = [aligned(matrix, "a confusion matrix", classes, classes) for matrix in values]
     matrices = distributions(values, "confusion", (n_workers, n_classes, n_classes))
     prior = np.full(n_classes, 1 / n_classes) if class_prior is None else class_prior
     prior = np.array(checked_prior(prior, classes))

@@ -16,6 +16,7 @@ from .._method import (
     Run,
     accuracy_with_newcomer,
     count_hits,
+    log_odds,
     record_objective,
     start_from_votes,
 )
@@ -69,8 +70,8 @@ class ProjectedEM(Method):
     def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
         projection = max(self.projection, TINY)
         p = accuracy_with_newcomer(pairs, learnt).clip(projection, 1 - projection)
-        log_odds = np.log(p * (pairs.n_classes - 1) / (1 - p))
-        return VoteRule(pairs, log_odds, log_prior=np.log(self.class_shares(learnt)))
+        log_prior = np.log(self.class_shares(learnt))
+        return VoteRule(pairs, log_odds(p, pairs.n_classes), log_prior=log_prior)
 
     def class_shares(self, learnt: Learnt) -> Floats:
         return self._prior(len(learnt["hits"].mass))

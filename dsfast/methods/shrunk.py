@@ -9,9 +9,10 @@ from .._core.shard import Pairs, Shard, Totals
 from .._crowd import Crowd
 from .._method import Learnt, Run, count_hits, start_from_votes
 from .._types import Floats, Values
-from .held_out import PLAIN, blend, find_patterns, only_mass
+from .held_out import HeldOutModel, blend, find_patterns, memory_needed, only_mass
 from .tables import TableMethod, Tables
 
+PLAIN = HeldOutModel("states", [0.0], local_prior=False)
 _PREVALENCE_ROUNDS = 10
 _PREVALENCE_STRENGTH = 0.4
 
@@ -27,10 +28,13 @@ class Shrunk(TableMethod):
         if not isinstance(self.blend, bool):
             raise TypeError(f"blend must be True or False, not {self.blend!r}")
 
+    def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
+        return memory_needed(pairs, n_tasks, 1)
+
     def fit(self, crowd: Crowd) -> Run:
         init = start_from_votes(crowd)
         agreeing = crowd.total(find_patterns).mass[0]
-        tilt = _prevalence_tilt(crowd, agreeing) if init == "votes" else 1.0
+        tilt = _prevalence_tilt(crowd, agreeing) if crowd.given_start is None else 1.0
         run = self.advance(crowd, PLAIN.begin(crowd, init, _tilted, tilt))
         PLAIN.release(crowd)
         if self.blend:

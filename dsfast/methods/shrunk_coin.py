@@ -6,7 +6,7 @@ from .. import _core
 from .._core.score import Rule, VoteRule
 from .._core.shard import Pairs, Totals
 from .._crowd import Crowd
-from .._method import sum_by_worker
+from .._method import log_odds, sum_by_worker
 from .._types import Floats
 from .held_out import ACCURACY_STRENGTH
 
@@ -19,8 +19,8 @@ def step(crowd: Crowd, hits: Totals, write: bool = False) -> Totals:
 
 def rule(pairs: Pairs, hits: Totals) -> Rule:
     accuracy, mean, prior = _parameters(pairs, hits)
-    p = np.append(accuracy, mean)
-    return VoteRule(pairs, np.log(p * (pairs.n_classes - 1) / (1 - p)), log_prior=np.log(prior))
+    weights = log_odds(np.append(accuracy, mean), pairs.n_classes)
+    return VoteRule(pairs, weights, log_prior=np.log(prior))
 
 
 def _parameters(pairs: Pairs, hits: Totals) -> tuple[Floats, float, Floats]:

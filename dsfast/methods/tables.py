@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._core.score import Rule, TableRule
-from .._core.shard import Pairs
+from .._core.shard import Pairs, padded_width
 from .._crowd import Crowd
 from .._memory import require_memory
 from .._method import Learnt, Method, typical_accuracy
@@ -27,11 +27,8 @@ class Tables(NamedTuple):
     right: Floats
     wrong: Floats
     spread: Floats
-
-
-def padded_width(n_states: int) -> int:
-    """The columns of a table of counts, which the kernels pad to whole vectors."""
-    return (n_states + 1) // 2 * 2 if n_states <= 6 else (n_states + 3) // 4 * 4
+    mix: Floats | None = None
+    """[worker, state], a new worker last: summed over a task's labels, it replaces the prior."""
 
 
 def sum_rows_by_worker(pairs: Pairs, rows: Floats) -> Floats:
@@ -68,7 +65,8 @@ def table_rule(pairs: Pairs, tables: Tables, newcomer: float) -> Rule:
     errors = (1 - newcomer) / (tables.spread * others).sum(axis=0)
     wrong = np.where(unproven, errors, np.vstack([tables.wrong, blank]))
     parts = tables.prior, tables.seen, right, wrong, tables.spread
-    return TableRule(pairs, *(np.log(part.clip(1e-300)) for part in parts))
+    log_prior, seen, right, wrong, spread = (np.log(part.clip(1e-300)) for part in parts)
+    return TableRule(pairs, log_prior, seen, right, wrong, spread, tables.mix)
 
 
 def table_confusion(pairs: Pairs, tables: Tables) -> Floats:

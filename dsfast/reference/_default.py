@@ -29,14 +29,13 @@ def shrunk(data: Labels, max_iter: int = 30, tol: float = 1e-4, blend: bool = Tr
 
 
 def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3) -> Fit:
-    given = data.by_worker(data.said)
-    varied = data.worker_size - given.max(axis=1)
-    expected = data.worker_size * (1 - normalised(given.sum(axis=0)).max())
-    shares = data.vote_shares(np.minimum((4 * varied + 4) / (expected + 4), 1))
-    plain = _held_out(data, shares[:, None, :], np.zeros(1), max_iter, tol)
+    shares = data.vote_shares(_starting_weights(data))
+    plain = _held_out(data, shares[:, None, :], np.zeros(1), max_iter, tol, local_prior=True)
+    if (data.by_worker(data.said) > 0).sum(axis=1).max() == 1:
+        return Fit(_blend(data, np.ones_like(shares), np.ones(data.n_workers)), plain.n_iter)
     q, rich = plain.q, plain.log_likelihood
     if data.n_classes <= 32:
-        tiered = _held_out(data, _tiered_start(data, shares), _TIERS, min(max_iter, 10), 0)
+        tiered = _held_out(data, _tiered_start(data, shares), _TIERS, min(max_iter, 10), 0, True)
         q, rich = 0.2 * q + 0.8 * tiered.q, 0.2 * rich + 0.8 * tiered.log_likelihood
     cautious = sharp = _blend(data, q, plain.accuracy)
 
@@ -59,6 +58,17 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3) -> Fit:
     return Fit(caution * cautious + (1 - caution) * sharp, plain.n_iter)
 
 
+def _starting_weights(data: Labels) -> Array:
+    given = data.by_worker(data.said)
+    varied = data.worker_size - given.max(axis=1)
+    expected = data.worker_size * (1 - normalised(given.sum(axis=0)).max())
+    weights = np.minimum((4 * varied + 4) / (expected + 4), 1)
+    others = data.vote_shares(1.0 * (weights == 1))
+    chance = others.mean(axis=0)[data.label]
+    excess = data.right(others) - data.by_worker(chance)
+    return np.where(excess > 3 * np.sqrt(data.by_worker(chance * (1 - chance)) + 1), 1, weights)
+
+
 def _tiered_start(data: Labels, shares: Array) -> Array:
     votes = (shares * data.task_size[:, None])[:, None, :]
     agreement = ((shares * votes[:, 0]).sum() + 1) / (data.n_labels + 2)
@@ -75,7 +85,9 @@ def _accuracy(data: Labels, q: Array) -> tuple[Array, float]:
     return (right + 15 * mean) / (data.worker_size + 15), mean
 
 
-def _held_out(data: Labels, start: Array, offsets: Array, max_iter: int, tol: float) -> _HeldOut:
+def _held_out(
+    data: Labels, start: Array, offsets: Array, max_iter: int, tol: float, local_prior: bool = False
+) -> _HeldOut:
     """`start` is [task, tier, class]."""
     n_classes, same = data.n_classes, np.eye(data.n_classes, dtype=bool)
     r, change, n_iter = start, np.inf, 0
@@ -93,6 +105,9 @@ def _held_out(data: Labels, start: Array, offsets: Array, max_iter: int, tol: fl
         own = z[data.task]
         chance = (cells[data.worker, data.label] - own) / (rows[data.worker] - own)
         prior = (1 + r.sum(axis=0)) / (data.n_tasks + r[0].size)
+        if local_prior:
+            prior = data.by_task(counts.sum(axis=1)[data.worker] - own + 4 * prior)
+            prior /= prior.sum(axis=(1, 2), keepdims=True)
         new, log_likelihood = data.posterior(np.log(prior) + data.by_task(np.log(chance)))
         r, change, n_iter = new, data.change(new, r), n_iter + 1
     return _HeldOut(r.sum(axis=1), accuracy, log_likelihood, n_iter)

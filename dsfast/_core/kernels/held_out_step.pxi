@@ -3,11 +3,15 @@
 #     r[s] = prior[s] * product over its labels of (A[pair, s] - z[s]) / (B[worker, s] - z[s])
 #     z    = (1 - anchor) * r + anchor * start
 #
+# With a local prior, prior[s] is in proportion to the sum over the task's labels of
+# B[worker, s] - z[s] + local[s]: the states of the other tasks that its workers labelled.
+#
 # z is what the task last added to the counts. The shard keeps it as state["z"], and keeps the
 # start as state["starts"][state["pattern"][row]], since many tasks start alike.
 
 cdef struct Anchored:
     const double* totals    # B
+    const double* local     # NULL for one prior for all tasks
     const double* starts
     const int32_t* pattern
     double* z
@@ -68,18 +72,35 @@ cdef inline void held_out_group(
         for g in range(size):
             row_divide(r + g * width, below + g * width, width)
         if direct:
-            for g in range(size):
-                row_multiply(r + g * width, job.prior, width)
             break
         for g in range(size):
             row_copy(job.spare + g * width, r + g * width, width)
         add_run(job, size, run == 0)
         run += job.run
         if run >= n:
-            finish_logs(rows, job, row, size)
-            for g in range(size):
-                row_copy(r + g * width, job.logs + g * width, width)
             break
+    # From here on `below` is free, and holds each task's prior.
+    for g in range(size):
+        row_copy(below + g * width, job.prior if held.local == NULL else held.local, width)
+    if held.local != NULL:
+        for g in range(size):
+            row_add_scaled(below + g * width, z + g * width, -1, width)
+            row_scale(below + g * width, n, width)
+        for e in range(n):
+            for g in range(size):
+                row_add(below + g * width, totals + rows.worker[codes[g * n + e]] * width, width)
+        for g in range(size):
+            row_scale(below + g * width, 1 / row_sum(below + g * width, width), width)
+    if direct:
+        for g in range(size):
+            row_multiply(r + g * width, below + g * width, width)
+    else:
+        for g in range(size):
+            row_copy(job.spare + g * width, below + g * width, width)
+        add_run(job, size, False)
+        finish_logs(rows, job, row, size)
+        for g in range(size):
+            row_copy(r + g * width, job.logs + g * width, width)
     for g in range(size):
         total = row_sum(r + g * width, width)
         product = add_likelihood(job, product, total)
@@ -117,11 +138,12 @@ cdef void held_out_rows(Row* kind, Rows rows, Pass* job, Anchored* held) noexcep
 
 
 def held_out_step(
-    Shard shard, table, worker_totals, prior, double smallest, Py_ssize_t n_types, double anchor
+    Shard shard, table, worker_totals, prior, local, double smallest, Py_ssize_t n_types,
+    double anchor,
 ):
     """One E-step. Returns the counts of z, the mass of r, its log-likelihood and its change.
 
-    `smallest` bounds every ratio from below, and both A - z and 1 / B too.
+    `smallest` bounds every ratio from below, and both A - z and 1 / B too. `local` may be None.
     """
     cdef Py_ssize_t n_states = shard.rows.n_classes * n_types, width = row_width(n_states)
     cdef Totals totals = new_totals(shard.pairs.size, width, width)
@@ -129,6 +151,10 @@ def held_out_step(
     cdef Anchored held
     _scratch = prepare_pass(&job, totals, table, prior, n_states, smallest)
     read_anchored(&held, shard, width, anchor)
+    row_fill(job.log_prior, 0, width)  # the prior comes last here, as one more run
+    held.local = NULL
+    if local is not None:
+        held.local = doubles(local, width)
     held.totals = doubles(worker_totals, shard.pairs.n_workers * width)
     with nogil:
         if width == 2:

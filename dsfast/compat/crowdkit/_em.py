@@ -8,13 +8,13 @@ import numpy as np
 from ... import _core
 from ..._columns import Column
 from ..._core import csr
+from ..._core.shard import padded_width
 from ..._crowd import LocalCrowd
 from ..._fit import impose_gold
-from ..._label_matrix import _number_pairs
+from ..._label_matrix import number_pairs
 from ..._memory import require_memory
 from ..._method import sum_by_worker
 from ..._types import Codes, Floats, Values
-from ...methods.tables import padded_width
 from ._answers import Answers
 
 FLOOR = 1e-10
@@ -68,7 +68,7 @@ class Fit:
             whole = (tasks >= 0) & (workers >= 0) & (labels >= 0)
             tasks, workers, labels = tasks[whole], workers[whole], labels[whole]
         classes = np.arange(label.size, dtype=np.int32)
-        self.pairs, self.pair_codes = _number_pairs(
+        self.pairs, self.pair_codes = number_pairs(
             Column(workers, worker.values), labels, classes, label.size
         )
         require_memory(32 * self.pairs.size * label.size, f"errors_ for {label.size:,} classes")
