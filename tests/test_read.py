@@ -57,6 +57,8 @@ SAVED = {
     "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "footnote": CLEAN + "\nExported on Monday\n",
     "synonyms": " Item ID ,ANNOTATOR,Rating\n" + BODY,
+    "prompts": "prompt_id,worker,label\n" + BODY,
+    "bare id": "id,worker_id,label\n" + BODY,
     "order": each_line("{2},{0},{1}"),
     "spaces": each_line(" {0} , {1},\xa0{2} "),
     "quotes": each_line('"{0}", "{1}","{2}"'),
@@ -64,6 +66,7 @@ SAVED = {
     "text after a quote": each_line('{0},{1},{2},"Up" is a film'),
     "long cell": CLEAN.replace("label\n", "label,text\n").replace("NA", f'NA,"{"x," * 200_000}"'),
     "joined files": CLEAN.replace("008,ana", "\ufefftask,worker,label\n008,ana"),
+    "recased header": CLEAN.replace("008,ana", "Task,WORKER,Label\n008,ana"),
     "decomposed accents": CLEAN + "009,bjo\u0308rn,\n",
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "json lines": "\n\n".join(map(json.dumps, RECORDS)),
@@ -167,6 +170,15 @@ def test_a_header_alone_is_an_empty_matrix():
         ("item,rater,mood\n1,a,x\n", {}, "no label column.*'mood'.*--label .in Python, label=."),
         ("item,rater,answer,rating\n", {}, "any of the columns 'answer', 'rating'.*--label"),
         ("task,worker,label,label\n", {}, "2 columns are named 'label'"),
+        (CLEAN + "worker,task,label\nb,1,x\n", {}, "line 7: .*'worker' where the first has 'task'"),
+        (CLEAN + "rater,item,answer\n", {}, "line 7: this is another header"),
+        ("item,ana,ben\n1,x,x\nitem,ben,ana\n", {}, "line 3: this is another header"),
+        ("item,ana,ben\n1,x,x\nana,item,ben\n", {}, "line 3: this is another header"),
+        ("item,ana,ben\n1,x,x\nitem,ana,cy\n", {}, "line 3: this is another header"),
+        ("rater1,rater2\nx,x\nrater2,rater1\n", {}, "line 3: this is another header"),
+        ("id,tweet_id,annotator,label\n", {}, "any of the columns 'id', 'tweet_id'.*--task"),
+        ("id,songId,user_id,label\n", {}, r"any of the columns 'id', 'songId'\. .*--task"),
+        (CLEAN, {"task": "worker"}, "'worker' is taken as the task.*none for the worker"),
         (CLEAN, {"task": "photo"}, "no column 'photo'"),
         (CLEAN, {"task": "label", "label": "label"}, "three different columns"),
         ('T\n\ntask,worker,label\n1,a,"x\ny"\n\n2,,x\n', {}, "line 7: the worker is blank"),
@@ -248,6 +260,34 @@ def test_numbered_raters_gold_and_rows_without_identifiers():
     assert rows_of(votes) == [("1", "Rater 1", "x"), ("1", "Rater 2", "y"), ("2", "Rater 1", "y")]
     assert votes.gold == {"1": "x"}
     assert "none in 'caption'" in votes.summary
+
+
+def test_a_sheets_repeated_header_is_counted():
+    votes = read("item,ana,ben,cy\n007,x,x,\nItem,Ana,Ben,Cy\n008,y,,y\n")
+    assert rows_of(votes) == WIDE
+    assert votes.summary.endswith("1 row repeating the header.")
+
+
+def test_cells_may_be_the_columns_names():
+    assert read("0,1,2\n1,0,2\n", task="0", worker="1", label="2").n_labels == 1
+    assert read("item,1,2\n1,1,2\n2,2,1\n").n_labels == 4
+    assert read("A,B\nA,B\nB,A\nC,C\n", format="wide").n_labels == 6
+
+
+def test_answer_keys_and_bookkeeping_do_not_vote():
+    raters = [f"ana{letter}" for letter in "abcdefgh"]
+    others = ["GT", "expected", "Correct answer", "prediction", "gold", "truth", "batch"]
+    names = [*raters, *others, "difficulty"]
+    votes = read(f"item,{','.join(names)}\na{',1' * len(names)}\nb{',2' * len(names)}\n")
+    assert votes.workers.tolist() == raters
+    assert all(repr(name) in votes.summary for name in names)
+
+
+@pytest.mark.parametrize("blank", ["", ",", " "])
+def test_blank_lines_are_positions_without_a_header_or_identifiers(blank):
+    votes = read(f'{blank}\n"x\ny",z\n{blank}\nz,\n', header=["a", "b"], format="wide")
+    assert votes.tasks.tolist() == ["1", "2", "3", "4"]
+    assert rows_of(votes) == [("2", "a", "x\ny"), ("2", "b", "z"), ("4", "a", "z")]
 
 
 def test_labels_that_sound_like_a_header_are_not_taken_for_it():

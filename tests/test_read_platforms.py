@@ -175,3 +175,12 @@ def test_label_studio_flat_exports_put_the_newest_first(export, format):
 def test_label_studio_flat_exports_may_not_show_which_column_is_the_label():
     with pytest.raises(ValueError, match=r"any of the columns 'text', 'stars'.*--label"):
         read(json.dumps(FLAT[2:]))
+
+
+def test_a_question_on_which_a_few_agree_is_not_taken_for_data():
+    records = [
+        {"id": 1, "annotator": n, "annotation_id": n, "text": "hi", "mood": "calm", "why": why}
+        for n, why in enumerate(["nice", "meh"])
+    ]
+    with pytest.raises(ValueError, match=r"any of the columns 'mood', 'why'.*--label"):
+        read(json.dumps(records))

@@ -34,6 +34,8 @@ class Answers:
     question: str | None = None
     """The part of a JSON answer that is the label."""
     remark: str = ""
+    n_headers: int = 0
+    """How many repeats of the header were dropped."""
 
     def keep(self, rows: Values) -> None:
         if rows.dtype != bool or not rows.all():

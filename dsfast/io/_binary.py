@@ -88,6 +88,7 @@ class Workbook(Table):
                 f"Choose one with {option('sheet')}."
             )
         self._rows = enumerate(chain(tops[title], sheets[title]), 1)
+        self.has_header = names is None
         if names is None:
             names, self.n_above = headers[title].names, headers[title].n_above
             list(islice(self._rows, headers[title].row + 1))
@@ -97,7 +98,7 @@ class Workbook(Table):
         width = len(self.names)
         while rows := list(islice(self._rows, _CELLS_A_CHUNK // width + 1)):
             # Cells cannot slip sideways as in CSV, so one beyond the header is only a remark.
-            kept = {line: padded(row, width) for line, row in rows if row}
+            kept = {line: padded(row, width) for line, row in rows if row or self.keeps_blank_rows}
             yield list(kept), pick(list(chain.from_iterable(kept.values())), width, groups)
 
 

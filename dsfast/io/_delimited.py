@@ -43,6 +43,7 @@ class Delimited(Table):
         found = {each: _sample(text, each, score) for each in delimiter or _DELIMITERS}
         self._delimiter = max(found, key=lambda each: found[each][0][:2])
         header, n_lines = found[self._delimiter]
+        self.has_header = names is None
         if names is None:
             names, self.n_above = header.names, header.n_above
             text, self._line = text.split("\n", n_lines)[-1], self._line + n_lines
@@ -52,7 +53,7 @@ class Delimited(Table):
     def chunks(self, groups: Groups) -> Iterator[Chunk]:
         width = len(self.names)
         for block in self._blocks:
-            if block.isspace():
+            if block.isspace() and not self.keeps_blank_rows:
                 self._line += block.count("\n")
             elif cells := self._split(block):
                 first, self._line = self._line, self._line + len(cells) // (width + 1)
@@ -92,7 +93,7 @@ class Delimited(Table):
                         row = _mended(source.text(done, reader.line_num), delimiter)
                         if not row:
                             raise _quote_error(error, first + done) from None
-                    if row:
+                    if row or self.keeps_blank_rows:
                         lines.append(first + done)
                         cells += row if len(row) == width else self._fitted(row, first + done)
             yield lines, cells

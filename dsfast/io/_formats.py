@@ -41,7 +41,7 @@ LONG = Format(
         "question_id example_id sample_id instance_id unit_id subject_id object_id image_id "
         "doc_id document_id text_id sentence_id record_id case_id hit_id task_name item_name",
         "question example sample instance unit subject object image document file filename",
-        "id",
+        "id prompt_id tweet_id post_id comment_id message_id article_id video_id clip_id pair_id",
     ),
     worker=(
         "worker worker_id annotator annotator_id rater rater_id labeler labeler_id labeller "

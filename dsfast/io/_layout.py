@@ -1,6 +1,7 @@
 """Choosing a table's columns, and laying them out as one answer a row."""
 
 import json
+import re
 
 import numpy as np
 
@@ -9,9 +10,15 @@ from ._answers import Answers, Choices, gold_group
 from ._cells import Cells
 from ._errors import FileError, option
 from ._formats import FORMATS, LONG, Format
+from ._headers import long_headers
 from ._names import ROLES, Names
 from ._table import Table
 from ._wide import lay_out_wide
+
+_IDENTIFIER = re.compile(r"(?:[\W_](?i:id)|[a-z]I[dD])$")
+_TASK_DATA = "text content sentence prompt title url image audio video html data"
+_ENOUGH_REPEATS = 20
+"""Among this many further answers to tasks, some workers would be expected to disagree."""
 
 
 def lay_out(table: Table, choices: Choices) -> Answers:
@@ -55,9 +62,18 @@ def _long(table: Table, names: Names, kind: Format, choices: Choices) -> Answers
     answers.remark = ", ".join(f"{role} in {names.show(groups[role], 3)}" for role in ROLES)
     if slots:
         answers.spread(len(slots), apart_from=("label", "task") if task_slots else ("label",))
-        if not task_slots:
-            answers.columns["task"] = _with_slots(answers.columns["task"], list(slots))
+    width = len(slots) or 1
+    again = long_headers(_first_slots(answers, width), lines, names, answers.sources)
+    answers.n_headers = int(again.sum())
+    answers.keep(~again.repeat(width))
+    if slots and not task_slots:
+        answers.columns["task"] = _with_slots(answers.columns["task"], list(slots))
     return answers
+
+
+def _first_slots(answers: Answers, width: int) -> dict[str, Cells]:
+    cells = answers.columns
+    return {role: cells[role]._replace(codes=cells[role].codes[::width]) for role in ROLES}
 
 
 def _label_and_question(names: Names, label: str | None) -> tuple[str | None, str | None]:
@@ -96,6 +112,17 @@ def _recognise(names: Names, kind: Format, role: str, groups: dict[str, list[int
         return found
     if kind is LONG and all(map(names.matching, ROLES)):
         found = free.matching(role) or found
+    if kind is LONG and role == "task" and found and found == free.matching("id"):
+        # A bare id may only number the rows, so any other identifier has as good a claim.
+        rivals = {at for at, name in enumerate(free.names) if _IDENTIFIER.search(name)}
+        found = sorted(rivals.difference(free.matching(" ".join(kind.worker))).union(found))
+    if not found and (usual := names.matching(*getattr(kind, role))):
+        for other, group in groups.items():
+            if usual[0] in group:
+                raise FileError(
+                    f"the column {names.show(usual[:1])} is taken as the {other}, which leaves "
+                    f"none for the {role}. {names} Check {option(other)}, or set {option(role)}."
+                )
     if role == "label" and kind is FORMATS["mturk"] and len(found) > 1:
         raise FileError(
             f"the label could be in any of the columns {names.show(found, 30)}. Choose one with "
@@ -113,7 +140,15 @@ def _label_by_content(
     first_rows = encode.encode_integers(tasks)[1]
     varying = [group[at] for at in np.flatnonzero((cells != cells[first_rows[tasks]]).any(axis=0))]
     named = sorted(set(varying or group).intersection(names.matching(*kind.label)))
-    return group.index(names.only(named if len(named) == 1 else varying or group, "label"))
+    if len(named) == 1:
+        return group.index(named[0])
+    if varying and len(tasks) - len(first_rows) < _ENOUGH_REPEATS:
+        # A few workers may just agree, so a steady column needs another sign that it is data.
+        unanswered = columns["worker"].equal("")
+        is_data = (~columns["label"].equal("")).reshape(cells.shape)[unanswered].any(axis=0)
+        data = {group[at] for at in np.flatnonzero(is_data)}.union(names.matching(_TASK_DATA))
+        varying = [at for at in group if at in varying or at not in data]
+    return group.index(names.only(varying or group, "label"))
 
 
 def _together(cells: Cells, width: int) -> Cells:

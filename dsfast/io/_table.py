@@ -31,6 +31,10 @@ class Table(ABC):
     unit = "line"
     n_above = 0
     """The rows above the header that are not blank."""
+    has_header = True
+    """False if the names are the caller's."""
+    keeps_blank_rows = False
+    """Set before `load`, where a row is known only by its position."""
 
     @abstractmethod
     def chunks(self, groups: Groups) -> Iterator[Chunk]: ...

@@ -86,7 +86,7 @@ class Tally:
             self._answers.columns["task"] = tasks._replace(codes=tasks.codes[rows])
 
     def _drop_strays(self) -> None:
-        """Blank rows, footnotes, and the headers of files that were joined end to end."""
+        """Blank rows and footnotes."""
         answers = self._answers
         no_task, no_worker, no_label = (
             self[role].equal("") for role in ("task", "worker", "label")
@@ -98,12 +98,7 @@ class Tally:
             footnotes = no_worker & no_label & ~no_task
             self.left_out["{} with neither worker nor label"] += int(footnotes.sum())
             stray |= footnotes
-        if answers.sources and all(
-            n in self[r].texts for r, n in reversed(answers.sources.items())
-        ):
-            again = np.all([self[role].equal(name) for role, name in answers.sources.items()], 0)
-            self.left_out["{} repeating the header"] += int(again.sum())
-            stray |= again
+        self.left_out["{} repeating the header"] += answers.n_headers
         self._require(no_task & ~stray, "task")
         answers.keep(~stray)
 

@@ -11,6 +11,7 @@ from ._answers import Answers, Choices, gold_group
 from ._cells import Cells
 from ._errors import FileError, option
 from ._formats import FORMATS, LONG
+from ._headers import wide_headers
 from ._names import Names
 from ._spelling import label_key
 from ._table import Table
@@ -22,8 +23,13 @@ _NUMBERED_RATER = re.compile(
 )
 _NOT_RATERS = (
     "text content sentence url comment comments note notes remark remarks date time timestamp "
-    "majority majority_vote consensus final final_label adjudicated agreement total count"
+    "majority majority_vote consensus final final_label adjudicated agreement total count "
+    "mean average median batch round wave split fold set group order index row difficulty weight "
+    "priority confidence duration length version source status key solution reference target "
+    "actual prediction predictions predicted pred predicted_label answer_key"
 )
+_ANSWER_KEY = re.compile(r"(?<![a-z])(gold|golden|truth|true|gt|expected|correct)(?![a-z])", re.I)
+_MOST_LISTED = 50
 _LEAST_SHARED = 0.2
 
 
@@ -43,23 +49,30 @@ def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
         twice = workers[np.bincount(codes).argmax()]
         raise FileError(f"two raters' columns are named {twice!r}. Rename one.")
 
+    table.keeps_blank_rows = not (table.has_header or "task" in groups)
     lines, loaded = table.load([*groups.values(), raters])
     columns = dict(zip([*groups, "label"], loaded, strict=True))
+    task_name = names.names[groups["task"][0]] if "task" in groups else None
+    again = np.zeros(len(lines), bool)
+    if not table.keeps_blank_rows:
+        again = wide_headers(columns, lines, task_name, workers)
+    for role, cells in columns.items():
+        columns[role] = cells.take(~again.repeat(len(raters) if role == "label" else 1))
+    lines = lines[~again]
     if not is_certain:
         _check_raters(names, raters, columns, is_guess)
     if "task" not in groups:
         numbers = np.arange(len(lines), dtype=np.int32)
         columns["task"] = Cells(numbers, [str(number + 1) for number in range(len(lines))])
     columns["worker"] = Cells(np.tile(codes, len(lines)), workers)
-    answers = Answers(FORMATS["wide"], lines, columns)
+    answers = Answers(FORMATS["wide"], lines, columns, n_headers=int(again.sum()))
     answers.spread(len(raters), apart_from=("label", "worker"))
     answers.remark = "tasks numbered from 1"
     if "task" in groups:
-        _drop_repeated_headers(answers, names.names[groups["task"][0]], workers)
         answers.remark = f"task in {names.show(groups['task'])}"
-    answers.remark += f", {counted(len(workers), 'rater')} in {preview(workers)}"
+    answers.remark += f", {counted(len(workers), 'rater')} in {preview(workers, _MOST_LISTED)}"
     if unread := sorted(set(others).difference(raters)):
-        answers.remark += f", and none in {names.show(unread, 6)}"
+        answers.remark += f", and none in {names.show(unread, _MOST_LISTED)}"
     return answers
 
 
@@ -79,21 +92,13 @@ def _raters(names: Names, choices: Choices, others: list[int]) -> tuple[list[int
     if choices.raters:
         given = (names.starred(name).values() or names.like(name) for name in choices.raters)
         return sorted(set(others).intersection(chain.from_iterable(given))), True
-    unlikely = set(names.matching(_NOT_RATERS))
+    unlikely = set(names.matching(" ".join([_NOT_RATERS, *LONG.gold])))
+    unlikely.update(at for at in others if _ANSWER_KEY.search(names.names[at]))
     free = [at for at in others if names.names[at] and at not in unlikely]
     words = {at: m[1].lower() for at in free if (m := _NUMBERED_RATER.fullmatch(names.names[at]))}
     if len(set(words.values())) > 1:  # such as rater_1 beside label_1
         raise _no_layout(names)
     return (list(words), True) if len(words) > 1 else (free, False)
-
-
-def _drop_repeated_headers(answers: Answers, task_name: str, workers: list[str]) -> None:
-    """Those of sheets that were pasted one below another."""
-    labels = answers.columns["label"]
-    code_of = {text: code for code, text in enumerate(labels.texts)}
-    is_name = labels.codes.reshape(-1, len(workers)) == [code_of.get(name, -1) for name in workers]
-    again = is_name.all(axis=1).repeat(len(workers)) & answers.columns["task"].equal(task_name)
-    answers.keep(~again)
 
 
 def _check_raters(

@@ -75,14 +75,14 @@ def _texts(values: list[Any], exact: bool) -> tuple[list[str], int]:
         together = "\0".join(["", *values])
     n_changed = 0
     if not exact and re.search(f"\0[\\s{re.escape(_FORMULA_SIGNS)}]", together):
-        guarded = [_guarded(text) for text in values]
-        n_changed, values = sum(map(str.__ne__, values, guarded)), guarded
+        safe = [guarded(text) for text in values]
+        n_changed, values = sum(map(str.__ne__, values, safe)), safe
     if any(mark in together for mark in _QUOTED):
         values = [_quoted(text) for text in values]
     return values, n_changed
 
 
-def _guarded(text: str) -> str:
+def guarded(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
