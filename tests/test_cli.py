@@ -113,6 +113,32 @@ def test_formulas_are_guarded_with_a_note(run):
     assert "\n=A1,-1," in run("aggregate odd.csv --exact").out
 
 
+def test_guarded_output_serves_as_gold_and_weights(run):
+    Path("odd.csv").write_text("task,worker,label\n=A1,@a,=x\n")
+    run("aggregate odd.csv --method majority -o gold.csv --worker-table weights.csv")
+    Path("new.csv").write_text("task,worker,label\n=A1,@a,y\n2,@a,=x\n")
+    out, _ = run("aggregate new.csv --method majority --gold gold.csv --weights weights.csv")
+    assert column(out, "label") == ["'=x", "'=x"]
+
+
+def test_gold_and_weights_may_use_the_names_that_were_given(run):
+    Path("own.csv").write_text("img,who,my ans\n1,a,x\n2,a,x\n2,b,y\n")
+    Path("gold.csv").write_text("img,my ans\n1,y\n")
+    Path("weights.csv").write_text("who,age,weight\na,30,1\nb,40,2\n")
+    names = "--task img --worker who --label 'my ans'"
+    out, _ = run(
+        f"aggregate own.csv {names} --gold gold.csv --method majority --weights weights.csv"
+    )
+    assert column(out, "label") == ["y", "y"]
+
+
+@pytest.mark.parametrize("start", ["auto", "votes"])
+@pytest.mark.parametrize("method", ["auto", "dawid_skene", "projected_em", "mace", "glad", "ebcc"])
+def test_every_method_that_iterates_takes_the_plain_starts(run, method, start):
+    out, _ = run(f"aggregate labels.csv --method {method} --init {start}")
+    assert column(out, "task") == ["1", "2"]
+
+
 def test_a_saved_model_predicts_as_it_fitted(run):
     fitted = run("aggregate labels.csv --method dawid_skene --tol 0 --save-model m.dsfast").out
     assert run("predict m.dsfast labels.csv").out == fitted
@@ -172,6 +198,8 @@ def test_report(run):
         ("aggregate labels.csv --gold labels.csv", "line 4: it gives '1' both '2' and '10'"),
         ("aggregate labels.csv -o ./labels.csv", "also an input"),
         ("aggregate labels.csv --save-model link.csv", "also an input"),
+        ("report labels.csv -o r.pdf", "End its name with .html"),
+        ("aggregate labels.csv --init moments", "goes with --method projected_em"),
         ("report labels.csv -o labels.csv", "also an input"),
         ("aggregate labels.csv -o new.csv --worker-table new.csv", "another output"),
         ("aggregate labels.csv --worker-table -", "only one file"),

@@ -30,7 +30,7 @@ def _shares(text: str) -> list[float] | dict[str, float]:
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "max_iter": (int, "N", "the most iterations"),
     "tol": (float, "X", "stop at a smaller change than this; 0 never stops early"),
-    "init": (str, "START", "auto, votes, moments or moments_plug_in"),
+    "init": (str, "START", "auto or votes; for projected_em, also moments or moments_plug_in"),
     "projection": (float, "X", "how far accuracies are kept from 0 and 1"),
     "class_prior": (_shares, "SHARES", "fixed class shares, as 0.8,0.2 or no=0.8,yes=0.2"),
     "smoothing": (float, "X", "pseudo-labels in each row of a confusion matrix"),
@@ -69,7 +69,7 @@ def declare_fit(parser: ArgumentParser) -> None:
     gold.add_argument("--use-gold", action="store_true", help="use the gold in the labels' file")
     declare_threads(group)
     for name, (kind, metavar, meaning) in _OPTIONS.items():
-        scope = f" ({methods})" if (methods := _methods_with(name)) else ""
+        scope = f" ({methods})" if name != "init" and (methods := _methods_with(name)) else ""
         group.add_argument(_flag(name), type=kind, metavar=metavar, help=meaning + scope)
 
 
@@ -80,10 +80,13 @@ def _flag(option: str) -> str:
 def method_options(args: Namespace) -> dict[str, Any]:
     """The options that were given. One that the method lacks is refused, before any reading."""
     options = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
-    for name in options:
+    for name, value in options.items():
+        if name == "init" and value in ("auto", "votes"):  # every method takes these
+            continue
         if name not in METHODS[args.method].defaults:
+            given = f"--init {value}" if name == "init" else _flag(name)
             raise ValueError(
-                f"{_flag(name)} is not an option of the method {args.method}. "
+                f"{given} is not an option of the method {args.method}. "
                 f"It goes with --method {_methods_with(name)}."
             )
     return options
@@ -96,7 +99,7 @@ def aggregate_in_view(votes: LabelFile, method: str, **options: Any) -> Result:
 
 def fit(args: Namespace, options: dict[str, Any], votes: LabelFile) -> Result:
     if "weights" in options:
-        options = options | {"weights": worker_weights(options["weights"], votes)}
+        options = options | {"weights": worker_weights(args, options["weights"], votes)}
     if isinstance(shares := options.get("class_prior"), dict):
         to_class = matcher(to_list(votes.classes), label_key)
         options = options | {"class_prior": {to_class(c): share for c, share in shares.items()}}

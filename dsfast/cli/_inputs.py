@@ -4,6 +4,7 @@ import csv
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -11,8 +12,10 @@ from .._label_matrix import DUPLICATES
 from .._values import to_list
 from ..io import LabelFile, read
 from ..io._formats import FORMAT_NAMES, LONG
+from ..io._names import field_of
 from ..io._read import read_mapping
-from ..io._spelling import label_key, matcher
+from ..io._spelling import identifier_key, label_key, matcher
+from ..io._write import guarded
 from ._terminal import read_progress, tell
 
 STANDARD = "-"
@@ -81,24 +84,37 @@ def known_labels(args: Namespace, path: str | None, votes: LabelFile) -> dict[An
     if path is None:
         return votes.gold if args.use_gold else None
     blanks = set(map(label_key, args.missing or ()))
-    match = matcher(to_list(votes.classes), label_key)
+    match = _matcher(to_list(votes.classes), label_key)
 
     def to_class(text: str) -> Any:
         return None if label_key(text) in blanks else match(text)
 
-    to_task = matcher(to_list(votes.tasks))
-    return read_mapping(_source(path), LONG.task, LONG.gold + LONG.label, to_task, to_class)
+    tasks = _choice(args.task) + LONG.task
+    labels = _choice(args.gold_column) + LONG.gold + _choice(args.label) + LONG.label
+    return read_mapping(_source(path), tasks, labels, _matcher(to_list(votes.tasks)), to_class)
 
 
-def worker_weights(path: str, votes: LabelFile) -> dict[Any, float]:
+def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, float]:
     def to_weight(text: str) -> float:
         try:
             return float(text.replace(",", "."))
         except ValueError:
             raise ValueError(f"the weight {text!r} is not a number") from None
 
-    to_worker = matcher(to_list(votes.workers))
-    return read_mapping(_source(path), LONG.worker, ("weight", "accuracy"), to_worker, to_weight)
+    workers, to_worker = _choice(args.worker) + LONG.worker, _matcher(to_list(votes.workers))
+    return read_mapping(_source(path), workers, ("weight", "accuracy"), to_worker, to_weight)
+
+
+def _choice(column: str | None) -> tuple[str, ...]:
+    """A column that was named for the labels' file, as choices for a file that goes with it."""
+    name = "".join((column or "").split())
+    return (name, field_of(name)) if name and "*" not in name else ()
+
+
+def _matcher(known: list[Any], key: Callable[[str], str] = identifier_key) -> Callable[[str], Any]:
+    """It also knows the command's own output, in which =A1 is written '=A1."""
+    match, exact = matcher(known, key), set(known)
+    return lambda text: match(text[1:] if text not in exact and guarded(text[1:]) == text else text)
 
 
 def _source(path: str) -> Any:

@@ -27,6 +27,9 @@ def run(args: Namespace) -> None:
 
     is_page_only = args.output == STANDARD
     check_files(args, tables=(), others=("output",) if is_page_only else ("output", "terminal"))
+    ending = os.path.splitext(args.output or "")[1]
+    if ending.lower() not in ("", ".html", ".htm"):
+        raise ValueError(f"{args.output}: the page is HTML, not {ending}. End its name with .html.")
     options = method_options(args)
     votes = read_labels(args)
     diagnosis = diagnose(votes, fit(args, options, votes))
