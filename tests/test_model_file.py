@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from helpers import METHODS, ROOT, parse, random_votes
+from helpers import METHODS, ROOT, random_votes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -35,15 +35,25 @@ def test_a_round_trip_predicts_and_updates_alike(method, tmp_path):
     assert_allclose(loaded.update(batch).confusion, model.update(batch).confusion, rtol=1e-12)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_version_1_files_still_open(method):
-    expected = json.loads((RELEASED / "v1" / "expected.json").read_text())[method]
-    model = dsfast.load(RELEASED / "v1" / f"{method}.dsfast")
-    batch = parse("a=x b=y c=z | a=y new=y | d=z")
-    assert (model.workers.tolist(), model.classes.tolist()) == (list("abcd"), list("xyz"))
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("v*/*.dsfast")), ids=lambda path: path.name)
+def test_released_files_still_open(path):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    model = dsfast.load(path)
+    assert repr(model.workers.tolist()) == expected["workers"]
+    assert repr(model.classes.tolist()) == expected["classes"]
+    workers = [*model.workers[[0, 1, 2, 0]], "new", model.workers[3]]
+    batch = {
+        "task": [0, 0, 0, 1, 1, 2],
+        "worker": workers,
+        "label": model.classes[[0, 1, -1, 1, 1, -1]],
+    }
     assert_allclose(model.accuracy, expected["accuracy"], atol=1e-9)
-    assert_allclose(model.predict(batch).proba, expected["proba"], atol=1e-9)
-    assert model.update(batch).workers[-1] == "new"
+    assert_allclose(model.predict(batch).proba[:, :3], expected["proba"], atol=1e-9)
+    assert_allclose(model.update(batch).accuracy[:4], expected["accuracy"], atol=0.03)
+
+
+def test_every_method_has_a_released_file():
+    assert set(METHODS) <= {path.stem for path in RELEASED.glob("v*/*.dsfast")}
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,7 @@ class HeldOutModel:
     def __init__(self, name: str, offsets: list[float], local_prior: bool) -> None:
         self.name, self.offsets, self.n_tiers = name, np.array(offsets), len(offsets)
         self.local_prior = local_prior
+        self.pseudo_tasks = ROW_STRENGTH * self.n_tiers  # of each worker, in the crowd's shares
 
     def begin(self, crowd: Crowd, init: str, start: Start, *args: Any) -> Run:
         """The crowd must have its patterns, from `find_patterns`."""
@@ -54,8 +55,8 @@ class HeldOutModel:
             pairs, table, accuracy, odds, spread, self.n_tiers, ROW_STRENGTH
         )
         prior = kernels.smoothed_shares(run.totals.mass, pairs.n_classes * self.n_tiers)
-        # Each total has ROW_STRENGTH in every state, which this trades for the crowd's shares.
-        local = ROW_STRENGTH * (prior - 1) if self.local_prior else None
+        # The totals have ROW_STRENGTH in every state, which this takes out again.
+        local = self.pseudo_tasks * prior - ROW_STRENGTH if self.local_prior else None
         step = crowd.total(
             kernels.held_out_step, table, totals, prior, local, smallest, self.n_tiers, ANCHOR
         )
@@ -78,7 +79,7 @@ class HeldOutModel:
         guess = wrong[pairs.worker] * np.where(is_right, odds[pairs.worker], spread[pairs.label])
         seen = counts / rows[pairs.worker] + guess
         prior = _core.kernels.smoothed_shares(totals.mass, n_states)[:n_states]
-        mix = np.vstack([met, np.zeros(n_states)]) + ROW_STRENGTH * prior
+        mix = np.vstack([met, np.zeros(n_states)]) + self.pseudo_tasks * prior
         return Tables(prior, seen, wrong * odds, wrong, spread, mix if self.local_prior else None)
 
     def blended(self, rule: Rule, pairs: Pairs, totals: Totals) -> Rule:

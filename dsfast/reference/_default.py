@@ -106,7 +106,7 @@ def _held_out(
         chance = (cells[data.worker, data.label] - own) / (rows[data.worker] - own)
         prior = (1 + r.sum(axis=0)) / (data.n_tasks + r[0].size)
         if local_prior:
-            prior = data.by_task(counts.sum(axis=1)[data.worker] - own + 4 * prior)
+            prior = data.by_task(counts.sum(axis=1)[data.worker] - own + 4 * len(offsets) * prior)
             prior /= prior.sum(axis=(1, 2), keepdims=True)
         new, log_likelihood = data.posterior(np.log(prior) + data.by_task(np.log(chance)))
         r, change, n_iter = new, data.change(new, r), n_iter + 1
