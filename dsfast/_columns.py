@@ -64,7 +64,7 @@ def _with_objects(codes: Codes, distinct: list[Any], name: str) -> Column:
     plain = encode.plain_array(distinct)
     if plain is not None:
         return tuple.__new__(Column, (codes, plain, None))  # a third of the usual cost
-    if name == "label":
+    if name in ("label", "class"):
         for code, value in enumerate(distinct):
             if isinstance(value, tuple | frozenset):
                 raise _several_labels(

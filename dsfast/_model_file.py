@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._atomic import atomic_write
-from ._checks import is_missing
+from ._columns import encode_column
 from ._core.shard import Pairs, Totals
 from ._memory import require_memory
 from ._method import Learnt
@@ -114,7 +114,9 @@ def _parse(body: memoryview, header_size: int) -> Contents:
         if dtype.kind not in "biufMmO":
             raise ValueError(f"its {name} have the unknown type {dtype}")
         array = np.fromiter(values, dtype, len(values))
-        if len(set(to_list(array))) != len(values) or any(map(is_missing, to_list(array))):
+        if len(encode_column(array, "label" if name == "classes" else "worker").values) != len(
+            array
+        ):
             raise ValueError(f"its {name} are repeated or missing")
         return array
 

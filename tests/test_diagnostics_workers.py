@@ -78,7 +78,7 @@ def test_kinds_of_interval():
 def test_a_majority_that_always_says_one_thing_is_flagged(method):
     report = diagnose(parse("a=x b=x c=y d=y e=y | a=y b=y c=y d=y e=y | " * 50), method)
     assert (report.flags == "constant").tolist() == [False, False, True, True, True]
-    assert not report.flags[:2].any()
+    assert report.flags[:2].tolist() == ["", ""]
     assert "c, d, e" in str(report)
 
 

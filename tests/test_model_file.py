@@ -104,6 +104,27 @@ def test_every_truncation_and_every_changed_byte_is_refused(tmp_path):
         dsfast.load(path)
 
 
+def write_whole(path, prefix, header, arrays):
+    text = json.dumps(header).encode()
+    body = prefix + struct.pack("<Q", len(text)) + text + arrays
+    path.write_bytes(body + hashlib.sha256(body).digest())
+
+
+def read_parts(method):
+    whole = (RELEASED / "v1" / f"{method}.dsfast").read_bytes()
+    end = 20 + struct.unpack_from("<Q", whole, 12)[0]
+    return whole[:12], json.loads(whole[20:end]), bytearray(whole[end:-32])
+
+
+@pytest.mark.parametrize("first_class", [None, "y", {"tuple": [1]}, [1]])
+def test_classes_that_no_fit_could_have(first_class, tmp_path):
+    prefix, header, arrays = read_parts("auto")
+    header["classes"]["values"][0] = first_class
+    write_whole(tmp_path / "model", prefix, header, arrays)
+    with pytest.raises(ValueError, match="cannot load"):
+        dsfast.load(tmp_path / "model")
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from([*METHODS, "O", "V"]),
     lambda inner: (
@@ -127,19 +148,15 @@ def places(node):
 @settings(deadline=None, derandomize=True, max_examples=int(os.environ.get("DSFAST_EXAMPLES", 300)))
 @given(st.sampled_from(METHODS), st.data())
 def test_damage_behind_a_valid_checksum_gives_a_model_or_an_error(tmp_path_factory, method, data):
-    whole = (RELEASED / "v1" / f"{method}.dsfast").read_bytes()
-    end = 20 + struct.unpack_from("<Q", whole, 12)[0]
-    header, arrays = json.loads(whole[20:end]), bytearray(whole[end:-32])
+    prefix, header, arrays = read_parts(method)
     if data.draw(st.booleans()):
         node, key = data.draw(st.sampled_from(list(places(header))))
         node[key] = data.draw(JSON)
     else:
         at = data.draw(st.integers(0, len(arrays) // 4 - 1)) * 4
         arrays[at : at + 4] = data.draw(st.binary(min_size=4, max_size=4))
-    text = json.dumps(header).encode()
-    body = whole[:12] + struct.pack("<Q", len(text)) + text + arrays
     path = tmp_path_factory.getbasetemp() / "damaged"
-    path.write_bytes(body + hashlib.sha256(body).digest())
+    write_whole(path, prefix, header, arrays)
     try:
         model = dsfast.load(path)
     except ValueError as error:
@@ -147,4 +164,4 @@ def test_damage_behind_a_valid_checksum_gives_a_model_or_an_error(tmp_path_facto
         return
     batch = {"task": [0] * 3, "worker": model.workers[:3], "label": model.classes}
     assert model.predict(batch).proba.sum() == pytest.approx(1)
-    assert model.update(batch).confusion.shape == (4, 3, 3)
+    assert model.update(batch).confusion.shape == (len(model.workers), 3, 3)
