@@ -9,7 +9,7 @@ from . import _layouts
 from ._checks import MAX_COUNT, one_of
 from ._columns import Column, encode_column
 from ._core import csr
-from ._core.shard import Pairs
+from ._core.shard import Pairs, realigned
 from ._types import Codes, Offsets, Values
 from ._values import counted, index_of, preview, read_only, sort_order, to_list
 
@@ -152,6 +152,10 @@ class LabelMatrix:
         renamed = copy(self)
         renamed._workers = workers.reshape(self._workers.shape)
         return renamed
+
+    def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
+        for name, value in {**(state[0] or {}), **state[1]}.items():
+            setattr(self, name, realigned(value))
 
     def __repr__(self) -> str:
         sizes = [

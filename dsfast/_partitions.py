@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core
 from ._columns import encode_column
-from ._core.shard import Pairs, Shard, Totals
+from ._core.shard import Pairs, Shard, Totals, realigned
 from ._crowd import Crowd, Kernel
 from ._extras import import_extra
 from ._fit import blank_posteriors, impose_gold, require_room
@@ -165,8 +165,9 @@ def _run(part: _Partition, kernel: Kernel | str, args: tuple[Any, ...]) -> _Part
     if not part.votes.n_labels:
         return replace(part, reply=None)
     state = {name: array.copy() for name, array in part.state.items()}
-    shard = Shard(*part.shard, part.proba.copy(), state)  # type: ignore[call-arg]
-    totals = (getattr(_core.kernels, kernel) if isinstance(kernel, str) else kernel)(shard, *args)
+    shard = Shard(*map(realigned, (*part.shard, part.proba.copy(), state)))
+    function = getattr(_core.kernels, kernel) if isinstance(kernel, str) else kernel
+    totals = function(shard, *map(realigned, args))
     return replace(part, proba=shard.proba, state=shard.state, reply=totals)
 
 

@@ -1,6 +1,7 @@
 """Whatever arrays come in, the outcome is a sound result or a clear error."""
 
 import os
+import pickle
 import warnings
 
 import numpy as np
@@ -150,3 +151,12 @@ def test_reshaping_a_public_array_changes_nothing():
                 getattr(owner, name).shape = (1, -1)
     assert np.array_equal(dsfast.aggregate(votes).proba, result.proba)
     assert result.model.update(votes).predict(votes).proba.shape == (60, 3)
+
+
+def test_arrays_that_arrive_misaligned_in_a_pickle():
+    votes, buffers = random_votes(0), []
+    data = pickle.dumps((votes, MODEL), protocol=5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"0" + bytes(buffer))[1:] for buffer in buffers]
+    received, model = pickle.loads(data, buffers=shifted)
+    assert np.array_equal(dsfast.aggregate(received).proba, dsfast.aggregate(votes).proba)
+    assert np.array_equal(model.predict(received).proba, MODEL.predict(votes).proba)

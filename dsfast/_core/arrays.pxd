@@ -11,8 +11,7 @@ cdef inline void* _data(object array, int kind, Py_ssize_t size) except NULL:
     if not (
         cnp.PyArray_Check(array)
         and cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(<cnp.ndarray>array), kind)
-        and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>array)
-        and cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>array)
+        and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>array)
         and cnp.PyArray_SIZE(<cnp.ndarray>array) == size
     ):
         raise TypeError(f"a kernel needs {size} contiguous values of NumPy type number {kind}")

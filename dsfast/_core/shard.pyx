@@ -8,6 +8,13 @@ from .vector cimport row_width
 cnp.import_array()
 
 
+cpdef object realigned(object value):
+    """The value, or a copy of a misaligned array, which is how one can arrive in a pickle."""
+    if cnp.PyArray_Check(value) and not cnp.PyArray_ISALIGNED(<cnp.ndarray>value):
+        return value.copy()
+    return value
+
+
 cdef class Pairs:
     """The (worker, label) pairs that occur, sorted by worker and then by label.
 
@@ -17,6 +24,7 @@ cdef class Pairs:
     def __init__(self, worker, label, count, Py_ssize_t n_workers, Py_ssize_t n_classes):
         cdef Py_ssize_t pair, w, size = len(worker)
         cdef int64_t key, previous = -1
+        worker, label, count = realigned(worker), realigned(label), realigned(count)
         self.workers = int32s(worker, size)
         self.labels = int32s(label, size)
         self.counts = doubles(count, size)
@@ -75,7 +83,7 @@ cdef class Totals:
     """
 
     def __init__(self, counts, mass, double log_likelihood=0.0, double change=0.0):
-        self.counts, self.mass = counts, mass
+        self.counts, self.mass = realigned(counts), realigned(mass)
         self.log_likelihood, self.change = log_likelihood, change
 
     def __iadd__(self, Totals other not None):
