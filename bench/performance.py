@@ -48,7 +48,7 @@ def main():
         rewrite("performance.md", name, parts[name]())
     if against_scipy and against_crowd_kit:
         groups = {
-            "crowd-kit's Dawid-Skene, from frame to labels": against_crowd_kit,
+            "crowd-kit's Dawid-Skene": against_crowd_kit,
             "hand-written SciPy": against_scipy,
         }
         chart.draw(groups, f"One thread. {machine()}", DOCS / "figures" / "speed.png")
