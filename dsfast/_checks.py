@@ -63,6 +63,11 @@ def distributions(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
     return array / totals
 
 
+def offers(value: Any, name: str) -> bool:
+    """Whether its class has this attribute. pandas would take a column's name for one."""
+    return hasattr(type(value), name)
+
+
 def aligned(values: Any, name: str, *axes: Values) -> Any:
     """A pandas Series or frame in the order of these axes. Anything else as it is."""
     if not hasattr(values, "reindex") or values.ndim != len(axes):
@@ -96,7 +101,7 @@ def is_missing(value: Any) -> bool:
 
 def items(mapping: Any, name: str, keys: str, values: str) -> Iterator[tuple[Any, Any]]:
     """The entries of a mapping or a pandas Series, which may repeat a key."""
-    if not hasattr(mapping, "items") or hasattr(mapping, "columns"):
+    if not hasattr(mapping, "items") or offers(mapping, "columns"):
         raise TypeError(
             f"{name} must map each {keys} to its {values}, as a dict or a pandas Series does; "
             f"this is a {type(mapping).__module__.partition('.')[0]} {type(mapping).__name__}"

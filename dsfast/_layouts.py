@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import MAX_COUNT, count_within_limit, whole_number
+from ._checks import MAX_COUNT, count_within_limit, offers, whole_number
 from ._columns import Column, encode_column
 from ._memory import require_memory
 from ._types import Codes, Values
@@ -28,9 +28,9 @@ def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
 def from_frame(frame: Any, names: tuple[Any, Any, Any]) -> Triples:
     if isinstance(frame, Mapping):
         found = list(frame)
-    elif hasattr(frame, "compute") or hasattr(type(frame), "collect"):
+    elif offers(frame, "compute") or offers(frame, "collect"):
         raise TypeError("this frame is lazy: collect it first, or use dsfast.dask.aggregate")
-    elif hasattr(frame, "column_names"):
+    elif offers(frame, "column_names"):
         found = list(frame.column_names)
     elif hasattr(frame, "columns"):
         found = list(frame.columns)
@@ -58,14 +58,14 @@ def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:
 
 def from_dense(array: Any, missing: Any) -> Triples:
     tasks, workers = getattr(array, "index", None), getattr(array, "columns", None)
-    if hasattr(array, "tocoo"):
+    if offers(array, "tocoo"):
         raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
     if np.ndim(missing):
         raise TypeError(f"missing must be one value, not {missing!r}")
-    if hasattr(array, "column_names"):  # Arrow
+    if offers(array, "column_names"):  # Arrow
         workers = array.column_names
         array = [list(row.values()) for row in array.to_pylist()]
-    elif hasattr(array, "iter_rows"):  # polars
+    elif offers(array, "iter_rows"):  # polars
         array = list(array.iter_rows())
     elif hasattr(array, "dtypes") and workers is not None:  # pandas
         array = array.to_numpy(dtype=None if len(set(array.dtypes)) == 1 else object)
@@ -102,7 +102,7 @@ def from_dense(array: Any, missing: Any) -> Triples:
 
 
 def from_sparse(matrix: Any) -> Triples:
-    if not hasattr(matrix, "tocoo") or len(matrix.shape) != 2:
+    if not offers(matrix, "tocoo") or len(matrix.shape) != 2:
         raise TypeError(f"expected a 2-D SciPy sparse matrix, not a {type(matrix).__name__}")
     # SciPy's conversions trust these indices, which a caller can have overwritten.
     if matrix.format in ("csr", "csc", "bsr"):

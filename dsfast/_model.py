@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _model_file
-from ._checks import is_missing, real_number
+from ._checks import is_missing, offers, real_number
 from ._core.score import Scorer, VoteRule
 from ._core.shard import Pairs
 from ._fit import blank_posteriors, encode_gold, fit_locally, require_room
@@ -146,9 +146,11 @@ class Model:
 
 
 def _in_order(values: Any, name: str) -> Any:
+    if offers(values, "to_pylist"):
+        return values.to_pylist()
     if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence with one entry for each label, not {values!r}")
-    return values.to_pylist() if hasattr(values, "to_pylist") else values
+    return values
 
 
 def _admit_worker(known: dict[Any, int], worker: Any) -> None:

@@ -114,6 +114,17 @@ def test_dense(cells):
     assert (votes.n_tasks, votes.n_workers, votes.n_classes, votes.n_missing) == (3, 3, 2, 0)
 
 
+@pytest.mark.parametrize(
+    "name", ["compute", "collect", "column_names", "columns", "iter_rows", "to_pylist", "tocoo"]
+)
+def test_a_name_in_pandas_is_not_taken_for_another_library(name):
+    frame = pd.DataFrame({"task": [name, name], "worker": ["a", "b"], "label": [0, 1], name: 7})
+    result = dsfast.aggregate(frame, gold=pd.Series({name: 1}))
+    assert result.labels.tolist() == [1]
+    assert result.model.predict_one(pd.Series({name: "b"}), [1]).label == 1
+    assert LabelMatrix.from_dense(frame[["label", name]]).workers.tolist() == ["label", name]
+
+
 def test_dense_names_and_markers():
     frame = pd.DataFrame({"a": ["x", "?"], "b": ["y", None]}, index=["s", "t"])
     assert rows_of(LabelMatrix.from_dense(frame, "?")) == [("s", "a", "x"), ("s", "b", "y")]
