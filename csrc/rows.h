@@ -60,14 +60,17 @@ DS_INLINE void row_add_product(double *x, const double *y, const double *z, cons
                                ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) += AT(y) * AT(z) + AT(w))
 }
-/* x = |x - y|. A comparison has the integer type of the same width, which can clear the sign. */
-DS_INLINE void row_distance(double *x, const double *y, ptrdiff_t width) {
-    DS_ALONG_ROW(V d = AT(x) - AT(y); AT(x) = (V)((__typeof__(d < d))d & INT64_MAX))
+/* x = y - z */
+DS_INLINE void row_difference(double *x, const double *y, const double *z, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) = AT(y) - AT(z))
 }
-/* x *= y - z */
-DS_INLINE void row_multiply_difference(double *x, const double *y, const double *z,
-                                       ptrdiff_t width) {
-    DS_ALONG_ROW(AT(x) *= AT(y) - AT(z))
+/* z = scale * r + anchor * start. Adds scale * r to mass, and how far z moved to change.
+ * A comparison has the integer type of the same width, which can clear the sign. */
+DS_INLINE void row_update(double *z, double *mass, double *change, const double *r, double scale,
+                          const double *start, double anchor, ptrdiff_t width) {
+    DS_ALONG_ROW(V own = AT(r) * scale, next = own + AT(start) * anchor, d = next - AT(z);
+                 AT(z) = next; AT(mass) += own;
+                 AT(change) += (V)((__typeof__(d < d))d & INT64_MAX))
 }
 
 DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
@@ -86,8 +89,23 @@ DS_INLINE double row_max(const double *x, ptrdiff_t width) {
     return even > odd ? even : odd;
 }
 
-DS_INLINE void row_prefetch(const double *x, ptrdiff_t width) {
-    for (ptrdiff_t k = 0; k < width; k += 8) ds_prefetch(x + k);
+/* For a width that is a multiple of four. They fetch a `later` row of a large table, one cache
+ * line for each line of arithmetic. A whole row's requests at once would stall the CPU. */
+#define DS_FETCHING(operation)                                            \
+    ptrdiff_t done = 0;                                                   \
+    for (; done + 8 <= width; done += 8) {                                \
+        __builtin_prefetch(later + done, 0, 2);                           \
+        operation(x + done, y + done, 8);                                 \
+    }                                                                     \
+    __builtin_prefetch(later + width - 1, 0, 2);                          \
+    if (done < width) operation(x + done, y + done, 4);
+
+DS_INLINE void row_multiply_fetching(double *x, const double *y, const double *later,
+                                     ptrdiff_t width) {
+    DS_FETCHING(row_multiply)
+}
+DS_INLINE void row_add_fetching(double *x, const double *y, const double *later, ptrdiff_t width) {
+    DS_FETCHING(row_add)
 }
 
 #undef AT

@@ -20,6 +20,7 @@ SHAPES = [
     {"n_classes": 37, "n_tasks": 25},
     {"n_classes": 2, "n_tasks": 12, "n_workers": 40, "most_labels": 600},
     {"n_classes": 19, "n_tasks": 12, "n_workers": 40, "most_labels": 300},
+    {"n_classes": 6},
 ]
 FEWER_RESTARTS = {"mace": {"n_restarts": 2}, "ebcc": {"n_restarts": 2, "n_subtypes": 3}}
 

@@ -20,15 +20,19 @@ cdef extern from "rows.h" nogil:
         double* x, const double* y, double shift, const double* z, Py_ssize_t width
     )
     void row_add_scaled(double* x, const double* y, double factor, Py_ssize_t width)
-    void row_multiply_difference(double* x, const double* y, const double* z, Py_ssize_t width)
+    void row_difference(double* x, const double* y, const double* z, Py_ssize_t width)
     void row_add_product(
         double* x, const double* y, const double* z, const double* w, Py_ssize_t width
     )
-    void row_distance(double* x, const double* y, Py_ssize_t width)
+    void row_update(
+        double* z, double* mass, double* change, const double* r, double scale,
+        const double* start, double anchor, Py_ssize_t width,
+    )
     void row_shift(double* x, double shift, Py_ssize_t width)
     double row_max(const double* x, Py_ssize_t width)
     double row_sum(const double* x, Py_ssize_t width)
-    void row_prefetch(const double* x, Py_ssize_t width)
+    void row_multiply_fetching(double* x, const double* y, const double* later, Py_ssize_t width)
+    void row_add_fetching(double* x, const double* y, const double* later, Py_ssize_t width)
 
 cdef struct Row2:
     double x[2]
@@ -61,6 +65,14 @@ ctypedef fused Row:
     Row16
     AnyRow
 
+# The part of a row that is held in registers while a task's labels go by.
+ctypedef fused Tile:
+    Row2
+    Row4
+    Row6
+    Row8
+    Row12
+
 
 cdef inline Py_ssize_t row_width(Py_ssize_t n_states) noexcept nogil:
     """The padded width of a row that holds n_states values. Saved models have it too."""
@@ -86,9 +98,6 @@ cdef inline double* local_rows(Row* local, double* scratch) noexcept nogil:
 cdef struct One:
     char tasks[1]
 
-cdef struct Two:
-    char tasks[2]
-
 cdef struct Four:
     char tasks[4]
 
@@ -96,5 +105,4 @@ cdef struct Four:
 # own cost among them, and gives the CPU independent work while it waits for a table's row.
 ctypedef fused Group:
     One
-    Two
     Four

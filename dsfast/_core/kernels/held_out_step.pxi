@@ -9,14 +9,23 @@
 # z is what the task last added to the counts. The shard keeps it as state["z"], and keeps the
 # start as state["starts"][state["pattern"][row]], since many tasks start alike.
 
+# A block of tasks is weighed, then updated, then counted. Each of those loops fits in the
+# registers, and no task waits for the divisions of the one before.
+cdef enum:
+    BLOCK_ROWS = 32
+
+
 cdef struct Anchored:
+    const double* table     # A
     const double* totals    # B
     const double* local     # NULL for one prior for all tasks
+    const int32_t* worker   # [pair]
     const double* starts
     const int32_t* pattern
     double* z
+    double* block           # [task of the block, width]: r, not yet normalised
+    double* sums            # [task of the block]
     double anchor
-    double change
 
 
 cdef void read_anchored(Anchored* held, Shard shard, Py_ssize_t width, double anchor) except *:
@@ -24,7 +33,7 @@ cdef void read_anchored(Anchored* held, Shard shard, Py_ssize_t width, double an
     held.starts = doubles(starts, len(starts) * width)
     held.pattern = int32s(shard.state["pattern"], shard.rows.size)
     held.z = doubles(shard.state["z"], shard.rows.size * width)
-    held.anchor, held.change = anchor, 0
+    held.anchor = anchor
 
 
 def anchor_states(Shard shard, starts):
@@ -41,100 +50,161 @@ def anchor_states(Shard shard, starts):
     return count_classes(shard, padded, shard.state["pattern"])
 
 
-cdef inline void held_out_group(
-    Row* kind, Group* group, const Rows* rows, Pass* job, Anchored* held, Py_ssize_t row
+cdef inline void gather_tile(
+    Tile* _kind, const Anchored* held, const int32_t* codes, int64_t n, const double* kept,
+    double* ratio, double* others, Py_ssize_t first, Py_ssize_t width,
 ) noexcept nogil:
-    cdef Row[4] local_r, local_below, local_z
-    cdef Py_ssize_t g, pair, size = sizeof(Group), width = fixed_width(kind, job.width)
-    cdef double* r = local_rows(&local_r[0], job.wide)
-    cdef double* below = local_rows(&local_below[0], job.wide + width)
-    cdef double* z = local_rows(&local_z[0], job.wide + 2 * width)
-    cdef double* kept = held.z + row * width
-    cdef const double* table = job.table
-    cdef const double* totals = held.totals
-    cdef const int32_t* codes = rows.codes + rows.indptr[row]
-    cdef int64_t e, run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
-    cdef double total, product = job.product, anchor = held.anchor
-    cdef bint direct = is_direct(rows, job.direct, row, size)
-    for g in range(size):
-        row_copy(z + g * width, kept + g * width, width)
-    while True:
-        for g in range(size):
-            row_fill(r + g * width, 1, width)
-            row_fill(below + g * width, 1, width)
-        for e in range(run, min(run + job.run, n)):
-            for g in range(size):
-                pair = codes[g * n + e]
-                row_multiply_difference(r + g * width, table + pair * width, z + g * width, width)
-                row_multiply_difference(
-                    below + g * width, totals + rows.worker[pair] * width, z + g * width, width
-                )
-        for g in range(size):
-            row_divide(r + g * width, below + g * width, width)
-        if direct:
-            break
-        for g in range(size):
-            row_copy(job.spare + g * width, r + g * width, width)
-        add_run(job, size, run == 0)
-        run += job.run
-        if run >= n:
-            break
-    # From here on `below` is free, and holds each task's prior.
-    for g in range(size):
-        row_copy(below + g * width, job.prior if held.local == NULL else held.local, width)
-    if held.local != NULL:
-        for g in range(size):
-            row_add_scaled(below + g * width, z + g * width, -1, width)
-            row_scale(below + g * width, n, width)
-        for e in range(n):
-            for g in range(size):
-                row_add(below + g * width, totals + rows.worker[codes[g * n + e]] * width, width)
-        for g in range(size):
-            row_scale(below + g * width, 1 / row_sum(below + g * width, width), width)
-    if direct:
-        for g in range(size):
-            row_multiply(r + g * width, below + g * width, width)
+    """`gather`, for as many states from `first` on as fit in registers."""
+    cdef Tile z, above, below, met, difference
+    cdef Py_ssize_t pair, size = sizeof(Tile) // sizeof(double)
+    cdef const double* table = held.table + first
+    cdef const double* totals = held.totals + first
+    cdef int64_t e
+    row_copy(z.x, kept + first, size)
+    row_fill(above.x, 1, size)
+    row_fill(below.x, 1, size)
+    row_fill(met.x, 0, size)
+    for e in range(n):
+        pair = codes[e]
+        row_difference(difference.x, table + pair * width, z.x, size)
+        row_multiply(above.x, difference.x, size)
+        row_difference(difference.x, totals + held.worker[pair] * width, z.x, size)
+        row_multiply(below.x, difference.x, size)
+        row_add(met.x, difference.x, size)
+    row_divide(above.x, below.x, size)
+    row_copy(ratio + first, above.x, size)
+    row_copy(others + first, met.x, size)
+
+
+cdef inline void gather(
+    Row* kind, const Anchored* held, const int32_t* codes, int64_t n, const double* z,
+    double* ratio, double* others, Py_ssize_t width,
+) noexcept nogil:
+    """Over n labels: the product of (A - z) / (B - z), and the sum of B - z."""
+    cdef Py_ssize_t first = 0
+    if Row is Row16 or Row is AnyRow:
+        while first + 12 <= width:
+            gather_tile(<Row12*>NULL, held, codes, n, z, ratio, others, first, width)
+            first += 12
+        if first + 8 == width:
+            gather_tile(<Row8*>NULL, held, codes, n, z, ratio, others, first, width)
+        elif first + 4 == width:
+            gather_tile(<Row4*>NULL, held, codes, n, z, ratio, others, first, width)
     else:
-        for g in range(size):
-            row_copy(job.spare + g * width, below + g * width, width)
-        add_run(job, size, False)
-        finish_logs(rows, job, row, size)
-        for g in range(size):
-            row_copy(r + g * width, job.logs + g * width, width)
-    for g in range(size):
-        total = row_sum(r + g * width, width)
-        product = add_likelihood(job, product, total)
-        row_scale(r + g * width, (1 - anchor) / total, width)
-        row_copy(below + g * width, r + g * width, width)
-        row_add_scaled(r + g * width, held.starts + held.pattern[row + g] * width, anchor, width)
-        row_distance(z + g * width, r + g * width, width)
-    for g in range(size):
-        row_copy(kept + g * width, r + g * width, width)
-    for g in range(1, size):
-        row_add(below, below + g * width, width)
-        row_add(z, z + g * width, width)
-    row_add(job.mass, below, width)
-    held.change += row_sum(z, width)
+        gather_tile(kind, held, codes, n, z, ratio, others, first, width)
+
+
+cdef inline void task_prior(
+    const Pass* job, const Anchored* held, double* others, int64_t n, Py_ssize_t width
+) noexcept nogil:
+    """Turn the sum of B - z into the task's prior, not yet normalised."""
+    if held.local == NULL:
+        row_copy(others, job.prior, width)
+    else:
+        row_add_scaled(others, held.local, n, width)
+
+
+cdef void weigh_in_logs(
+    Row* kind, const Rows* rows, Pass* job, const Anchored* held, Py_ssize_t row, double* r
+) noexcept nogil:
+    """Write r for a task that has gold, or too many labels for one product."""
+    cdef Py_ssize_t width = fixed_width(kind, job.width)
+    cdef const int32_t* codes = rows.codes + rows.indptr[row]
+    cdef const double* z = held.z + row * width
+    cdef int64_t run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
+    cdef double* prior = job.wide
+    row_fill(prior, 0, width)
+    while run < n:
+        gather(kind, held, codes + run, min(job.run, n - run), z, job.spare, r, width)
+        row_add(prior, r, width)
+        add_run(job, 1, run == 0)
+        run += job.run
+    task_prior(job, held, prior, n, width)
+    row_scale(prior, 1 / row_sum(prior, width), width)
+    row_copy(job.spare, prior, width)
+    add_run(job, 1, False)
+    finish_logs(rows, job, row, 1)
+    row_copy(r, job.logs, width)
+
+
+cdef void weigh_block(
+    Row* kind, Rows rows, Pass* job, Anchored held, Py_ssize_t first, Py_ssize_t size
+) noexcept nogil:
+    """Fill held.block and held.sums."""
+    cdef Row local_r, local_prior
+    cdef Py_ssize_t i, row, width = fixed_width(kind, job.width)
+    cdef double* r = local_rows(&local_r, job.wide)
+    cdef double* prior = local_rows(&local_prior, job.wide + width)
+    cdef double total, product = job.product
+    cdef int64_t n
+    for i in range(size):
+        row = first + i
+        if not is_direct(&rows, job.direct, row, 1):
+            weigh_in_logs(kind, &rows, job, &held, row, held.block + i * width)
+            held.sums[i] = 1
+            continue
+        n = rows.indptr[row + 1] - rows.indptr[row]
+        gather(kind, &held, rows.codes + rows.indptr[row], n, held.z + row * width, r, prior, width)
+        task_prior(job, &held, prior, n, width)
+        row_multiply(r, prior, width)
+        row_copy(held.block + i * width, r, width)
+        held.sums[i] = total = row_sum(r, width)
+        product = add_likelihood(job, product, total / row_sum(prior, width))
     job.product = product
-    scatter(kind, group, job.counts, codes, n, r, width)
 
 
-cdef void held_out_rows(Row* kind, Rows rows, Pass* job, Anchored* held) noexcept nogil:
-    cdef Py_ssize_t row = 0
-    while row < rows.size:
-        # A task needs three rows of registers here, so fewer fit at once.
-        if Row is Row2 or Row is Row4:
-            if are_alike(&rows, row, 4):
-                held_out_group(kind, <Four*>NULL, &rows, job, held, row)
+cdef double update_block(
+    Row* kind, Pass* job, Anchored held, Py_ssize_t first, Py_ssize_t size
+) noexcept nogil:
+    """Replace each task's z. Returns how far they moved."""
+    cdef Row local_mass, local_change
+    cdef Py_ssize_t i, width = fixed_width(kind, job.width)
+    cdef double* mass = local_rows(&local_mass, job.wide)
+    cdef double* change = local_rows(&local_change, job.wide + width)
+    cdef double* z = held.z + first * width
+    row_fill(mass, 0, width)
+    row_fill(change, 0, width)
+    for i in range(size):
+        row_update(
+            z + i * width, mass, change, held.block + i * width, (1 - held.anchor) / held.sums[i],
+            held.starts + held.pattern[first + i] * width, held.anchor, width,
+        )
+    row_add(job.mass, mass, width)
+    return row_sum(change, width)
+
+
+cdef void count_block(
+    Row* kind, Rows rows, double* counts, const double* z, Py_ssize_t row, Py_ssize_t stop,
+    Py_ssize_t any_width,
+) noexcept nogil:
+    cdef Row[4] local_z
+    cdef Py_ssize_t g, width = fixed_width(kind, any_width)
+    cdef double* q = <double*>&local_z[0]
+    while row < stop:
+        if Row is AnyRow:
+            scatter(kind, <One*>NULL, &rows, row, counts, z + row * width, width)
+        else:
+            if Row is not Row16 and row + 4 <= stop and are_alike(&rows, row, 4):
+                for g in range(4):
+                    row_copy(q + g * width, z + (row + g) * width, width)
+                scatter(kind, <Four*>NULL, &rows, row, counts, q, width)
                 row += 4
                 continue
-        elif Row is Row6 or Row is Row8:
-            if are_alike(&rows, row, 2):
-                held_out_group(kind, <Two*>NULL, &rows, job, held, row)
-                row += 2
-                continue
-        held_out_group(kind, <One*>NULL, &rows, job, held, row)
+            row_copy(q, z + row * width, width)
+            scatter(kind, <One*>NULL, &rows, row, counts, q, width)
         row += 1
+
+
+cdef double held_out_rows(Row* kind, Rows rows, Pass* job, Anchored held) noexcept nogil:
+    cdef Py_ssize_t size, first = 0
+    cdef double change = 0
+    while first < rows.size:
+        size = min(<Py_ssize_t>BLOCK_ROWS, rows.size - first)
+        weigh_block(kind, rows, job, held, first, size)
+        change += update_block(kind, job, held, first, size)
+        count_block(kind, rows, job.counts, held.z, first, first + size, job.width)
+        first += size
+    return change
 
 
 def held_out_step(
@@ -149,31 +219,35 @@ def held_out_step(
     cdef Totals totals = new_totals(shard.pairs.size, width, width)
     cdef Pass job
     cdef Anchored held
+    cdef double change
     _scratch = prepare_pass(&job, totals, table, prior, n_states, smallest)
     read_anchored(&held, shard, width, anchor)
     row_fill(job.log_prior, 0, width)  # the prior comes last here, as one more run
-    held.local = NULL
+    block = new_table(BLOCK_ROWS, width + 1, False)
+    held.block = doubles(block, BLOCK_ROWS * (width + 1))
+    held.sums = held.block + BLOCK_ROWS * width
+    held.table, held.worker, held.local = job.table, shard.rows.worker, NULL
     if local is not None:
         held.local = doubles(local, width)
     held.totals = doubles(worker_totals, shard.pairs.n_workers * width)
     with nogil:
         if width == 2:
-            held_out_rows(<Row2*>NULL, shard.rows, &job, &held)
+            change = held_out_rows(<Row2*>NULL, shard.rows, &job, held)
         elif width == 4:
-            held_out_rows(<Row4*>NULL, shard.rows, &job, &held)
+            change = held_out_rows(<Row4*>NULL, shard.rows, &job, held)
         elif width == 6:
-            held_out_rows(<Row6*>NULL, shard.rows, &job, &held)
+            change = held_out_rows(<Row6*>NULL, shard.rows, &job, held)
         elif width == 8:
-            held_out_rows(<Row8*>NULL, shard.rows, &job, &held)
+            change = held_out_rows(<Row8*>NULL, shard.rows, &job, held)
         elif width == 12:
-            held_out_rows(<Row12*>NULL, shard.rows, &job, &held)
+            change = held_out_rows(<Row12*>NULL, shard.rows, &job, held)
         elif width == 16:
-            held_out_rows(<Row16*>NULL, shard.rows, &job, &held)
+            change = held_out_rows(<Row16*>NULL, shard.rows, &job, held)
         else:
-            held_out_rows(<AnyRow*>NULL, shard.rows, &job, &held)
+            change = held_out_rows(<AnyRow*>NULL, shard.rows, &job, held)
     row_scale(job.mass, 1 / (1 - anchor), width)
     totals.log_likelihood = job.log_likelihood + log(job.product)
-    totals.change = held.change / (1 - anchor) / 2
+    totals.change = change / (1 - anchor) / 2
     return totals
 
 

@@ -39,8 +39,8 @@ cdef object prepare_pass(
     """Fill in a Pass, and return the scratch memory that must outlive it."""
     cdef Py_ssize_t s, width = row_width(n_states), size = len(totals.counts) * width
     cdef double lowest = 0, per_label = max(1e-3, -log(smallest))
-    scratch = new_table(12, width, True)
-    job.log_prior = doubles(scratch, 12 * width)
+    scratch = new_table(11, width, True)
+    job.log_prior = doubles(scratch, 11 * width)
     job.logs = job.log_prior + width
     job.spare = job.logs + 4 * width
     job.wide = job.spare + 4 * width
@@ -126,30 +126,41 @@ cdef void sum_types(
         first += n_classes
 
 
+cdef inline Py_ssize_t pair_ahead(const Rows* rows, int64_t label) noexcept nogil:
+    return rows.codes[min(label + LOOK_AHEAD, rows.indptr[rows.size] - 1)]
+
+
 cdef inline void scatter(
-    Row* kind, Group* _group, double* counts, const int32_t* codes, int64_t n, const double* q,
+    Row* kind, Group* _group, const Rows* rows, Py_ssize_t row, double* counts, const double* q,
     Py_ssize_t any_width,
 ) noexcept nogil:
-    """Add each task's q to the counts of its n labels.
+    """Add each task's q to the counts of its labels.
 
     Codes are read several at a time, since a read after a write to the counts must wait.
     """
     cdef Py_ssize_t g, width = fixed_width(kind, any_width)
     cdef Py_ssize_t[4] at
-    cdef int64_t e = 0
-    if Group is One and Row is not AnyRow:
-        while e + 4 <= n:
-            for g in range(4):
-                at[g] = codes[e + g]
-            for g in range(4):
-                row_add(counts + at[g] * width, q, width)
-            e += 4
-    while e < n:
-        for g in range(<Py_ssize_t>sizeof(Group)):
-            at[g] = codes[g * n + e]
-        for g in range(<Py_ssize_t>sizeof(Group)):
-            row_add(counts + at[g] * width, q + g * width, width)
-        e += 1
+    cdef int64_t e = 0, first = rows.indptr[row], n = rows.indptr[row + 1] - first
+    cdef const int32_t* codes = rows.codes + first
+    if Row is AnyRow:
+        for e in range(n):
+            row_add_fetching(
+                counts + codes[e] * width, q, counts + pair_ahead(rows, first + e) * width, width
+            )
+    else:
+        if Group is One:
+            while e + 4 <= n:
+                for g in range(4):
+                    at[g] = codes[e + g]
+                for g in range(4):
+                    row_add(counts + at[g] * width, q, width)
+                e += 4
+        while e < n:
+            for g in range(<Py_ssize_t>sizeof(Group)):
+                at[g] = codes[g * n + e]
+            for g in range(<Py_ssize_t>sizeof(Group)):
+                row_add(counts + at[g] * width, q + g * width, width)
+            e += 1
 
 
 cdef inline void table_group(
@@ -161,17 +172,18 @@ cdef inline void table_group(
     cdef const double* table = job.table
     cdef const int32_t* codes = rows.codes + rows.indptr[row]
     cdef int64_t e, run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
-    cdef int64_t last = rows.indptr[rows.size] - rows.indptr[row] - 1
+    cdef const double* later
     cdef double total, product = job.product
     if is_direct(rows, job.direct, row, size):
         for g in range(size):
             row_copy(q + g * width, job.prior, width)
         for e in range(n):
             if Row is AnyRow:
-                row_prefetch(job.counts + codes[e] * width, width)
-                row_prefetch(table + codes[min(e + LOOK_AHEAD, last)] * width, width)
-            for g in range(size):
-                row_multiply(q + g * width, table + codes[g * n + e] * width, width)
+                later = table + pair_ahead(rows, rows.indptr[row] + e) * width
+                row_multiply_fetching(q, table + codes[e] * width, later, width)
+            else:
+                for g in range(size):
+                    row_multiply(q + g * width, table + codes[g * n + e] * width, width)
         for g in range(size):
             total = row_sum(q + g * width, width)
             row_scale(q + g * width, 1 / total, width)
@@ -191,7 +203,7 @@ cdef inline void table_group(
         finish_logs(rows, job, row, size)
         for g in range(size):
             row_copy(q + g * width, job.logs + g * width, width)
-    scatter(kind, group, job.counts, codes, n, q, width)
+    scatter(kind, group, rows, row, job.counts, q, width)
     if job.write:
         for g in range(size):
             row_copy(job.spare + g * width, q + g * width, width)
