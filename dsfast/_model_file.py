@@ -114,9 +114,8 @@ def _parse(body: memoryview, header_size: int) -> Contents:
         if dtype.kind not in "biufMmO":
             raise ValueError(f"its {name} have the unknown type {dtype}")
         array = np.fromiter(values, dtype, len(values))
-        if len(encode_column(array, "label" if name == "classes" else "worker").values) != len(
-            array
-        ):
+        distinct = encode_column(array, "label" if name == "classes" else "worker").values
+        if len(distinct) != len(array):
             raise ValueError(f"its {name} are repeated or missing")
         return array
 

@@ -7,7 +7,7 @@ from .._result import Result
 from .._values import to_list
 from ..io import LabelFile
 from ..io._spelling import label_key, matcher
-from ..methods import METHODS
+from ..methods import COMMON_STARTS, METHODS
 from ..methods.aggregate import aggregate
 from ._inputs import comma_list, known_labels, worker_weights
 from ._terminal import fit_progress, tell
@@ -81,7 +81,7 @@ def method_options(args: Namespace) -> dict[str, Any]:
     """The options that were given. One that the method lacks is refused, before any reading."""
     options = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
     for name, value in options.items():
-        if name == "init" and value in ("auto", "votes"):  # every method takes these
+        if name == "init" and value in COMMON_STARTS:
             continue
         if name not in METHODS[args.method].defaults:
             given = f"--init {value}" if name == "init" else _flag(name)

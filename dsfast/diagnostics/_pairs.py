@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import rel_entr
 
+from .._label_matrix import pair_keys
 from .._types import Flags, Floats
 from ._labels import Labels, ratio
 from ._overlap import Overlap, count_overlap
@@ -106,8 +107,7 @@ def _agreement_by_confusion(labels: Labels, proba: Floats, first: Any, second: A
     """How often each pair would agree if independent. Workers who share a bias agree more."""
     theirs = labels.where(np.isin(labels.worker, [first, second]))
     n_classes = labels.n_classes
-    keys = theirs.worker.astype(np.int64) * n_classes + theirs.given
-    keys, rows = np.unique(keys, return_inverse=True)
+    keys, rows = np.unique(pair_keys(theirs.worker, theirs.given, n_classes), return_inverse=True)
     mass = theirs.class_mass(rows, len(keys), proba)  # a row for each (worker, given) that occurs
     starts = np.searchsorted(keys, np.arange(labels.n_workers + 1) * n_classes)
     agreement = np.empty(len(first))

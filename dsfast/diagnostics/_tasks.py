@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._method import log_odds
 from .._types import Floats
 from ._labels import Labels, ratio
 
@@ -28,7 +29,7 @@ def misfit(labels: Labels, accuracy: Floats) -> Floats:
     """
     if labels.n_classes < 2:
         return np.full(labels.n_tasks, np.nan)
-    weight = np.log(accuracy * (labels.n_classes - 1) / (1 - accuracy))
+    weight = log_odds(accuracy, labels.n_classes)
     won = labels.tally(weight[labels.worker]).max(axis=1)
     expected = labels.sum_by_task((weight * accuracy)[labels.worker])
     variance = labels.sum_by_task((weight**2 * accuracy * (1 - accuracy))[labels.worker])

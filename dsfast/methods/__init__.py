@@ -21,6 +21,9 @@ METHODS: dict[str, type[Method]] = {
     for method in (Auto, ProjectedEM, DawidSkene, Majority, Shrunk, Wawa, MACE, GLAD, EBCC)
 }
 
+COMMON_STARTS = ("auto", "votes")
+"""The names of starts that every method takes."""
+
 _SMALLEST_PRIOR = 1e-100
 
 
@@ -29,7 +32,7 @@ def create_method(name: Any, options: dict[str, Any], classes: Values) -> Method
     kind = METHODS[one_of(name, "method", METHODS)]
     options = {option: value for option, value in options.items() if value is not None}
     if "init" in options and "init" not in kind.defaults:  # such a method has one start of its own
-        one_of(options.pop("init"), f"init for {name}, if it is a name,", ["auto", "votes"])
+        one_of(options.pop("init"), f"init for {name}, if it is a name,", COMMON_STARTS)
     if "class_prior" in options:
         options["class_prior"] = checked_prior(options["class_prior"], classes)
     return kind(**options)

@@ -42,6 +42,7 @@ def vote_step(Shard shard, log_odds, log_prior, bint write=False):
     cdef Py_ssize_t step = max(1, BLOCK_VALUES // width)
     cdef Totals totals = new_totals(shard.pairs.size, 1, width)
     cdef const double* odds = doubles(log_odds, shard.pairs.size)
+    cdef const double* unpadded = doubles(log_prior, n_classes)
     cdef double* hits = doubles(totals.counts, shard.pairs.size)
     cdef double* mass = doubles(totals.mass, width)
     scratch = new_table(1, (step + 1) * width + step, False)
@@ -50,7 +51,7 @@ def vote_step(Shard shard, log_odds, log_prior, bint write=False):
     cdef double* q
     cdef int64_t e
     for i in range(width):
-        prior[i] = doubles(log_prior, n_classes)[i] if i < n_classes else -INFINITY
+        prior[i] = unpadded[i] if i < n_classes else -INFINITY
     with nogil:
         while first < rows.size:
             size = min(step, rows.size - first)
