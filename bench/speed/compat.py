@@ -22,12 +22,12 @@ MOST_LABELS = {"OneCoinDawidSkene": 50_000}
 def race(name, frame):
     """The speed ratio, the labels that differ apart from ties, and whether the iterations match."""
     theirs, ours = getattr(aggregation, name)(), getattr(crowdkit, name)()
-    runs = [partial(model.fit_predict, frame) for model in (theirs, ours, ours, ours)]
-    their_time, *our_times = best_times(*runs, rounds=2 if "Skene" in name else 5)
+    runs = [partial(model.fit_predict, frame) for model in (theirs, ours)]
+    their_time, our_time = best_times(*runs, rounds=2 if "Skene" in name else 5)
     top = np.sort(theirs.probas_.to_numpy(), axis=1)
     differ = (ours.labels_ != theirs.labels_) & (top[:, -1] - top[:, -2] > 1e-9)
     n_iter = [len(getattr(model, "loss_history_", [])) for model in (theirs, ours)]
-    return their_time / min(our_times), differ.sum(), n_iter[0] == n_iter[1]
+    return their_time / our_time, differ.sum(), n_iter[0] == n_iter[1]
 
 
 def measure(sets):

@@ -41,15 +41,10 @@ def against_crowd_kit(sets, ratios):
     rows, found = [], []
 
     def race(name, frame, their_model, our_fit, rounds):
-        # Our fit takes several turns to each of theirs, since it is over so much sooner.
-        theirs, *ours = best_times(
-            partial(their_model.fit_predict, frame), *[our_fit] * 3, rounds=rounds
-        )
+        theirs, ours = best_times(partial(their_model.fit_predict, frame), our_fit, rounds=rounds)
         iterations = f"{len(their_model.loss_history_)} and {our_fit().n_iter}"
-        ratio = theirs / min(ours)
-        rows.append(
-            [name, f"{len(frame):,}", iterations, ms(theirs), ms(min(ours)), f"{ratio:.0f}x"]
-        )
+        ratio = theirs / ours
+        rows.append([name, f"{len(frame):,}", iterations, ms(theirs), ms(ours), f"{ratio:.0f}x"])
         return ratio
 
     for name, (frame, _) in sets.items():
