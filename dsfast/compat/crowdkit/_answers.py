@@ -49,11 +49,7 @@ class Column(NamedTuple):
         return index.infer_objects() if self.values.dtype == index.dtype == object else index
 
     def sorted_order(self) -> Values:
-        if self.is_category:
-            return self.to_array().argsort()
-        if self.values.dtype == object:
-            return np.array(sort_order(self.values), np.intp)
-        return self.values.argsort()
+        return self.to_array().argsort() if self.is_category else sort_order(self.values)
 
     def reordered(self, order: Values) -> "Column":
         code_of = np.full(self.size + 1, -1, np.int32)
