@@ -40,16 +40,16 @@ def test_one_iteration(benchmark, runner, method, n_classes):
     if runner == "scipy":
         assert np.isfinite(benchmark(baselines.baseline(method, triples).fit, 1)).all()
         return
-    from dsfast._method import Run
+    from dsfast.em.local import local_shards
+    from dsfast.em.method import Run
     from dsfast.methods import create_method
-    from dsfast.methods.aggregate import local_crowd
 
     dsfast.set_instruction_set(runner)
     votes = dsfast.LabelMatrix.from_triples(*triples)
     started = fit(votes, method, 1)
-    run = Run("votes", started.model._learnt["states" if method == "dawid_skene" else "hits"])
-    crowd = local_crowd(votes, None, started.proba)
-    benchmark(create_method(method, {}, votes.classes).iterate, crowd, run)
+    run = Run("votes", started.model._stats["confusion" if method == "dawid_skene" else "correct"])
+    shards = local_shards(votes, None, started.proba)
+    benchmark(create_method(method, {}, votes.classes).iterate, shards, run)
     assert run.history[-1] >= started.history[0]
 
 

@@ -64,12 +64,12 @@ DS_INLINE void row_add_product(double *x, const double *y, const double *z, cons
 DS_INLINE void row_difference(double *x, const double *y, const double *z, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) = AT(y) - AT(z))
 }
-/* z = scale * r + anchor * start. Adds scale * r to mass, and how far z moved to change.
+/* z = scale * r + start_share * start. Adds scale * r to sum, and how far z moved to change.
  * A comparison has the integer type of the same width, which can clear the sign. */
-DS_INLINE void row_update(double *z, double *mass, double *change, const double *r, double scale,
-                          const double *start, double anchor, ptrdiff_t width) {
-    DS_ALONG_ROW(V own = AT(r) * scale, next = own + AT(start) * anchor, d = next - AT(z);
-                 AT(z) = next; AT(mass) += own;
+DS_INLINE void row_update(double *z, double *sum, double *change, const double *r, double scale,
+                          const double *start, double start_share, ptrdiff_t width) {
+    DS_ALONG_ROW(V own = AT(r) * scale, next = own + AT(start) * start_share, d = next - AT(z);
+                 AT(z) = next; AT(sum) += own;
                  AT(change) += (V)((__typeof__(d < d))d & INT64_MAX))
 }
 

@@ -39,32 +39,32 @@ if _TYPE_CHECKING:
     from . import reference as reference
     from . import simulate as simulate
     from . import steps as steps
-    from ._comparison import Comparison, compare
-    from ._evaluation import Scores, evaluate
-    from ._label_matrix import LabelMatrix
-    from ._model import Model
-    from ._prediction import Answer, Prediction
-    from ._result import Result
     from .diagnostics import Diagnosis, diagnose
+    from .evaluation.comparison import Comparison, compare
+    from .evaluation.scores import Scores, evaluate
     from .io import LabelFile, read
-    from .methods.aggregate import aggregate
-    from .methods.models import confusion_model, load, one_coin_model
-    from .methods.moments import estimate_moments
+    from .labels.matrix import LabelMatrix
+    from .models.aggregate import aggregate
+    from .models.known import confusion_model, one_coin_model
+    from .models.model import Model, load
+    from .models.moments import estimate_moments
+    from .models.prediction import Answer, Prediction
+    from .models.result import Result
     from .steps import get_include
 else:
     _MODULES = ("compat", "dask", "reference", "simulate", "steps")
     _HOMES = {
-        "_comparison": ("Comparison", "compare"),
-        "_evaluation": ("Scores", "evaluate"),
-        "_label_matrix": ("LabelMatrix",),
-        "_model": ("Model",),
-        "_prediction": ("Answer", "Prediction"),
-        "_result": ("Result",),
         "diagnostics": ("Diagnosis", "diagnose"),
+        "evaluation.comparison": ("Comparison", "compare"),
+        "evaluation.scores": ("Scores", "evaluate"),
         "io": ("LabelFile", "read"),
-        "methods.aggregate": ("aggregate",),
-        "methods.models": ("confusion_model", "load", "one_coin_model"),
-        "methods.moments": ("estimate_moments",),
+        "labels.matrix": ("LabelMatrix",),
+        "models.aggregate": ("aggregate",),
+        "models.known": ("confusion_model", "one_coin_model"),
+        "models.model": ("Model", "load"),
+        "models.moments": ("estimate_moments",),
+        "models.prediction": ("Answer", "Prediction"),
+        "models.result": ("Result",),
         "steps": ("get_include",),
     }
 

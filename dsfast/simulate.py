@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import (
+from ._utils.checks import (
     MAX_COUNT,
     count_within_limit,
     distributions,
@@ -19,9 +19,9 @@ from ._checks import (
     real_number,
     whole_number,
 )
-from ._label_matrix import LabelMatrix
-from ._memory import require_memory
-from ._types import Codes, Floats
+from ._utils.memory import require_memory
+from ._utils.types import Codes, Floats
+from .labels.matrix import LabelMatrix
 
 __all__ = ["Simulation", "confusion", "experts_among_spammers", "one_coin", "two_types"]
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._checks import MAX_COUNT, one_of, real_number, whole_number
 from ._core import capi
-from ._memory import require_memory
-from ._types import Floats, Values
-from .methods.moments import Moments
+from ._utils.checks import MAX_COUNT, one_of, real_number, whole_number
+from ._utils.memory import require_memory
+from ._utils.types import Floats, Values
 from .methods.projected_em import check_moments
+from .models.moments import Moments
 
 __all__ = ["Posteriors", "e_step", "estimate_moments", "m_step"]
 

@@ -1,61 +1,63 @@
-"""The layers of docs/architecture.md, and the names that are public for ever."""
+"""The layers of docs/architecture.md."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
-import pytest
 from helpers import ROOT
 
-import dsfast
-
 LAYERS = [
-    {"cli", "compat", "dask", "_partitions", "__main__"},
-    {"io", "diagnostics", "simulate", "steps", "_evaluation", "_comparison"},
+    {"__main__"},
+    {"cli", "compat", "dask"},
+    {"io"},
+    {"diagnostics"},
+    {"evaluation"},
+    {"simulate", "steps"},
+    {"models"},
     {"methods"},
-    None,  # every other module
+    {"em"},
+    {"labels"},
+    {"_utils"},
     {"_core"},
 ]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+SOURCES = sorted((ROOT / "dsfast").rglob("*.py"))
 
 
-def depth(module):
-    return next((at for at, names in enumerate(LAYERS) if module in (names or ())), 3)
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
 def imports(path):
-    """The modules directly under dsfast that a file imports."""
-    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    """The modules of dsfast that a file imports, at any depth of its code."""
+    package, modules = ".".join(path.relative_to(ROOT).parts[:-1]), set(map(module_name, SOURCES))
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name.startswith("dsfast."))
+        elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
-            names = [f"{module}.{alias.name}" for alias in node.names]
-            yield from (name.split(".")[1] for name in names if name.startswith("dsfast."))
+            for alias in node.names:
+                name = f"{module}.{alias.name}"
+                if (name := name if name in modules else module).startswith("dsfast."):
+                    yield name
 
 
 def test_imports_point_down():
-    for path in (ROOT / "dsfast").rglob("*.py"):
+    for path in SOURCES:
         owner = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        others = {name.split(".")[1] for name in imports(path)} - {owner}
         if owner == "reference":
-            assert set(imports(path)) <= {"reference"}
+            assert not others, path
         elif owner != "__init__":
-            assert all(depth(module) >= depth(owner) for module in imports(path)), path
+            assert all(DEPTH[other] > DEPTH[owner] for other in others), path
 
 
-PUBLIC = {
-    "": "Answer Comparison Diagnosis LabelFile LabelMatrix Model Prediction Result Scores "
-    "aggregate available_instruction_sets compare confusion_model diagnose estimate_moments "
-    "evaluate get_include get_instruction_set load one_coin_model read set_instruction_set",
-    "compat.crowdkit": "DawidSkene MajorityVote OneCoinDawidSkene Wawa",
-    "dask": "Result aggregate",
-    "reference": "Result aggregate",
-    "simulate": "Simulation confusion experts_among_spammers one_coin two_types",
-    "steps": "Posteriors e_step estimate_moments m_step",
-}
+def test_no_import_goes_in_a_circle():
+    graph = {module_name(path): set(imports(path)) - {module_name(path)} for path in SOURCES}
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # or it raises
 
 
-@pytest.mark.parametrize("path", PUBLIC)
-def test_public_names(path):
-    module = dsfast
-    for name in filter(None, path.split(".")):
-        module = getattr(module, name)
-    assert sorted(module.__all__) == PUBLIC[path].split()
-    assert all(getattr(module, name).__doc__ for name in module.__all__)
+def test_the_report_reads_only_public_fields():
+    for path in (ROOT / "dsfast" / "diagnostics" / "report").glob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        assert not [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.attr[0] == "_"]

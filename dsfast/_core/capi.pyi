@@ -1,4 +1,4 @@
-from .._types import Floats, Values
+from .._utils.types import Floats, Values
 
 capsule: object
 

@@ -1,4 +1,4 @@
-from .._types import Codes, Offsets
+from .._utils.types import Codes, Offsets
 from .shard import Pairs
 
 def number_pairs(

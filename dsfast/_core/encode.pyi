@@ -1,6 +1,6 @@
 from typing import Any
 
-from .._types import Codes, Offsets, Values
+from .._utils.types import Codes, Offsets, Values
 
 def encode_integers(values: Values) -> tuple[Codes, Codes]: ...
 def encode_text(data: Values, offsets: Offsets) -> tuple[Codes, Codes]: ...

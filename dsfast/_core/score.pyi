@@ -1,12 +1,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._types import Codes, Flags, Floats, Offsets
+from .._utils.types import Codes, Flags, Floats, Offsets
 from .shard import Pairs
 
-class Rule: ...
+class Predictor: ...
 
-class VoteRule(Rule):
+class VotePredictor(Predictor):
     def __init__(
         self,
         pairs: Pairs,
@@ -15,7 +15,7 @@ class VoteRule(Rule):
         log_prior: Floats | None = None,
     ) -> None: ...
 
-class TableRule(Rule):
+class TablePredictor(Predictor):
     def __init__(
         self,
         pairs: Pairs,
@@ -24,19 +24,19 @@ class TableRule(Rule):
         right: Floats,
         wrong: Floats,
         spread: Floats,
-        mix: Floats | None = None,
+        worker_prior: Floats | None = None,
     ) -> None: ...
 
-class MixedRule(Rule):
-    def __init__(self, first: Rule, second: Rule, share: float) -> None: ...
+class MixedPredictor(Predictor):
+    def __init__(self, first: Predictor, second: Predictor, share: float) -> None: ...
 
-class BlendedRule(Rule):
-    def __init__(self, model: Rule, vote: VoteRule) -> None: ...
+class BlendedPredictor(Predictor):
+    def __init__(self, model: Predictor, vote: VotePredictor) -> None: ...
 
 class Scorer:
     def __init__(
         self,
-        rule: Rule,
+        predictor: Predictor,
         pairs: Pairs,
         worker_index: dict[Any, int],
         class_index: dict[Any, int],

@@ -1,6 +1,6 @@
 """Scoring new tasks with fixed parameters.
 
-A Rule turns one task's labels into probabilities. Its arrays have one entry for each known
+A Predictor turns one task's labels into probabilities. Its arrays have one entry for each known
 worker and a last one for a new worker. Nothing here is written after construction, so a
 Scorer may be shared among threads.
 """
@@ -33,7 +33,7 @@ cdef void softmax(double* x, Py_ssize_t n) noexcept nogil:
     normalise(x, n)
 
 
-cdef class Rule:
+cdef class Predictor:
     cdef Py_ssize_t n_classes, n_scratch
     cdef list kept
 
@@ -47,7 +47,7 @@ cdef class Rule:
 
 
 @cython.final
-cdef class VoteRule(Rule):
+cdef class VotePredictor(Predictor):
     """A label adds its weight to its own class: its pair's, or else its worker's.
 
     With a log_prior the sums are log-odds. Without one they are votes, and give shares.
@@ -84,13 +84,13 @@ cdef class VoteRule(Rule):
 
 
 @cython.final
-cdef class TableRule(Rule):
-    """Log-probabilities of each label in each state, with state = type * n_classes + class.
+cdef class TablePredictor(Predictor):
+    """Log-probabilities of each label in each state, with state = subtype * n_classes + class.
 
     A pair that was seen has its row in `seen`. For any other, the entry is
     right[worker, state] where the label names the state's class, and
-    wrong[worker, state] + spread[label, state] elsewhere. With `mix`, the prior is in
-    proportion to the sum of mix[worker, state] over the task's labels.
+    wrong[worker, state] + spread[label, state] elsewhere. With `worker_prior`, the prior is in
+    proportion to the sum of worker_prior[worker, state] over the task's labels.
     """
 
     cdef Py_ssize_t n_states
@@ -99,9 +99,11 @@ cdef class TableRule(Rule):
     cdef const double* right
     cdef const double* wrong
     cdef const double* spread
-    cdef const double* mix
+    cdef const double* worker_prior
 
-    def __init__(self, Pairs pairs not None, log_prior, seen, right, wrong, spread, mix=None):
+    def __init__(
+        self, Pairs pairs not None, log_prior, seen, right, wrong, spread, worker_prior=None
+    ):
         self.n_classes = pairs.n_classes
         self.n_states = self.n_scratch = len(log_prior)
         if self.n_states == 0 or self.n_states % max(self.n_classes, 1):
@@ -111,18 +113,18 @@ cdef class TableRule(Rule):
         self.right = self.keep(right, (pairs.n_workers + 1) * self.n_states)
         self.wrong = self.keep(wrong, (pairs.n_workers + 1) * self.n_states)
         self.spread = self.keep(spread, self.n_classes * self.n_states)
-        if mix is not None:
-            self.mix = self.keep(mix, (pairs.n_workers + 1) * self.n_states)
+        if worker_prior is not None:
+            self.worker_prior = self.keep(worker_prior, (pairs.n_workers + 1) * self.n_states)
 
     cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
         cdef Py_ssize_t s, at, n_states = self.n_states
         cdef int64_t i
         for s in range(n_states):
-            scratch[s] = self.log_prior[s] if self.mix == NULL else 0
-        if self.mix != NULL:
+            scratch[s] = self.log_prior[s] if self.worker_prior == NULL else 0
+        if self.worker_prior != NULL:
             for i in range(n):
                 for s in range(n_states):
-                    scratch[s] += self.mix[votes[i].worker * n_states + s]
+                    scratch[s] += self.worker_prior[votes[i].worker * n_states + s]
             for s in range(n_states):
                 scratch[s] = log(scratch[s])
         for i in range(n):
@@ -144,13 +146,13 @@ cdef class TableRule(Rule):
 
 
 @cython.final
-cdef class MixedRule(Rule):
-    """(1 - share) of the first rule's probabilities, and `share` of the second's."""
+cdef class MixedPredictor(Predictor):
+    """(1 - share) of the first predictor's probabilities, and `share` of the second's."""
 
-    cdef Rule first, second
+    cdef Predictor first, second
     cdef double share
 
-    def __init__(self, Rule first not None, Rule second not None, double share):
+    def __init__(self, Predictor first not None, Predictor second not None, double share):
         self.first, self.second, self.share = first, second, share
         self.n_classes = first.n_classes
         self.n_scratch = first.n_classes + max(first.n_scratch, second.n_scratch)
@@ -164,13 +166,13 @@ cdef class MixedRule(Rule):
 
 
 @cython.final
-cdef class BlendedRule(Rule):
+cdef class BlendedPredictor(Predictor):
     """A model's probabilities, tempered with a weighted vote."""
 
-    cdef Rule model
-    cdef VoteRule vote
+    cdef Predictor model
+    cdef VotePredictor vote
 
-    def __init__(self, Rule model not None, VoteRule vote not None):
+    def __init__(self, Predictor model not None, VotePredictor vote not None):
         self.model, self.vote = model, vote
         self.n_classes, self.n_scratch = model.n_classes, max(model.n_classes, model.n_scratch)
 
@@ -185,25 +187,25 @@ cdef class BlendedRule(Rule):
 
 @cython.final
 cdef class Scorer:
-    """A rule with the identifiers of its workers and classes.
+    """A predictor with the identifiers of its workers and classes.
 
     on_stranger(worker) is called for an unknown worker and may refuse it.
     on_unknown(label) is called for an unknown label, and returns only if it means "no label".
     """
 
-    cdef Rule rule
+    cdef Predictor predictor
     cdef Pairs pairs
     cdef dict worker_index, class_index
     cdef list classes
     cdef object on_stranger, on_unknown
 
     def __init__(
-        self, Rule rule not None, Pairs pairs not None, dict worker_index not None,
+        self, Predictor predictor not None, Pairs pairs not None, dict worker_index not None,
         dict class_index not None, on_stranger, on_unknown,
     ):
-        if (len(worker_index), len(class_index)) != (pairs.n_workers, rule.n_classes):
+        if (len(worker_index), len(class_index)) != (pairs.n_workers, predictor.n_classes):
             raise ValueError("the model's workers and classes must be distinct")
-        self.rule, self.pairs = rule, pairs
+        self.predictor, self.pairs = predictor, pairs
         self.worker_index, self.class_index = worker_index, class_index
         self.classes = list(class_index)
         self.on_stranger, self.on_unknown = on_stranger, on_unknown
@@ -239,10 +241,10 @@ cdef class Scorer:
 
     def score_one(self, tuple workers not None, tuple labels not None):
         """Returns the label, its probability, whether it is tied, and all the probabilities."""
-        cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.rule.n_classes
+        cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.predictor.n_classes
         if len(labels) != size:
             raise ValueError(f"there are {size} workers but {len(labels)} labels")
-        cdef Py_ssize_t n_doubles = n_classes + self.rule.n_scratch
+        cdef Py_ssize_t n_doubles = n_classes + self.predictor.n_scratch
         memory = empty(n_doubles + 2 * size, cnp.NPY_FLOAT64)
         cdef double* q = doubles(memory, n_doubles + 2 * size)
         cdef Vote* votes = <Vote*>(q + n_doubles)
@@ -251,7 +253,7 @@ cdef class Scorer:
             n += self.identify(workers[i], labels[i], votes + n)
         if n == 0:
             return None, 0.0, n_classes > 1, (1.0 / max(n_classes, 1),) * n_classes
-        self.rule.score(votes, n, q, q + n_classes)
+        self.predictor.score(votes, n, q, q + n_classes)
         i = winner(q, n_classes, &tied)
         q[i] = min(q[i], 1.0)
         return self.classes[i], q[i], tied, tuple([q[n] for n in range(n_classes)])
@@ -261,7 +263,7 @@ cdef class Scorer:
         indptr, codes, task, proba,
     ):
         """Write the probabilities of a label matrix's rows into proba[task, class]."""
-        cdef Py_ssize_t i, n_rows = len(task), n_classes = self.rule.n_classes
+        cdef Py_ssize_t i, n_rows = len(task), n_classes = self.predictor.n_classes
         cdef const int64_t* start = int64s(indptr, n_rows + 1)
         cdef const int32_t* code = int32s(codes, start[n_rows])
         cdef const int32_t* row_task = int32s(task, n_rows)
@@ -269,10 +271,10 @@ cdef class Scorer:
         cdef int64_t e, longest = 0
         for i in range(n_rows):
             longest = max(longest, start[i + 1] - start[i])
-        cdef Py_ssize_t n_doubles = self.rule.n_scratch + 2 * (pairs.size + longest)
+        cdef Py_ssize_t n_doubles = self.predictor.n_scratch + 2 * (pairs.size + longest)
         memory = empty(n_doubles, cnp.NPY_FLOAT64)
         cdef double* scratch = doubles(memory, n_doubles)
-        cdef Vote* known = <Vote*>(scratch + self.rule.n_scratch)
+        cdef Vote* known = <Vote*>(scratch + self.predictor.n_scratch)
         cdef Vote* votes = known + pairs.size
         for i in range(pairs.size):
             if not self.identify(workers[pairs.workers[i]], classes[pairs.labels[i]], known + i):
@@ -281,7 +283,7 @@ cdef class Scorer:
             for i in range(n_rows):
                 for e in range(start[i], start[i + 1]):
                     votes[e - start[i]] = known[code[e]]
-                self.rule.score(
+                self.predictor.score(
                     votes, start[i + 1] - start[i], out + row_task[i] * n_classes, scratch
                 )
 

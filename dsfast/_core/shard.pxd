@@ -26,13 +26,18 @@ cdef struct Rows:
 cdef class Shard:
     cdef readonly Pairs pairs
     cdef readonly object indptr, codes, task, gold, proba
-    cdef public dict state
     cdef Rows rows
+    cdef object counted
+    cdef const double* labels_by_pair(self) except NULL
 
 
-cdef class Totals:
-    cdef public object counts, mass
-    cdef public double log_likelihood, change
+cdef class Counts:
+    cdef readonly object by_pair, by_state
+    cdef readonly double log_likelihood, change
+
+
+cdef class Responsibilities:
+    cdef readonly object starts, pattern, z
 
 
 cdef inline int32_t gold_of(const Rows* rows, Py_ssize_t row) noexcept nogil:

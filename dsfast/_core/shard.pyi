@@ -1,6 +1,6 @@
 from typing import Any, Self
 
-from .._types import Codes, Floats, Offsets
+from .._utils.types import Codes, Floats, Offsets
 
 class Pairs:
     worker: Codes
@@ -23,7 +23,6 @@ class Shard:
     task: Codes
     gold: Codes | None
     proba: Floats
-    state: dict[str, Any]
     def __init__(
         self,
         pairs: Pairs,
@@ -32,18 +31,23 @@ class Shard:
         task: Codes,
         gold: Codes | None,
         proba: Floats,
-        state: dict[str, Any] | None = None,
     ) -> None: ...
 
-class Totals:
-    counts: Floats
-    mass: Floats
+class Counts:
+    by_pair: Floats
+    by_state: Floats
     log_likelihood: float
     change: float
     def __init__(
-        self, counts: Floats, mass: Floats, log_likelihood: float = 0.0, change: float = 0.0
+        self, by_pair: Floats, by_state: Floats, log_likelihood: float = 0.0, change: float = 0.0
     ) -> None: ...
-    def __iadd__(self, other: Totals) -> Self: ...
+    def __iadd__(self, other: Counts) -> Self: ...
+
+class Responsibilities:
+    starts: Floats
+    pattern: Codes
+    z: Floats
+    def __init__(self, starts: Floats, pattern: Codes, z: Floats | None = None) -> None: ...
 
 def padded_width(n_states: int) -> int: ...
 def realigned(value: Any) -> Any: ...

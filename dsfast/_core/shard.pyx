@@ -1,9 +1,9 @@
-"""What the kernels take and give: pairs, a range of tasks, and totals that add."""
+"""What the kernels take and give: pairs, a range of tasks, and counts that add."""
 
 cimport numpy as cnp
 
-from .arrays cimport doubles, frozen, int32s, int64s, zeros
-from .vector cimport row_width
+from .arrays cimport doubles, frozen, int32s, int64s, new_table, zeros
+from .vector cimport row_copy, row_width
 
 cnp.import_array()
 
@@ -52,17 +52,15 @@ cdef class Pairs:
 
 
 cdef class Shard:
-    """A range of CSR rows, none of them empty, with the arrays that a fit keeps for them.
+    """A range of CSR rows, none of them empty, with their gold and their posteriors.
 
     Its indices come from `csr.build`, which is what makes unchecked indexing safe.
-    `state` holds what a method carries from one pass to the next.
     """
 
-    def __init__(self, Pairs pairs not None, indptr, codes, task, gold, proba, dict state=None):
+    def __init__(self, Pairs pairs not None, indptr, codes, task, gold, proba):
         cdef Py_ssize_t size = len(task)
         self.pairs, self.indptr, self.codes = pairs, indptr, codes
         self.task, self.gold, self.proba = task, gold, proba
-        self.state = {} if state is None else state
         self.rows.size = size
         self.rows.n_classes = pairs.n_classes
         self.rows.indptr = int64s(indptr, size + 1)
@@ -73,28 +71,65 @@ cdef class Shard:
         self.rows.worker = pairs.workers
         self.rows.proba = doubles(proba, len(proba) * pairs.n_classes)
 
+    cdef const double* labels_by_pair(self) except NULL:
+        """This shard's own number of labels of each pair, counted on first use."""
+        cdef double* count
+        cdef int64_t e
+        if self.counted is None:
+            self.counted = zeros(self.pairs.size, cnp.NPY_FLOAT64)
+            count = doubles(self.counted, self.pairs.size)
+            with nogil:
+                for e in range(self.rows.indptr[0], self.rows.indptr[self.rows.size]):
+                    count[self.rows.codes[e]] += 1
+        return doubles(self.counted, self.pairs.size)
 
-cdef class Totals:
-    """What a pass over some tasks found. Threads, batches and partitions all add these up.
 
-    counts: float64[pair, column], expected labels
-    mass: float64[column], expected tasks
+cdef class Counts:
+    """The expected counts of an E-step. Threads, batches and partitions all add these up.
+
+    by_pair: float64[pair, column], expected labels
+    by_state: float64[state], expected tasks
     change: how far the posteriors moved, in tasks
     """
 
-    def __init__(self, counts, mass, double log_likelihood=0.0, double change=0.0):
-        self.counts, self.mass = realigned(counts), realigned(mass)
+    def __init__(self, by_pair, by_state, double log_likelihood=0.0, double change=0.0):
+        self.by_pair, self.by_state = realigned(by_pair), realigned(by_state)
         self.log_likelihood, self.change = log_likelihood, change
 
-    def __iadd__(self, Totals other not None):
-        self.counts += other.counts
-        self.mass += other.mass
+    def __iadd__(self, Counts other not None):
+        self.by_pair += other.by_pair
+        self.by_state += other.by_state
         self.log_likelihood += other.log_likelihood
         self.change += other.change
         return self
 
     def __reduce__(self):
-        return Totals, (self.counts, self.mass, self.log_likelihood, self.change)
+        return Counts, (self.by_pair, self.by_state, self.log_likelihood, self.change)
+
+
+cdef class Responsibilities:
+    """What each row of a shard last added to the counts, for a step that takes it out again.
+
+    z: float64[row, state], padded. It begins at starts[pattern[row]], since many rows start alike.
+    """
+
+    def __init__(self, starts, pattern, z=None):
+        cdef Py_ssize_t row, size = len(pattern), width = row_width(starts.shape[1])
+        self.pattern, self.starts = realigned(pattern), new_table(len(starts), width, True)
+        self.starts[:, :starts.shape[1]] = starts
+        self.z = new_table(size, width, False)
+        cdef const int32_t* at = int32s(self.pattern, size)
+        cdef const double* start = doubles(self.starts, len(starts) * width)
+        cdef double* own = doubles(self.z, size * width)
+        if z is not None:
+            self.z[:] = z
+            return
+        with nogil:
+            for row in range(size):
+                row_copy(own + row * width, start + at[row] * width, width)
+
+    def __reduce__(self):
+        return Responsibilities, (self.starts, self.pattern, self.z)
 
 
 def padded_width(Py_ssize_t n_states):

@@ -1,4 +1,4 @@
-from .._types import Codes, Floats
+from .._utils.types import Codes, Floats
 
 def count_votes(
     tasks: Codes,

@@ -25,8 +25,8 @@ cdef extern from "rows.h" nogil:
         double* x, const double* y, const double* z, const double* w, Py_ssize_t width
     )
     void row_update(
-        double* z, double* mass, double* change, const double* r, double scale,
-        const double* start, double anchor, Py_ssize_t width,
+        double* z, double* sum, double* change, const double* r, double scale,
+        const double* start, double start_share, Py_ssize_t width,
     )
     void row_shift(double* x, double shift, Py_ssize_t width)
     double row_max(const double* x, Py_ssize_t width)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from .._checks import one_of
+from .._utils.checks import one_of
 from ..methods import METHODS
 from ._fitting import aggregate_in_view, declare_threads
 from ._inputs import STANDARD, comma_list, declare_labels, known_labels, read_labels
@@ -42,7 +42,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from .._comparison import compare
+    from ..evaluation.comparison import compare
 
     check_files(args, tables=(), others=("output",))
     methods = {

@@ -1,14 +1,14 @@
 """The options that choose a method, and the fit that they ask for."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from typing import Any
 
-from .._result import Result
-from .._values import to_list
+from .._utils.values import to_list
 from ..io import LabelFile
 from ..io._spelling import label_key, matcher
-from ..methods import COMMON_STARTS, METHODS
-from ..methods.aggregate import aggregate
+from ..methods import COMMON_STARTS, METHODS, all_options
+from ..models.aggregate import aggregate
+from ..models.result import Result
 from ._inputs import comma_list, known_labels, worker_weights
 from ._terminal import fit_progress, tell
 
@@ -27,24 +27,16 @@ def _shares(text: str) -> list[float] | dict[str, float]:
     return {name.strip(): numbers(share)[0] for name, _, share in pairs}
 
 
-_OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "max_iter": (int, "N", "the most iterations"),
-    "tol": (float, "X", "stop at a smaller change than this; 0 never stops early"),
-    "init": (str, "START", "auto or votes; for projected_em, also moments or moments_plug_in"),
-    "projection": (float, "X", "how far accuracies are kept from 0 and 1"),
-    "class_prior": (_shares, "SHARES", "fixed class shares, as 0.8,0.2 or no=0.8,yes=0.2"),
-    "smoothing": (float, "X", "pseudo-labels in each row of a confusion matrix"),
-    "weights": (str, "FILE", "a table with the columns worker and weight"),
-    "seed": (int, "N", "for the random starts"),
-    "n_restarts": (int, "N", "how many random starts"),
-    "n_subtypes": (int, "N", "subtypes of each class"),
+_OPTIONS = all_options()
+_KINDS: dict[type, tuple[dict[str, Any], str]] = {
+    int: ({"type": int, "metavar": "N"}, ""),
+    float: ({"type": float, "metavar": "X"}, ""),
+    str: ({"metavar": "NAME"}, ""),
+    bool: ({"action": BooleanOptionalAction}, ""),
+    tuple: ({"type": _shares, "metavar": "SHARES"}, ", as 0.8,0.2 or no=0.8,yes=0.2"),
+    dict: ({"metavar": "FILE"}, ", in a table with the columns worker and weight"),
 }
-
-
-def _methods_with(option: str) -> str:
-    """The methods that take an option, or nothing if all do."""
-    names = [name for name, method in METHODS.items() if option in method.defaults]
-    return ", ".join(names) if len(names) < len(METHODS) else ""
+"""For each kind of option, how argparse reads it and how the help says to write it."""
 
 
 def declare_threads(group: Any) -> None:
@@ -68,9 +60,11 @@ def declare_fit(parser: ArgumentParser) -> None:
     )
     gold.add_argument("--use-gold", action="store_true", help="use the gold in the labels' file")
     declare_threads(group)
-    for name, (kind, metavar, meaning) in _OPTIONS.items():
-        scope = f" ({methods})" if name != "init" and (methods := _methods_with(name)) else ""
-        group.add_argument(_flag(name), type=kind, metavar=metavar, help=meaning + scope)
+    for name, (option, methods) in _OPTIONS.items():
+        reading, form = _KINDS[option.kind]
+        is_general = name == "init" or len(methods) == len(METHODS)
+        scope = "" if is_general else f" ({', '.join(methods)})"
+        group.add_argument(_flag(name), help=option.meaning + form + scope, **reading)
 
 
 def _flag(option: str) -> str:
@@ -83,11 +77,11 @@ def method_options(args: Namespace) -> dict[str, Any]:
     for name, value in options.items():
         if name == "init" and value in COMMON_STARTS:
             continue
-        if name not in METHODS[args.method].defaults:
+        if name not in METHODS[args.method].declared:
             given = f"--init {value}" if name == "init" else _flag(name)
             raise ValueError(
                 f"{given} is not an option of the method {args.method}. "
-                f"It goes with --method {_methods_with(name)}."
+                f"It goes with --method {', '.join(_OPTIONS[name][1])}."
             )
     return options
 

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from .._label_matrix import DUPLICATES
-from .._values import to_list
+from .._utils.values import to_list
 from ..io import LabelFile, read
 from ..io._formats import FORMAT_NAMES, LONG
 from ..io._names import field_of
 from ..io._read import read_mapping
 from ..io._spelling import identifier_key, label_key, matcher
 from ..io._write import guarded
+from ..labels.matrix import DUPLICATES
 from ._terminal import read_progress, tell
 
 STANDARD = "-"

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .._atomic import atomic_write
-from .._extras import import_extra
-from .._values import counted
+from .._utils.atomic import atomic_write
+from .._utils.extras import import_extra
+from .._utils.values import counted
 from ..io._write import OUTPUT_FORMATS, Columns, write_table
 from ._inputs import STANDARD
 from ._terminal import printable, tell

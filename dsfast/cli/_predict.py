@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .._label_matrix import LabelMatrix
-from .._values import counted, to_array, to_list
+from .._utils.values import counted, to_array, to_list
 from ..io._spelling import matcher
-from ..methods.models import load
+from ..labels.matrix import LabelMatrix
+from ..models.model import load
 from ._inputs import declare_labels, read_labels
 from ._outputs import check_files, declare_table, put_table
 from ._terminal import tell

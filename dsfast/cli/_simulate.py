@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
-from .._checks import MAX_COUNT, probabilities, whole_number
-from .._label_matrix import declared_classes
-from .._memory import require_memory
-from .._types import Values
+from .._utils.checks import MAX_COUNT, probabilities, whole_number
+from .._utils.memory import require_memory
+from .._utils.types import Values
+from ..labels.matrix import declared_classes
 from ._fitting import numbers
 from ._inputs import comma_list
 from ._outputs import check_files, declare_table, put_table

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._label_matrix import LabelMatrix
-from .._types import Floats
-from ..methods.aggregate import local_crowd
+from .._utils.types import Floats
+from ..em.local import local_shards
+from ..labels.matrix import LabelMatrix
 from ..methods.projected_em import IMBALANCE, moment_start
-from ._labels import Labels, ratio
+from ._labels import FlatLabels, ratio
 from ._workers import skill
 
 _NEAR_CHANCE = 0.1
@@ -29,7 +29,7 @@ class Wisdom(NamedTuple):
     ruling_term: str | None = None
 
 
-def collective_wisdom(labels: Labels, accuracy: Floats, projection: float) -> Wisdom:
+def collective_wisdom(labels: FlatLabels, accuracy: Floats, projection: float) -> Wisdom:
     """Each worker counts once for each label, which on a full matrix is the paper's mean."""
     if labels.n_classes < 2 or not len(labels):
         return Wisdom()
@@ -51,7 +51,7 @@ def affinity(accuracy: Floats, n_classes: int) -> Floats:
     return 2 * np.sqrt(accuracy * wrong) + (n_classes - 2) * wrong
 
 
-def bhattacharyya_bound(labels: Labels, accuracy: Floats) -> float:
+def bhattacharyya_bound(labels: FlatLabels, accuracy: Floats) -> float:
     """The mean over tasks of the bound on the error, summed over each pair of classes."""
     n_classes = labels.n_classes
     if n_classes < 2 or not len(labels):
@@ -71,7 +71,7 @@ def krippendorff_alpha(tally: Any) -> float:
     return float(1 - ratio((differing / (sizes[pairable] - 1)).sum(), by_chance))
 
 
-def group_sizes(labels: Labels) -> Any:
+def group_sizes(labels: FlatLabels) -> Any:
     """The workers in each of the groups that no chain of shared tasks joins."""
     follows = np.diff(labels.task) == 0
     links = labels.worker[:-1][follows], labels.worker[1:][follows]
@@ -83,7 +83,7 @@ def group_sizes(labels: Labels) -> Any:
 def balance_warnings(votes: LabelMatrix, init: str) -> list[str]:
     if not init.startswith("moments"):
         return []
-    share, _ = moment_start(local_crowd(votes, None, np.empty((0, 2))), unbiased=True)
+    share, _ = moment_start(local_shards(votes), unbiased=True)
     if abs(2 * share - 1) >= IMBALANCE:
         return []
     return [
@@ -92,7 +92,7 @@ def balance_warnings(votes: LabelMatrix, init: str) -> list[str]:
     ]
 
 
-def crowd_warnings(labels: Labels, accuracy: float, alpha: float, groups: Any) -> list[str]:
+def crowd_warnings(labels: FlatLabels, accuracy: float, alpha: float, groups: Any) -> list[str]:
     """Where a crowd with some overlap breaks the paper's conditions."""
     warnings, n_classes = [], labels.n_classes
     n_pairs = labels.per_task @ (labels.per_task - 1.0) / 2

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._label_matrix import LabelMatrix
-from .._types import Codes, Flags, Floats
-from ..methods.aggregate import aggregate
+from .._utils.types import Codes, Flags, Floats
+from ..labels.matrix import LabelMatrix
+from ..models.aggregate import aggregate
 
 
-class Labels:
+class FlatLabels:
     """`task`, `worker` and `given` hold the codes of each label, in order of task."""
 
     def __init__(self, task: Codes, worker: Codes, given: Codes, shape: tuple[int, int, int]):
@@ -20,7 +20,7 @@ class Labels:
         self.per_worker = np.bincount(worker, minlength=self.n_workers)
 
     @classmethod
-    def of(cls, votes: LabelMatrix) -> "Labels":
+    def of(cls, votes: LabelMatrix) -> "FlatLabels":
         indptr, worker, given = votes.to_csr()
         task = np.repeat(np.arange(votes.n_tasks, dtype=np.int32), np.diff(indptr))
         return cls(task, worker, given, (votes.n_tasks, votes.n_workers, votes.n_classes))
@@ -28,10 +28,10 @@ class Labels:
     def __len__(self) -> int:
         return len(self.task)
 
-    def where(self, kept: Flags) -> "Labels":
-        return Labels(self.task[kept], self.worker[kept], self.given[kept], self.shape)
+    def where(self, kept: Flags) -> "FlatLabels":
+        return FlatLabels(self.task[kept], self.worker[kept], self.given[kept], self.shape)
 
-    def one_from_each(self, group: Any, priority: Any = None) -> "Labels":
+    def one_from_each(self, group: Any, priority: Any = None) -> "FlatLabels":
         """Of the labels that one group of workers gave a task, only the first by priority."""
         keys = self.task.astype(np.int64) * self.n_workers + group[self.worker]
         order = (
@@ -53,16 +53,16 @@ class Labels:
         sums = np.bincount(cells, weights, self.n_tasks * self.n_classes)
         return sums.reshape(self.n_tasks, self.n_classes)
 
-    def class_mass(self, group: Any, n_groups: int, proba: Floats) -> Floats:
+    def class_counts(self, group: Any, n_groups: int, proba: Floats) -> Floats:
         """[group, true]: how many labels of each group are expected to lie on each true class."""
         entries = np.ones(len(self)), (group, self.task)
         return sparse.csr_array(entries, shape=(n_groups, self.n_tasks)) @ proba
 
     def confusion(self, proba: Floats) -> Floats:
-        """[true, given], for the true classes in `proba`. NaN with under half a label's mass."""
-        mass = self.class_mass(self.given, self.n_classes, proba).T
-        totals = mass.sum(axis=1, keepdims=True)
-        return ratio(mass, totals * (totals >= 0.5))
+        """[true, given], for the true classes in `proba`. NaN with under half a label."""
+        expected = self.class_counts(self.given, self.n_classes, proba).T
+        totals = expected.sum(axis=1, keepdims=True)
+        return ratio(expected, totals * (totals >= 0.5))
 
     def refit(self, **options: Any) -> Floats:
         """[task, class]: the Dawid-Skene posteriors of these labels alone."""

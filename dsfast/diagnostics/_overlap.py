@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._types import Flags
-from ._labels import Labels
+from .._utils.types import Flags
+from ._labels import FlatLabels
 
 LEAST_SHARED = 20
 """Fewer shared tasks than this prove nothing about a pair."""
@@ -24,7 +24,7 @@ class Overlap(NamedTuple):
     agreed: Any
 
 
-def count_overlap(labels: Labels, wrong: Flags) -> tuple[Overlap, bool]:
+def count_overlap(labels: FlatLabels, wrong: Flags) -> tuple[Overlap, bool]:
     """The pairs that share enough tasks, and whether every pair was looked at.
 
     `wrong` marks the labels that look mistaken. No worker may label a task twice.
@@ -59,14 +59,14 @@ def count_overlap(labels: Labels, wrong: Flags) -> tuple[Overlap, bool]:
     return Overlap(*np.hstack([np.zeros((4, 0), int), *found])), n_blocks == 1
 
 
-def _incidence(labels: Labels, columns: Any) -> Any:
+def _incidence(labels: FlatLabels, columns: Any) -> Any:
     return sparse.csr_array(
         (np.ones(len(labels), np.int32), (labels.worker, columns)),
         shape=(labels.n_workers, columns.max() + 1),
     )
 
 
-def _rank_by_mistakes(labels: Labels, wrong: Flags) -> Any:
+def _rank_by_mistakes(labels: FlatLabels, wrong: Flags) -> Any:
     """[worker] from 0 to 1, in an order that puts those with the same mistakes side by side."""
     rng, mistakes = np.random.default_rng(0), labels.where(wrong)
     min_hashes = np.ones((6, labels.n_workers))

@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import rel_entr
 
-from .._label_matrix import pair_keys
-from .._types import Flags, Floats
-from ._labels import Labels, ratio
+from .._utils.types import Flags, Floats
+from ..labels.matrix import pair_keys
+from ._labels import FlatLabels, ratio
 from ._overlap import Overlap, count_overlap
 from ._workers import FALSE_ALARM, Accuracies
 
@@ -29,7 +29,7 @@ class Suspects(NamedTuple):
     expected: Floats
 
 
-def find_pairs(labels: Labels, proba: Floats) -> tuple[Overlap, Floats, bool]:
+def find_pairs(labels: FlatLabels, proba: Floats) -> tuple[Overlap, Floats, bool]:
     """The pairs, the agreement expected of each, and whether the search was complete.
 
     Copies can capture a fit: they look perfect, and everyone else seems to err together. So the
@@ -57,7 +57,7 @@ def find_pairs(labels: Labels, proba: Floats) -> tuple[Overlap, Floats, bool]:
     return Overlap(*(column[suspects.at] for column in overlap)), suspects.expected, complete
 
 
-def _others_know_better(labels: Labels, group: Any) -> bool:
+def _others_know_better(labels: FlatLabels, group: Any) -> bool:
     """Whether the other workers contradict the grouped ones together, more than by chance.
 
     If they do not, the grouped workers may simply be right, and no fit could show otherwise.
@@ -74,7 +74,7 @@ def _others_know_better(labels: Labels, group: Any) -> bool:
     return bool(products.sum() > _BENEFIT_OF_DOUBT * np.sqrt(products @ products))
 
 
-def _test(labels: Labels, overlap: Overlap) -> Suspects:
+def _test(labels: FlatLabels, overlap: Overlap) -> Suspects:
     """Test the pairs against a fit to these labels: by accuracy, then by confusion matrix."""
     proba = labels.refit()
     accuracies = Accuracies(labels, proba)
@@ -103,12 +103,14 @@ def _significant(overlap: Overlap, at: Any, expected: Floats, doubt: Floats) -> 
     return at[passes][np.argsort(-surprise[passes], kind="stable")]
 
 
-def _agreement_by_confusion(labels: Labels, proba: Floats, first: Any, second: Any) -> Floats:
+def _agreement_by_confusion(labels: FlatLabels, proba: Floats, first: Any, second: Any) -> Floats:
     """How often each pair would agree if independent. Workers who share a bias agree more."""
     theirs = labels.where(np.isin(labels.worker, [first, second]))
     n_classes = labels.n_classes
     keys, rows = np.unique(pair_keys(theirs.worker, theirs.given, n_classes), return_inverse=True)
-    mass = theirs.class_mass(rows, len(keys), proba)  # a row for each (worker, given) that occurs
+    expected = theirs.class_counts(
+        rows, len(keys), proba
+    )  # a row for each (worker, given) that occurs
     starts = np.searchsorted(keys, np.arange(labels.n_workers + 1) * n_classes)
     agreement = np.empty(len(first))
     for i, pair in enumerate(zip(first, second, strict=True)):
@@ -116,8 +118,8 @@ def _agreement_by_confusion(labels: Labels, proba: Floats, first: Any, second: A
         _, in_a, in_b = np.intersect1d(
             keys[a] % n_classes, keys[b] % n_classes, assume_unique=True, return_indices=True
         )
-        total_a, total_b = mass[a].sum(axis=0), mass[b].sum(axis=0)
-        by_class = ratio((mass[a][in_a] * mass[b][in_b]).sum(axis=0), total_a * total_b)
+        total_a, total_b = expected[a].sum(axis=0), expected[b].sum(axis=0)
+        by_class = ratio((expected[a][in_a] * expected[b][in_b]).sum(axis=0), total_a * total_b)
         shared = np.minimum(total_a, total_b)
         agreement[i] = ratio(np.nansum(shared * by_class), shared.sum())
     return agreement

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Floats
+from .._utils.types import Floats
 from ._crowd import affinity
-from ._labels import Labels
+from ._labels import FlatLabels
 
 _MOST_SIMULATED = 64
 _RESOLUTION = 0.002
@@ -21,7 +21,9 @@ class ErrorCurve:
     Bhattacharyya rate, which the true curve approaches from below.
     """
 
-    def __init__(self, labels: Labels, accuracy: Floats, prior: Floats, error_now: float) -> None:
+    def __init__(
+        self, labels: FlatLabels, accuracy: Floats, prior: Floats, error_now: float
+    ) -> None:
         shares = labels.per_worker / len(labels)
         self._log_errors = np.log(_simulated_errors(accuracy, shares, prior).clip(1e-300))
         self._log_rate = min(math.log(shares @ affinity(accuracy, len(prior))), 0)

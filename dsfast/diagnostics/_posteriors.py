@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._label_matrix import LabelMatrix
-from .._result import Result
-from .._types import Floats
-from .._values import to_list
-from ..methods.aggregate import aggregate
-from ._labels import Labels
+from .._utils.types import Floats
+from .._utils.values import to_list
+from ..labels.matrix import LabelMatrix
+from ..models.aggregate import aggregate
+from ..models.result import Result
+from ._labels import FlatLabels
 
 VOTING_METHODS = ("majority", "wawa")
 _MAXIMUM_LIKELIHOOD = ("dawid_skene", "projected_em")
@@ -45,7 +45,7 @@ def posteriors(votes: LabelMatrix, result: Result) -> Floats:
     return aggregate(votes, gold=dict(known)).proba
 
 
-def sharpened(labels: Labels, proba: Floats, method: str) -> Floats | None:
+def sharpened(labels: FlatLabels, proba: Floats, method: str) -> Floats | None:
     """The maximum-likelihood fit nearest to a cautious one, whose doubt lowers all accuracies."""
     if method in _MAXIMUM_LIKELIHOOD or labels.n_classes < 2:
         return None

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._method import log_odds
-from .._types import Floats
-from ._labels import Labels, ratio
+from .._utils.types import Floats
+from ..em.stats import log_odds
+from ._labels import FlatLabels, ratio
 
 MISFIT = -3.0
 """Below this score, a task's labels are too divided for the workers who gave them."""
@@ -22,7 +22,7 @@ def margin(proba: Floats) -> Floats:
     return top[:, -1] - top[:, -2]
 
 
-def misfit(labels: Labels, accuracy: Floats) -> Floats:
+def misfit(labels: FlatLabels, accuracy: Floats) -> Floats:
     """[task]: the winner's weighted vote, in standard deviations from what the truth's should be.
 
     With two classes this is (|sum s w| - sum w (2p - 1)) / sqrt(sum 4 p (1 - p) w^2).

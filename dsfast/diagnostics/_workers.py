@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._types import Flags, Floats, Values
-from ._labels import Labels, ratio
+from .._utils.types import Flags, Floats, Values
+from ._labels import FlatLabels, ratio
 
 FALSE_ALARM = 0.01
 """The chance, under the model, that a search over all workers or pairs flags one wrongly."""
@@ -30,20 +30,20 @@ class Accuracies:
     evidence : how many labels of known truth would give the same observed information
     """
 
-    def __init__(self, labels: Labels, proba: Floats, rival: Floats | None = None) -> None:
+    def __init__(self, labels: FlatLabels, proba: Floats, rival: Floats | None = None) -> None:
         """`rival` holds the maximum-likelihood posteriors, if `proba` is more cautious."""
         self._rival = None if rival is None else Accuracies(labels, rival)
         self._is_busy = labels.per_worker >= _BUSY
         right = proba[labels.task, labels.given]
-        hits, counts = labels.sum_by_worker(right), labels.per_worker
-        self.estimate: Floats = np.minimum(ratio(hits, counts), 1)
-        typical = (hits.sum() + 1) / (len(labels) + 2)
-        self.steadied: Floats = (hits + _PSEUDO_LABELS * typical) / (counts + _PSEUDO_LABELS)
+        correct, counts = labels.sum_by_worker(right), labels.per_worker
+        self.estimate: Floats = np.minimum(ratio(correct, counts), 1)
+        typical = (correct.sum() + 1) / (len(labels) + 2)
+        self.steadied: Floats = (correct + _PSEUDO_LABELS * typical) / (counts + _PSEUDO_LABELS)
         self.evidence: Floats
         if self._rival is not None:  # doubt that a fit adds on purpose is no lack of information
             self.evidence = self._rival.evidence
         else:
-            p = (hits + 1) / (counts + 2)  # so that a worker who is always right has a variance
+            p = (correct + 1) / (counts + 2)  # so that a worker who is always right has a variance
             self.evidence = _evidence(labels.where(_is_checked(labels, proba)), proba, p)
 
     def interval(self, z: float) -> tuple[Floats, Floats]:
@@ -55,7 +55,7 @@ class Accuracies:
         return low, high
 
 
-def _evidence(labels: Labels, proba: Floats, p: Floats) -> Floats:
+def _evidence(labels: FlatLabels, proba: Floats, p: Floats) -> Floats:
     """The observed information times p (1 - p): the labels, less what doubt about the truth costs.
 
     With a the probability that a label is right, sum (a - p)^2 / (p (1 - p)) is the same as
@@ -67,14 +67,16 @@ def _evidence(labels: Labels, proba: Floats, p: Floats) -> Floats:
     # busiest workers get the whole information matrix, and the diagonal of its inverse.
     least = np.sort(labels.per_worker)[-_MOST_JOINT - 1] if labels.n_workers > _MOST_JOINT else 0
     if len(joint := np.flatnonzero(labels.per_worker > least)):
-        covariance = _covariance_of_hits(labels.where(np.isin(labels.worker, joint)), proba, joint)
+        covariance = _covariance_of_correct(
+            labels.where(np.isin(labels.worker, joint)), proba, joint
+        )
         scale = np.sqrt(np.outer(variance[joint], variance[joint]))
         values, vectors = np.linalg.eigh(np.diag(labels.per_worker[joint]) - covariance / scale)
         evidence[joint] = np.minimum(evidence[joint], 1 / (vectors**2 @ (1 / values.clip(1))))
     return evidence.clip(0)
 
 
-def _covariance_of_hits(labels: Labels, proba: Floats, workers: Any) -> Floats:
+def _covariance_of_correct(labels: FlatLabels, proba: Floats, workers: Any) -> Floats:
     """[worker, worker]: the posterior covariance of these workers' counts of right labels."""
     right, columns = proba[labels.task, labels.given], np.searchsorted(workers, labels.worker)
     answer = labels.task.astype(np.int64) * labels.n_classes + labels.given
@@ -83,7 +85,7 @@ def _covariance_of_hits(labels: Labels, proba: Floats, workers: Any) -> Floats:
     return (both.T @ both - each.T @ each).toarray()
 
 
-def _is_checked(labels: Labels, proba: Floats) -> Flags:
+def _is_checked(labels: FlatLabels, proba: Floats) -> Flags:
     """[label]: whether its task has gold or another worker. If not, it can only confirm itself."""
     changes = (np.diff(labels.worker) != 0) & (np.diff(labels.task) == 0)
     checked = (proba == 1).any(axis=1)
@@ -110,7 +112,7 @@ def skill(accuracy: Any, n_classes: int) -> Any:
     return ratio(n_classes * accuracy - 1, n_classes - 1)
 
 
-def flag_workers(labels: Labels, accuracies: Accuracies, class_shares: Floats) -> Values:
+def flag_workers(labels: FlatLabels, accuracies: Accuracies, class_shares: Floats) -> Values:
     """[worker]: "constant", "adversary", "spammer" or ""."""
     flags = np.full(labels.n_workers, "", "U9")
     if labels.n_classes < 2 or not len(labels):
@@ -127,7 +129,7 @@ def flag_workers(labels: Labels, accuracies: Accuracies, class_shares: Floats) -
     return flags
 
 
-def _constant(labels: Labels, log_level: float) -> Flags:
+def _constant(labels: FlatLabels, log_level: float) -> Flags:
     """Workers who gave one answer only, on tasks that cannot all be of that class."""
     answer = np.zeros(labels.n_workers, np.int32)
     answer[labels.worker] = labels.given

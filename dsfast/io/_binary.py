@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import import_extra
-from .._values import preview
+from .._utils.extras import import_extra
+from .._utils.values import preview
 from ._cells import as_text
 from ._errors import FileError, option, parsing
 from ._source import limit_expansion
@@ -41,7 +41,7 @@ class Parquet(Table):
             self.names = self._file.schema_arrow.names
         limit_columns(len(self.names))
 
-    def chunks(self, groups: Groups) -> Iterator[Chunk]:
+    def chunks(self, groups: Groups, keep_blank: bool) -> Iterator[Chunk]:
         limit_rows(self._file.metadata.num_rows, groups)
         names = list(dict.fromkeys(self.names[at] for group in groups for at in group))
         size, done = max(_CELLS_A_CHUNK // len(names), 256), 0
@@ -94,11 +94,11 @@ class Workbook(Table):
             list(islice(self._rows, headers[title].row + 1))
         self.names = names
 
-    def chunks(self, groups: Groups) -> Iterator[Chunk]:
+    def chunks(self, groups: Groups, keep_blank: bool) -> Iterator[Chunk]:
         width = len(self.names)
         while rows := list(islice(self._rows, _CELLS_A_CHUNK // width + 1)):
             # Cells cannot slip sideways as in CSV, so one beyond the header is only a remark.
-            kept = {line: padded(row, width) for line, row in rows if row or self.keeps_blank_rows}
+            kept = {line: padded(row, width) for line, row in rows if row or keep_blank}
             yield list(kept), pick(list(chain.from_iterable(kept.values())), width, groups)
 
 

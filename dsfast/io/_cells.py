@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import encode
-from .._types import Codes, Flags, Values
+from .._utils.types import Codes, Flags, Values
 
 _BLANKS = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._columns import Column
-from .._label_matrix import LabelMatrix, declared_classes
-from .._types import Values
-from .._values import preview, to_array, to_list
+from .._utils.types import Values
+from .._utils.values import preview, to_array, to_list
+from ..labels.columns import Column
+from ..labels.matrix import LabelMatrix, declared_classes
 from ._cells import Cells
 from ._errors import FileError, option
 from ._spelling import class_order, label_key, matcher, whole

@@ -50,16 +50,16 @@ class Delimited(Table):
         self.names, self._blocks = names, chain([text], blocks)
         self._padding = 0
 
-    def chunks(self, groups: Groups) -> Iterator[Chunk]:
+    def chunks(self, groups: Groups, keep_blank: bool) -> Iterator[Chunk]:
         width = len(self.names)
         for block in self._blocks:
-            if block.isspace() and not self.keeps_blank_rows:
+            if block.isspace() and not keep_blank:
                 self._line += block.count("\n")
             elif cells := self._split(block):
                 first, self._line = self._line, self._line + len(cells) // (width + 1)
                 yield np.arange(first, self._line), pick(cells, width + 1, groups)
             else:
-                for lines, cells in self._parse(block):
+                for lines, cells in self._parse(block, keep_blank):
                     yield lines, pick(cells, width, groups)
 
     def _split(self, block: str) -> list[str] | None:
@@ -77,7 +77,7 @@ class Delimited(Table):
             return None
         return cells
 
-    def _parse(self, block: str) -> Iterator[tuple[list[int], list[str]]]:
+    def _parse(self, block: str, keep_blank: bool) -> Iterator[tuple[list[int], list[str]]]:
         """The rows of this block, and of the next if a quoted cell runs on into it."""
         delimiter, width, first = self._delimiter, len(self.names), self._line
         source = _Lines(block, self._blocks, delimiter, first)
@@ -93,7 +93,7 @@ class Delimited(Table):
                         row = _mended(source.text(done, reader.line_num), delimiter)
                         if not row:
                             raise _quote_error(error, first + done) from None
-                    if row or self.keeps_blank_rows:
+                    if row or keep_blank:
                         lines.append(first + done)
                         cells += row if len(row) == width else self._fitted(row, first + done)
             yield lines, cells

@@ -154,11 +154,11 @@ def _fields(annotation: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     yield "was_cancelled", bool(annotation.get("was_cancelled") or annotation.get("skipped"))
     yield "was_rejected", review.get("accepted") is False
     yield from ((time, annotation.get(time)) for time in ("created_at", "updated_at"))
-    answers: dict[str, list[Any]] = {}
+    responses: dict[str, list[Any]] = {}
     for entry in annotation.get("result") or ():
         if "from_name" in entry and (keys := entry.get("value", {}).keys() & ANSWER_KEYS):
-            answers.setdefault(entry["from_name"], []).append(entry["value"][min(keys)])
-    for control, answer in answers.items():
+            responses.setdefault(entry["from_name"], []).append(entry["value"][min(keys)])
+    for control, answer in responses.items():
         yield f"result.{control}", answer
         if annotation.get("ground_truth"):
             yield f"ground_truth.{control}", answer

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from .._types import Flags, Values
+from .._utils.types import Flags, Values
 from ._cells import Cells
 from ._errors import FileError
 from ._formats import LONG

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from .._memory import require_memory
+from .._utils.memory import require_memory
 from ._cells import Coder, joined
 from ._errors import FileError
 from ._formats import flatten
@@ -47,7 +47,7 @@ class Records(Table):
         self._texts = np.array([*map(_without_surrogates, texts), ""], object)
         limit_columns(len(self.names))
 
-    def chunks(self, groups: Groups) -> Iterator[Chunk]:
+    def chunks(self, groups: Groups, keep_blank: bool) -> Iterator[Chunk]:
         limit_rows(len(self._lines), groups)
         columns = []
         for group in groups:

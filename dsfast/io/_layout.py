@@ -6,12 +6,12 @@ import re
 import numpy as np
 
 from .._core import encode
-from ._answers import Answers, Choices, gold_group
 from ._cells import Cells
 from ._errors import FileError, option
 from ._formats import FORMATS, LONG, Format
 from ._headers import long_headers
 from ._names import ROLES, Names
+from ._responses import Choices, Responses, gold_group
 from ._table import Table
 from ._wide import lay_out_wide
 
@@ -21,7 +21,7 @@ _ENOUGH_REPEATS = 20
 """Among this many further answers to tasks, some workers would be expected to disagree."""
 
 
-def lay_out(table: Table, choices: Choices) -> Answers:
+def lay_out(table: Table, choices: Choices) -> Responses:
     names = Names(table.names)
     kind = FORMATS[choices.format] if choices.format else names.format()
     if choices.format == "label_studio" and not names.matching("completed_by"):
@@ -36,7 +36,7 @@ def lay_out(table: Table, choices: Choices) -> Answers:
     return _long(table, names, kind, choices)
 
 
-def _long(table: Table, names: Names, kind: Format, choices: Choices) -> Answers:
+def _long(table: Table, names: Names, kind: Format, choices: Choices) -> Responses:
     label, question = _label_and_question(names, choices.label)
     choices = choices._replace(label=label)
     # With a star, a row holds several answers, each in a slot of its own.
@@ -57,22 +57,21 @@ def _long(table: Table, names: Names, kind: Format, choices: Choices) -> Answers
         at = _label_by_content(names, kind, groups["label"], columns)
         columns["label"] = columns["label"].take(np.arange(len(lines)) * len(groups["label"]) + at)
         groups["label"] = [groups["label"][at]]
-    answers = Answers(kind, lines, columns, question=question)
-    answers.sources = {role: names.names[groups[role][0]] for role in ROLES}
-    answers.remark = ", ".join(f"{role} in {names.show(groups[role], 3)}" for role in ROLES)
+    sources = {role: names.names[groups[role][0]] for role in ROLES}
+    remark = ", ".join(f"{role} in {names.show(groups[role], 3)}" for role in ROLES)
+    responses = Responses(kind, lines, columns, remark, sources, question)
     if slots:
-        answers.spread(len(slots), apart_from=("label", "task") if task_slots else ("label",))
+        responses.spread(len(slots), apart_from=("label", "task") if task_slots else ("label",))
     width = len(slots) or 1
-    again = long_headers(_first_slots(answers, width), lines, names, answers.sources)
-    answers.n_headers = int(again.sum())
-    answers.keep(~again.repeat(width))
+    again = long_headers(_first_slots(responses, width), lines, names, responses.sources)
+    responses.drop_headers(again, width)
     if slots and not task_slots:
-        answers.columns["task"] = _with_slots(answers.columns["task"], list(slots))
-    return answers
+        responses.columns["task"] = _with_slots(responses.columns["task"], list(slots))
+    return responses
 
 
-def _first_slots(answers: Answers, width: int) -> dict[str, Cells]:
-    cells = answers.columns
+def _first_slots(responses: Responses, width: int) -> dict[str, Cells]:
+    cells = responses.columns
     return {role: cells[role]._replace(codes=cells[role].codes[::width]) for role in ROLES}
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from .._values import preview
+from .._utils.values import preview
 from ._errors import FileError, option
 from ._formats import FORMATS, Format
 from ._table import Score

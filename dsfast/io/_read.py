@@ -5,16 +5,16 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import IO, Any
 
-from .._checks import one_of
-from .._label_matrix import DUPLICATES
-from ._answers import Choices
+from .._utils.checks import one_of
+from ..labels.matrix import DUPLICATES
 from ._cells import as_text, trimmed
 from ._errors import FileError
 from ._formats import FORMAT_NAMES, FORMATS
 from ._layout import lay_out
 from ._names import ROLES, Names, header_score
 from ._open import name_of, open_table
-from ._votes import LabelFile, Tally
+from ._responses import Choices
+from ._votes import LabelFile, VoteSelector
 
 
 def read(
@@ -74,10 +74,9 @@ def read(
     with open_table(
         path, score, delimiter=delimiter, encoding=encoding, sheet=sheet, header=_listed(header)
     ) as table:
-        tally = Tally(lay_out(table, choices), name, table.unit)
-        tally.left_out["{} above the header"] = table.n_above
-        votes = tally.count(_listed(missing), classes, duplicates)
-    for doubt in tally.doubts:
+        selector = VoteSelector(lay_out(table, choices), name, table.unit, table.n_above)
+        votes = selector.count(_listed(missing), classes, duplicates)
+    for doubt in selector.doubts:
         warnings.warn(f"{name}: {doubt}", stacklevel=2)
     return votes
 

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from .._memory import require_memory
+from .._utils.memory import require_memory
 from ._errors import FileError, option
 
 MAX_LINE = 2**26

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._values import preview
+from .._utils.values import preview
 from ._cells import as_text, trimmed
 from ._errors import FileError, option
 from ._formats import ANSWER_KEYS

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import MAX_COUNT
-from .._memory import require_memory
-from .._types import Values
+from .._utils.checks import MAX_COUNT
+from .._utils.memory import require_memory
+from .._utils.types import Values
 from ._cells import Cells, Coder, joined, trimmed
 from ._errors import FileError
 
@@ -33,16 +33,17 @@ class Table(ABC):
     """The rows above the header that are not blank."""
     has_header = True
     """False if the names are the caller's."""
-    keeps_blank_rows = False
-    """Set before `load`, where a row is known only by its position."""
 
     @abstractmethod
-    def chunks(self, groups: Groups) -> Iterator[Chunk]: ...
+    def chunks(self, groups: Groups, keep_blank: bool) -> Iterator[Chunk]: ...
 
-    def load(self, groups: Groups) -> tuple[Values, list[Cells]]:
-        """Each row's line, and the cells of each group of columns, row by row. Call it once."""
+    def load(self, groups: Groups, keep_blank: bool = False) -> tuple[Values, list[Cells]]:
+        """Each row's line, and the cells of each group of columns, row by row. Call it once.
+
+        `keep_blank` is for rows that are known only by their position.
+        """
         coders, lines, n_rows = [Coder() for _ in groups], [], 0
-        for chunk_lines, columns in self.chunks(groups):
+        for chunk_lines, columns in self.chunks(groups, keep_blank):
             n_rows += len(chunk_lines)
             limit_rows(n_rows, groups)
             lines.append(np.asarray(chunk_lines, np.uint32))

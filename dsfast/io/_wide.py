@@ -6,13 +6,13 @@ from itertools import chain
 import numpy as np
 
 from .._core import encode
-from .._values import counted, preview
-from ._answers import Answers, Choices, gold_group
+from .._utils.values import counted, preview
 from ._cells import Cells
 from ._errors import FileError, option
 from ._formats import FORMATS, LONG
 from ._headers import wide_headers
 from ._names import Names
+from ._responses import Choices, Responses, gold_group
 from ._spelling import label_key
 from ._table import Table
 
@@ -33,7 +33,7 @@ _MOST_LISTED = 50
 _LEAST_SHARED = 0.2
 
 
-def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
+def lay_out_wide(table: Table, names: Names, choices: Choices) -> Responses:
     named = [
         names.named(name, "raters") for name in choices.raters or () if not names.starred(name)
     ]
@@ -49,12 +49,12 @@ def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
         twice = workers[np.bincount(codes).argmax()]
         raise FileError(f"two raters' columns are named {twice!r}. Rename one.")
 
-    table.keeps_blank_rows = not (table.has_header or "task" in groups)
-    lines, loaded = table.load([*groups.values(), raters])
+    is_by_position = not (table.has_header or "task" in groups)
+    lines, loaded = table.load([*groups.values(), raters], keep_blank=is_by_position)
     columns = dict(zip([*groups, "label"], loaded, strict=True))
     task_name = names.names[groups["task"][0]] if "task" in groups else None
     again = np.zeros(len(lines), bool)
-    if not table.keeps_blank_rows:
+    if not is_by_position:
         again = wide_headers(columns, lines, task_name, workers)
     for role, cells in columns.items():
         columns[role] = cells.take(~again.repeat(len(raters) if role == "label" else 1))
@@ -65,15 +65,15 @@ def lay_out_wide(table: Table, names: Names, choices: Choices) -> Answers:
         numbers = np.arange(len(lines), dtype=np.int32)
         columns["task"] = Cells(numbers, [str(number + 1) for number in range(len(lines))])
     columns["worker"] = Cells(np.tile(codes, len(lines)), workers)
-    answers = Answers(FORMATS["wide"], lines, columns, n_headers=int(again.sum()))
-    answers.spread(len(raters), apart_from=("label", "worker"))
-    answers.remark = "tasks numbered from 1"
-    if "task" in groups:
-        answers.remark = f"task in {names.show(groups['task'])}"
-    answers.remark += f", {counted(len(workers), 'rater')} in {preview(workers, _MOST_LISTED)}"
+    remark = (
+        f"task in {names.show(groups['task'])}" if "task" in groups else "tasks numbered from 1"
+    )
+    remark += f", {counted(len(workers), 'rater')} in {preview(workers, _MOST_LISTED)}"
     if unread := sorted(set(others).difference(raters)):
-        answers.remark += f", and none in {names.show(unread, _MOST_LISTED)}"
-    return answers
+        remark += f", and none in {names.show(unread, _MOST_LISTED)}"
+    responses = Responses(FORMATS["wide"], lines, columns, remark, n_headers=int(again.sum()))
+    responses.spread(len(raters), apart_from=("label", "worker"))
+    return responses
 
 
 def _task_group(names: Names, choices: Choices, raters: list[int]) -> dict[str, list[int]]:

@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._extras import import_extra
-from .._types import Values
-from .._values import to_list
+from .._utils.extras import import_extra
+from .._utils.types import Values
+from .._utils.values import to_list
 from ._cells import as_text
 from ._spelling import NUMBER
 

@@ -1,22 +1,29 @@
 """Enhanced Bayesian classifier combination (Li, Rubinstein and Cohn, 2019)."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._checks import whole_number
-from .._core.shard import Pairs, Shard, Totals
-from .._crowd import Crowd
-from .._method import Learnt, Run, count_hits, record_objective, start_from_votes
-from .._types import Floats, Offsets
-from .restarts import RestartedMethod
-from .tables import TableMethod, Tables, padded, sum_rows_by_worker, update_limit
+from .._core.shard import Counts, Pairs, Shard
+from .._utils.types import Floats, Offsets
+from ..em import options
+from ..em.method import Fit, Run, count_correct, start_from_votes
+from ..em.restarts import RestartedMethod
+from ..em.shards import Shards
+from ..em.stats import Shapes, Stats, counts_shapes
+from ..em.tables import Confusions, TableMethod, padded, sum_rows_by_worker, update_limit
 
 RIGHT, WRONG = 4.0, 1.0
 """Pseudo-labels on the diagonal of a confusion matrix, and off it."""
 SUBTYPE_STRENGTH = 0.1
 """Pseudo-tasks shared among a class's subtypes. So few let the unneeded ones empty."""
+
+
+class _EBCCRun(Run):
+    def __init__(self, init: str, counts: Counts, votes: Counts) -> None:
+        super().__init__(init, counts)
+        self.votes = votes  # the tasks in each class at the start, which set the classes' prior
 
 
 class EBCC(RestartedMethod, TableMethod):
@@ -26,93 +33,96 @@ class EBCC(RestartedMethod, TableMethod):
     """
 
     name = "ebcc"
-    defaults: ClassVar[dict[str, Any]] = {
-        "max_iter": 500,
-        "tol": 1e-7,
-        "n_subtypes": 10,
-        "n_restarts": 3,
-        "seed": 0,
-    }
+    max_iter = options.max_iter(500)
+    tol = options.tol(1e-7)
+    n_subtypes = options.whole(10, "subtypes of each class", 1, 30)
+    n_restarts = options.n_restarts(3)
 
-    def check_options(self) -> None:
-        super().check_options()
-        self.n_subtypes = whole_number(self.n_subtypes, "n_subtypes", 1, 30)
+    def n_states(self, n_classes: int) -> int:
+        return n_classes * self.n_subtypes
 
-    def layout(self, n_classes: int) -> dict[str, tuple[int, int]]:
-        return {**super().layout(n_classes), "votes": (0, n_classes)}
+    def layout(self, pairs: Pairs) -> dict[str, Shapes]:
+        return {**super().layout(pairs), "votes": counts_shapes(pairs, 0, pairs.n_classes)}
 
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
         starts = 24.0 * n_tasks * pairs.n_classes * self.n_subtypes
         return 2 * super().working_memory(pairs, n_tasks) + starts
 
-    def fit(self, crowd: Crowd) -> Run:
-        init = start_from_votes(crowd)
-        if self.n_subtypes == 1 or (crowd.past and crowd.past["states"].mass.any()):
-            run = self.advance(crowd, self._known_start(crowd, init), update_limit(crowd))
+    def fit(self, shards: Shards) -> Fit:
+        init = start_from_votes(shards)
+        if self.n_subtypes == 1 or (
+            shards.previous and shards.previous["confusion"].by_state.any()
+        ):
+            run = self.advance(shards, self._known_start(shards, init), update_limit(shards))
         else:
-            run = self.best_run(crowd, crowd.tasks)
-        run.learnt["states"] = self._e_step(crowd, run.parameters, write=True)
-        run.learnt["hits"] = count_hits(crowd)
-        return run
+            run = self.best_run(shards, shards.tasks)
+        counts = self._e_step(shards, run.parameters, write=True)
+        return run.finish(correct=count_correct(shards), confusion=counts, votes=run.votes)
 
-    def random_start(self, crowd: Crowd, rng: "np.random.Generator", ranks: Offsets) -> Run:
-        draws = rng.standard_exponential((len(ranks), self.n_subtypes, crowd.pairs.n_classes))
+    def random_start(self, shards: Shards, rng: "np.random.Generator", ranks: Offsets) -> Run:
+        draws = rng.standard_exponential((len(ranks), self.n_subtypes, shards.pairs.n_classes))
         draws /= draws.sum(axis=1, keepdims=True)
-        return self._start(crowd, crowd.given_start or "random", draws, ranks)
+        return self._start(shards, shards.given_start or "random", draws, ranks)
 
-    def iterate(self, crowd: Crowd, run: Run) -> float:
-        table = run.totals.counts
+    def iterate(self, shards: Shards, run: _EBCCRun) -> float:
+        table = run.counts.by_pair
         smallest, bound = _core.kernels.dirichlet_table(
-            crowd.pairs, table, self.n_subtypes, RIGHT, WRONG
+            shards.pairs, table, self.n_subtypes, RIGHT, WRONG
         )
-        prior, prior_bound = self._prior(run.totals, run.learnt["votes"])
+        prior, prior_bound = self._prior(run.counts, run.votes)
         run.parameters = table, padded(prior), smallest
-        run.totals = self._e_step(crowd, run.parameters)
-        return record_objective(crowd, run, run.totals.log_likelihood + bound + prior_bound)
+        run.counts = self._e_step(shards, run.parameters)
+        return run.record(run.counts.log_likelihood + bound + prior_bound, shards.n_labels)
 
-    def tables(self, pairs: Pairs, learnt: Learnt) -> Tables:
+    def confusions(self, pairs: Pairs, stats: Stats) -> Confusions:
         from scipy.special import digamma
 
         n_classes, n_states = pairs.n_classes, pairs.n_classes * self.n_subtypes
-        counts = learnt["states"].counts[:, :n_states]
+        counts = stats["confusion"].by_pair[:, :n_states]
         rows = digamma(sum_rows_by_worker(pairs, counts) + RIGHT + WRONG * (n_classes - 1))
         is_right = pairs.label[:, None] == np.arange(n_states) % n_classes
-        return Tables(
-            self._prior(learnt["states"], learnt["votes"])[0],
+        return Confusions(
+            self._prior(stats["confusion"], stats["votes"])[0],
             np.exp(digamma(counts + np.where(is_right, RIGHT, WRONG)) - rows[pairs.worker]),
             np.exp(digamma(RIGHT) - rows),
             np.exp(digamma(WRONG) - rows),
             np.ones((n_classes, n_states)),
         )
 
-    def _known_start(self, crowd: Crowd, init: str) -> Run:
+    def _known_start(self, shards: Shards, init: str) -> _EBCCRun:
         """New tasks join the subtypes that the model has, in their proportions."""
-        shares = np.ones((1, self.n_subtypes, crowd.pairs.n_classes))
-        if crowd.past:
-            shares += crowd.past["states"].mass[: shares.size].reshape(shares.shape)
+        shares = np.ones((1, self.n_subtypes, shards.pairs.n_classes))
+        if shards.previous:
+            shares += shards.previous["confusion"].by_state[: shares.size].reshape(shares.shape)
         shares /= shares.sum(axis=1, keepdims=True)
-        return self._start(crowd, init, shares, np.zeros(len(crowd.tasks), np.int64))
+        return self._start(shards, init, shares, np.zeros(len(shards.tasks), np.int64))
 
-    def _start(self, crowd: Crowd, init: str, splits: Floats, index: Offsets) -> Run:
+    def _start(self, shards: Shards, init: str, splits: Floats, index: Offsets) -> _EBCCRun:
         """Each task's classes divide among their subtypes as splits[index[task]]."""
-        votes = Totals(np.empty((crowd.pairs.size, 0)), crowd.total(_core.kernels.count_hits).mass)
-        states = crowd.with_past("states", crowd.total(_count_split, splits, index))
-        return Run(init, states, learnt={"votes": crowd.with_past("votes", votes)})
+        votes = Counts(
+            np.empty((shards.pairs.size, 0)), shards.sum(_core.kernels.count_correct).by_state
+        )
+        states = shards.with_previous("confusion", shards.sum(_count_split, splits, index))
+        return _EBCCRun(init, states, shards.with_previous("votes", votes))
 
-    def _prior(self, states: Totals, votes: Totals) -> tuple[Floats, float]:
+    def _prior(self, states: Counts, votes: Counts) -> tuple[Floats, float]:
         """exp(E[log P(state)]), and its part of the bound."""
-        mass = states.mass[: len(votes.mass) * self.n_subtypes].reshape(self.n_subtypes, -1)
-        by_votes = votes.mass.clip(1) if self.n_subtypes > 1 else np.ones(len(votes.mass))
-        classes, class_bound = _dirichlet(by_votes, mass.sum(axis=0))
-        subtypes, bound = _dirichlet(np.full(mass.shape, SUBTYPE_STRENGTH / self.n_subtypes), mass)
+        n_tasks = states.by_state[: len(votes.by_state) * self.n_subtypes].reshape(
+            self.n_subtypes, -1
+        )
+        by_votes = votes.by_state.clip(1) if self.n_subtypes > 1 else np.ones(len(votes.by_state))
+        classes, class_bound = _dirichlet(by_votes, n_tasks.sum(axis=0))
+        subtypes, bound = _dirichlet(
+            np.full(n_tasks.shape, SUBTYPE_STRENGTH / self.n_subtypes), n_tasks
+        )
         return np.exp(classes + subtypes).ravel(), class_bound + bound
 
-    def _e_step(self, crowd: Crowd, parameters: tuple[Any, ...], write: bool = False) -> Totals:
-        totals = crowd.total(_core.kernels.table_step, *parameters, self.n_subtypes, write)
-        return crowd.with_past("states", totals)
+    def _e_step(self, shards: Shards, parameters: tuple[Any, ...], write: bool = False) -> Counts:
+        counts = shards.sum(_core.kernels.table_step, *parameters, self.n_subtypes, write)
+        return shards.with_previous("confusion", counts)
 
 
-def _count_split(shard: Shard, splits: Floats, index: Offsets) -> Totals:
+def _count_split(shard: Shard, splits: Floats, index: Offsets) -> Counts:
     start = splits[index[shard.task]] * shard.proba[shard.task, None, :]
     rows = np.arange(len(start), dtype=np.int32)
     return _core.kernels.count_classes(shard, start.reshape(len(start), -1), rows)

@@ -1,15 +1,17 @@
 """GLAD (Whitehill, Ruvolo, Wu, Bergsma and Movellan, 2009): able workers and easy tasks."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._core.score import Rule, VoteRule
-from .._core.shard import Pairs, Totals
-from .._crowd import Crowd
-from .._method import Learnt, Method, Run, count_hits, start_from_votes, sum_by_worker
-from .._types import Floats, Values
+from .._core.score import Predictor, VotePredictor
+from .._core.shard import Pairs, Shard
+from .._utils.types import Floats, Values
+from ..em import options
+from ..em.method import Fit, Method, Run, count_correct, start_from_votes
+from ..em.shards import Shards
+from ..em.stats import SCALAR, Shapes, Stats
 
 MAX_STEP = 0.25
 """The furthest that one Fisher-scoring step moves an ability or an easiness."""
@@ -22,44 +24,60 @@ class GLAD(Method):
     """
 
     name = "glad"
-    defaults: ClassVar[dict[str, Any]] = {"max_iter": 100, "tol": 1e-5}
-    signed = ("ability",)
+    max_iter = options.max_iter(100)
+    tol = options.tol(1e-5)
 
-    def layout(self, n_classes: int) -> dict[str, tuple[int, int]]:
-        return {**super().layout(n_classes), "ability": (2, 2)}
+    def layout(self, pairs: Pairs) -> dict[str, Shapes]:
+        by_worker = ((pairs.n_workers,),)
+        own = {"weighted_ability": by_worker, "information": by_worker, "easiness": SCALAR}
+        return {**super().layout(pairs), **own}
 
-    def fit(self, crowd: Crowd) -> Run:
-        pairs = crowd.pairs
-        ability = _ability(pairs, crowd.past["ability"]) if crowd.past else np.ones(pairs.n_workers)
-        run = Run(start_from_votes(crowd), _step(crowd, ability, 0, False), ability)
-        self.advance(crowd, run)
-        run.learnt = {"hits": count_hits(crowd), "ability": run.totals}
-        return run
+    def fit(self, shards: Shards) -> Fit:
+        ability = _ability(shards.previous) if shards.previous else np.ones(shards.pairs.n_workers)
+        run = _GLADRun(start_from_votes(shards), ability, shards.map(_usual_easiness))
+        run.step(shards, 0, False)
+        self.advance(shards, run)
+        return run.finish(correct=count_correct(shards), **run.stats)
 
-    def iterate(self, crowd: Crowd, run: Run) -> float:
+    def iterate(self, shards: Shards, run: "_GLADRun") -> float:
         for infer in (False, True):
-            step = _ability(crowd.pairs, run.totals) - run.parameters
+            step = _ability(run.stats) - run.parameters
             run.parameters = run.parameters + step.clip(-MAX_STEP, MAX_STEP)
-            run.totals = _step(crowd, run.parameters, MAX_STEP, infer)
-        return run.totals.change / crowd.n_tasks
+            change = run.step(shards, MAX_STEP, infer)
+        return change / shards.n_tasks
 
-    def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
+    def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
         """A new task is taken to have the mean easiness, and a new worker the mean ability."""
-        ability = _ability(pairs, learnt["ability"])
+        ability = _ability(stats)
         typical = ((ability * pairs.worker_count).sum() + 1) / (pairs.n_labels + 1)
-        easiness, n_tasks = learnt["ability"].mass + 1
-        log_odds = np.append(ability, typical) * np.exp(min(easiness / max(n_tasks, 1), 30))
+        easiness = (stats["easiness"] + 1) / (stats["correct"].by_state.sum() + 1)
+        log_odds = np.append(ability, typical) * np.exp(min(easiness, 30))
         even = np.zeros(pairs.n_classes)
-        return VoteRule(pairs, log_odds + np.log(pairs.n_classes - 1), log_prior=even)
+        return VotePredictor(pairs, log_odds + np.log(pairs.n_classes - 1), log_prior=even)
 
 
-def _ability(pairs: Pairs, totals: Totals) -> Floats:
+class _GLADRun(Run):
+    """Its parameters are the abilities. It has sums for Fisher scoring in place of counts."""
+
+    def __init__(self, init: str, ability: Floats, easiness: Any) -> None:
+        super().__init__(init, None, ability)
+        self.easiness = easiness
+        self.stats: Stats = {}
+
+    def step(self, shards: Shards, max_step: float, infer: bool) -> float:
+        """Returns how far the posteriors moved."""
+        *sums, change = shards.sum(
+            _core.kernels.glad_step, self.parameters, max_step, infer, state=self.easiness
+        )
+        named = zip(("weighted_ability", "information", "easiness"), sums, strict=True)
+        self.stats = {name: shards.with_previous(name, value) for name, value in named}
+        return change
+
+
+def _usual_easiness(shard: Shard) -> Floats:
+    return np.ones(len(shard.task))
+
+
+def _ability(stats: Stats) -> Floats:
     """Where a full step leads. The ones are the prior's."""
-    weighted, information = (sum_by_worker(pairs, column) + 1 for column in totals.counts.T)
-    return weighted / information
-
-
-def _step(crowd: Crowd, ability: Floats, max_step: float, infer: bool) -> Totals:
-    return crowd.with_past(
-        "ability", crowd.total(_core.kernels.glad_step, ability, max_step, infer)
-    )
+    return (stats["weighted_ability"] + 1) / (stats["information"] + 1)

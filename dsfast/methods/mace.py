@@ -1,24 +1,16 @@
 """Multi-annotator competence estimation (Hovy, Berg-Kirkpatrick, Vaswani and Hovy, 2013)."""
 
-from typing import Any, ClassVar
-
 import numpy as np
 
 from .. import _core
-from .._core.score import Rule, VoteRule
-from .._core.shard import Pairs, Totals
-from .._crowd import Crowd
-from .._method import (
-    Learnt,
-    Run,
-    count_hits,
-    log_odds,
-    record_objective,
-    start_from_votes,
-    typical_accuracy,
-)
-from .._types import Floats, Offsets, Values
-from .restarts import RestartedMethod
+from .._core.score import Predictor, VotePredictor
+from .._core.shard import Counts, Pairs
+from .._utils.types import Floats, Offsets, Values
+from ..em import options
+from ..em.method import Fit, Run, count_correct, start_from_votes
+from ..em.restarts import RestartedMethod
+from ..em.shards import Shards
+from ..em.stats import Shapes, Stats, counts_shapes, log_odds, typical_accuracy
 
 KNOW_PRIOR, GUESS_PRIOR = 0.5, 10.0
 """Pseudo-labels on knowing and on guessing, and on each class among the guesses."""
@@ -31,60 +23,65 @@ class MACE(RestartedMethod):
     """
 
     name = "mace"
-    defaults: ClassVar[dict[str, Any]] = {"max_iter": 50, "tol": 1e-7, "n_restarts": 10, "seed": 0}
+    max_iter = options.max_iter(50)
+    tol = options.tol(1e-7)
+    n_restarts = options.n_restarts(10)
 
-    def layout(self, n_classes: int) -> dict[str, tuple[int, int]]:
-        return {**super().layout(n_classes), "known": (1, n_classes)}
+    def layout(self, pairs: Pairs) -> dict[str, Shapes]:
+        return {**super().layout(pairs), "known": counts_shapes(pairs, 1, pairs.n_classes)}
 
-    def fit(self, crowd: Crowd) -> Run:
-        if crowd.given_start or crowd.past:
-            run = self.advance(crowd, Run(start_from_votes(crowd), count_hits(crowd, "known")))
+    def fit(self, shards: Shards) -> Fit:
+        if shards.given_start or shards.previous:
+            run = self.advance(
+                shards, Run(start_from_votes(shards), count_correct(shards, "known"))
+            )
         else:
-            run = self.best_run(crowd, crowd.workers)
-        run.learnt["known"] = _e_step(crowd, run.parameters, write=True)
-        run.learnt["hits"] = count_hits(crowd)
-        return run
+            run = self.best_run(shards, shards.workers)
+        known = _e_step(shards, run.parameters, write=True)
+        return run.finish(correct=count_correct(shards), known=known)
 
-    def random_start(self, crowd: Crowd, rng: "np.random.Generator", ranks: Offsets) -> Run:
-        pairs = crowd.pairs
+    def random_start(self, shards: Shards, rng: "np.random.Generator", ranks: Offsets) -> Run:
+        pairs = shards.pairs
         know, guess = rng.uniform(1, 1.5, (2, pairs.n_workers))[:, ranks]
         # Habits are drawn for the pairs that occur. Each other class has the mean draw.
         habit = np.empty(pairs.size)
         habit[np.lexsort((pairs.label, ranks[pairs.worker]))] = rng.uniform(1, 1.5, pairs.size)
         total = np.bincount(pairs.worker, habit - 1.25, pairs.n_workers) + 1.25 * pairs.n_classes
         chance = habit * (guess / (know + guess) / total)[pairs.worker]
-        return Run("random", _e_step(crowd, (know / (know + guess), chance)))
+        return Run("random", _e_step(shards, (know / (know + guess), chance)))
 
-    def iterate(self, crowd: Crowd, run: Run) -> float:
-        run.parameters = _parameters(crowd.pairs, run.totals)[:2]
-        run.totals = _e_step(crowd, run.parameters)
-        return record_objective(crowd, run, run.totals.log_likelihood)
+    def iterate(self, shards: Shards, run: Run) -> float:
+        run.parameters = _parameters(shards.pairs, run.counts)[:2]
+        run.counts = _e_step(shards, run.parameters)
+        return run.record(run.counts.log_likelihood, shards.n_labels)
 
-    def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
-        know, chance, unseen_chance = _parameters(pairs, learnt["known"])
-        newcomer = log_odds(typical_accuracy(pairs, learnt), pairs.n_classes)
+    def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
+        know, chance, unseen_chance = _parameters(pairs, stats["known"])
+        newcomer = log_odds(typical_accuracy(pairs, stats), pairs.n_classes)
         by_worker = np.where(pairs.worker_count > 0, np.log1p(know / unseen_chance), newcomer)
         by_pair = np.log1p(know[pairs.worker] / chance)
-        return VoteRule(pairs, np.append(by_worker, newcomer), by_pair, np.zeros(pairs.n_classes))
+        return VotePredictor(
+            pairs, np.append(by_worker, newcomer), by_pair, np.zeros(pairs.n_classes)
+        )
 
-    def confusion(self, pairs: Pairs, learnt: Learnt) -> Floats:
-        know, chance, unseen_chance = _parameters(pairs, learnt["known"])
+    def confusion(self, pairs: Pairs, stats: Stats) -> Floats:
+        know, chance, unseen_chance = _parameters(pairs, stats["known"])
         guesses = np.repeat(unseen_chance[:, None], pairs.n_classes, axis=1)
         guesses[pairs.worker, pairs.label] = chance
         confusion = guesses[:, None, :] + know[:, None, None] * np.eye(pairs.n_classes)
         return confusion / confusion.sum(axis=2, keepdims=True)
 
 
-def _parameters(pairs: Pairs, known: Totals) -> tuple[Floats, Floats, Floats]:
-    return _core.kernels.mace_parameters(pairs, known.counts, KNOW_PRIOR, GUESS_PRIOR)
+def _parameters(pairs: Pairs, known: Counts) -> tuple[Floats, Floats, Floats]:
+    return _core.kernels.mace_parameters(pairs, known.by_pair, KNOW_PRIOR, GUESS_PRIOR)
 
 
-def _e_step(crowd: Crowd, parameters: tuple[Floats, Floats], write: bool = False) -> Totals:
+def _e_step(shards: Shards, parameters: tuple[Floats, Floats], write: bool = False) -> Counts:
     """Counts the labels that were known, from know[worker] and the chance[pair] of a guess."""
-    pairs, (know, chance) = crowd.pairs, parameters
+    pairs, (know, chance) = shards.pairs, parameters
     odds = know[pairs.worker] / chance
     even = np.full(pairs.n_classes, -np.log(pairs.n_classes))
-    totals = crowd.total(_core.kernels.vote_step, np.log1p(odds), even, write)
-    totals.counts[:, 0] *= odds / (1 + odds)
-    totals.log_likelihood += float((pairs.count * np.log(chance)).sum())
-    return crowd.with_past("known", totals)
+    counts = shards.sum(_core.kernels.vote_step, np.log1p(odds), even, write)
+    known = counts.by_pair * (odds / (1 + odds))[:, None]
+    log_likelihood = counts.log_likelihood + float((pairs.count * np.log(chance)).sum())
+    return shards.with_previous("known", Counts(known, counts.by_state, log_likelihood))

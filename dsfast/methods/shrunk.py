@@ -1,18 +1,28 @@
 """Shrunk leave-one-out Dawid-Skene, blended with the votes of better-than-chance workers."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from .._core.score import Rule
-from .._core.shard import Pairs, Shard, Totals
-from .._crowd import Crowd
-from .._method import Learnt, Run, count_hits, start_from_votes
-from .._types import Floats, Values
-from .held_out import HeldOutModel, blend, find_patterns, memory_needed, only_mass
-from .tables import TableMethod, Tables
+from .._core.score import Predictor
+from .._core.shard import Pairs, Shard
+from .._utils.types import Floats, Values
+from ..em import options
+from ..em.leave_one_out import (
+    LeaveOneOutModel,
+    LeaveOneOutRun,
+    Patterns,
+    blend,
+    count_agreeing,
+    find_patterns,
+    memory_needed,
+)
+from ..em.method import Fit, count_correct, start_from_votes
+from ..em.shards import Shards
+from ..em.stats import Stats
+from ..em.tables import Confusions, TableMethod
 
-PLAIN = HeldOutModel("states", [0.0], local_prior=False)
+PLAIN = LeaveOneOutModel("confusion", [0.0], local_prior=False)
 _PREVALENCE_ROUNDS = 10
 _PREVALENCE_STRENGTH = 0.4
 
@@ -21,60 +31,58 @@ class Shrunk(TableMethod):
     """With blend=False, the probabilities are the model's own, which are sharper."""
 
     name = "shrunk"
-    defaults: ClassVar[dict[str, Any]] = {"max_iter": 30, "tol": 1e-4, "blend": True}
-    blend: bool
-
-    def check_options(self) -> None:
-        if not isinstance(self.blend, bool):
-            raise TypeError(f"blend must be True or False, not {self.blend!r}")
+    max_iter = options.max_iter(30)
+    tol = options.tol(1e-4)
+    blend = options.switch(True, "temper the model's probabilities with the votes")
 
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
         return memory_needed(pairs, n_tasks, 1)
 
-    def fit(self, crowd: Crowd) -> Run:
-        init = start_from_votes(crowd)
-        agreeing = crowd.total(find_patterns).mass[0]
-        tilt = _prevalence_tilt(crowd, agreeing) if crowd.given_start is None else 1.0
-        run = self.advance(crowd, PLAIN.begin(crowd, init, _tilted, tilt))
-        PLAIN.release(crowd)
+    def fit(self, shards: Shards) -> Fit:
+        init = start_from_votes(shards)
+        patterns = shards.map(find_patterns)
+        tilt = _prevalence_tilt(shards, patterns) if shards.given_start is None else 1.0
+        run = self.advance(shards, PLAIN.begin(shards, init, patterns, _tilted, tilt))
+        PLAIN.write(shards, run)
         if self.blend:
-            blend(crowd, run.parameters)
-        run.learnt = {"hits": count_hits(crowd), "states": run.totals}
-        return run
+            blend(shards, run.parameters)
+        return run.finish(correct=count_correct(shards), confusion=run.counts)
 
-    def iterate(self, crowd: Crowd, run: Run) -> float:
-        return PLAIN.iterate(crowd, run)
+    def iterate(self, shards: Shards, run: LeaveOneOutRun) -> float:
+        return PLAIN.iterate(shards, run)
 
-    def tables(self, pairs: Pairs, learnt: Learnt) -> Tables:
-        return PLAIN.tables(pairs, learnt["states"])
+    def confusions(self, pairs: Pairs, stats: Stats) -> Confusions:
+        return PLAIN.confusions(pairs, stats["confusion"])
 
-    def rule(self, pairs: Pairs, workers: Values, learnt: Learnt) -> Rule:
-        rule = super().rule(pairs, workers, learnt)
-        return PLAIN.blended(rule, pairs, learnt["states"]) if self.blend else rule
+    def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
+        predictor = super().predictor(pairs, workers, stats)
+        return PLAIN.blended(predictor, pairs, stats["confusion"]) if self.blend else predictor
 
 
-def _prevalence_tilt(crowd: Crowd, agreeing: float) -> Floats:
+def _prevalence_tilt(shards: Shards, patterns: Any) -> Floats:
     """Votes understate the commonest class. One accuracy for all workers estimates by how much."""
-    voted = mass = crowd.total(_voted_mass).mass
+    agreeing = shards.sum(count_agreeing, state=patterns)
+    voted = n_tasks = shards.sum(_tasks_by_vote, state=patterns)
     for _ in range(_PREVALENCE_ROUNDS):
-        accuracy = (agreeing + 1) / (crowd.n_labels + 2)
-        log_odds = max(np.log(accuracy / (1 - accuracy) * (crowd.pairs.n_classes - 1)), 0.1)
-        sums = crowd.total(_all_alike_step, log_odds, np.log1p(mass)).mass
-        agreeing, mass = sums[0], sums[1:]
-    return ((1 + mass) / (1 + voted)) ** _PREVALENCE_STRENGTH
+        accuracy = (agreeing + 1) / (shards.n_labels + 2)
+        log_odds = max(np.log(accuracy / (1 - accuracy) * (shards.pairs.n_classes - 1)), 0.1)
+        agreeing, n_tasks = shards.sum(_all_alike_step, log_odds, np.log1p(n_tasks), state=patterns)
+    return ((1 + n_tasks) / (1 + voted)) ** _PREVALENCE_STRENGTH
 
 
-def _voted_mass(shard: Shard) -> Totals:
-    return only_mass(np.einsum("p,pk->k", shard.state["repeats"], shard.state["shares"]))
+def _tasks_by_vote(shard: Shard, patterns: Patterns) -> Floats:
+    return np.einsum("p,pk->k", patterns.repeats, patterns.shares)
 
 
-def _all_alike_step(shard: Shard, log_odds: float, log_prior: Floats) -> Totals:
-    """Returns, as mass, the expected right labels and then the expected tasks in each class."""
-    votes = shard.state["shares"] * shard.state["sizes"][:, None]
+def _all_alike_step(
+    shard: Shard, patterns: Patterns, log_odds: float, log_prior: Floats
+) -> tuple[float, Floats]:
+    """Returns the expected right labels, and the expected tasks in each class."""
+    votes = patterns.shares * patterns.sizes[:, None]
     scores = votes * log_odds + log_prior
     q = np.exp(scores - scores.max(axis=1, keepdims=True))
-    q *= (shard.state["repeats"] / q.sum(axis=1))[:, None]
-    return only_mass(np.append((q * votes).sum(), q.sum(axis=0)))
+    q *= (patterns.repeats / q.sum(axis=1))[:, None]
+    return (q * votes).sum(), q.sum(axis=0)
 
 
 def _tilted(shares: Floats, sizes: Floats, tilt: Floats) -> Floats:

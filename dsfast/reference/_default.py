@@ -9,7 +9,7 @@ from ._labels import Array, Fit, Labels, logit, normalised, sigmoid, winners
 _TIERS = np.array([-1.25, 0, 1.25])
 
 
-class _HeldOut(NamedTuple):
+class _LeaveOneOutFit(NamedTuple):
     q: Array
     accuracy: Array
     log_likelihood: float
@@ -24,18 +24,20 @@ def shrunk(data: Labels, max_iter: int = 30, tol: float = 1e-4, blend: bool = Tr
         scores = votes * max(float(logit(accuracy)) + np.log(data.n_classes - 1), 0.1)
         u = normalised(np.exp(scores - scores.max(axis=1, keepdims=True)) * (1 + u.sum(axis=0)))
     start = normalised(shares * ((1 + u.sum(axis=0)) / (1 + shares.sum(axis=0))) ** 0.4)
-    fit = _held_out(data, start[:, None, :], np.zeros(1), max_iter, tol)
+    fit = _leave_one_out(data, start[:, None, :], np.zeros(1), max_iter, tol)
     return Fit(_blend(data, fit.q, fit.accuracy) if blend else fit.q, fit.n_iter)
 
 
 def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3) -> Fit:
     shares = data.vote_shares(_starting_weights(data))
-    plain = _held_out(data, shares[:, None, :], np.zeros(1), max_iter, tol, local_prior=True)
+    plain = _leave_one_out(data, shares[:, None, :], np.zeros(1), max_iter, tol, local_prior=True)
     if (data.by_worker(data.said) > 0).sum(axis=1).max() == 1:
         return Fit(_blend(data, np.ones_like(shares), np.ones(data.n_workers)), plain.n_iter)
     q, rich = plain.q, plain.log_likelihood
     if data.n_classes <= 32:
-        tiered = _held_out(data, _tiered_start(data, shares), _TIERS, min(max_iter, 10), 0, True)
+        tiered = _leave_one_out(
+            data, _tiered_start(data, shares), _TIERS, min(max_iter, 10), 0, True
+        )
         q, rich = 0.2 * q + 0.8 * tiered.q, 0.2 * rich + 0.8 * tiered.log_likelihood
     cautious = sharp = _blend(data, q, plain.accuracy)
 
@@ -85,9 +87,9 @@ def _accuracy(data: Labels, q: Array) -> tuple[Array, float]:
     return (right + 15 * mean) / (data.worker_size + 15), mean
 
 
-def _held_out(
+def _leave_one_out(
     data: Labels, start: Array, offsets: Array, max_iter: int, tol: float, local_prior: bool = False
-) -> _HeldOut:
+) -> _LeaveOneOutFit:
     """`start` is [task, tier, class]."""
     n_classes, same = data.n_classes, np.eye(data.n_classes, dtype=bool)
     r, change, n_iter = start, np.inf, 0
@@ -110,7 +112,7 @@ def _held_out(
             prior /= prior.sum(axis=(1, 2), keepdims=True)
         new, log_likelihood = data.posterior(np.log(prior) + data.by_task(np.log(chance)))
         r, change, n_iter = new, data.change(new, r), n_iter + 1
-    return _HeldOut(r.sum(axis=1), accuracy, log_likelihood, n_iter)
+    return _LeaveOneOutFit(r.sum(axis=1), accuracy, log_likelihood, n_iter)
 
 
 def _blend(data: Labels, q: Array, accuracy: Array) -> Array:

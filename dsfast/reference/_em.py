@@ -71,8 +71,8 @@ def dawid_skene(
     fit = Fit(data.vote_shares())
     while fit.n_iter < max_iter and not data.has_settled(fit.history, tol):
         log_confusion = np.log(normalised(data.counts(fit.q) + pseudo_count, axis=1))
-        mass = fit.q.sum(axis=0) + pseudo_count if class_prior is None else np.array(class_prior)
-        log_prior = np.log(normalised(mass))
+        n_tasks = fit.q.sum(axis=0) + pseudo_count if class_prior is None else np.array(class_prior)
+        log_prior = np.log(normalised(n_tasks))
         fit.q, log_likelihood = data.posterior(
             log_prior + data.by_task(log_confusion[data.worker, data.label])
         )

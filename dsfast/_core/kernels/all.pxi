@@ -1,4 +1,5 @@
-# One source for every instruction set. A kernel that takes a Shard returns Totals.
+# One source for every instruction set. A kernel that takes a Shard returns what adds over
+# shards: Counts, an array, a tuple of such things, or nothing.
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs, lgamma, log
@@ -7,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 from .arrays cimport doubles, empty, int32s, new_table, zeros
 from .decide cimport blend_base, blend_exponent, normalise, tie_level
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
-from .shard cimport Pairs, Rows, Shard, Totals, gold_of, proba_of
+from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, gold_of, proba_of
 from .vector cimport *
 
 cnp.import_array()
@@ -18,7 +19,7 @@ include "vote_step.pxi"
 include "two_class_step.pxi"
 include "one_coin.pxi"
 include "confusion.pxi"
-include "held_out_step.pxi"
+include "leave_one_out_step.pxi"
 include "shrinkage.pxi"
 include "variational.pxi"
 include "glad_step.pxi"

@@ -1,5 +1,4 @@
 # GLAD: a label is right with probability sigmoid(ability[worker] * exp(easiness[task])).
-# The shard keeps the tasks' easiness, whose prior is Normal(1, 1), as state["easiness"].
 
 cdef void chances(
     const Rows* rows, const double* ability, const double* easiness, double* scale, double* right
@@ -57,41 +56,40 @@ cdef double infer_classes(
     return change / 2
 
 
-def glad_step(Shard shard, abilities, double max_step, bint infer):
-    """Take a Fisher-scoring step in each task's easiness, and with `infer` an E-step after it.
+def glad_step(Shard shard, easinesses, abilities, double max_step, bint infer):
+    """Take a Fisher-scoring step in each row's easiness, in place; with `infer`, an E-step too.
 
-    Returns what the next step in ability needs: counts[pair] = (gradient + information *
-    ability, information). The mass is the sum of the easiness, and the number of tasks.
+    Returns what the next step in ability needs, by worker: the gradient plus information *
+    ability, and the information. Then the sum of the easiness, and the posteriors' change.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t row, size = rows.size + rows.n_classes + rows.indptr[rows.size] - rows.indptr[0]
     cdef const double* ability = doubles(abilities, shard.pairs.n_workers)
-    if "easiness" not in shard.state:
-        shard.state["easiness"] = zeros(rows.size, cnp.NPY_FLOAT64) + 1
-    cdef double* easiness = doubles(shard.state["easiness"], rows.size)
-    cdef Totals totals = new_totals(shard.pairs.size, 2, 2)
-    cdef double* counts = doubles(totals.counts, shard.pairs.size * 2)
-    cdef double* mass = doubles(totals.mass, 2)
+    cdef double* easiness = doubles(easinesses, rows.size)
+    targets = zeros(shard.pairs.n_workers, cnp.NPY_FLOAT64)
+    informations = zeros(shard.pairs.n_workers, cnp.NPY_FLOAT64)
+    cdef double* target = doubles(targets, shard.pairs.n_workers)
+    cdef double* informed = doubles(informations, shard.pairs.n_workers)
     scratch = empty(size, cnp.NPY_FLOAT64)
     cdef double* q = doubles(scratch, size)
     cdef double* scale = q + rows.n_classes
     cdef double* right = scale + rows.size
-    cdef int64_t e, pair
-    cdef double p, information
+    cdef int64_t e, pair, w
+    cdef double p, information, total = 0, change = 0
     with nogil:
         if max_step > 0:
             chances(&rows, ability, easiness, scale, right)
             step_easiness(&rows, ability, easiness, scale, right, max_step)
         chances(&rows, ability, easiness, scale, right)
         if infer:
-            totals.change = infer_classes(&rows, ability, scale, q)
+            change = infer_classes(&rows, ability, scale, q)
         for row in range(rows.size):
-            mass[0] += easiness[row]
+            total += easiness[row]
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 pair, p = rows.codes[e], right[e - rows.indptr[0]]
                 information = p * (1 - p) * scale[row] * scale[row]
-                counts[2 * pair] += (proba_of(&rows, row)[rows.label[pair]] - p) * scale[row]
-                counts[2 * pair] += information * ability[rows.worker[pair]]
-                counts[2 * pair + 1] += information
-        mass[1] = rows.size
-    return totals
+                w = rows.worker[pair]
+                target[w] += (proba_of(&rows, row)[rows.label[pair]] - p) * scale[row]
+                target[w] += information * ability[w]
+                informed[w] += information
+    return targets, informations, total, change

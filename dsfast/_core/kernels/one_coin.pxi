@@ -5,21 +5,21 @@ cdef enum:
     FEW_CLASSES = 8
 
 
-def projected_accuracy(Pairs pairs, hits, double projection):
+def projected_accuracy(Pairs pairs, correct, double projection):
     """The M-step: each worker's share of right labels, kept `projection` away from 0 and 1.
 
     A worker without labels gets one half.
     """
     accuracy = empty(pairs.n_workers, cnp.NPY_FLOAT64)
     cdef double* p = doubles(accuracy, pairs.n_workers)
-    cdef const double* hit = doubles(hits, pairs.size)
+    cdef const double* n_correct = doubles(correct, pairs.size)
     cdef Py_ssize_t w, pair
     cdef double right
     with nogil:
         for w in range(pairs.n_workers):
             right = 0
             for pair in range(pairs.starts[w], pairs.starts[w + 1]):
-                right += hit[pair]
+                right += n_correct[pair]
             p[w] = projected(right, pairs.worker_counts[w], projection)
     return accuracy
 
@@ -33,14 +33,14 @@ def one_coin_step(Shard shard, accuracy, prior, bint write=False):
     return one_coin_by_votes(shard, accuracy, prior, write)
 
 
-cdef Totals one_coin_by_table(Shard shard, accuracy, prior, bint write):
+cdef Counts one_coin_by_table(Shard shard, accuracy, prior, bint write):
     cdef Pairs pairs = shard.pairs
     cdef Py_ssize_t pair, k, n_classes = pairs.n_classes, width = row_width(n_classes)
     cdef const double* p = doubles(accuracy, pairs.n_workers)
     table, padded_prior = new_table(pairs.size, width, False), zeros(width, cnp.NPY_FLOAT64)
-    hits = new_table(pairs.size, 1, False)
+    correct = new_table(pairs.size, 1, False)
     cdef double* rows = doubles(table, pairs.size * width)
-    cdef double* hit = doubles(hits, pairs.size)
+    cdef double* n_correct = doubles(correct, pairs.size)
     cdef double right, wrong, smallest = 1, share = 1.0 / max(n_classes - 1, 1)
     for k in range(n_classes):
         doubles(padded_prior, width)[k] = doubles(prior, n_classes)[k]
@@ -51,14 +51,14 @@ cdef Totals one_coin_by_table(Shard shard, accuracy, prior, bint write):
             row_fill(rows + pair * width, wrong, width)
             rows[pair * width + pairs.labels[pair]] = right
             smallest = min(smallest, right, wrong)
-    cdef Totals totals = table_step(shard, table, padded_prior, smallest, 1, write)
-    cdef const double* counts = doubles(totals.counts, pairs.size * width)
+    cdef Counts sums = table_step(shard, table, padded_prior, smallest, 1, write)
+    cdef const double* counts = doubles(sums.by_pair, pairs.size * width)
     for pair in range(pairs.size):
-        hit[pair] = counts[pair * width + pairs.labels[pair]]
-    return Totals(hits, totals.mass[:n_classes], totals.log_likelihood)
+        n_correct[pair] = counts[pair * width + pairs.labels[pair]]
+    return Counts(correct, sums.by_state[:n_classes], sums.log_likelihood)
 
 
-cdef Totals one_coin_by_votes(Shard shard, accuracy, prior, bint write):
+cdef Counts one_coin_by_votes(Shard shard, accuracy, prior, bint write):
     cdef Pairs pairs = shard.pairs
     cdef Py_ssize_t pair, w, k, n_classes = pairs.n_classes, n_workers = pairs.n_workers
     cdef const double* p = doubles(accuracy, n_workers)
@@ -79,16 +79,16 @@ cdef Totals one_coin_by_votes(Shard shard, accuracy, prior, bint write):
             odds[pair] = log_right[pairs.workers[pair]] - log_wrong[pairs.workers[pair]]
         for e in range(shard.rows.indptr[0], shard.rows.indptr[shard.rows.size]):
             all_wrong += log_wrong[pairs.workers[shard.rows.codes[e]]]
-    cdef Totals totals = vote_step(shard, log_odds, log_prior, write)
-    totals.log_likelihood += all_wrong
-    return totals
+    cdef Counts sums = vote_step(shard, log_odds, log_prior, write)
+    sums.log_likelihood += all_wrong
+    return sums
 
 
 def moment_sums(Shard shard):
-    """For two classes: the five sums over tasks that the moment estimator needs, as mass."""
+    """For two classes: the five sums over tasks that the moment estimator needs."""
     cdef Rows rows = shard.rows
-    cdef Totals totals = new_totals(0, 0, sizeof(MomentSums) // sizeof(double))
-    cdef MomentSums* sums = <MomentSums*>doubles(totals.mass, len(totals.mass))
+    moments = zeros(sizeof(MomentSums) // sizeof(double), cnp.NPY_FLOAT64)
+    cdef MomentSums* sums = <MomentSums*>doubles(moments, len(moments))
     cdef Py_ssize_t row
     cdef int64_t e, ones
     with nogil:
@@ -97,7 +97,7 @@ def moment_sums(Shard shard):
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 ones += rows.label[rows.codes[e]]
             add_task_moments(sums, ones, rows.indptr[row + 1] - rows.indptr[row])
-    return totals
+    return moments
 
 
 def moment_start(Pairs pairs, sums, bint unbiased):

@@ -1,7 +1,7 @@
 # Writing posteriors from votes, and counting labels from stored posteriors.
 
-cdef Totals new_totals(Py_ssize_t n_pairs, Py_ssize_t width, Py_ssize_t n_mass):
-    return Totals(new_table(n_pairs, width, True), zeros(n_mass, cnp.NPY_FLOAT64))
+cdef Counts new_counts(Py_ssize_t n_pairs, Py_ssize_t width, Py_ssize_t n_states):
+    return Counts(new_table(n_pairs, width, True), zeros(n_states, cnp.NPY_FLOAT64))
 
 
 cdef inline void set_certain(double* q, Py_ssize_t n_classes, int32_t truth) noexcept nogil:
@@ -36,19 +36,18 @@ def write_vote_shares(Shard shard, weights):
             else:
                 tally_row(&rows, row, weight, q)
                 normalise(q, rows.n_classes)
-    return new_totals(0, 0, 0)
 
 
-def count_hits(Shard shard, bint winners_only=False):
+def count_correct(Shard shard, bint winners_only=False):
     """From the stored posteriors: counts[pair, 0], the expected number of right labels.
 
     With winners_only, a task belongs wholly to its likeliest class, or evenly to tied ones.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t row, k, n_classes = rows.n_classes
-    cdef Totals totals = new_totals(shard.pairs.size, 1, n_classes)
-    cdef double* hits = doubles(totals.counts, shard.pairs.size)
-    cdef double* mass = doubles(totals.mass, n_classes)
+    cdef Counts sums = new_counts(shard.pairs.size, 1, n_classes)
+    cdef double* correct = doubles(sums.by_pair, shard.pairs.size)
+    cdef double* by_state = doubles(sums.by_state, n_classes)
     scratch = empty(n_classes, cnp.NPY_FLOAT64)
     cdef double* winners = doubles(scratch, n_classes)
     cdef const double* q
@@ -64,10 +63,10 @@ def count_hits(Shard shard, bint winners_only=False):
                 normalise(winners, n_classes)
                 q = winners
             for k in range(n_classes):
-                mass[k] += q[k]
+                by_state[k] += q[k]
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                hits[rows.codes[e]] += q[rows.label[rows.codes[e]]]
-    return totals
+                correct[rows.codes[e]] += q[rows.label[rows.codes[e]]]
+    return sums
 
 
 def count_classes(Shard shard, source=None, index=None):
@@ -81,9 +80,9 @@ def count_classes(Shard shard, source=None, index=None):
     cdef Py_ssize_t row, s, n_states = source.shape[1], width = row_width(n_states)
     cdef const double* posteriors = doubles(source, len(source) * n_states)
     cdef const int32_t* at = int32s(index, rows.size)
-    cdef Totals totals = new_totals(shard.pairs.size, width, width)
-    cdef double* counts = doubles(totals.counts, shard.pairs.size * width)
-    cdef double* mass = doubles(totals.mass, width)
+    cdef Counts sums = new_counts(shard.pairs.size, width, width)
+    cdef double* counts = doubles(sums.by_pair, shard.pairs.size * width)
+    cdef double* by_state = doubles(sums.by_state, width)
     scratch = new_table(1, width, True)
     cdef double* padded = doubles(scratch, width)
     cdef const double* q
@@ -95,7 +94,7 @@ def count_classes(Shard shard, source=None, index=None):
                 for s in range(n_states):
                     padded[s] = q[s]
                 q = padded
-            row_add(mass, q, width)
+            row_add(by_state, q, width)
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 row_add(counts + rows.codes[e] * width, q, width)
-    return totals
+    return sums

@@ -11,10 +11,10 @@ def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, do
 
     offsets: float64[type], added to the log-odds of a right answer
     """
-    cdef Py_ssize_t pair, w, y, k, s, n_classes = pairs.n_classes, n_types = len(offsets)
-    cdef Py_ssize_t n_states = n_classes * n_types, width = row_width(n_states)
+    cdef Py_ssize_t pair, w, y, k, s, n_classes = pairs.n_classes, n_subtypes = len(offsets)
+    cdef Py_ssize_t n_states = n_classes * n_subtypes, width = row_width(n_states)
     cdef const double* count = doubles(counts, pairs.size * width)
-    cdef const double* offset = doubles(offsets, n_types)
+    cdef const double* offset = doubles(offsets, n_subtypes)
     accuracies = zeros(pairs.n_workers, cnp.NPY_FLOAT64)
     state_odds, spreads = zeros(width, cnp.NPY_FLOAT64), new_table(n_classes, width, True)
     scratch = zeros(n_classes, cnp.NPY_FLOAT64)
@@ -26,7 +26,7 @@ def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, do
     with nogil:
         for pair in range(pairs.size):
             row_add(pooled + pairs.labels[pair] * width, count + pair * width, width)
-            for s in range(n_types):
+            for s in range(n_subtypes):
                 accuracy[pairs.workers[pair]] += count[
                     pair * width + s * n_classes + pairs.labels[pair]
                 ]
@@ -40,7 +40,7 @@ def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, do
             )
         # The crowd's confusion [label, class] is part pooled counts and part even errors.
         for y in range(n_classes):
-            sum_types(pooled + y * width, pooled + y * width, n_classes, n_states)
+            sum_subtypes(pooled + y * width, pooled + y * width, n_classes, n_states)
             for k in range(n_classes):
                 column[k] += pooled[y * width + k]
         for y in range(n_classes):
@@ -51,7 +51,7 @@ def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, do
                 )
         for k in range(n_classes):
             column[k], pooled[k * width + k] = pooled[k * width + k], 0
-            for s in range(n_types):
+            for s in range(n_subtypes):
                 odds[s * n_classes + k] = (
                     column[k] / (1 - column[k]) * (1 - mean) / mean * exp(offset[s])
                 )
@@ -64,14 +64,14 @@ def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, do
 
 
 def shrink_counts(
-    Pairs pairs, counts, accuracies, state_odds, spreads, Py_ssize_t n_types, double strength
+    Pairs pairs, counts, accuracies, state_odds, spreads, Py_ssize_t n_subtypes, double strength
 ):
     """Add `strength` pseudo-labels to each worker's rows of counts, in place, which gives A.
 
-    Returns B, the totals of those rows, and a lower bound as held_out_step needs it.
+    Returns B, the totals of those rows, and a lower bound as leave_one_out_step needs it.
     """
     cdef Py_ssize_t w, pair, s, n_classes = pairs.n_classes
-    cdef Py_ssize_t n_states = n_classes * n_types, width = row_width(n_states)
+    cdef Py_ssize_t n_states = n_classes * n_subtypes, width = row_width(n_states)
     cdef double* count = doubles(counts, pairs.size * width)
     cdef const double* accuracy = doubles(accuracies, pairs.n_workers)
     cdef const double* odds = doubles(state_odds, width)
@@ -115,12 +115,12 @@ def shrink_counts(
     return worker_rows, min(COUNT_FLOOR + strength * least_guess, 1.0) / 2 / (most + strength)
 
 
-def smoothed_shares(mass, Py_ssize_t n_states):
+def smoothed_shares(by_state, Py_ssize_t n_states):
     """A padded prior from the expected tasks in each state, with one more in each."""
     cdef Py_ssize_t s
-    cdef const double* tasks = doubles(mass, len(mass))
-    shares = zeros(len(mass), cnp.NPY_FLOAT64)
-    cdef double* share = doubles(shares, max(n_states, len(mass)))
+    cdef const double* tasks = doubles(by_state, len(by_state))
+    shares = zeros(len(by_state), cnp.NPY_FLOAT64)
+    cdef double* share = doubles(shares, max(n_states, len(by_state)))
     for s in range(n_states):
         share[s] = tasks[s] + 1
     normalise(share, n_states)
@@ -152,7 +152,6 @@ def blend_with_votes(Shard shard, weights):
             for i in range(size):
                 if gold_of(&rows, first + i) < 0:
                     q = proba_of(&rows, first + i)
-                    sum_types(q, block + i * n_classes, n_classes, n_classes)
+                    sum_subtypes(q, block + i * n_classes, n_classes, n_classes)
                     normalise(q, n_classes)
             first += size
-    return new_totals(0, 0, 0)

@@ -2,7 +2,7 @@
 #
 #     q[s] = prior[s] * product over the task's labels of table[pair, s],  normalised over s
 #
-# A state s is a class, or a class with a hidden type: s = type * n_classes + class.
+# A state s is a class, or a subtype of one: s = subtype * n_classes + class.
 # Multiplying needs no exp, so a task whose product cannot underflow is done that way. Any
 # other is cut into runs that cannot, and the logs of the runs go through log-sum-exp.
 
@@ -27,17 +27,17 @@ cdef struct Pass:
     double* spare
     double* wide            # the local rows, where they are too wide for registers
     double* counts
-    double* mass
+    double* by_state
     double log_likelihood
     double product          # of the likelihoods that are not yet in log_likelihood
     bint write
 
 
 cdef object prepare_pass(
-    Pass* job, Totals totals, table, prior, Py_ssize_t n_states, double smallest
+    Pass* job, Counts sums, table, prior, Py_ssize_t n_states, double smallest
 ):
     """Fill in a Pass, and return the scratch memory that must outlive it."""
-    cdef Py_ssize_t s, width = row_width(n_states), size = len(totals.counts) * width
+    cdef Py_ssize_t s, width = row_width(n_states), size = len(sums.by_pair) * width
     cdef double lowest = 0, per_label = max(1e-3, -log(smallest))
     scratch = new_table(11, width, True)
     job.log_prior = doubles(scratch, 11 * width)
@@ -45,7 +45,7 @@ cdef object prepare_pass(
     job.spare = job.logs + 4 * width
     job.wide = job.spare + 4 * width
     job.table, job.prior = doubles(table, size), doubles(prior, width)
-    job.counts, job.mass = doubles(totals.counts, size), doubles(totals.mass, width)
+    job.counts, job.by_state = doubles(sums.by_pair, size), doubles(sums.by_state, width)
     job.n_states, job.width, job.write = n_states, width, False
     job.log_likelihood, job.product = 0, 1
     for s in range(n_states):
@@ -114,7 +114,7 @@ cdef void finish_logs(const Rows* rows, Pass* job, Py_ssize_t row, Py_ssize_t si
             logs[s] = 0
 
 
-cdef void sum_types(
+cdef void sum_subtypes(
     double* q, const double* states, Py_ssize_t n_classes, Py_ssize_t n_states
 ) noexcept nogil:
     cdef Py_ssize_t k, first = n_classes
@@ -208,10 +208,12 @@ cdef inline void table_group(
         for g in range(size):
             row_copy(job.spare + g * width, q + g * width, width)
         for g in range(size):
-            sum_types(proba_of(rows, row + g), job.spare + g * width, rows.n_classes, job.n_states)
+            sum_subtypes(
+                proba_of(rows, row + g), job.spare + g * width, rows.n_classes, job.n_states
+            )
     for g in range(1, size):
         row_add(q, q + g * width, width)
-    row_add(job.mass, q, width)
+    row_add(job.by_state, q, width)
 
 
 cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
@@ -226,17 +228,19 @@ cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
         row += 1
 
 
-def table_step(Shard shard, table, prior, double smallest, Py_ssize_t n_types=1, bint write=False):
-    """One E-step. Returns counts[pair, state], mass[state] and the log-likelihood.
+def table_step(
+    Shard shard, table, prior, double smallest, Py_ssize_t n_subtypes=1, bint write=False
+):
+    """One E-step. Returns the counts and the log-likelihood.
 
     table: float64[pair, width], each entry in [smallest, 1], with smallest >= 1e-200
     prior: float64[width], positive
     write: whether to store the class posteriors too
     """
-    cdef Py_ssize_t n_states = shard.rows.n_classes * n_types, width = row_width(n_states)
-    cdef Totals totals = new_totals(shard.pairs.size, width, width)
+    cdef Py_ssize_t n_states = shard.rows.n_classes * n_subtypes, width = row_width(n_states)
+    cdef Counts sums = new_counts(shard.pairs.size, width, width)
     cdef Pass job
-    _scratch = prepare_pass(&job, totals, table, prior, n_states, smallest)
+    _scratch = prepare_pass(&job, sums, table, prior, n_states, smallest)
     job.write = write
     with nogil:
         if width == 2:
@@ -253,5 +257,5 @@ def table_step(Shard shard, table, prior, double smallest, Py_ssize_t n_types=1,
             table_rows(<Row16*>NULL, shard.rows, &job)
         else:
             table_rows(<AnyRow*>NULL, shard.rows, &job)
-    totals.log_likelihood = job.log_likelihood + log(job.product)
-    return totals
+    sums.log_likelihood = job.log_likelihood + log(job.product)
+    return sums

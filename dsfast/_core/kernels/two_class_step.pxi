@@ -9,7 +9,7 @@ cdef struct OddsPass:
     const double* log_odds
     double* second          # [pair]: the summed posteriors of the second class
     double prior_odds
-    double mass             # of the second class
+    double n_second         # the expected tasks in the second class
     double log_likelihood   # over that of the first class alone
     bint write
 
@@ -25,7 +25,7 @@ cdef Py_ssize_t multiply_odds(
     cdef Py_ssize_t[4] at
     cdef Py_ssize_t g
     cdef int64_t e, n
-    cdef double mass = 0, product = 1
+    cdef double n_second = 0, product = 1
     while are_alike(&rows, row, 4) and is_direct(&rows, direct, row, 4):
         codes, n = rows.codes + rows.indptr[row], rows.indptr[row + 1] - rows.indptr[row]
         for g in range(4):
@@ -45,12 +45,12 @@ cdef Py_ssize_t multiply_odds(
                 at[g] = codes[g * n + e]
             for g in range(4):
                 second[at[g]] += q[g]
-        mass += (q[0] + q[1]) + (q[2] + q[3])
+        n_second += (q[0] + q[1]) + (q[2] + q[3])
         if job.write:
             for g in range(4):
                 proba_of(&rows, row + g)[0], proba_of(&rows, row + g)[1] = first[g], q[g]
         row += 4
-    job.mass += mass
+    job.n_second += n_second
     if product < 1:
         job.log_likelihood -= log(product)
     return row
@@ -65,41 +65,28 @@ cdef void add_log_odds(const Rows* rows, OddsPass* job, Py_ssize_t row) noexcept
     if gold_of(rows, row) >= 0:
         q[1 - rows.gold[row]] = -INFINITY
     job.log_likelihood += ds_softmax(q, 2)
-    job.mass += q[1]
+    job.n_second += q[1]
     for e in range(rows.indptr[row], rows.indptr[row + 1]):
         job.second[rows.codes[e]] += q[1]
     if job.write:
-        sum_types(proba_of(rows, row), q, 2, 2)
+        sum_subtypes(proba_of(rows, row), q, 2, 2)
 
 
-cdef object labels_by_pair(Shard shard):
-    """The shard's own number of labels of each pair, which it keeps."""
-    cdef double* count
-    cdef int64_t e
-    if "labels" not in shard.state:
-        shard.state["labels"] = zeros(shard.pairs.size, cnp.NPY_FLOAT64)
-        count = doubles(shard.state["labels"], shard.pairs.size)
-        with nogil:
-            for e in range(shard.rows.indptr[0], shard.rows.indptr[shard.rows.size]):
-                count[shard.rows.codes[e]] += 1
-    return shard.state["labels"]
-
-
-cdef Totals one_coin_by_odds(Shard shard, accuracy, prior, bint write):
+cdef Counts one_coin_by_odds(Shard shard, accuracy, prior, bint write):
     cdef Pairs pairs = shard.pairs
     cdef Py_ssize_t pair, row = 0, size = pairs.size
     cdef const double* p = doubles(accuracy, pairs.n_workers)
     cdef const double* shares = doubles(prior, 2)
-    cdef const double* count = doubles(labels_by_pair(shard), size)
-    cdef Totals totals = new_totals(size, 1, 2)
-    cdef double* mass = doubles(totals.mass, 2)
+    cdef const double* count = shard.labels_by_pair()
+    cdef Counts sums = new_counts(size, 1, 2)
+    cdef double* by_state = doubles(sums.by_state, 2)
     scratch = new_table(3, size, False)
     cdef double* odds = doubles(scratch, 3 * size)
     cdef double* log_odds = odds + size
     cdef double* log_first = log_odds + size
     cdef double steepest = 1e-3, all_first = shard.rows.size * log(shares[0])
     cdef OddsPass job = OddsPass(
-        odds, log_odds, doubles(totals.counts, size), shares[1] / shares[0], 0, 0, write
+        odds, log_odds, doubles(sums.by_pair, size), shares[1] / shares[0], 0, 0, write
     )
     cdef int64_t direct
     with nogil:
@@ -121,6 +108,6 @@ cdef Totals one_coin_by_odds(Shard shard, accuracy, prior, bint write):
         for pair in range(size):
             if not pairs.labels[pair]:
                 job.second[pair] = max(count[pair] - job.second[pair], 0.0)
-        mass[0], mass[1] = max(shard.rows.size - job.mass, 0.0), job.mass
-    totals.log_likelihood = all_first + job.log_likelihood
-    return totals
+        by_state[0], by_state[1] = max(shard.rows.size - job.n_second, 0.0), job.n_second
+    sums.log_likelihood = all_first + job.log_likelihood
+    return sums

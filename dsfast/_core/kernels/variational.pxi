@@ -1,13 +1,13 @@
 # The variational M-steps of EBCC and MACE, whose parameters have Dirichlet posteriors.
 
-def dirichlet_table(Pairs pairs, counts, Py_ssize_t n_types, double right, double wrong):
+def dirichlet_table(Pairs pairs, counts, Py_ssize_t n_subtypes, double right, double wrong):
     """Overwrite counts[pair, state] with exp(E[log P(given | state)]).
 
     The prior has `right` pseudo-labels on the true class and `wrong` >= 1 on each other.
     Returns the table's smallest possible entry, and minus the posteriors' KL from the prior.
     """
     cdef Py_ssize_t w, s, pair, n_classes = pairs.n_classes
-    cdef Py_ssize_t n_states = n_classes * n_types, width = row_width(n_states)
+    cdef Py_ssize_t n_states = n_classes * n_subtypes, width = row_width(n_states)
     cdef double* table = doubles(counts, pairs.size * width)
     scratch = new_table(3, width, True)
     cdef double* total = doubles(scratch, 3 * width)
@@ -15,7 +15,7 @@ def dirichlet_table(Pairs pairs, counts, Py_ssize_t n_types, double right, doubl
     cdef double* expected = log_gamma + width
     cdef double* row
     cdef double whole = right + wrong * (n_classes - 1), most = 0
-    cdef double bound = pairs.n_workers * n_states * lgamma(whole) - pairs.size * n_types * (
+    cdef double bound = pairs.n_workers * n_states * lgamma(whole) - pairs.size * n_subtypes * (
         lgamma(right) + (n_classes - 1) * lgamma(wrong)
     )
     with nogil:
@@ -30,7 +30,7 @@ def dirichlet_table(Pairs pairs, counts, Py_ssize_t n_types, double right, doubl
             for pair in range(pairs.starts[w], pairs.starts[w + 1]):
                 row = table + pair * width
                 row_fill(expected, wrong, width)
-                for s in range(n_types):
+                for s in range(n_subtypes):
                     expected[s * n_classes + pairs.labels[pair]] = right
                 row_add(expected, row, width)
                 row_copy(log_gamma, expected, width)

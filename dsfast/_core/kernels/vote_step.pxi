@@ -33,18 +33,18 @@ cdef double softmax_block(
 
 
 def vote_step(Shard shard, log_odds, log_prior, bint write=False):
-    """One E-step. Returns counts[pair, 0], the expected right labels, and mass[class].
+    """One E-step. Returns the expected right labels of each pair, and tasks in each class.
 
     The log-likelihood leaves out the terms that are the same for every class.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t i, size, first = 0, n_classes = rows.n_classes, width = row_width(n_classes)
     cdef Py_ssize_t step = max(1, BLOCK_VALUES // width)
-    cdef Totals totals = new_totals(shard.pairs.size, 1, width)
+    cdef Counts sums = new_counts(shard.pairs.size, 1, width)
     cdef const double* odds = doubles(log_odds, shard.pairs.size)
     cdef const double* unpadded = doubles(log_prior, n_classes)
-    cdef double* hits = doubles(totals.counts, shard.pairs.size)
-    cdef double* mass = doubles(totals.mass, width)
+    cdef double* correct = doubles(sums.by_pair, shard.pairs.size)
+    cdef double* by_state = doubles(sums.by_state, width)
     scratch = new_table(1, (step + 1) * width + step, False)
     cdef double* prior = doubles(scratch, (step + 1) * width + step)
     cdef double* block = prior + width
@@ -60,14 +60,14 @@ def vote_step(Shard shard, log_odds, log_prior, bint write=False):
                 row_copy(q, prior, width)
                 for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
                     q[rows.label[rows.codes[e]]] += odds[rows.codes[e]]
-            totals.log_likelihood += softmax_block(&rows, first, size, block, block + step * width)
+            sums.log_likelihood += softmax_block(&rows, first, size, block, block + step * width)
             for i in range(size):
                 q = block + i * width
-                row_add(mass, q, width)
+                row_add(by_state, q, width)
                 for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
-                    hits[rows.codes[e]] += q[rows.label[rows.codes[e]]]
+                    correct[rows.codes[e]] += q[rows.label[rows.codes[e]]]
                 if write:
-                    sum_types(proba_of(&rows, first + i), q, n_classes, n_classes)
+                    sum_subtypes(proba_of(&rows, first + i), q, n_classes, n_classes)
             first += size
-    totals.mass = totals.mass[:n_classes]
-    return totals
+    sums.by_state = sums.by_state[:n_classes]
+    return sums

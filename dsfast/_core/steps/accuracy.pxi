@@ -4,13 +4,13 @@
 cdef double LEAST_PROJECTION = 1e-12
 
 
-cdef struct Tally:
-    double hits
+cdef struct WorkerSums:
+    double total
     double labels
 
 
 cdef int tally_right_labels(
-    dsfast_votes votes, const double* proba, Tally* tallies
+    dsfast_votes votes, const double* proba, WorkerSums* tallies
 ) noexcept nogil:
     cdef int64_t task, e, worker, label, begin, end = 0
     cdef const double* q
@@ -25,7 +25,7 @@ cdef int tally_right_labels(
             status = read_vote(&votes, e, &worker, &label)
             if status != DSFAST_OK:
                 return status
-            tallies[worker].hits += q[label]
+            tallies[worker].total += q[label]
             tallies[worker].labels += 1
     return DSFAST_OK
 
@@ -43,19 +43,19 @@ cdef int m_step(
         or not 0 <= projection <= 0.5
     ):
         return DSFAST_BAD_ARGUMENT
-    cdef Tally* tallies = <Tally*>calloc(n_workers + 1, sizeof(Tally))
+    cdef WorkerSums* tallies = <WorkerSums*>calloc(n_workers + 1, sizeof(WorkerSums))
     if tallies == NULL:
         return DSFAST_NO_MEMORY
     status = tally_right_labels(votes[0], proba, tallies)
     if status == DSFAST_OK:
         projection = max(projection, LEAST_PROJECTION)
         for w in range(n_workers):
-            accuracy[w] = projected(tallies[w].hits, tallies[w].labels, projection)
+            accuracy[w] = projected(tallies[w].total, tallies[w].labels, projection)
     free(tallies)
     return status
 
 
-cdef int tally_ones(dsfast_votes votes, MomentSums* sums, Tally* tallies) noexcept nogil:
+cdef int tally_ones(dsfast_votes votes, MomentSums* sums, WorkerSums* tallies) noexcept nogil:
     cdef int64_t task, e, worker, label, ones, begin, end = 0
     cdef int status
     for task in range(votes.n_tasks):
@@ -67,7 +67,7 @@ cdef int tally_ones(dsfast_votes votes, MomentSums* sums, Tally* tallies) noexce
             if status != DSFAST_OK:
                 return status
             ones += label
-            tallies[worker].hits += label
+            tallies[worker].total += label
             tallies[worker].labels += 1
         if begin < end:
             add_task_moments(sums, ones, end - begin)
@@ -88,7 +88,7 @@ cdef int estimate_moments(
         or (form != DSFAST_PLUG_IN and form != DSFAST_U_STATISTIC)
     ):
         return DSFAST_BAD_ARGUMENT
-    cdef Tally* tallies = <Tally*>calloc(n_workers + 1, sizeof(Tally))
+    cdef WorkerSums* tallies = <WorkerSums*>calloc(n_workers + 1, sizeof(WorkerSums))
     if tallies == NULL:
         return DSFAST_NO_MEMORY
     cdef MomentSums sums = MomentSums(0, 0, 0, 0, 0)
@@ -97,7 +97,7 @@ cdef int estimate_moments(
     if status == DSFAST_OK:
         class_share[0] = share = moment_share(&sums, form == DSFAST_U_STATISTIC)
         for w in range(n_workers):
-            accuracy[w] = moment_accuracy(tallies[w].hits, tallies[w].labels, share)
+            accuracy[w] = moment_accuracy(tallies[w].total, tallies[w].labels, share)
         if isnan(share) or share == 0.5:
             status = DSFAST_NO_ESTIMATE
     free(tallies)

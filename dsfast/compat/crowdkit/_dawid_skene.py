@@ -1,20 +1,18 @@
 """DawidSkene and OneCoinDawidSkene."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-from ..._types import Floats
 from ._aggregator import Aggregator
-from ._answers import (
+from ._em import EMState, Gold
+from ._encoding import (
     SORTS_GROUPS,
-    Answers,
+    EncodedFrame,
     as_series,
     encode,
     is_nullable,
     pd,
 )
-from ._em import Fit, Gold
 from ._frames import Frames
 
 
@@ -42,18 +40,17 @@ class DawidSkene(Aggregator):
 
         `initial_error` has the layout of `errors_`, and affects only the first M-step.
         """
-        answers = self._encode(data)
-        if not answers.has_votes():
+        encoded = self._encode(data)
+        if not encoded.has_votes():
             return self._publish_nothing()
         gold = None
         if true_labels is not None:
-            answers, gold = _with_gold(answers, as_series(true_labels, "true_labels"))
-        fit = Fit(answers, gold)
-        fit.table = fit.confusion()
-        frames = Frames(answers, fit)
+            encoded, gold = _with_gold(encoded, as_series(true_labels, "true_labels"))
+        fit = EMState(encoded, EMState.confusion, gold)
+        frames = Frames(encoded, fit)
         if initial_error is not None and self.initial_error_strategy is not None:
             frames.start_from(initial_error, self.initial_error_strategy)
-        return self._run(frames, Fit.confusion)
+        return self._run(frames)
 
     def fit_predict(self, data: Any, true_labels: Any = None, initial_error: Any = None) -> Any:
         """Fit, and return `labels_`."""
@@ -65,15 +62,15 @@ class DawidSkene(Aggregator):
         """Fit, and return `probas_`."""
         return self.fit(data, true_labels, initial_error).probas_
 
-    def _encode(self, data: Any) -> Answers:
-        answers = encode(data)
-        label = answers.label
+    def _encode(self, data: Any) -> EncodedFrame:
+        encoded = encode(data)
+        label = encoded.label
         if SORTS_GROUPS or (is_nullable(label.dtype) and self.n_iter > 0):
-            return answers._replace(label=label.reordered(label.sorted_order()))
-        return answers
+            return encoded._replace(label=label.reordered(label.sorted_order()))
+        return encoded
 
-    def _run(self, frames: Frames, m_step: Callable[[Fit], Floats]) -> Self:
-        frames.fit.run(m_step, self.n_iter, self.tol)
+    def _run(self, frames: Frames) -> Self:
+        frames.fit.run(self.n_iter, self.tol)
         self.loss_history_ = list(frames.fit.history)
         self._publish(
             labels_=frames.labels,
@@ -101,14 +98,13 @@ class OneCoinDawidSkene(DawidSkene):
 
     def fit(self, data: Any) -> Self:  # type: ignore[override]
         """`data` has the columns task, worker and label."""
-        answers = self._encode(data)
-        if not answers.has_votes():
+        encoded = self._encode(data)
+        if not encoded.has_votes():
             self._publish(skills_=partial(pd.Series, name="skill", dtype=float))
             return self._publish_nothing()
-        fit = Fit(answers)
-        fit.table = fit.one_coin()
-        frames = Frames(answers, fit)
-        self._run(frames, Fit.one_coin)._publish(skills_=frames.skills)
+        fit = EMState(encoded, EMState.one_coin)
+        frames = Frames(encoded, fit)
+        self._run(frames)._publish(skills_=frames.skills)
         return self
 
     def fit_predict(self, data: Any) -> Any:  # type: ignore[override]
@@ -120,9 +116,9 @@ class OneCoinDawidSkene(DawidSkene):
         return self.fit(data).probas_
 
 
-def _with_gold(answers: Answers, true_labels: Any) -> tuple[Answers, Gold]:
+def _with_gold(encoded: EncodedFrame, true_labels: Any) -> tuple[EncodedFrame, Gold]:
     """The answers with the classes that only the gold has, and the gold of their tasks."""
-    task, _, label = answers
+    task, _, label = encoded
     classes = pd.Index(label.to_array(), label.dtype, tupleize_cols=False)
     given = pd.Index(true_labels.unique(), tupleize_cols=False)
     if len(unseen := given[~given.isin(classes)]):
@@ -131,4 +127,4 @@ def _with_gold(answers: Answers, true_labels: Any) -> tuple[Answers, Gold]:
     known = true_labels.dropna()
     tasks = task.to_index().get_indexer(known.index)
     codes = classes.astype(object).get_indexer(known.astype(object))
-    return answers._replace(label=label), Gold(tasks[tasks >= 0], codes[tasks >= 0])
+    return encoded._replace(label=label), Gold(tasks[tasks >= 0], codes[tasks >= 0])

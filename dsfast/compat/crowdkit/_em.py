@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _core
-from ..._columns import Column
 from ..._core import csr
 from ..._core.shard import padded_width
-from ..._crowd import LocalCrowd
-from ..._fit import impose_gold
-from ..._label_matrix import number_pairs
-from ..._memory import require_memory
-from ..._method import sum_by_worker
-from ..._types import Codes, Floats, Values
-from ._answers import Answers
+from ..._utils.memory import require_memory
+from ..._utils.types import Codes, Floats, Values
+from ...em.shards import LocalShards
+from ...em.stats import sum_by_worker
+from ...labels.columns import Column
+from ...labels.gold import impose_gold
+from ...labels.matrix import number_pairs
+from ._encoding import EncodedFrame
 
 FLOOR = 1e-10
 
@@ -27,24 +27,26 @@ class Gold(NamedTuple):
     classes: Values
 
 
-class Fit:
+class EMState:
     """The posteriors, and what the M-step after them made: counts, prior and table.
 
     counts and table are [pair, class], padded as the kernels need.
     """
 
-    table: Floats
-
-    def __init__(self, answers: Answers, gold: Gold | None = None) -> None:
-        self.n_rows, self.n_classes = len(answers.task.codes), answers.label.size
+    def __init__(
+        self, encoded: EncodedFrame, m_step: Callable[["EMState"], Floats], gold: Gold | None = None
+    ) -> None:
+        self.n_rows, self.n_classes = len(encoded.task.codes), encoded.label.size
         self.history: list[float] = []
         self.gold: Codes | None = None
-        self._start_from_votes(answers, gold)
-        self._build_crowd(answers)
-        self.counts = self.crowd.total(_core.kernels.count_classes).counts
+        self._start_from_votes(encoded, gold)
+        self._build_shards(encoded)
+        self.counts = self.shards.sum(_core.kernels.count_classes).by_pair
+        self._m_step = m_step
+        self.table = m_step(self)
 
-    def _start_from_votes(self, answers: Answers, gold: Gold | None) -> None:
-        self.proba = answers.tally()
+    def _start_from_votes(self, encoded: EncodedFrame, gold: Gold | None) -> None:
+        self.proba = encoded.tally()
         n_votes = np.einsum("tk->t", self.proba)
         self.proba /= np.maximum(n_votes, 1)[:, None]
         n_tasks = np.full(self.n_classes, np.count_nonzero(n_votes))
@@ -60,11 +62,11 @@ class Fit:
             impose_gold(self.proba, np.where(n_votes > 0, self.gold, -1))
         self.prior = np.einsum("tk->k", self.proba) / n_tasks
 
-    def _build_crowd(self, answers: Answers) -> None:
+    def _build_shards(self, encoded: EncodedFrame) -> None:
         """Only whole rows are evidence. `blank` lists the tasks that have none."""
-        task, worker, label = answers
+        task, worker, label = encoded
         tasks, workers, labels = task.codes, worker.codes.copy(), label.codes
-        if not (answers.all_vote() and worker.is_complete):
+        if not (encoded.all_vote() and worker.is_complete):
             whole = (tasks >= 0) & (workers >= 0) & (labels >= 0)
             tasks, workers, labels = tasks[whole], workers[whole], labels[whole]
         classes = np.arange(label.size, dtype=np.int32)
@@ -73,17 +75,17 @@ class Fit:
         )
         require_memory(32 * self.pairs.size * label.size, f"errors_ for {label.size:,} classes")
         rows = csr.build(tasks, self.pair_codes, task.size, self.pairs.size)
-        self.crowd = LocalCrowd(self.pairs, rows, self.gold, self.proba)
+        self.shards = LocalShards(self.pairs, rows, self.gold, self.proba)
         is_blank = np.ones(task.size, bool)
         is_blank[rows[2]] = False
         self.blank = np.flatnonzero(is_blank)
 
-    def run(self, m_step: Callable[["Fit"], Floats], n_iter: int, tol: float) -> None:
+    def run(self, n_iter: int, tol: float) -> None:
         """Iterate from `table` until the objective rises by less than tol."""
         previous = -np.inf
         for _ in range(n_iter):
             self._e_step()
-            self.table = m_step(self)
+            self.table = self._m_step(self)
             self.history.append(objective := self._objective())
             if objective - previous < tol:
                 break
@@ -117,13 +119,13 @@ class Fit:
         prior = np.zeros(padded_width(n_classes))
         prior[:n_classes] = np.maximum(self.prior, FLOOR)
         smallest = self.table.min(initial=1)
-        totals = self.crowd.total(_core.kernels.table_step, self.table, prior, smallest, 1, True)
-        self.counts, mass = totals.counts, totals.mass[:n_classes]
+        counts = self.shards.sum(_core.kernels.table_step, self.table, prior, smallest, 1, True)
+        self.counts, n_tasks = counts.by_pair, counts.by_state[:n_classes]
         if len(self.blank):
             self.proba[self.blank] = prior[:n_classes] / prior.sum()
             impose_gold(self.proba, self.gold)
-            mass = mass + self.proba[self.blank].sum(axis=0)
-        self.prior = np.maximum(mass / len(self.proba), FLOOR)
+            n_tasks = n_tasks + self.proba[self.blank].sum(axis=0)
+        self.prior = np.maximum(n_tasks / len(self.proba), FLOOR)
         np.maximum(self.proba, FLOOR, out=self.proba)
 
     def _objective(self) -> float:

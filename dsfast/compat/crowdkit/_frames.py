@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from ..._core.encode import encode_integers
-from ..._types import Codes, Floats
-from ._answers import Answers, labels_series, pd, vote_order, winners_of
-from ._em import Fit
+from ..._utils.types import Codes, Floats
+from ._em import EMState
+from ._encoding import EncodedFrame, labels_series, pd, vote_order, winners_of
 from ._initial_error import first_errors
 
 
 class Frames:
     """A fit as pandas objects. Each is a copy, so that changing one leaves the others alone."""
 
-    def __init__(self, answers: Answers, fit: Fit) -> None:
-        self.answers, self.fit = answers, fit
+    def __init__(self, encoded: EncodedFrame, fit: EMState) -> None:
+        self.encoded, self.fit = encoded, fit
         self.first_errors: Any = None
 
     def start_from(self, initial_error: Any, strategy: str) -> None:
@@ -27,7 +27,7 @@ class Frames:
         fit.table[order, : fit.n_classes] = errors.fillna(1).clip(lower=1e-200)
 
     def labels(self) -> Any:
-        task, _, label = self.answers
+        task, _, label = self.encoded
         tasks, proba = self._posteriors()
         order = None
         if (columns := self._merged_classes()) is not None:
@@ -37,7 +37,7 @@ class Frames:
 
     def probas(self) -> Any:
         tasks, proba = self._posteriors()
-        probas = pd.DataFrame(proba, self.answers.task.to_index(tasks), self._classes(), copy=True)
+        probas = pd.DataFrame(proba, self.encoded.task.to_index(tasks), self._classes(), copy=True)
         columns = self._merged_classes()
         return probas if columns is None else probas.reindex(columns=columns)
 
@@ -58,17 +58,17 @@ class Frames:
         return errors.mask(errors.isna(), np.broadcast_to(even[:, None], errors.shape))
 
     def skills(self) -> Any:
-        return pd.Series(self.fit.skills(), self.answers.worker.to_index(), name="skill")
+        return pd.Series(self.fit.skills(), self.encoded.worker.to_index(), name="skill")
 
     def _posteriors(self) -> tuple[Any, Floats]:
         """The tasks, or None for all, and their posteriors. The start is a plain vote."""
         if self.fit.history:
             return None, self.fit.proba
-        tasks = vote_order(self.answers)[0]
+        tasks = vote_order(self.encoded)[0]
         return tasks, self.fit.proba if tasks is None else self.fit.proba[tasks]
 
     def _classes(self) -> Any:
-        label = self.answers.label
+        label = self.encoded.label
         return pd.Index(label.to_array(), label.dtype, name="label", tupleize_cols=False)
 
     def _merged_classes(self) -> Any:
@@ -85,7 +85,7 @@ class Frames:
         return self.fit.pair_codes[encode_integers(self.fit.pair_codes)[1]]
 
     def _by_pair(self, table: Floats) -> Any:
-        _, worker, label = self.answers
+        _, worker, label = self.encoded
         pairs, order = self.fit.pairs, self._pair_order()
         index = pd.MultiIndex(
             [worker.to_index(), label.to_index()],

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import one_of
-from ..._values import preview
-from ._answers import pd
+from ..._utils.checks import one_of
+from ..._utils.values import preview
 from ._em import FLOOR
+from ._encoding import pd
 
 
 def first_errors(counts: Any, initial: Any, strategy: str) -> Any:

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._checks import one_of
 from ..._core.tally import agreement
-from ..._types import Floats
-from ..._values import counted, preview
+from ..._utils.checks import one_of
+from ..._utils.types import Floats
+from ..._utils.values import counted, preview
 from ._aggregator import Aggregator
-from ._answers import (
-    Answers,
+from ._encoding import (
+    EncodedFrame,
     as_series,
     encode,
     is_nullable,
@@ -38,13 +38,13 @@ class MajorityVote(Aggregator):
 
     def fit(self, data: Any, skills: Any = None) -> Self:
         """`data` has the columns task, worker and label; `skills` is indexed by worker."""
-        answers, weights = encode(data), None
+        encoded, weights = encode(data), None
         if skills is not None:
-            weights = _weights(answers, skills, self.on_missing_skill, self.default_skill)
+            weights = _weights(encoded, skills, self.on_missing_skill, self.default_skill)
             if self.on_missing_skill == "ignore":
-                answers = _without_unskilled(data, answers, weights)
-                weights = _weights(answers, skills)
-        vote = Vote(answers, weights)
+                encoded = _without_unskilled(data, encoded, weights)
+                weights = _weights(encoded, skills)
+        vote = VoteCount(encoded, weights)
         probas = partial(vote.probas, getattr(skills, "dtype", None))
         self._publish(labels_=vote.labels, probas_=probas, skills_=vote.skills)
         return self
@@ -68,7 +68,7 @@ class Wawa(Aggregator):
 
     def fit(self, data: Any) -> Self:
         """`data` has the columns task, worker and label."""
-        self._publish(skills_=Vote(encode(data)).skills)
+        self._publish(skills_=VoteCount(encode(data)).skills)
         return self
 
     def predict(self, data: Any) -> Any:
@@ -88,40 +88,40 @@ class Wawa(Aggregator):
         return self._fit_predict(data).probas_
 
     def _predict(self, data: Any) -> Self:
-        answers = encode(data)
-        return self._vote(answers, _weights(answers, self.skills_))
+        encoded = encode(data)
+        return self._vote(encoded, _weights(encoded, self.skills_))
 
     def _fit_predict(self, data: Any) -> Self:
-        answers = encode(data)
-        plain = Vote(answers)
+        encoded = encode(data)
+        plain = VoteCount(encoded)
         self._publish(skills_=plain.skills)
         skills = np.fmax(plain.agreement(), 0)  # a worker without one has cast no vote
-        return self._vote(answers, _completed(answers, skills, "error"))
+        return self._vote(encoded, _completed(encoded, skills, "error"))
 
-    def _vote(self, answers: Answers, weights: Floats) -> Self:
-        vote = Vote(answers, weights)
-        self._publish(labels_=vote.labels, probas_=partial(vote.probas, answers.label.dtype))
+    def _vote(self, encoded: EncodedFrame, weights: Floats) -> Self:
+        vote = VoteCount(encoded, weights)
+        self._publish(labels_=vote.labels, probas_=partial(vote.probas, encoded.label.dtype))
         return self
 
 
-class Vote:
+class VoteCount:
     """One count of the votes. `tasks` and `classes` list the codes in crowd-kit's order."""
 
-    def __init__(self, answers: Answers, weights: Floats | None = None) -> None:
-        self.answers = answers
-        self.scores = scores = answers.tally(weights)
+    def __init__(self, encoded: EncodedFrame, weights: Floats | None = None) -> None:
+        self.encoded = encoded
+        self.scores = scores = encoded.tally(weights)
         if weights is not None and (weights <= 0).any():
             totals = np.einsum("tk->t", scores)
             scores[totals < 0] *= -1  # the largest share wins, as in crowd-kit
             if (undecided := totals == 0).any():  # such weights say nothing
-                scores[undecided] = answers.tally()[undecided]
-        self.tasks, self.classes = vote_order(answers, weights is not None)
+                scores[undecided] = encoded.tally()[undecided]
+        self.tasks, self.classes = vote_order(encoded, weights is not None)
         self.winners = winners_of(self.scores, self.classes)
-        if not answers.all_vote():
+        if not encoded.all_vote():
             self.winners[~self.scores.any(axis=1)] = -1
 
     def labels(self) -> Any:
-        task, _, label = self.answers
+        task, _, label = self.encoded
         winners = self.winners if self.tasks is None else self.winners[self.tasks]
         if not len(winners):
             return pd.Series(name="agg_label", dtype=object)
@@ -129,7 +129,7 @@ class Vote:
         return labels_series(task.to_index(self.tasks), classes.take(winners))
 
     def probas(self, skills_dtype: Any = None) -> Any:
-        task, _, label = self.answers
+        task, _, label = self.encoded
         scores = self.scores
         if self.tasks is not None:
             scores = scores.take(self.tasks, axis=0).take(self.classes, axis=1)
@@ -139,7 +139,7 @@ class Vote:
         return pd.DataFrame(shares, tasks, classes, dtype, copy=False)
 
     def skills(self) -> Any:
-        _, worker, label = self.answers
+        _, worker, label = self.encoded
         agreement, order = self.agreement(), worker.sorted_order()
         order = order[~np.isnan(agreement[order])]
         dtype = "Float64" if is_nullable(label.dtype) else None
@@ -147,21 +147,21 @@ class Vote:
 
     def agreement(self) -> Floats:
         """Each worker's share of answers that won. A blank loses, and a repeat counts once."""
-        task, worker, label = self.answers
+        task, worker, label = self.encoded
         return agreement(
             task.codes, worker.codes, label.codes, self.winners, worker.size, label.size
         )
 
 
-def _without_unskilled(data: Any, answers: Answers, weights: Floats) -> Answers:
-    kept = encode(data[~np.isnan(weights)[answers.worker.codes]])
-    if lost := answers.task.size - kept.task.size:
+def _without_unskilled(data: Any, encoded: EncodedFrame, weights: Floats) -> EncodedFrame:
+    kept = encode(data[~np.isnan(weights)[encoded.worker.codes]])
+    if lost := encoded.task.size - kept.task.size:
         raise ValueError(f"no worker with a skill has labelled {counted(lost, 'task')}")
     return kept
 
 
 def _weights(
-    answers: Answers, skills: Any, on_missing: str = "error", default: float | None = None
+    encoded: EncodedFrame, skills: Any, on_missing: str = "error", default: float | None = None
 ) -> Floats:
     """Each worker's weight, and then that of rows without one. NaN is a vote to drop."""
     one_of(on_missing, "on_missing_skill", ["error", "ignore", "value"])
@@ -170,14 +170,14 @@ def _weights(
     skills = as_series(skills, "skills")
     if not skills.index.is_unique:
         skills = skills.groupby(level=0).sum(min_count=1)
-    by_worker = skills.reindex(answers.worker.to_index()).to_numpy(float, na_value=np.nan)
-    return _completed(answers, by_worker, on_missing, default)
+    by_worker = skills.reindex(encoded.worker.to_index()).to_numpy(float, na_value=np.nan)
+    return _completed(encoded, by_worker, on_missing, default)
 
 
 def _completed(
-    answers: Answers, skills: Floats, on_missing: str, default: float | None = None
+    encoded: EncodedFrame, skills: Floats, on_missing: str, default: float | None = None
 ) -> Floats:
-    worker = answers.worker
+    worker = encoded.worker
     skills = np.append(skills, np.nan)
     lacking = np.isnan(skills)
     if on_missing == "value":

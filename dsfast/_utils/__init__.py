@@ -1,0 +1,1 @@
+"""Checks, memory limits, atomic writes, optional imports and type names."""

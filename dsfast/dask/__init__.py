@@ -1,0 +1,75 @@
+"""Aggregating a Dask frame: the partitions stay on the workers, and only counts come back."""
+
+from typing import Any
+
+from .._utils.checks import one_of
+from .._utils.extras import import_extra
+from .._utils.values import counted
+from ..em.local import require_room
+from ..em.method import Fit, run_method
+from ..labels.gold import gold_classes, gold_mapping, unmatched_gold_note
+from ..labels.layouts import check_column_names
+from ..labels.matrix import DUPLICATES
+from ..methods import METHODS, create_method
+from ..models.model import Model
+from ..models.prediction import Prediction
+from ..models.result import FitSummary, notes_on_labels
+from ._partitions import DaskShards, EncodedPartitions
+
+__all__ = ["Result", "aggregate"]
+
+# EBCC's random start ranks every task by its identifier, which takes them all in one place.
+_METHODS = [name for name in METHODS if name != "ebcc"]
+
+
+class Result(FitSummary):
+    """As `dsfast.Result`, except that the answers for tasks come only from `task_frame`."""
+
+    def __init__(self, shards: DaskShards, model: Model, fit: Fit, notes: list[str]) -> None:
+        super().__init__(model, fit, notes)
+        self._shards = shards
+
+    def task_frame(self, *, proba: bool = False) -> Any:
+        """A Dask frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
+        return self._shards.task_frame(proba)
+
+    def __getattr__(self, name: str) -> Any:
+        hint = "; the answers for tasks are in task_frame()" * (name in Prediction.__slots__)
+        raise AttributeError(f"a Dask result has no attribute {name!r}{hint}")
+
+    def __repr__(self) -> str:
+        return self._describe(counted(self._shards.sizes.n_tasks, "task"))
+
+
+def aggregate(
+    frame: Any,
+    method: str = "auto",
+    *,
+    task: Any = "task",
+    worker: Any = "worker",
+    label: Any = "label",
+    classes: Any = None,
+    duplicates: str = "keep",
+    gold: Any = None,
+    **options: Any,
+) -> Result:
+    """`dsfast.aggregate` for a Dask frame, in which a task's labels may be in any partitions.
+
+    It runs on the current Dask scheduler. `options` are max_iter, tol and the method's own.
+    """
+    if not isinstance(frame, import_extra("dask.dataframe", "dask").DataFrame):
+        raise TypeError(f"expected a Dask frame, not a {type(frame).__name__}")
+    one_of(method, "method", _METHODS)
+    one_of(duplicates, "duplicates", DUPLICATES)
+    check_column_names(list(frame.columns), (task, worker, label))
+    known = {} if gold is None else gold_mapping(gold)
+    encoded = EncodedPartitions(frame[[task, worker, label]], classes, duplicates)
+    chosen = create_method(method, options, encoded.classes)
+    by_task = gold_classes(known, encoded.classes)
+    require_room(chosen, encoded.pairs, encoded.most_tasks)
+    shards = DaskShards(encoded, by_task)
+    del encoded  # frees its partitions on the cluster
+    gold_notes = unmatched_gold_note(by_task, shards.n_gold_found)
+    fit = run_method(chosen, shards)
+    model = Model(chosen, shards.workers, shards.classes, shards.pairs, fit.stats)
+    return Result(shards, model, fit, notes_on_labels(shards.sizes) + gold_notes)

@@ -1,0 +1,210 @@
+"""Shards that are the partitions of a Dask frame."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import count
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from .. import _core
+from .._core.shard import Pairs, Shard, realigned
+from .._utils.extras import import_extra
+from .._utils.types import Codes, Floats, Offsets, Values
+from .._utils.values import index_of, to_list
+from ..em.local import blank_posteriors
+from ..em.shards import Kernel, Shards, add
+from ..labels.columns import encode_column
+from ..labels.gold import impose_gold, match_gold
+from ..labels.matrix import LabelMatrix, Sizes, order_classes, pair_keys, pairs_from_keys, sizes_of
+from ..models.prediction import Prediction
+
+
+class _Summary(NamedTuple):
+    """What the caller needs to know of a partition, none of which grows with its tasks."""
+
+    workers: list[Any]
+    first_rows: Offsets
+    classes: list[Any]
+    pairs: Pairs
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class _Partition:
+    """No task changes one: each makes the next, so that Dask can redo what a lost worker held."""
+
+    votes: LabelMatrix
+    summary: _Summary
+    shard: tuple[Any, ...] = ()
+    """The arguments of its Shard, up to the posteriors."""
+    gold: Codes | None = None
+    proba: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    states: dict[int, Any] = field(default_factory=dict)
+    """What `map` left here, by the key of its handle."""
+    reply: Any = None
+
+    def __sizeof__(self) -> int:
+        """Tells the scheduler that work should come to the partition, not the reverse."""
+        kept = self.proba.nbytes * (1 + len(self.states))
+        return kept + 8 * self.votes.n_labels + 24 * self.votes.n_tasks
+
+
+class _Handle:
+    def __init__(self, key: int) -> None:
+        self.key = key
+
+
+class EncodedPartitions:
+    """From a frame of three columns: task, worker and label. Each partition has its own codes."""
+
+    def __init__(self, frame: Any, classes: Any, duplicates: str) -> None:
+        frame = frame.rename(
+            columns=dict(zip(frame.columns, ("task", "worker", "label"), strict=True))
+        )
+        self.meta = frame._meta
+        numbered = frame.map_partitions(_number_rows, meta=self.meta.assign(row=np.int64(0)))
+        self.parts, summaries = _advance(numbered.shuffle("task").to_delayed(), _encode, duplicates)
+        self.sizes = Sizes(*map(sum, zip(*(summary.sizes for summary in summaries), strict=True)))
+        self.most_tasks = max(summary.sizes.n_tasks for summary in summaries)
+
+        # Workers go in order of first appearance, as on one machine.
+        names = [name for summary in summaries for name in summary.workers]
+        order = np.argsort(np.concatenate([summary.first_rows for summary in summaries]))
+        self.workers = encode_column([names[at] for at in order], "worker").values
+        labels = encode_column([x for summary in summaries for x in summary.classes], "label")
+        self.classes, _ = order_classes(labels, classes)
+        indexes = index_of(self.workers), index_of(self.classes)
+        keys = np.concatenate([_pair_keys(summary, *indexes) for summary in summaries])
+        keys, at = np.unique(keys, return_inverse=True)
+        counts = np.bincount(at, np.concatenate([summary.pairs.count for summary in summaries]))
+        self.pairs = pairs_from_keys(keys, counts, len(self.workers), len(self.classes))
+
+
+class DaskShards(Shards):
+    """The partitions, recoded so that all have the same pairs."""
+
+    def __init__(self, encoded: EncodedPartitions, gold: dict[Any, int]) -> None:
+        self.pairs, self.workers, self.classes = encoded.pairs, encoded.workers, encoded.classes
+        self.sizes, self._meta, self.has_gold = encoded.sizes, encoded.meta, bool(gold)
+        self.n_labels, self.n_tasks = self.sizes.n_labels, self.sizes.n_tasks - self.sizes.n_blank
+        arguments = self.workers, self.classes, self.pairs, gold
+        self._parts, found = _advance(encoded.parts, _recode, *arguments)
+        self.n_gold_found: int = sum(found)
+        self._keys = count()
+        self._handles: WeakValueDictionary[int, _Handle] = WeakValueDictionary()
+
+    def sum(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:
+        first, *others = self._run(kernel, args, state, None)
+        return reduce(add, others, deepcopy(first))  # a partition still holds its reply
+
+    def map(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:
+        handle = _Handle(next(self._keys))
+        self._run(kernel, args, state, handle.key)
+        self._handles[handle.key] = handle
+        return handle
+
+    def _run(self, kernel: Kernel, args: Any, state: Any, keep_as: int | None) -> list[Any]:
+        # A compiled kernel goes by name, so that each worker uses its own instruction set.
+        is_compiled = kernel.__module__ == _core.kernels.__name__
+        call = kernel.__name__ if is_compiled else kernel, args, state and state.key
+        self._parts, replies = _advance(self._parts, _run, *call, keep_as, set(self._handles))
+        return [result for reply in replies for result in reply]
+
+    def task_frame(self, proba: bool) -> Any:
+        dask, pd = import_extra("dask", "dask"), import_extra("pandas", "dask")
+        # Categories may differ between partitions, so such a column gives its plain values.
+        task, label = (self._meta[name].dtype for name in ("task", "label"))
+        dtypes = {
+            "task": task.categories.dtype if task.name == "category" else task,
+            "label": pd.CategoricalDtype(self.classes) if label.name == "category" else label,
+        }
+        nothing = LabelMatrix.from_triples([], [], [])
+        blank = Prediction(nothing, self.classes, np.empty((0, len(self.classes))))
+        frames = [dask.delayed(_answers)(part, self.classes, proba, dtypes) for part in self._parts]
+        meta = blank.task_frame(proba=proba).astype(dtypes)
+        return import_extra("dask.dataframe", "dask").from_delayed(frames, meta, verify_meta=False)
+
+
+def _advance(parts: Any, step: Any, *args: Any) -> tuple[Any, list[Any]]:
+    """Each partition's step(partition, *args), held on the cluster, and their replies."""
+    dask = import_extra("dask", "dask")
+    shared = dask.delayed(_Arguments(args), traverse=False)
+    parts = dask.persist(*(dask.delayed(_apply)(step, part, shared) for part in parts))
+    return parts, list(dask.compute(*(part.reply for part in parts)))
+
+
+class _Arguments:
+    """Hides values from Dask, which would take a tuple that starts with a function for a task."""
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self.values = values
+
+
+def _apply(step: Any, part: Any, arguments: _Arguments) -> _Partition:
+    return step(part, *arguments.values)
+
+
+def _number_rows(frame: Any, partition_info: Any = None) -> Any:
+    """A shuffle forgets the order of the rows, on which `duplicates` and the last bits depend."""
+    return frame.assign(row=np.arange(len(frame)) + (partition_info["number"] << 32))
+
+
+def _encode(frame: Any, duplicates: str) -> _Partition:
+    frame = frame.sort_values("row")
+    votes = LabelMatrix.from_frame(frame, duplicates=duplicates)
+    first_rows = frame["row"].to_numpy()[~frame["worker"].duplicated().to_numpy()]
+    summary = _Summary(
+        to_list(votes.workers), first_rows, to_list(votes.classes), votes._pairs, sizes_of(votes)
+    )
+    return _Partition(votes, summary, reply=summary)
+
+
+def _pair_keys(summary: _Summary, workers: dict[Any, int], classes: dict[Any, int]) -> Offsets:
+    worker_at = np.array([workers[name] for name in summary.workers], np.int64)
+    class_at = np.array([classes[name] for name in summary.classes], np.int64)
+    return pair_keys(worker_at[summary.pairs.worker], class_at[summary.pairs.label], len(classes))
+
+
+def _recode(
+    part: _Partition, workers: Values, classes: Values, pairs: Pairs, gold: dict[Any, int]
+) -> _Partition:
+    votes = part.votes
+    keys = _pair_keys(part.summary, index_of(workers), index_of(classes))
+    pair_at = np.searchsorted(pair_keys(pairs.worker, pairs.label, len(classes)), keys)
+    by_task, n_found = match_gold(gold, votes.tasks) if gold else (None, 0)
+    proba = blank_posteriors(votes, len(classes))
+    impose_gold(proba, by_task)
+    by_row = None if by_task is None else by_task[votes._row_task]
+    shard = pairs, votes._indptr, pair_at.astype(np.int32)[votes._codes], votes._row_task, by_row
+    return replace(part, shard=shard, gold=by_task, proba=proba, reply=n_found)
+
+
+def _run(
+    part: _Partition,
+    kernel: Kernel | str,
+    args: tuple[Any, ...],
+    state_key: int | None,
+    keep_as: int | None,
+    live_keys: set[int],
+) -> _Partition:
+    """The reply is a list of the kernel's result, unless that is kept or there are no labels."""
+    if not part.votes.n_labels:
+        return replace(part, reply=[])
+    states = {key: state for key, state in part.states.items() if key in live_keys}
+    if state_key is not None:
+        states[state_key] = deepcopy(states[state_key])
+        args = states[state_key], *args
+    shard = Shard(*map(realigned, (*part.shard, part.proba.copy())))
+    function = getattr(_core.kernels, kernel) if isinstance(kernel, str) else kernel
+    reply = [function(shard, *map(realigned, args))]
+    if keep_as is not None:
+        states[keep_as] = reply.pop()
+    return replace(part, proba=shard.proba, states=states, reply=reply)
+
+
+def _answers(part: _Partition, classes: Values, proba: bool, dtypes: dict[str, Any]) -> Any:
+    prediction = Prediction(part.votes, classes, part.proba.copy(), part.gold)
+    return prediction.task_frame(proba=proba).astype(dtypes)

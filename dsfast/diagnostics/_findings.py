@@ -1,0 +1,239 @@
+"""Every figure of a diagnosis, as fields that `report` can render."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.score import decide
+from .._utils.checks import one_of, real_number
+from .._utils.extras import import_extra
+from .._utils.memory import require_memory
+from .._utils.types import Flags, Floats, Values
+from .._utils.values import index_of, preview, to_list
+from ..labels.matrix import LabelMatrix, declared_classes
+from ..methods.projected_em import ProjectedEM
+from ..models.result import Result
+from . import _crowd, _tasks, _workers
+from ._labels import FlatLabels, ratio
+from ._pairs import MOST_PAIRS, find_pairs
+from ._planning import ErrorCurve
+from ._posteriors import VOTING_METHODS, check_belongs, posteriors, sharpened
+
+
+class WorkerPair(NamedTuple):
+    """Two workers, the share of their shared tasks on which they agree, and the share expected."""
+
+    first: Any
+    second: Any
+    n_shared: int
+    agreement: float
+    expected: float
+
+
+class Findings:
+    """`Diagnosis` documents the fields."""
+
+    def __init__(self, votes: LabelMatrix, result: Result) -> None:
+        check_belongs(votes, result)
+        self.tasks: Values = result.tasks
+        self.workers: Values = result.workers
+        self.classes: Values = result.classes
+        require_memory(120 * votes.n_labels + 32 * result.proba.size, "the diagnosis")
+        self.method: str = result.method
+        self.labels: Values = result.labels
+        self._labels = labels = FlatLabels.of(votes)
+        self.labels_per_task: Values = labels.per_task
+        self.labels_per_worker: Values = labels.per_worker
+        self._proba = posteriors(votes, result)
+        n_tasks = (labels.per_task > 0) @ self._proba
+        self.class_shares: Floats = ratio(n_tasks, n_tasks.sum())
+        rival = sharpened(labels, self._proba, result.method)
+        self._accuracies = _workers.Accuracies(labels, self._proba, rival)
+        distinct = labels.one_from_each(np.arange(votes.n_workers)) if votes.n_repeats else labels
+        self.has_overlap = bool((distinct.per_task > 1).any())
+        self._judge_workers(distinct)
+        self._judge_tasks(result)
+        self._judge_crowd(votes, result)
+        self.notes: tuple[str, ...] = self._notes()
+
+    def _judge_workers(self, distinct: FlatLabels) -> None:
+        self.accuracy: Floats = self._accuracies.estimate
+        self.accuracy_low, self.accuracy_high = self.intervals()
+        self.ability: Floats = np.maximum(self.accuracy, 1 - self.accuracy)
+        if len(self.classes) != 2:
+            self.ability[:] = np.nan
+        self.flags: Values = _workers.flag_workers(distinct, self._accuracies, self.class_shares)
+        found, expected, complete = find_pairs(distinct, self._proba)
+        self._all_pairs_found = complete and len(expected) < MOST_PAIRS
+        names = to_list(self.workers[found.first]), to_list(self.workers[found.second])
+        figures = found.shared, found.agreed / found.shared, expected
+        self.pairs: tuple[WorkerPair, ...] = tuple(map(WorkerPair, *names, *map(to_list, figures)))
+
+    def _judge_tasks(self, result: Result) -> None:
+        tally, answered = self._labels.tally(), np.flatnonzero(result.confidence > 0)
+        answers = answered, decide(result.proba)[0][answered]
+        self.confidence: Floats = np.zeros(len(self.tasks))
+        self.confidence[answered] = self._proba[answers]
+        self.margin: Floats = _tasks.margin(self._proba) * (result.confidence > 0)
+        self.misfit: Floats = _tasks.misfit(self._labels, self._accuracies.steadied)
+        self.overruled: Flags = np.zeros(len(self.tasks), bool)
+        self.overruled[answered] = tally[answers] < tally.max(axis=1, initial=0)[answered]
+        self.relabel_order: Values = _tasks.relabel_order(self.confidence, self.misfit)
+        self.expected_error = float(ratio((1 - self.confidence[answered]).sum(), len(answered)))
+        self.alpha: float = _crowd.krippendorff_alpha(tally)
+
+    def _judge_crowd(self, votes: LabelMatrix, result: Result) -> None:
+        labels = self._labels
+        projection = getattr(result.model._method, "projection", ProjectedEM.projection)
+        wisdom = _crowd.collective_wisdom(labels, self.accuracy, projection)
+        self.nu, self.mu, self.mu_lambda, self.kl, self.exponent, self.ruling_term = wisdom
+        self.error_bound: float = _crowd.bhattacharyya_bound(labels, self._accuracies.steadied)
+        groups = _crowd.group_sizes(labels)
+        self.n_groups = len(groups)
+        self.mean_accuracy = float(ratio(np.nansum(self.accuracy * labels.per_worker), len(labels)))
+        warnings = _crowd.balance_warnings(votes, result.init)
+        if self.has_overlap:
+            warnings += _crowd.crowd_warnings(labels, self.mean_accuracy, self.alpha, groups)
+        elif len(labels):
+            warnings.append(
+                "No task has two workers. Without overlap, the accuracies and the expected error "
+                "rest on no evidence. Have some tasks labelled by three workers or more."
+            )
+        if self.pairs:
+            warnings.append(
+                "Some workers agree far more than their accuracies explain. The fit counts each as "
+                "separate evidence, so it overrates them and its answers. If they are copies, keep "
+                "one of each pair and fit again."
+            )
+        self.warnings: tuple[str, ...] = tuple(warnings)
+
+    def _notes(self) -> tuple[str, ...]:
+        n_classes = len(self.classes)
+        applies = {
+            f"{self.method} gives shares of the vote, not probabilities, so its answers and the "
+            "workers are judged by a fit of the default method.": self.method in VOTING_METHODS,
+            "mu, mu_lambda, kl, the exponent and ability are defined for two classes only.": (
+                n_classes > 2
+            ),
+            "With one class nothing can be wrong, so nu, mu, kl, the exponent and misfit have no "
+            "meaning.": n_classes == 1,
+            "alpha needs tasks with two labels or more, and two classes among them.": (
+                math.isnan(self.alpha)
+            ),
+            "There were too many pairs of workers to test them all, so some that agree too much "
+            "may be missing.": not self._all_pairs_found,
+        }
+        return tuple(note for note, holds in applies.items() if holds and len(self._labels))
+
+    def intervals(
+        self, level: float = 0.95, *, variance: str = "observed", simultaneous: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The low and high ends of each worker's accuracy.
+
+        `variance` is "observed", from the observed information, or "paper", p (1 - p) / labels,
+        which is too small unless the answers are nearly certain. `simultaneous` gives the band
+        that holds for all the workers at once.
+        """
+        level = real_number(level, "level", 0.01, 0.999999)
+        observed = one_of(variance, "variance", ["observed", "paper"]) == "observed"
+        counts = self._labels.per_worker
+        z = _workers.critical_value(level, int(np.count_nonzero(counts)) if simultaneous else 1)
+        if observed:
+            return self._accuracies.interval(z)
+        return _workers.score_interval(self.accuracy, counts, z)
+
+    def confusion(self, worker: Any = None, *, classes: Any = None) -> Floats:
+        """float64[true, given]: the shares of one worker's answers, or of the whole crowd's.
+
+        The row of a class that the worker did not meet is NaN. `classes` picks some rows and
+        columns, in its order.
+        """
+        labels = self._labels
+        if worker is not None:
+            if (position := self._worker_index.get(worker)) is None:
+                raise ValueError(f"{worker!r} is not among the workers: {preview(self.workers)}")
+            labels = labels.where(labels.worker == position)
+        shown: Any = slice(None)
+        if classes is not None:
+            index, wanted = index_of(self.classes), to_list(declared_classes(classes))
+            if unknown := [value for value in wanted if value not in index]:
+                raise ValueError(
+                    f"{preview(unknown)} is not among the classes: {preview(self.classes)}"
+                )
+            shown = [index[value] for value in wanted]
+        proba = self._proba[:, shown]
+        require_memory(16 * labels.n_classes * proba.shape[1], "the confusion matrix")
+        return labels.confusion(proba)[:, shown]
+
+    def error_with(self, n_labels: Any) -> Floats:
+        """The error to expect with each of these numbers of labels on every task.
+
+        It is the curve that `labels_needed` reads, and NaN if the labels cannot tell.
+        """
+        sizes = np.asarray(n_labels)
+        if sizes.dtype.kind not in "iuf" or not (sizes >= 0).all():
+            raise ValueError(f"n_labels must hold numbers from 0 up, not {n_labels!r}")
+        return self._curve(sizes) if self._curve else np.full(sizes.shape, np.nan)
+
+    def labels_needed(self, target_error: float) -> int | None:
+        """The labels a task, from workers like these, that would bring the error to this target.
+
+        None if the labels cannot tell, or if 10,000 would not be enough.
+        """
+        target = real_number(target_error, "target_error", 1e-12, 1)
+        return self._curve.labels_needed(target) if self._curve else None
+
+    def worker_frame(self) -> Any:
+        """A pandas frame of worker, n_labels, accuracy, its interval, ability and flag."""
+        return _frame(
+            {
+                "worker": self.workers,
+                "n_labels": self._labels.per_worker,
+                "accuracy": self.accuracy,
+                "accuracy_low": self.accuracy_low,
+                "accuracy_high": self.accuracy_high,
+                "ability": self.ability,
+                "flag": self.flags,
+            }
+        )
+
+    def task_frame(self) -> Any:
+        """A pandas frame of task, label, n_labels, the tasks' figures and relabel_rank, from 1."""
+        return _frame(
+            {
+                "task": self.tasks,
+                "label": self.labels,
+                "n_labels": self._labels.per_task,
+                "confidence": self.confidence,
+                "margin": self.margin,
+                "misfit": self.misfit,
+                "overruled": self.overruled,
+                "relabel_rank": np.argsort(self.relabel_order) + 1,
+            }
+        )
+
+    def pair_frame(self) -> Any:
+        """A pandas frame of `pairs`."""
+        return _frame(list(self.pairs), columns=WorkerPair._fields)
+
+    def confusion_frame(self, worker: Any = None) -> Any:
+        """`confusion` as a pandas frame whose index is named true, and whose columns given."""
+        frame = _frame(self.confusion(worker), index=self.classes, columns=self.classes)
+        return frame.rename_axis(index="true", columns="given")
+
+    @cached_property
+    def _worker_index(self) -> dict[Any, int]:
+        return index_of(self.workers)
+
+    @cached_property
+    def _curve(self) -> ErrorCurve | None:
+        if math.isnan(self.alpha) or not self.has_overlap:
+            return None
+        least_error = 1 - self._proba.max(axis=1)[self._labels.per_task > 0].mean()
+        return ErrorCurve(self._labels, self._accuracies.steadied, self.class_shares, least_error)
+
+
+def _frame(data: Any, **axes: Any) -> Any:
+    return import_extra("pandas", "pandas").DataFrame(data, **axes)

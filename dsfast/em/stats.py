@@ -1,0 +1,61 @@
+"""A fit's sufficient statistics, and the figures that every method derives from them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._core.shard import Counts, Pairs
+from .._utils.types import Floats
+
+Stats = Mapping[str, Any]
+"""All that a model keeps: sums over tasks, by name. Each is a `Counts`, an array by worker or a
+number. Every method keeps "correct": the expected right labels of each pair, and tasks by class."""
+
+Shapes = tuple[tuple[int, ...], ...]
+"""The shapes of one statistic's arrays: two for a `Counts`, and otherwise one."""
+
+SCALAR: Shapes = ((),)
+
+
+def counts_shapes(pairs: Pairs, n_columns: int, n_states: int) -> Shapes:
+    return (pairs.size, n_columns), (n_states,)
+
+
+def to_arrays(statistic: Any) -> tuple[Floats, ...]:
+    if isinstance(statistic, Counts):
+        return statistic.by_pair, statistic.by_state
+    return (np.asarray(statistic, float),)
+
+
+def from_arrays(*arrays: Floats) -> Any:
+    if len(arrays) == 2:
+        return Counts(arrays[0], arrays[1])
+    [array] = arrays
+    return array if array.ndim else float(array)
+
+
+def sum_by_worker(pairs: Pairs, by_pair: Floats) -> Floats:
+    return np.bincount(pairs.worker, by_pair, pairs.n_workers).astype(float, copy=False)
+
+
+def worker_accuracy(pairs: Pairs, stats: Stats) -> Floats:
+    """Each worker's expected share of right labels. NaN for one without labels."""
+    right = sum_by_worker(pairs, stats["correct"].by_pair[:, 0])
+    return np.minimum(right / np.where(pairs.worker_count > 0, pairs.worker_count, np.nan), 1)
+
+
+def typical_accuracy(pairs: Pairs, stats: Stats) -> float:
+    """The crowd's accuracy by Laplace's rule, which is what a new worker is taken to have."""
+    return min(float(stats["correct"].by_pair.sum() + 1) / (pairs.n_labels + 2), 1 - 1e-12)
+
+
+def accuracy_with_newcomer(pairs: Pairs, stats: Stats) -> Floats:
+    """Each worker's accuracy and then a new worker's, which those without labels share."""
+    accuracy = np.append(worker_accuracy(pairs, stats), np.nan)
+    return np.nan_to_num(accuracy, nan=typical_accuracy(pairs, stats))
+
+
+def log_odds(accuracy: Any, n_classes: int) -> Floats:
+    """What a one-coin worker's label adds to its class."""
+    return np.log(accuracy * (n_classes - 1) / (1 - accuracy))

@@ -1,0 +1,1 @@
+"""Scores and comparisons. Private: use `dsfast.evaluate` and `dsfast.compare`."""

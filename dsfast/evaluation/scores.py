@@ -1,0 +1,96 @@
+"""Scoring inferred labels against the truth."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._utils.types import Floats, Offsets, Values
+from .._utils.values import index_of, lookalike, preview
+from ..labels.gold import gold_mapping, match_gold, unmatched_gold_note
+from ..models.prediction import Prediction
+
+_FLOOR = 1e-6
+_N_BINS = 10
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How good some answers are, on the tasks that have both a truth and an answer.
+
+    accuracy : a tie that includes the truth earns its share
+    coverage : the share of the truth's tasks that were answered
+    macro_f1 : the mean F1 of the classes that are true or chosen
+    log_loss : with probabilities floored at 1e-6
+    calibration_error : the mean gap between confidence and accuracy, in ten bins
+    """
+
+    accuracy: float
+    coverage: float
+    macro_f1: float
+    log_loss: float
+    calibration_error: float
+
+
+def evaluate(result: Prediction, truth: Any) -> Scores:
+    """Score a result or a prediction against a mapping from task to true label."""
+    if not isinstance(result, Prediction):
+        raise TypeError(f"expected the result of aggregate or predict, not {type(result).__name__}")
+    true, n_truths = encode_truth(truth, result.tasks, result.classes)
+    return score(result.proba, np.where(result.confidence > 0, true, -1), n_truths)
+
+
+def encode_truth(truth: Any, tasks: Values, classes: Values) -> tuple[Offsets, int]:
+    """Each task's true class or -1, and the truth's size. A class never given comes last."""
+    mapping, known = gold_mapping(truth, "truth"), index_of(classes)
+    if not mapping:
+        raise ValueError("truth has no labels")
+    labels = set(mapping.values())
+    if known and (
+        labels.isdisjoint(known)
+        or any(lookalike(x, known) is not None for x in labels - set(known))
+    ):
+        raise ValueError(
+            f"the truth's labels ({preview(list(labels))}) do not match the classes "
+            f"({preview(classes)}). Give both the same type and spelling."
+        )
+    if strangers := list(labels - known.keys()):
+        warnings.warn(
+            f"the truth has the label {preview(strangers)}, which is not a class, so every answer "
+            "on such a task counts as wrong",
+            stacklevel=3,
+        )
+    by_task = {task: known.setdefault(label, len(known)) for task, label in mapping.items()}
+    codes, n_found = match_gold(by_task, tasks, "truth")
+    unmatched_gold_note(by_task, n_found, "truth")
+    return codes.astype(np.int64), len(mapping)
+
+
+def _winning_shares(proba: Floats) -> Floats:
+    """Each task's one answer, split evenly among tied classes."""
+    winners = proba >= proba.max(axis=1, keepdims=True, initial=0) * (1 - 1e-9)
+    return winners / winners.sum(axis=1, keepdims=True)
+
+
+def score(proba: Floats, true: Offsets, n_truths: int) -> Scores:
+    """`true` is -1 for a task that is not to be scored."""
+    proba, true = proba[true >= 0], true[true >= 0]
+    if not len(true):
+        return Scores(np.nan, 0.0, np.nan, np.nan, np.nan)
+    n_classes = max(proba.shape[1], true.max() + 1)
+    shares = _winning_shares(proba)
+    at_truth = np.arange(len(true)), true.clip(max=proba.shape[1] - 1)
+    possible = true < proba.shape[1]
+    right, confidence = shares[at_truth] * possible, proba.max(axis=1)
+    sizes = np.bincount(true, minlength=n_classes).astype(float)
+    sizes[: proba.shape[1]] += shares.sum(axis=0)
+    f1 = 2 * np.bincount(true, right, n_classes)[sizes > 0] / sizes[sizes > 0]
+    bins = (confidence * _N_BINS).astype(int).clip(max=_N_BINS - 1)
+    return Scores(
+        float(right.mean()),
+        len(true) / n_truths,
+        float(f1.mean()),
+        float(-np.log((proba[at_truth] * possible).clip(_FLOOR)).mean()),
+        float(np.abs(np.bincount(bins, right - confidence)).sum() / len(true)),
+    )

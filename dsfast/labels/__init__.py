@@ -1,0 +1,1 @@
+"""From the caller's labels to a `LabelMatrix`. Private: use `dsfast.LabelMatrix`."""

@@ -1,0 +1,173 @@
+"""Encoding one column, from any library, as integer codes and its distinct values."""
+
+from collections.abc import Iterable, Mapping, Set, Sized
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import encode
+from .._utils.checks import count_within_limit, is_missing
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Flags, Values
+from .._utils.values import lookalike, to_array
+
+
+class Column(NamedTuple):
+    """Codes number the distinct values in order of first appearance.
+
+    Where some codes stand for a missing value, `present` marks the others, and `values`
+    holds only theirs.
+    """
+
+    codes: Codes
+    values: Values
+    present: Flags | None = None
+
+
+def encode_column(column: Any, name: str) -> Column:
+    """`name` is "task", "worker", "label" or "class", for messages."""
+    if type(column) is list:
+        return _from_objects(column, name)
+    if isinstance(column, str | bytes | Mapping | Set) or not isinstance(column, Iterable):
+        raise TypeError(f"the {name} column must be a sequence, not a {type(column).__name__}")
+    if len(shape := getattr(column, "shape", (0,))) != 1:
+        if name == "label" and len(shape) > 1:
+            raise _several_labels("an array", "each row")
+        raise ValueError(f"the {name} column must have one dimension, not the shape {shape}")
+    if isinstance(column, Sized):
+        count_within_limit(len(column), "rows")
+        require_memory(16 * len(column), f"{len(column):,} rows")
+    if isinstance(column, np.ndarray):
+        return _from_numpy(column, name)
+    for kind in type(column).__mro__:
+        if reader := _LIBRARIES.get(kind.__module__.partition(".")[0]):
+            return reader(column, name)
+    if hasattr(column, "__array__"):
+        return _from_numpy(np.asarray(column), name)
+    return _from_objects(list(column), name)
+
+
+def _from_objects(values: list[Any], name: str) -> Column:
+    try:
+        codes, distinct = encode.encode_objects(values)
+    except TypeError as error:
+        if len(error.args) != 2:
+            raise
+        kind, row = f"a {type(values[error.args[1]]).__name__}", f"row {error.args[1]}"
+        if name == "label":
+            raise _several_labels(kind, row) from None
+        raise TypeError(f"the {name} in {row} is {kind}, not a single hashable value") from None
+    return _with_objects(codes, distinct, name)
+
+
+def _with_objects(codes: Codes, distinct: list[Any], name: str) -> Column:
+    plain = encode.plain_array(distinct)
+    if plain is not None:
+        return tuple.__new__(Column, (codes, plain, None))  # a third of the usual cost
+    if name in ("label", "class"):
+        for code, value in enumerate(distinct):
+            if isinstance(value, tuple | frozenset):
+                raise _several_labels(
+                    f"a {type(value).__name__}", f"row {(codes == code).argmax()}"
+                )
+    present = np.array([not is_missing(value) for value in distinct])
+    kept = [value for value, keep in zip(distinct, present, strict=True) if keep]
+    if texts := {value for value in kept if isinstance(value, str)}:
+        for value in kept:
+            if not isinstance(value, str) and (twin := lookalike(value, texts)):
+                raise ValueError(
+                    f"the {name} column holds both {value!r} and {twin!r}. "
+                    "Convert it to one type, so that they are the same or clearly different."
+                )
+    return Column(codes, to_array(kept), None if present.all() else present)
+
+
+def _several_labels(kind: str, where: str) -> TypeError:
+    return TypeError(
+        f"the label in {where} is {kind}, but a label must be a single value. If a task can "
+        "have several, run one aggregation per label, with True or False for whether each "
+        "worker chose it."
+    )
+
+
+def _from_numpy(array: Values, name: str) -> Column:
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if hasattr(array, "mask") or kind not in "biufMmSU" or (kind == "f" and size > 8):
+        return _from_objects(array.tolist(), name)
+    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+        array = np.array(array, array.dtype.newbyteorder("="), order="C")
+    if kind in "SU":
+        offsets = np.arange(len(array) + 1, dtype=np.int64) * size
+        codes, first_rows = encode.encode_text(array.view(np.uint8), offsets)
+        return Column(codes, array[first_rows].astype(object))
+    # Equal values must have equal bits: minus zero becomes zero, and a true byte becomes 1.
+    keys = array + 0 if kind == "f" else array.view(np.uint8) > 0 if kind == "b" else array
+    codes, first_rows = encode.encode_integers(keys.view(f"i{size}"))
+    values = array[first_rows]
+    if kind in "fMm" and not (present := values == values).all():
+        return Column(codes, values[present], present)
+    return Column(codes, values)
+
+
+def _from_categories(positions: Values, categories: list[Any], name: str) -> Column:
+    """A dictionary-coded column, in which the position -1 is missing."""
+    codes, used, _ = _from_numpy(positions, name)
+    # A dictionary may repeat a value, so the values in use are numbered once more.
+    merged = _from_objects([categories[at] if at >= 0 else None for at in used.tolist()], name)
+    return merged._replace(codes=merged.codes[codes])
+
+
+def _from_pandas(series: Any, name: str) -> Column:
+    if isinstance(series.dtype, np.dtype):
+        return _from_numpy(series.to_numpy(), name)
+    array = getattr(series, "array", series)
+    if getattr(series.dtype, "storage", "").startswith("pyarrow"):
+        return _from_arrow(array.__arrow_array__(), name)
+    if series.dtype.name == "category":
+        return _from_categories(array.codes, array.categories.tolist(), name)
+    codes, distinct = array.factorize(use_na_sentinel=False)
+    return _with_objects(codes.astype(np.int32), list(distinct), name)
+
+
+def _from_polars(series: Any, name: str) -> Column:
+    import polars as pl
+
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = series.cast(pl.String)
+        distinct = text.drop_nulls().unique()
+        positions = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+        return _from_categories(positions.to_numpy(), distinct.to_list(), name)
+    if (series.dtype.is_float() or series.dtype in (pl.Int32, pl.Int64)) and not series.has_nulls():
+        return _from_numpy(series.to_numpy(), name)
+    return _from_objects(series.to_list(), name)
+
+
+def _from_arrow(array: Any, name: str) -> Column:
+    import pyarrow as pa
+
+    if isinstance(array, pa.ChunkedArray):
+        if pa.types.is_string(array.type):
+            array = array.cast(pa.large_string())  # the whole may pass 32-bit offsets
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        positions = array.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return _from_categories(positions, array.dictionary.to_pylist(), name)
+    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    if len(array) == 0 or not (is_text or is_number):
+        return _from_objects(array.to_pylist(), name)
+    if array.null_count:
+        return _from_arrow(array.dictionary_encode(), name)
+    if is_number:
+        return _from_numpy(array.to_numpy(), name)
+    _, offsets, data = array.buffers()
+    width = np.int32 if pa.types.is_string(kind) else np.int64
+    bounds = np.frombuffer(offsets, width)[array.offset : array.offset + len(array) + 1]
+    codes, first_rows = encode.encode_text(
+        np.frombuffer(data or b"", np.uint8), bounds.astype(np.int64, copy=False)
+    )
+    return Column(codes, array.take(first_rows).to_numpy(zero_copy_only=False))
+
+
+_LIBRARIES = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}

@@ -1,0 +1,71 @@
+"""Matching known true labels to the tasks of a label matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from .._utils.checks import is_missing, items
+from .._utils.types import Codes, Floats, Values
+from .._utils.values import counted, index_of, lookalike, preview
+
+
+def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
+    """A dict from task to label, without missing labels."""
+    mapping: dict[Any, Any] = {}
+    for task, label in items(gold, name, "task", "label"):
+        if getattr(label, "__hash__", None) is None:
+            raise TypeError(f"the {name} label of task {task!r} must be a single value")
+        if not is_missing(label) and mapping.setdefault(task, label) != label:
+            raise ValueError(f"{name} gives task {task!r} both {mapping[task]!r} and {label!r}")
+    return mapping
+
+
+def gold_classes(gold: dict[Any, Any], classes: Values) -> dict[Any, int]:
+    """A dict from task to the position of its class."""
+    index = index_of(classes)
+    for task, label in gold.items():
+        if label not in index:
+            raise ValueError(
+                f"the gold label {label!r} of task {task!r} is not among the classes "
+                f"{preview(classes, 20)}. If no worker gave it, declare it in classes."
+            )
+    return {task: index[label] for task, label in gold.items()}
+
+
+def match_gold(gold: dict[Any, int], tasks: Values, name: str = "gold") -> tuple[Codes, int]:
+    """Each task's code in gold, or -1, and the number of gold tasks that were found."""
+    index = index_of(tasks)
+    codes = np.full(len(tasks), -1, np.int32)
+    for task, code in gold.items():
+        if task in index:
+            codes[index[task]] = code
+        elif (twin := lookalike(task, index)) is not None:
+            raise ValueError(
+                f"{name} has the task {task!r} where the labels have {twin!r}. "
+                "Give both the same type."
+            )
+    return codes, int((codes >= 0).sum())
+
+
+def unmatched_gold_note(gold: dict[Any, int], n_found: int, name: str = "gold") -> list[str]:
+    if gold and not n_found:
+        raise ValueError(f"no task of {name} ({preview(list(gold))}) is among the labelled tasks")
+    if n_found == len(gold):
+        return []
+    return [f"Not used, for want of labels: the {name} of {counted(len(gold) - n_found, 'task')}."]
+
+
+def encode_gold(gold: Any, tasks: Values, classes: Values) -> tuple[Codes | None, list[str]]:
+    """Each task's true class or -1, if there is any gold, and a note on gold that is unused."""
+    by_task = {} if gold is None else gold_classes(gold_mapping(gold), classes)
+    if not by_task:
+        return None, []
+    codes, n_found = match_gold(by_task, tasks)
+    return codes, unmatched_gold_note(by_task, n_found)
+
+
+def impose_gold(proba: Floats, gold: Codes | None) -> None:
+    if gold is not None:
+        known = np.flatnonzero(gold >= 0)
+        proba[known] = 0
+        proba[known, gold[known]] = 1

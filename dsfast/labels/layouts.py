@@ -1,0 +1,170 @@
+"""Turning triples, frames, dense arrays and sparse matrices into three coded columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._utils.checks import MAX_COUNT, count_within_limit, offers, whole_number
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Values
+from .._utils.values import preview, to_list
+from .columns import Column, encode_column
+
+Triples = tuple[Column, Column, Column]
+
+
+def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
+    task, worker = identifiers(tasks, "task"), identifiers(workers, "worker")
+    label = encode_column(labels, "label")
+    if not len(task.codes) == len(worker.codes) == len(label.codes):
+        raise ValueError(
+            f"the columns differ in length: {len(task.codes):,} tasks, "
+            f"{len(worker.codes):,} workers and {len(label.codes):,} labels"
+        )
+    return task, worker, label
+
+
+def from_frame(frame: Any, names: tuple[Any, Any, Any]) -> Triples:
+    if isinstance(frame, Mapping):
+        found = list(frame)
+    elif offers(frame, "compute") or offers(frame, "collect"):
+        raise TypeError("this frame is lazy: collect it first, or use dsfast.dask.aggregate")
+    elif offers(frame, "column_names"):
+        found = list(frame.column_names)
+    elif hasattr(frame, "columns"):
+        found = list(frame.columns)
+    else:
+        raise TypeError(
+            f"expected a LabelMatrix, a pandas, polars or Arrow frame or a dict of columns, not "
+            f"a {type(frame).__name__}. Files go through dsfast.read, and arrays through "
+            "LabelMatrix.from_dense or from_sparse."
+        )
+    check_column_names(found, names)
+    return from_triples(*(frame[name] for name in names))
+
+
+def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:
+    for name in names:
+        if found.count(name) != 1:
+            raise ValueError(
+                f"the frame has {found.count(name) or 'no'} columns named {name!r}; it has "
+                f"{preview(found, 20)}. Name them with LabelMatrix.from_frame(frame, task=..., "
+                "worker=..., label=...)."
+            )
+        if names.count(name) > 1:
+            raise ValueError(f"task, worker and label must be three different columns: {names}")
+
+
+def from_dense(array: Any, missing: Any) -> Triples:
+    tasks, workers = getattr(array, "index", None), getattr(array, "columns", None)
+    if offers(array, "tocoo"):
+        raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
+    if np.ndim(missing):
+        raise TypeError(f"missing must be one value, not {missing!r}")
+    if offers(array, "column_names"):  # Arrow
+        workers = array.column_names
+        array = [list(row.values()) for row in array.to_pylist()]
+    elif offers(array, "iter_rows"):  # polars
+        array = list(array.iter_rows())
+    elif hasattr(array, "dtypes") and workers is not None:  # pandas
+        array = array.to_numpy(dtype=None if len(set(array.dtypes)) == 1 else object)
+    # As objects, a list's 1 and "1" stay apart.
+    cells = np.asanyarray(array, dtype=None if hasattr(array, "dtype") else object)
+    if cells.shape == (0,):
+        cells = cells.reshape(0, len(workers or ()))
+    if cells.ndim != 2:
+        raise ValueError(
+            f"a dense matrix must be tasks x workers with rows of one length, not {cells.shape}"
+        )
+    require_memory(2 * cells.size, f"a dense matrix of {cells.size:,} cells")
+    blank = np.ma.getmaskarray(cells)
+    cells = np.asarray(cells)
+    if cells.dtype.kind in "iuf" and not isinstance(missing, str):
+        blank = blank | (cells != cells) | (cells == missing)
+    rows, columns = np.nonzero(~blank)
+    label = encode_column(cells[rows, columns], "label")
+    # A blank cell is no label at all, so it is not counted as a missing one.
+    is_label = np.array([value != missing for value in to_list(label.values)], dtype=bool)
+    if label.present is not None or not is_label.all():
+        present = is_label
+        if label.present is not None:
+            present = label.present.copy()
+            present[label.present] = is_label
+        given = present[label.codes]
+        rows, columns = rows[given], columns[given]
+        label = Column(label.codes[given], label.values[is_label], present)
+    return (
+        _positions(rows, len(cells), "task", None if callable(tasks) else tasks),
+        _positions(columns, cells.shape[1], "worker", workers),
+        label,
+    )
+
+
+def from_sparse(matrix: Any) -> Triples:
+    if not offers(matrix, "tocoo") or len(matrix.shape) != 2:
+        raise TypeError(f"expected a 2-D SciPy sparse matrix, not a {type(matrix).__name__}")
+    # SciPy's conversions trust these indices, which a caller can have overwritten.
+    if matrix.format in ("csr", "csc", "bsr"):
+        _row_numbers(matrix.indptr, len(matrix.indices))
+        matrix = matrix.copy()
+        matrix.check_format(full_check=True)
+    entries = matrix.tocoo()
+    return (
+        _positions(entries.row, matrix.shape[0], "task"),
+        _positions(entries.col, matrix.shape[1], "worker"),
+        encode_column(entries.data, "label"),
+    )
+
+
+def from_csr(indptr: Any, workers: Any, labels: Any, n_workers: Any, n_classes: Any) -> Triples:
+    workers, labels = _integers(workers, "workers"), _integers(labels, "labels")
+    if len(workers) != len(labels):
+        raise ValueError(f"there are {len(workers):,} workers but {len(labels):,} labels")
+    tasks = _row_numbers(indptr, len(labels))
+    return (
+        Column(tasks, np.arange(len(indptr) - 1)),
+        _positions(workers, _size(workers, n_workers, "n_workers"), "worker"),
+        _positions(labels, _size(labels, n_classes, "n_classes"), "label"),
+    )
+
+
+def identifiers(values: Any, name: str) -> Column:
+    column = encode_column(values, name)
+    if column.present is not None:
+        raise ValueError(f"the {name} is missing in row {column.present[column.codes].argmin()}")
+    return column
+
+
+def _integers(values: Any, name: str) -> Values:
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise TypeError(f"{name} must be a 1-D array of integers, not {array.dtype} {array.shape}")
+    count_within_limit(len(array), "rows")
+    return array if array.size else np.zeros(0, np.int32)
+
+
+def _size(codes: Values, declared: Any, name: str) -> int:
+    if declared is None:
+        return max(int(codes.max()) + 1, 0) if len(codes) else 0
+    return whole_number(declared, name, 0, MAX_COUNT)
+
+
+def _row_numbers(indptr: Any, n_labels: int) -> Codes:
+    bounds = _integers(indptr, "indptr").astype(np.int64)
+    if not len(bounds) or bounds[0] or bounds[-1] != n_labels or (bounds[1:] < bounds[:-1]).any():
+        raise ValueError(f"indptr must rise from 0 to the number of labels, {n_labels:,}")
+    return np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+
+
+def _positions(codes: Values, size: int, name: str, names: Any = None) -> Column:
+    """A column whose codes are positions on an axis, which may have names."""
+    count_within_limit(size, f"{name}s")
+    require_memory(40 * size, f"an axis of {size:,} {name}s")
+    if len(codes) and not 0 <= codes.min() <= codes.max() < size:
+        row = ((codes < 0) | (codes >= size)).argmax()
+        raise ValueError(f"the {name} in row {row} is {codes[row]}, outside 0 to {size - 1}")
+    values = np.arange(size) if names is None else identifiers(names, name).values
+    if len(values) != size:
+        raise ValueError(f"two {name}s of the matrix have the same name")
+    return Column(codes.astype(np.int32), values)

@@ -1,0 +1,162 @@
+"""Saving and loading a model. docs/model-format.md describes the bytes."""
+
+import math
+import operator
+import os
+import struct
+
+import numpy as np
+
+from .._core.shard import Counts, Pairs
+from .._utils.atomic import atomic_write
+from .._utils.memory import require_memory
+from .._utils.types import Values
+from .._utils.values import to_list
+from ..em.method import Method
+from ..em.stats import Stats, from_arrays, to_arrays
+from ..labels.columns import encode_column
+from ..methods import create_method
+from . import version1
+
+MAGIC = b"DSFAST\r\n"
+VERSION = 2
+_PREFIX = struct.Struct("<8sIQ")  # the magic, the version, and the length of the header
+_DIGEST_SIZE = 32
+_MAX_COUNT = 1e18  # far above any real count, and far below what could overflow a kernel
+
+
+_Parts = tuple[Method, Values, Values, Pairs, Stats]
+"""A model's method, workers, classes, pairs and statistics."""
+
+
+def save(
+    path: str | os.PathLike[str],
+    method: Method,
+    workers: Values,
+    classes: Values,
+    pairs: Pairs,
+    stats: Stats,
+) -> None:
+    # These are imported here, and in `load`, to keep them out of `import dsfast`.
+    import hashlib
+    import json
+
+    from .tagged_json import to_json
+
+    header = {
+        "method": method.name,
+        "options": {name: to_json(value) for name, value in vars(method).items()},
+        "n_pairs": pairs.size,
+        "stats": [[name, *(a.shape for a in to_arrays(value))] for name, value in stats.items()],
+    }
+    for name, values in (("workers", workers), ("classes", classes)):
+        header[name] = {
+            "dtype": values.dtype.name,
+            "values": [to_json(value) for value in to_list(values)],
+        }
+    text = json.dumps(header, allow_nan=False).encode()
+    arrays = [pairs.worker.astype("<i4"), pairs.label.astype("<i4"), pairs.count.astype("<f8")]
+    arrays += [a.astype("<f8") for value in stats.values() for a in to_arrays(value)]
+    digest = hashlib.sha256()
+    with atomic_write(path) as file:
+        for part in (_PREFIX.pack(MAGIC, VERSION, len(text)), text, *(a.tobytes() for a in arrays)):
+            digest.update(part)
+            file.write(part)
+        file.write(digest.digest())
+
+
+def load(path: str | os.PathLike[str]) -> _Parts:
+    name = os.fspath(path)
+    try:
+        return _read(name)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"cannot load {name}: {error}") from None
+
+
+def _read(path: str) -> _Parts:
+    import hashlib
+
+    with open(path, "rb") as file:
+        data = file.read(_PREFIX.size)
+        if not data or not MAGIC.startswith(data[: len(MAGIC)]):
+            raise ValueError("it is not a dsfast model")
+        if len(data) < _PREFIX.size:
+            raise ValueError("it is truncated")
+        _, version, header_size = _PREFIX.unpack(data)
+        if version > VERSION:
+            raise ValueError(
+                f"it has format version {version}, which is newer than the version {VERSION} "
+                "that this dsfast reads. Upgrade dsfast."
+            )
+        require_memory(3 * os.fstat(file.fileno()).st_size, "reading it")
+        data += file.read()
+    body = memoryview(data)[:-_DIGEST_SIZE]
+    if version < 1 or hashlib.sha256(body).digest() != data[-_DIGEST_SIZE:]:
+        raise ValueError("it is truncated or altered, since its checksum does not match")
+    try:
+        return _parse(body[_PREFIX.size :], header_size, version)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
+        raise ValueError(f"its contents are damaged ({error!r})") from None
+
+
+def _parse(body: memoryview, header_size: int, version: int) -> _Parts:
+    import json
+
+    from .tagged_json import from_json
+
+    header = json.loads(bytes(body[:header_size]))
+    offset = header_size
+
+    def take(dtype: str, *shape: int) -> Values:
+        nonlocal offset
+        shape = tuple(map(operator.index, shape))
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        if min(shape, default=0) < 0 or offset + size > len(body):
+            raise ValueError("its arrays are shorter than its header says")
+        array = np.frombuffer(body[offset : offset + size], dtype).astype(dtype[1:]).reshape(shape)
+        offset += size
+        if not (np.abs(array) <= _MAX_COUNT).all():
+            raise ValueError("it holds counts that are not finite")
+        return array
+
+    def identifiers(name: str) -> Values:
+        values, dtype = (
+            list(map(from_json, header[name]["values"])),
+            np.dtype(header[name]["dtype"]),
+        )
+        if dtype.kind not in "biufMmO":
+            raise ValueError(f"its {name} have the unknown type {dtype}")
+        array = np.fromiter(values, dtype, len(values))
+        distinct = encode_column(array, "label" if name == "classes" else "worker").values
+        if len(distinct) != len(array):
+            raise ValueError(f"its {name} are repeated or missing")
+        return array
+
+    workers, classes, size = identifiers("workers"), identifiers("classes"), header["n_pairs"]
+    pairs = Pairs(
+        take("<i4", size), take("<i4", size), take("<f8", size), len(workers), len(classes)
+    )
+    entries = version1.entries(header, size) if version == 1 else header["stats"]
+    stats = {name: from_arrays(*(take("<f8", *s) for s in shapes)) for name, *shapes in entries}
+    if offset != len(body):
+        raise ValueError("its arrays are longer than its header says")
+    options = {name: from_json(value) for name, value in header["options"].items()}
+    method = create_method(header["method"], options, classes)
+    if version == 1:
+        stats = version1.migrate(pairs, stats)
+    _check_stats(method, pairs, stats)
+    return method, workers, classes, pairs, stats
+
+
+def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
+    shapes = {name: tuple(a.shape for a in to_arrays(value)) for name, value in stats.items()}
+    if shapes != method.layout(pairs):
+        raise ValueError(f"its arrays are not those of {method.name}")
+    most = pairs.count * (1 + 1e-6) + 1e-9
+    for name, value in stats.items():
+        if isinstance(value, Counts) and (
+            (value.by_pair < 0).any()
+            or (value.by_state < 0).any()
+            or (value.by_pair.sum(axis=1) > most).any()
+        ):
+            raise ValueError(f"its counts ({name}) are negative, or more than its labels")

@@ -1,0 +1,118 @@
+"""What a fit returns."""
+
+from typing import Any
+
+import numpy as np
+
+from .._utils.extras import import_extra
+from .._utils.types import Codes, Floats, Values
+from .._utils.values import counted, preview
+from ..em.method import Fit
+from ..labels.matrix import LabelMatrix, Sizes
+from .model import Model
+from .prediction import Prediction
+
+
+class FitSummary:
+    """The part of a result that is not per task.
+
+    Attributes
+    ----------
+    method : the method's name
+    workers : the caller's own values
+    accuracy : float64[worker], the expected share of right labels; NaN without labels
+    n_iter, converged : how the fit ended. Reaching max_iter is not convergence.
+    history : float64[iteration], the objective after each one; empty if the method has none
+    init : the start that was used
+    notes : sentences on what a reader of the result should know
+    model : the parameters, for scoring new tasks
+    """
+
+    def __init__(self, model: Model, fit: Fit, notes: list[str]) -> None:
+        self.model = model
+        self.method: str = model.method
+        self.workers: Values = model.workers
+        self.classes: Values = model.classes
+        self.accuracy: Floats = model.accuracy
+        self.n_iter: int = fit.n_iter
+        self.converged: bool = fit.converged
+        self.history: Floats = np.array(fit.history, float)
+        self.init: str = fit.init
+        self.notes: tuple[str, ...] = (*notes, *_notes_on_lost_classes(model))
+
+    def worker_frame(self) -> Any:
+        """A pandas frame of worker, n_labels and accuracy."""
+        return import_extra("pandas", "pandas").DataFrame(self._worker_columns())
+
+    def _worker_columns(self) -> dict[str, Values]:
+        counts = self.model._pairs.worker_count.astype(np.int64)
+        return {"worker": self.workers, "n_labels": counts, "accuracy": self.accuracy}
+
+    def _describe(self, tasks: str) -> str:
+        ending = "converged after" if self.converged else "stopped at"
+        parts = [
+            f"{tasks}, {counted(len(self.workers), 'worker')}, "
+            f"{counted(len(self.classes), 'class')}"
+        ]
+        parts += [f"{ending} {counted(self.n_iter, 'iteration')}"] * bool(self.n_iter)
+        head = f"<{type(self).__name__} of {self.method}: {'; '.join(parts)}>"
+        return "\n".join([head, *self.notes])
+
+
+class Result(Prediction, FitSummary):
+    """The inferred labels, how far to trust each worker, and how the fit ended.
+
+    Attributes
+    ----------
+    tasks, workers, classes : the caller's own values
+    labels, confidence, tied : [task], as in `Prediction`
+    proba : float64[task, class]
+    accuracy : float64[worker], the expected share of right labels; NaN without labels
+    method, init, n_iter, converged, history, notes : how the fit went
+    model : the parameters, for scoring new tasks
+    """
+
+    def __init__(
+        self,
+        votes: LabelMatrix,
+        proba: Floats,
+        gold: Codes | None,
+        model: Model,
+        fit: Fit,
+        notes: list[str],
+    ) -> None:
+        Prediction.__init__(self, votes, votes.classes, proba, gold)
+        FitSummary.__init__(self, model, fit, notes)
+
+    def __repr__(self) -> str:
+        ties = int(self.tied.sum())
+        return self._describe(counted(len(self.tasks), "task") + f" ({ties:,} tied)" * bool(ties))
+
+
+def notes_on_labels(sizes: Sizes) -> list[str]:
+    n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
+    notes = []
+    if n_missing:
+        notes.append(f"No vote from {counted(n_missing, 'row')} with a missing label.")
+    if n_blank:
+        notes.append(f"No labels on {counted(n_blank, 'task')}.")
+    if n_repeats:
+        fate = "each counts as a vote (see duplicates)" if n_kept else "left out"
+        notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")
+    if n_labels and n_labels - n_kept == n_tasks - n_blank:
+        notes.append(
+            "No task has two workers, and without overlap their reliability cannot be learnt."
+        )
+    return notes
+
+
+def _notes_on_lost_classes(model: Model) -> list[str]:
+    pairs, n_tasks = model._pairs, model._stats["correct"].by_state
+    given = np.bincount(pairs.label, pairs.count, len(n_tasks))
+    lost = (given > 0.05 * pairs.n_labels) & (10 * n_tasks * pairs.n_labels < given * n_tasks.sum())
+    if not lost.any():
+        return []
+    return [
+        f"The class {preview(model.classes[lost])} has many labels but hardly any tasks. If "
+        "workers each met mostly one class, this fit may be wrong: compare it with majority."
+    ]

@@ -1,0 +1,71 @@
+"""Joining a model's statistics with a batch of new tasks, for an online update."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.shard import Counts, Pairs
+from .._utils.types import Codes, Floats, Values
+from .._utils.values import index_of, to_array, to_list
+from ..em.shards import LocalShards
+from ..em.stats import Stats, sum_by_worker
+from ..labels.matrix import LabelMatrix, pair_keys, pairs_from_keys
+
+
+def batch_shards(
+    workers: Values,
+    classes: Values,
+    old: Pairs,
+    stats: Stats,
+    keep: float,
+    votes: LabelMatrix,
+    gold: Codes | None,
+    proba: Floats,
+) -> LocalShards:
+    """The batch, with pairs and previous statistics that include the share `keep` of a model's."""
+    new, n_classes = votes._pairs, len(classes)
+    # Counts that have all but faded go altogether, before rounding can distort their ratios.
+    is_present = keep * old.worker_count > 1e-6
+    alive = is_present[old.worker] & (keep * old.count > 1e-100)
+    index, class_index = index_of(workers), index_of(classes)
+    worker_at = np.array([index.setdefault(w, len(index)) for w in to_list(votes.workers)], int)
+    class_at = np.array([class_index.get(label, -1) for label in to_list(votes.classes)], int)
+    old_keys = pair_keys(old.worker[alive], old.label[alive], n_classes)
+    new_keys = pair_keys(worker_at[new.worker], class_at[new.label], n_classes)
+    keys, at = np.unique(np.concatenate([old_keys, new_keys]), return_inverse=True)
+    old_at, new_at = np.split(at.astype(np.int32), [len(old_keys)])
+    counts = np.bincount(at, np.concatenate([keep * old.count[alive], new.count]), len(keys))
+    pairs = pairs_from_keys(keys, counts, len(index), n_classes)
+    n_new = len(index) - old.n_workers
+
+    def carried(statistic: Any) -> Any:
+        if isinstance(statistic, Counts):
+            by_pair = np.zeros((pairs.size, statistic.by_pair.shape[1]))
+            by_pair[old_at] = keep * statistic.by_pair[alive]
+            return Counts(by_pair, keep * statistic.by_state)
+        if np.ndim(statistic):
+            return np.append(keep * is_present * statistic, np.zeros(n_new))
+        return keep * statistic
+
+    return LocalShards(
+        pairs,
+        (votes._indptr, new_at[votes._codes], votes._row_task),
+        gold,
+        proba,
+        tasks=votes.tasks,
+        workers=to_array(list(index)) if n_new else workers,
+        previous={name: carried(statistic) for name, statistic in stats.items()},
+        start_weights=np.append(_start_weights(old, stats, keep), np.ones(n_new)),
+    )
+
+
+def _start_weights(pairs: Pairs, stats: Stats, keep: float) -> Floats:
+    """A full vote for all but the workers whom the model has found no better than chance.
+
+    The model's own posteriors would be a worse start: they never find a class that earlier
+    batches lacked. Four right pseudo-labels give a worker with few the benefit of the doubt.
+    """
+    right = keep * sum_by_worker(pairs, stats["correct"].by_pair[:, 0])
+    accuracy = (right + 4) / (keep * pairs.worker_count + 4)
+    skill = (pairs.n_classes * accuracy - 1) / max(pairs.n_classes - 1, 1)
+    return (skill / 0.3).clip(1e-3, 1)

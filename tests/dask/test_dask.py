@@ -1,0 +1,118 @@
+"""A Dask frame gives the result of one machine, on a real cluster too."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import METHODS, random_triples
+from numpy.testing import assert_allclose
+
+import dsfast
+
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+
+def labels(n_classes=3, n_tasks=400):
+    tasks, workers, given, _ = random_triples(5, n_classes, n_tasks=n_tasks, n_workers=25)
+    return pd.DataFrame(
+        {"task": tasks, "worker": [f"w{w}" for w in workers], "label": [f"c{k}" for k in given]}
+    )
+
+
+def assert_same(spread, local):
+    assert spread.workers.tolist() == local.workers.tolist()
+    assert spread.classes.tolist() == local.classes.tolist()
+    for field in ("n_iter", "converged", "init", "notes"):
+        assert getattr(spread, field) == getattr(local, field)
+    assert_allclose(spread.accuracy, local.accuracy, rtol=0, atol=1e-9)
+    assert_allclose(spread.history, local.history, rtol=1e-9)
+    lazy = spread.task_frame(proba=True)
+    assert isinstance(lazy, dd.DataFrame)
+    frame = lazy.compute().set_index("task")
+    assert len(frame) == len(local.tasks)
+    frame = frame.loc[local.tasks]
+    assert_allclose(frame.filter(like="proba_"), local.proba, rtol=0, atol=1e-9)
+    assert [None if pd.isna(x) else x for x in frame["label"]] == local.labels.tolist()
+
+
+@pytest.fixture
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "ebcc"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_every_method_matches_one_machine(method, n_classes):
+    frame = labels(n_classes)
+    options = {"gold": {3: "c1", 8: "c0"}, **({"n_restarts": 2} if method == "mace" else {})}
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4), method, **options)
+    assert_same(spread, dsfast.aggregate(frame, method, **options))
+
+
+@pytest.mark.parametrize("duplicates", ["first", "last"])
+@pytest.mark.parametrize("dtype", [None, "category"])
+def test_awkward_frames(duplicates, dtype):
+    frame = labels(n_tasks=12).rename(columns={"label": "answer"}).assign(row="unrelated")
+    frame.loc[frame["task"] == 2, "answer"] = None
+    frame = frame.astype({"answer": dtype, "task": dtype} if dtype else {})
+    options = {"label": "answer", "duplicates": duplicates, "classes": ["c2", "c1", "c0", "c3"]}
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=15), **options)
+    assert_same(spread, dsfast.aggregate(dsfast.LabelMatrix.from_frame(frame, **options)))
+
+
+def test_no_rows():
+    result = dsfast.dask.aggregate(dd.from_pandas(labels()[:0], npartitions=1))
+    assert len(result.task_frame().compute()) == len(result.workers) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "ebcc"}, "method must be one of"),
+        ({"label": "answer"}, "no columns named 'answer'"),
+        ({"gold": {"3": "c1"}}, "same type"),
+        ({"duplicates": "error"}, "again"),
+        ({"smoothing": 1}, "no option 'smoothing'"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        dsfast.dask.aggregate(dd.from_pandas(labels(), npartitions=2), **options)
+
+
+def test_parquet_on_a_cluster(client, tmp_path):
+    frame = labels(2)
+    dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
+    for method in ("auto", "projected_em", "dawid_skene", "majority"):
+        spread = dsfast.dask.aggregate(dd.read_parquet(tmp_path), method, max_iter=8)
+        assert_same(spread, dsfast.aggregate(frame, method, max_iter=8))
+    assert spread.model.predict_one(["w1"], ["c1"]).label == "c1"
+
+
+def test_a_worker_is_lost_during_a_fit(client, monkeypatch):
+    from dsfast.dask._partitions import DaskShards
+
+    total, passes, lost = DaskShards.sum, [], []
+
+    def total_then_kill(shards, *args, **state):
+        passes.append(total(shards, *args, **state))
+        if len(passes) == 6:  # by now the partitions hold state from earlier passes
+            holder = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
+            lost.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(lost[0], 9)
+        return passes[-1]
+
+    monkeypatch.setattr(DaskShards, "sum", total_then_kill)
+    frame = labels()
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4))
+    assert lost[0] not in client.run(os.getpid).values()
+    assert_same(spread, dsfast.aggregate(frame))
+    assert np.isfinite(spread.accuracy).all()

@@ -1,0 +1,37 @@
+"""An option is declared once, and shows everywhere."""
+
+import re
+
+import pytest
+from helpers import ROOT, parse
+
+import dsfast
+from dsfast.cli import main
+from dsfast.methods import METHODS
+
+OWN = [
+    (name, option)
+    for name, method in METHODS.items()
+    for option in method.declared
+    if option not in ("max_iter", "tol", "init")
+]
+
+
+@pytest.mark.parametrize(("method", "option"), OWN)
+def test_an_option_is_checked_documented_and_a_flag(method, option, capsys):
+    with pytest.raises((TypeError, ValueError), match=option):
+        dsfast.aggregate(parse("a=x b=y"), method, **{option: "many"})
+    assert re.search(rf"{option} \([^)]*\b{method}\b", dsfast.aggregate.__doc__)
+    table = (ROOT / "docs" / "methods.md").read_text("utf-8")
+    assert re.search(rf"(?m)^\| `{method}` \|.*`{option}\b", table)
+    with pytest.raises(SystemExit):
+        main(["aggregate", "--help"])
+    assert f"--{option.replace('_', '-')}" in capsys.readouterr().out
+
+
+def test_a_switch_reaches_the_method(capsys):
+    path = ROOT / "examples" / "reviews.csv"
+    for flag, blend in (("--blend", True), ("--no-blend", False)):
+        assert main(["aggregate", str(path), "--method", "shrunk", flag]) == 0
+        confidence = dsfast.aggregate(dsfast.read(path), "shrunk", blend=blend).confidence[0]
+        assert f"{confidence:.6f}" in capsys.readouterr().out.splitlines()[1]
