@@ -73,6 +73,15 @@ DS_INLINE void row_update(double *z, double *sum, double *change, const double *
                  AT(change) += (V)((__typeof__(d < d))d & INT64_MAX))
 }
 
+/* Widens [low, high] to hold x - factor * y. A comparison gives the mask that picks each lane. */
+DS_INLINE void row_widen(double *low, double *high, const double *x, const double *y,
+                         double factor, ptrdiff_t width) {
+    DS_ALONG_ROW(V v = AT(x) - AT(y) * factor; typedef __typeof__(v < v) M;
+                 M under = v < AT(low); M over = v > AT(high);
+                 AT(low) = (V)(((M)v & under) | ((M)AT(low) & ~under));
+                 AT(high) = (V)(((M)v & over) | ((M)AT(high) & ~over)))
+}
+
 DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
     ds_vec2 sum = {-0.0, -0.0}; /* minus zero, unlike zero, is an addend the compiler may drop */
     DS_ALONG_ROW(V v = AT(x); for (size_t lane = 0; lane < sizeof(V) / sizeof(double); lane += 2)

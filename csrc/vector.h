@@ -28,6 +28,8 @@ typedef DS_VECTOR(uint64_t, DS_LANES) ds_bits;
 
 DS_INLINE ds_vec ds_splat(double x) { return (ds_vec){0} + x; }
 
+DS_INLINE int ds_count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
+
 DS_INLINE void ds_prefetch(const void *address) { __builtin_prefetch(address); }
 
 #endif

@@ -15,17 +15,38 @@ from ._utils.checks import (
     MAX_COUNT,
     count_within_limit,
     distributions,
+    one_of,
     probabilities,
     real_number,
     whole_number,
 )
 from ._utils.memory import require_memory
-from ._utils.types import Codes, Floats
+from ._utils.types import Codes, Flags, Floats
 from .labels.matrix import LabelMatrix
 
-__all__ = ["Simulation", "confusion", "experts_among_spammers", "one_coin", "two_types"]
+__all__ = [
+    "Simulation",
+    "confusion",
+    "experts_among_spammers",
+    "one_coin",
+    "project",
+    "rules",
+    "two_types",
+]
 
 _BYTES_PER_LABEL = 48
+_ROUTINGS = {  # the most annotators on a task, and the reviewers beside them
+    "three_each": (3, 0),
+    "uneven": (7, 0),
+    "panel": (None, 0),
+    "adjudicated": (2, 1),
+    "tie_break": (3, 0),
+    "escalated": (1, 2),
+    "spot_checked": (3, 0),
+    "sorted_teams": (3, 0),
+}
+_ERRORS = ("independent", "lenient", "spammers", "hard_tasks", "copies")
+_REVIEWER_ACCURACY, _COPIED_ACCURACY = 0.95, 0.65
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +57,8 @@ class Simulation:
     ----------
     votes : the labels
     truth : int32[task], the true classes
-    accuracy : float64[worker], the probability of a right label on a task drawn at random
+    accuracy : float64[worker], the probability of a right label on a task drawn at random.
+        From `project` and `rules`, it is the share of right labels in this draw.
     confusion : float64[worker, true, given], from `confusion` only
     task_type : int32[task], from `two_types` only: 0 for the common type and 1 for the rare
     """
@@ -139,6 +161,97 @@ def two_types(
     return Simulation(draw.coin_votes(chances), draw.truth, overall, task_type=task_type)
 
 
+def project(
+    n_tasks: int,
+    n_workers: int,
+    accuracy: Any,
+    *,
+    routing: str = "three_each",
+    errors: str = "independent",
+    n_classes: int = 2,
+    class_prior: Any = None,
+    seed: int = 0,
+) -> Simulation:
+    """A project as teams run one, in which earlier labels may decide who labels next.
+
+    `routing` is "three_each", "uneven", "panel", "adjudicated", "tie_break", "escalated",
+    "spot_checked" or "sorted_teams". `errors` is "independent", "lenient", "spammers",
+    "hard_tasks" or "copies". Reviewers are extra workers, after the first `n_workers`.
+    """
+    depth, n_reviewers = _ROUTINGS[one_of(routing, "routing", _ROUTINGS)]
+    one_of(errors, "errors", _ERRORS)
+    whole_number(n_workers, f"n_workers for {routing}", depth or 1, MAX_COUNT)
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, depth, seed)
+    accuracy = _for_each_worker(probabilities(accuracy, "accuracy"), "accuracy", n_workers, ())
+    rng, truth, workers = draw.rng, draw.truth, draw.rng.permuted(draw.workers, axis=1)
+    if routing == "sorted_teams":
+        place = (truth + rng.normal(0, 0.4, n_tasks)).argsort().argsort()
+        teams = rng.permutation(n_workers)[: n_workers // 3 * 3].reshape(-1, 3)
+        workers = teams[place * len(teams) // max(n_tasks, 1)]
+    labels = _annotate(draw, workers, accuracy, errors)
+    is_disputed = (labels[:, :2] != labels[:, :1]).any(axis=1)
+    n_asked = np.full(n_tasks, workers.shape[1])
+    if routing == "uneven":
+        n_asked = rng.integers(1, 8, n_tasks)
+    elif routing == "spot_checked":
+        n_asked[rng.random(n_tasks) >= 0.05] = 1
+    elif routing in ("tie_break", "adjudicated"):
+        n_asked = 2 + is_disputed
+    elif routing == "escalated":
+        n_asked[labels[:, 0] > 0] = 3
+    reviewers = np.tile(np.arange(n_workers, n_workers + n_reviewers), (n_tasks, 1))
+    reviews = draw.coin_labels(np.full(reviewers.shape, _REVIEWER_ACCURACY))
+    workers, labels = np.hstack([workers, reviewers]), np.hstack([labels, reviews])
+    is_asked = np.arange(workers.shape[1]) < n_asked[:, None]
+    return draw.of_some(is_asked, workers, labels, n_workers + n_reviewers)
+
+
+def rules(
+    n_tasks: int,
+    n_rules: int,
+    recall: Any = 0.3,
+    false_rate: Any = 0.02,
+    *,
+    n_classes: int = 2,
+    class_prior: Any = None,
+    seed: int = 0,
+) -> Simulation:
+    """Rule r gives the class r % n_classes or abstains, independently of the other rules.
+
+    It fires on the share `recall` of that class's tasks, and `false_rate` of the others. Each is
+    one number, or one for each rule. Tasks on which nothing fired are kept, without labels.
+    """
+    whole_number(n_rules, "n_rules", 1, MAX_COUNT)
+    draw = _Draw(n_tasks, n_rules, n_classes, class_prior, None, seed)
+    recall, false_rate = (
+        _for_each_worker(probabilities(rates, name), name, n_rules, ())
+        for name, rates in (("recall", recall), ("false_rate", false_rate))
+    )
+    labels = draw.workers % n_classes
+    chances = np.where(labels == draw.truth[:, None], recall, false_rate)
+    return draw.of_some(draw.rng.random(labels.shape) < chances, draw.workers, labels, n_rules)
+
+
+def _annotate(draw: "_Draw", workers: Codes, accuracy: Floats, errors: str) -> Any:
+    """[task, slot]: what these workers say. Spammers and copies are the first three in ten."""
+    rng, chances, n_tasks = draw.rng, accuracy[workers], len(workers)
+    is_special = workers < max(round(0.3 * draw.n_workers), 1)
+    if errors == "hard_tasks":
+        ease = rng.lognormal(0.3, 1.2, (n_tasks, 1))  # which multiplies the odds of being right
+        chances = ease * chances / (ease * chances + 1 - chances)
+    labels = draw.coin_labels(chances)
+    if errors == "lenient":
+        leans = rng.uniform(0.1, 0.25, draw.n_workers)
+        labels[rng.random(labels.shape) < leans[workers]] = draw.n_classes - 1
+    elif errors == "spammers":
+        guesses = np.where(workers % 2, 0, rng.integers(draw.n_classes, size=labels.shape))
+        labels = np.where(is_special, guesses, labels)
+    elif errors == "copies":
+        original = draw.coin_labels(np.full((n_tasks, 1), _COPIED_ACCURACY))
+        labels = np.where(is_special & (rng.random(labels.shape) < 0.97), original, labels)
+    return labels
+
+
 class _Draw:
     """What all crowds share: the truth, and int32[task, slot] of the workers on each task."""
 
@@ -159,12 +272,25 @@ class _Draw:
         self.truth = self.rng.choice(n_classes, n_tasks, p=self.class_prior).astype(np.int32)
         self.workers = _distinct_workers(self.rng, n_tasks, n_workers, per_task)
 
-    def coin_votes(self, chances: Floats) -> LabelMatrix:
+    def coin_labels(self, chances: Floats) -> Any:
         """Labels that are right with the probabilities [task, slot]."""
         offsets = self.rng.integers(1, self.n_classes, chances.shape)
         offsets *= self.rng.random(chances.shape) >= chances
         offsets += self.truth[:, None]
-        return self.votes(offsets % self.n_classes)
+        return offsets % self.n_classes
+
+    def coin_votes(self, chances: Floats) -> LabelMatrix:
+        return self.votes(self.coin_labels(chances))
+
+    def of_some(self, is_given: Flags, workers: Any, labels: Any, n_workers: int) -> Simulation:
+        """From three arrays [task, slot], of which only the given cells are labels."""
+        indptr, workers = np.append(0, is_given.sum(axis=1).cumsum()), workers[is_given]
+        votes = LabelMatrix.from_csr(
+            indptr, workers, labels[is_given], n_workers=n_workers, n_classes=self.n_classes
+        )
+        right = np.bincount(workers, (labels == self.truth[:, None])[is_given], n_workers)
+        counts = np.bincount(workers, minlength=n_workers)
+        return Simulation(votes, self.truth, right / np.where(counts, counts, np.nan))
 
     def votes(self, labels: Any) -> LabelMatrix:
         n_tasks, per_task = self.workers.shape

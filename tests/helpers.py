@@ -27,10 +27,10 @@ def parse(text, **options):
 
 def data_file(name, kind="labels"):
     """The path of a real data set's labels or truth. Skips the test where it is absent."""
-    folder = os.environ.get("DSFAST_DATA")
-    if not folder or not (path := Path(folder, name, f"{kind}.csv.gz")).exists():
-        pytest.skip(f"set DSFAST_DATA to a folder that holds {name}/{kind}.csv.gz")
-    return path
+    for folder in filter(None, map(os.environ.get, ("DSFAST_DATA", "DSFAST_MORE_DATA"))):
+        if (path := Path(folder, name, f"{kind}.csv.gz")).exists():
+            return path
+    pytest.skip(f"set DSFAST_DATA or DSFAST_MORE_DATA to a folder with {name}/{kind}.csv.gz")
 
 
 def data_names():
@@ -60,8 +60,9 @@ METHODS = [
     "mace",
     "glad",
     "ebcc",
+    "rules",
 ]
-ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa")]
+ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa", "rules")]
 
 
 def random_triples(seed, n_classes=3, n_tasks=60, n_workers=12, most_labels=7):
@@ -79,6 +80,35 @@ def random_triples(seed, n_classes=3, n_tasks=60, n_workers=12, most_labels=7):
 def random_votes(seed, n_classes=3, **sizes):
     columns = random_triples(seed, n_classes, **sizes)[:3]
     return dsfast.LabelMatrix.from_triples(*columns, classes=range(n_classes))
+
+
+def columns_of(votes):
+    """The codes of each label's task, worker and class."""
+    indptr, workers, labels = votes.to_csr()
+    return np.repeat(np.arange(votes.n_tasks), np.diff(indptr)), workers, labels
+
+
+def with_copies(votes, worker, n_copies=5, noise=0.0):
+    """The labels as codes, with copies of one worker that are numbered after all the others."""
+    tasks, workers, labels = columns_of(votes)
+    rng, own = np.random.default_rng(0), workers == worker
+    copied = np.tile(labels[own], n_copies)
+    copied = (copied + (rng.random(len(copied)) < noise)) % votes.n_classes
+    return dsfast.LabelMatrix.from_triples(
+        np.append(tasks, np.tile(tasks[own], n_copies)),
+        np.append(workers, votes.n_workers + np.arange(n_copies).repeat(own.sum())),
+        np.append(labels, copied),
+        classes=range(votes.n_classes),
+    )
+
+
+def accuracy(votes, truth, method="auto", **options):
+    result = dsfast.aggregate(votes, method, **options)
+    return dsfast.evaluate(result, dict(enumerate(truth))).accuracy
+
+
+def noted(result, words):
+    return any(words in note for note in result.notes)
 
 
 def by_task(result, field="labels"):

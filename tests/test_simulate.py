@@ -106,3 +106,57 @@ def test_no_tasks():
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_project_routes_by_earlier_labels():
+    def rows(routing):
+        indptr, workers, labels = simulate.project(500, 9, 0.7, routing=routing).votes.to_csr()
+        return list(
+            zip(np.split(workers, indptr[1:-1]), np.split(labels, indptr[1:-1]), strict=True)
+        )
+
+    for workers, labels in rows("adjudicated"):
+        assert workers[2:].tolist() == [9] * int(labels[0] != labels[1])
+    for workers, labels in rows("tie_break"):
+        assert len(set(workers)) == 2 + (labels[0] != labels[1])
+    for workers, labels in rows("escalated"):
+        assert workers[1:].tolist() == [9, 10] * labels[0]
+    assert {len(workers) for workers, _ in rows("uneven")} == set(range(1, 8))
+    assert {len(workers) for workers, _ in rows("spot_checked")} == {1, 3}
+    assert len({frozenset(workers) for workers, _ in rows("sorted_teams")}) == 3
+
+
+def test_the_errors_of_a_project():
+    def sheet(errors):
+        crowd = simulate.project(4000, 10, 0.8, routing="panel", errors=errors)
+        _, workers, labels = crowd.votes.to_csr()
+        cells = np.take_along_axis(labels.reshape(-1, 10), workers.reshape(-1, 10).argsort(), 1)
+        assert crowd.accuracy == pytest.approx((cells == crowd.truth[:, None]).mean(axis=0))
+        return cells, np.corrcoef(crowd.truth == cells[:, -2:].T)[0, 1]
+
+    assert abs(sheet("independent")[1]) < 0.05 < sheet("hard_tasks")[1]
+    assert sheet("lenient")[0].mean() > 0.55
+    assert not sheet("spammers")[0][:, 1].any()
+    copies = sheet("copies")[0]
+    assert (copies[:, 0] == copies[:, 2]).mean() > 0.95 > (copies[:, 0] == copies[:, 3]).mean()
+
+
+def test_rules_fire_at_their_rates():
+    crowd = simulate.rules(20_000, 2, [0.5, 0.2], 0.05)
+    _, workers, labels = crowd.votes.to_csr()
+    assert crowd.votes.n_tasks == 20_000 and np.array_equal(workers, labels)
+    assert np.bincount(workers) / 20_000 == pytest.approx([0.275, 0.125], abs=0.01)
+    assert crowd.accuracy == pytest.approx([0.5 / 0.55, 0.2 / 0.25], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"routing": "any"}, "routing must be"),
+        ({"errors": 1}, "errors must be"),
+        ({"routing": "uneven"}, "at least 7"),
+    ],
+)
+def test_a_bad_project(options, message):
+    with pytest.raises(ValueError, match=message):
+        simulate.project(10, 5, 0.8, **options)

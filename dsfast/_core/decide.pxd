@@ -34,13 +34,23 @@ cdef inline void normalise(double* q, Py_ssize_t n) noexcept nogil:
         q[k] = q[k] / total if total > 0 else 1.0 / n
 
 
-cdef inline double blend_base(double q, double votes, double even) noexcept nogil:
-    """A posterior blends with a tally as blend_base ** blend_exponent, normalised.
-
-    The floor on q is what lets the votes overrule a model that is certain.
-    """
-    return (q + 2e-4 * even) * (votes + even) * (votes + even)
+cdef inline double floored(double q, double even) noexcept nogil:
+    """A posterior as it enters a blend. The floor lets votes overrule a model that is certain."""
+    return q + 2e-4 * even
 
 
-cdef inline double blend_exponent() noexcept nogil:
-    return 0.35
+cdef inline void smooth(
+    double* q, const double* votes, double share, Py_ssize_t n_classes
+) noexcept nogil:
+    """Move q by `share` towards two parts of the vote and one part of an even guess."""
+    cdef Py_ssize_t k
+    cdef double total = 0, even = 1.0 / n_classes
+    for k in range(n_classes):
+        total += votes[k]
+    for k in range(n_classes):
+        q[k] += share * ((2 * votes[k] / total + even) / 3 - q[k])
+
+
+cdef inline double nearest_one(double low, double high) noexcept nogil:
+    """The ratio in [low, high] that is nearest to 1: a skew counts only where all have it."""
+    return min(max(1.0, low), high)

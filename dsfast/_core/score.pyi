@@ -24,6 +24,7 @@ class TablePredictor(Predictor):
         right: Floats,
         wrong: Floats,
         spread: Floats,
+        skew: Floats | None = None,
         worker_prior: Floats | None = None,
     ) -> None: ...
 
@@ -31,7 +32,17 @@ class MixedPredictor(Predictor):
     def __init__(self, first: Predictor, second: Predictor, share: float) -> None: ...
 
 class BlendedPredictor(Predictor):
-    def __init__(self, model: Predictor, vote: VotePredictor) -> None: ...
+    def __init__(
+        self,
+        model: Predictor,
+        vote: VotePredictor,
+        model_power: float,
+        vote_power: float,
+        smoothing: float,
+    ) -> None: ...
+
+class GroupedPredictor(Predictor):
+    def __init__(self, pairs: Pairs, inner: Predictor, group: Codes) -> None: ...
 
 class Scorer:
     def __init__(
@@ -45,7 +56,7 @@ class Scorer:
     ) -> None: ...
     def score_one(
         self, workers: tuple[Any, ...], labels: tuple[Any, ...]
-    ) -> tuple[Any, float, bool, tuple[float, ...]]: ...
+    ) -> tuple[Any, float, bool, tuple[float, ...]] | None: ...
     def score_rows(
         self,
         workers: list[Any],

@@ -7,17 +7,18 @@ Scorer may be shared among threads.
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport exp, log
+from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .arrays cimport doubles, empty, int32s, int64s
-from .decide cimport blend_base, blend_exponent, normalise, winner
+from .decide cimport floored, nearest_one, normalise, smooth, winner
 from .shard cimport Pairs
 
 cnp.import_array()
 
 
 cdef struct Vote:
+    double weight
     int32_t worker
     int32_t label
     int32_t pair    # -1 where the model has not seen this worker give this label
@@ -42,7 +43,7 @@ cdef class Predictor:
         self.kept = [self.kept, array]
         return doubles(array, size)
 
-    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
         pass
 
 
@@ -71,11 +72,11 @@ cdef class VotePredictor(Predictor):
             q[i] = self.log_prior[i] if self.log_prior != NULL else 0
         for i in range(n):
             if self.by_pair != NULL and votes[i].pair >= 0:
-                q[votes[i].label] += self.by_pair[votes[i].pair]
+                q[votes[i].label] += votes[i].weight * self.by_pair[votes[i].pair]
             else:
-                q[votes[i].label] += self.by_worker[votes[i].worker]
+                q[votes[i].label] += votes[i].weight * self.by_worker[votes[i].worker]
 
-    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
         self.add_up(votes, n, q)
         if self.log_prior != NULL:
             softmax(q, self.n_classes)
@@ -89,8 +90,11 @@ cdef class TablePredictor(Predictor):
 
     A pair that was seen has its row in `seen`. For any other, the entry is
     right[worker, state] where the label names the state's class, and
-    wrong[worker, state] + spread[label, state] elsewhere. With `worker_prior`, the prior is in
-    proportion to the sum of worker_prior[worker, state] over the task's labels.
+    wrong[worker, state] + spread[label, state] elsewhere.
+
+    With `skew`, each class's prior is scaled by the number nearest to 1 in the range of
+    skew[worker, class] over the task's labels. With `worker_prior`, which only models of
+    format 1 have, the prior is in proportion to the sum of worker_prior[worker, state] instead.
     """
 
     cdef Py_ssize_t n_states
@@ -99,10 +103,12 @@ cdef class TablePredictor(Predictor):
     cdef const double* right
     cdef const double* wrong
     cdef const double* spread
+    cdef const double* skew
     cdef const double* worker_prior
 
     def __init__(
-        self, Pairs pairs not None, log_prior, seen, right, wrong, spread, worker_prior=None
+        self, Pairs pairs not None, log_prior, seen, right, wrong, spread, skew=None,
+        worker_prior=None,
     ):
         self.n_classes = pairs.n_classes
         self.n_states = self.n_scratch = len(log_prior)
@@ -113,31 +119,53 @@ cdef class TablePredictor(Predictor):
         self.right = self.keep(right, (pairs.n_workers + 1) * self.n_states)
         self.wrong = self.keep(wrong, (pairs.n_workers + 1) * self.n_states)
         self.spread = self.keep(spread, self.n_classes * self.n_states)
+        if skew is not None:
+            self.skew = self.keep(skew, (pairs.n_workers + 1) * self.n_classes)
         if worker_prior is not None:
             self.worker_prior = self.keep(worker_prior, (pairs.n_workers + 1) * self.n_states)
 
-    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
-        cdef Py_ssize_t s, at, n_states = self.n_states
+    cdef void write_log_prior(self, const Vote* votes, int64_t n, double* logs) noexcept nogil:
+        cdef Py_ssize_t s, k, n_states = self.n_states
         cdef int64_t i
+        cdef double low, high, ratio
         for s in range(n_states):
-            scratch[s] = self.log_prior[s] if self.worker_prior == NULL else 0
+            logs[s] = self.log_prior[s] if self.worker_prior == NULL else 0
         if self.worker_prior != NULL:
             for i in range(n):
                 for s in range(n_states):
-                    scratch[s] += self.worker_prior[votes[i].worker * n_states + s]
+                    logs[s] += self.worker_prior[votes[i].worker * n_states + s]
             for s in range(n_states):
-                scratch[s] = log(scratch[s])
+                logs[s] = log(logs[s])
+        for k in range(self.n_classes if self.skew != NULL else 0):
+            low, high = INFINITY, 0
+            for i in range(n):
+                ratio = self.skew[votes[i].worker * self.n_classes + k]
+                low, high = min(low, ratio), max(high, ratio)
+            if not low <= 1 <= high:
+                s, ratio = k, log(nearest_one(low, high))
+                while s < n_states:
+                    logs[s] += ratio
+                    s += self.n_classes
+
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef Py_ssize_t s, at, n_states = self.n_states
+        cdef int64_t i
+        cdef double weight
+        self.write_log_prior(votes, n, scratch)
         for i in range(n):
+            weight = votes[i].weight
             if votes[i].pair >= 0:
                 for s in range(n_states):
-                    scratch[s] += self.seen[votes[i].pair * n_states + s]
+                    scratch[s] += weight * self.seen[votes[i].pair * n_states + s]
                 continue
             at = votes[i].worker * n_states
             for s in range(n_states):
                 if s % self.n_classes == votes[i].label:
-                    scratch[s] += self.right[at + s]
+                    scratch[s] += weight * self.right[at + s]
                 else:
-                    scratch[s] += self.wrong[at + s] + self.spread[votes[i].label * n_states + s]
+                    scratch[s] += weight * (
+                        self.wrong[at + s] + self.spread[votes[i].label * n_states + s]
+                    )
         softmax(scratch, n_states)
         for s in range(self.n_classes):
             q[s] = scratch[s]
@@ -157,7 +185,7 @@ cdef class MixedPredictor(Predictor):
         self.n_classes = first.n_classes
         self.n_scratch = first.n_classes + max(first.n_scratch, second.n_scratch)
 
-    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
         cdef Py_ssize_t k
         self.first.score(votes, n, q, scratch)
         self.second.score(votes, n, scratch, scratch + self.n_classes)
@@ -167,22 +195,58 @@ cdef class MixedPredictor(Predictor):
 
 @cython.final
 cdef class BlendedPredictor(Predictor):
-    """A model's probabilities, tempered with a weighted vote."""
+    """A model's probabilities, tempered with a weighted vote as in kernels/blend.pxi."""
 
     cdef Predictor model
     cdef VotePredictor vote
+    cdef double model_power, vote_power, smoothing
 
-    def __init__(self, Predictor model not None, VotePredictor vote not None):
-        self.model, self.vote = model, vote
+    def __init__(
+        self, Predictor model not None, VotePredictor vote not None, double model_power,
+        double vote_power, double smoothing,
+    ):
+        self.model, self.vote, self.smoothing = model, vote, smoothing
+        self.model_power, self.vote_power = model_power, vote_power
         self.n_classes, self.n_scratch = model.n_classes, max(model.n_classes, model.n_scratch)
 
-    cdef void score(self, const Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
         cdef Py_ssize_t k
         self.model.score(votes, n, q, scratch)
         self.vote.add_up(votes, n, scratch)
         for k in range(self.n_classes):
-            q[k] = blend_exponent() * log(blend_base(q[k], scratch[k], 1.0 / self.n_classes))
+            scratch[k] += 1.0 / self.n_classes
+            q[k] = self.model_power * log(floored(q[k], 1.0 / self.n_classes))
+            if self.vote_power > 0:
+                q[k] += self.vote_power * log(scratch[k])
         softmax(q, self.n_classes)
+        smooth(q, scratch, self.smoothing, self.n_classes)
+
+
+@cython.final
+cdef class GroupedPredictor(Predictor):
+    """Another predictor, to which each group's labels on a task are together worth one.
+
+    group: int32[worker], from 1, with 0 for a worker in none
+    """
+
+    cdef Predictor inner
+    cdef const int32_t* group
+
+    def __init__(self, Pairs pairs not None, Predictor inner not None, group):
+        self.inner, self.kept = inner, [group]
+        self.group = int32s(group, pairs.n_workers + 1)
+        self.n_classes, self.n_scratch = inner.n_classes, max(inner.n_scratch, group.max() + 1)
+
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef int64_t i
+        for i in range(n):
+            scratch[self.group[votes[i].worker]] = 0
+        for i in range(n):
+            scratch[self.group[votes[i].worker]] += 1
+        scratch[0] = 1
+        for i in range(n):
+            votes[i].weight = 1 / scratch[self.group[votes[i].worker]]
+        self.inner.score(votes, n, q, scratch)
 
 
 @cython.final
@@ -225,7 +289,7 @@ cdef class Scorer:
             self.on_unknown(label)
             return 0
         vote.worker = self.pairs.n_workers if known_worker is None else known_worker
-        vote.label, vote.pair = known_label, -1
+        vote.label, vote.pair, vote.weight = known_label, -1, 1
         cdef int64_t middle, low = 0, high = 0
         if known_worker is not None:
             low, high = self.pairs.starts[vote.worker], self.pairs.starts[vote.worker + 1]
@@ -240,19 +304,22 @@ cdef class Scorer:
         return 1
 
     def score_one(self, tuple workers not None, tuple labels not None):
-        """Returns the label, its probability, whether it is tied, and all the probabilities."""
+        """Returns the label, its probability, whether it is tied, and all the probabilities.
+
+        Without a label it returns None.
+        """
         cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.predictor.n_classes
         if len(labels) != size:
             raise ValueError(f"there are {size} workers but {len(labels)} labels")
         cdef Py_ssize_t n_doubles = n_classes + self.predictor.n_scratch
-        memory = empty(n_doubles + 2 * size, cnp.NPY_FLOAT64)
-        cdef double* q = doubles(memory, n_doubles + 2 * size)
+        memory = empty(n_doubles + 3 * size, cnp.NPY_FLOAT64)
+        cdef double* q = doubles(memory, n_doubles + 3 * size)
         cdef Vote* votes = <Vote*>(q + n_doubles)
         cdef bint tied
         for i in range(size):
             n += self.identify(workers[i], labels[i], votes + n)
         if n == 0:
-            return None, 0.0, n_classes > 1, (1.0 / max(n_classes, 1),) * n_classes
+            return None
         self.predictor.score(votes, n, q, q + n_classes)
         i = winner(q, n_classes, &tied)
         q[i] = min(q[i], 1.0)
@@ -271,7 +338,7 @@ cdef class Scorer:
         cdef int64_t e, longest = 0
         for i in range(n_rows):
             longest = max(longest, start[i + 1] - start[i])
-        cdef Py_ssize_t n_doubles = self.predictor.n_scratch + 2 * (pairs.size + longest)
+        cdef Py_ssize_t n_doubles = self.predictor.n_scratch + 3 * (pairs.size + longest)
         memory = empty(n_doubles, cnp.NPY_FLOAT64)
         cdef double* scratch = doubles(memory, n_doubles)
         cdef Vote* known = <Vote*>(scratch + self.predictor.n_scratch)

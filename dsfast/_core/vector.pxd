@@ -8,6 +8,7 @@ cdef extern from "vecmath.h" nogil:
     double ds_sum_log(const double* x, Py_ssize_t n)
     double ds_softmax(double* x, Py_ssize_t n)
     void ds_prefetch(const void* address)
+    int ds_count_bits(unsigned long long bits)
 
 cdef extern from "rows.h" nogil:
     void row_fill(double* x, double value, Py_ssize_t width)
@@ -27,6 +28,10 @@ cdef extern from "rows.h" nogil:
     void row_update(
         double* z, double* sum, double* change, const double* r, double scale,
         const double* start, double start_share, Py_ssize_t width,
+    )
+    void row_widen(
+        double* low, double* high, const double* x, const double* y, double factor,
+        Py_ssize_t width,
     )
     void row_shift(double* x, double shift, Py_ssize_t width)
     double row_max(const double* x, Py_ssize_t width)

@@ -6,11 +6,12 @@ from .._utils.checks import one_of
 from .._utils.extras import import_extra
 from .._utils.values import counted
 from ..em.local import require_room
-from ..em.method import Fit, run_method
+from ..em.method import Fit
 from ..labels.gold import gold_classes, gold_mapping, unmatched_gold_note
 from ..labels.layouts import check_column_names
 from ..labels.matrix import DUPLICATES
 from ..methods import METHODS, create_method
+from ..models.fitting import fit_model
 from ..models.model import Model
 from ..models.prediction import Prediction
 from ..models.result import FitSummary, notes_on_labels
@@ -31,7 +32,7 @@ class Result(FitSummary):
 
     def task_frame(self, *, proba: bool = False) -> Any:
         """A Dask frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
-        return self._shards.task_frame(proba)
+        return self._shards.task_frame(proba, self.model._silent)
 
     def __getattr__(self, name: str) -> Any:
         hint = "; the answers for tasks are in task_frame()" * (name in Prediction.__slots__)
@@ -70,6 +71,5 @@ def aggregate(
     shards = DaskShards(encoded, by_task)
     del encoded  # frees its partitions on the cluster
     gold_notes = unmatched_gold_note(by_task, shards.n_gold_found)
-    fit = run_method(chosen, shards)
-    model = Model(chosen, shards.workers, shards.classes, shards.pairs, fit.stats)
+    model, fit = fit_model(chosen, shards, shards.classes)
     return Result(shards, model, fit, notes_on_labels(shards.sizes) + gold_notes)

@@ -90,6 +90,7 @@ class DaskShards(Shards):
         self.pairs, self.workers, self.classes = encoded.pairs, encoded.workers, encoded.classes
         self.sizes, self._meta, self.has_gold = encoded.sizes, encoded.meta, bool(gold)
         self.n_labels, self.n_tasks = self.sizes.n_labels, self.sizes.n_tasks - self.sizes.n_blank
+        self.n_blank, self.own_labels = self.sizes.n_blank, self.pairs.worker_count
         arguments = self.workers, self.classes, self.pairs, gold
         self._parts, found = _advance(encoded.parts, _recode, *arguments)
         self.n_gold_found: int = sum(found)
@@ -113,7 +114,7 @@ class DaskShards(Shards):
         self._parts, replies = _advance(self._parts, _run, *call, keep_as, set(self._handles))
         return [result for reply in replies for result in reply]
 
-    def task_frame(self, proba: bool) -> Any:
+    def task_frame(self, proba: bool, silent: Floats | None) -> Any:
         dask, pd = import_extra("dask", "dask"), import_extra("pandas", "dask")
         # Categories may differ between partitions, so such a column gives its plain values.
         task, label = (self._meta[name].dtype for name in ("task", "label"))
@@ -123,7 +124,10 @@ class DaskShards(Shards):
         }
         nothing = LabelMatrix.from_triples([], [], [])
         blank = Prediction(nothing, self.classes, np.empty((0, len(self.classes))))
-        frames = [dask.delayed(_answers)(part, self.classes, proba, dtypes) for part in self._parts]
+        frames = [
+            dask.delayed(_answers)(part, self.classes, proba, silent, dtypes)
+            for part in self._parts
+        ]
         meta = blank.task_frame(proba=proba).astype(dtypes)
         return import_extra("dask.dataframe", "dask").from_delayed(frames, meta, verify_meta=False)
 
@@ -205,6 +209,8 @@ def _run(
     return replace(part, proba=shard.proba, states=states, reply=reply)
 
 
-def _answers(part: _Partition, classes: Values, proba: bool, dtypes: dict[str, Any]) -> Any:
-    prediction = Prediction(part.votes, classes, part.proba.copy(), part.gold)
+def _answers(
+    part: _Partition, classes: Values, proba: bool, silent: Floats | None, dtypes: dict[str, Any]
+) -> Any:
+    prediction = Prediction(part.votes, classes, part.proba.copy(), part.gold, silent)
     return prediction.task_frame(proba=proba).astype(dtypes)

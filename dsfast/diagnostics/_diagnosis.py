@@ -38,6 +38,8 @@ class Diagnosis(Findings):
     n_groups : the groups of workers that no shared task connects
     warnings, notes : sentences on conditions that fail, and on how to read the figures
     accuracy, accuracy_low, accuracy_high : float64[worker], with 95% intervals
+    coverage, overlap, conflict : float64[worker], the shares of all tasks that they label, that
+        another worker labels too, and on which another gives a different label
     ability : float64[worker], max(accuracy, 1 - accuracy); for two classes
     flags : str[worker], "constant", "adversary", "spammer" or ""
     pairs : the workers who agree far more than their accuracies explain, clearest first

@@ -53,6 +53,7 @@ class Findings:
         self._accuracies = _workers.Accuracies(labels, self._proba, rival)
         distinct = labels.one_from_each(np.arange(votes.n_workers)) if votes.n_repeats else labels
         self.has_overlap = bool((distinct.per_task > 1).any())
+        self.coverage, self.overlap, self.conflict = _workers.coverage(distinct)
         self._judge_workers(distinct)
         self._judge_tasks(result)
         self._judge_crowd(votes, result)
@@ -65,6 +66,8 @@ class Findings:
         if len(self.classes) != 2:
             self.ability[:] = np.nan
         self.flags: Values = _workers.flag_workers(distinct, self._accuracies, self.class_shares)
+        if self.method == "rules":  # which give one answer by design, when they fire
+            self.flags[(self.flags == "constant") & (self.coverage < 1)] = ""
         found, expected, complete = find_pairs(distinct, self._proba)
         self._all_pairs_found = complete and len(expected) < MOST_PAIRS
         names = to_list(self.workers[found.first]), to_list(self.workers[found.second])
@@ -101,13 +104,21 @@ class Findings:
                 "No task has two workers. Without overlap, the accuracies and the expected error "
                 "rest on no evidence. Have some tasks labelled by three workers or more."
             )
-        if self.pairs:
-            warnings.append(
-                "Some workers agree far more than their accuracies explain. The fit counts each as "
-                "separate evidence, so it overrates them and its answers. If they are copies, keep "
-                "one of each pair and fit again."
-            )
+        warnings += self._warnings_on_pairs(result)
         self.warnings: tuple[str, ...] = tuple(warnings)
+
+    def _warnings_on_pairs(self, result: Result) -> list[str]:
+        if not self.pairs:
+            return []
+        group = result.model._stats.get("group", np.zeros(len(self.workers)))
+        ends = ([group[self._worker_index[worker]] for worker in pair[:2]] for pair in self.pairs)
+        remark = (
+            "The fit counts each as separate evidence, so it overrates them and its answers. If "
+            "they are copies, keep one of each pair and fit again."
+        )
+        if self.method == "rules" or all(first == second > 0 for first, second in ends):
+            remark = "The fit allows for that, and counts copies once."
+        return [f"Some workers agree far more than their accuracies explain. {remark}"]
 
     def _notes(self) -> tuple[str, ...]:
         n_classes = len(self.classes)
@@ -198,6 +209,11 @@ class Findings:
                 "flag": self.flags,
             }
         )
+
+    def rule_frame(self) -> Any:
+        """A pandas frame of rule, coverage, overlap, conflict and precision, which is accuracy."""
+        shares = {"coverage": self.coverage, "overlap": self.overlap, "conflict": self.conflict}
+        return _frame({"rule": self.workers, **shares, "precision": self.accuracy})
 
     def task_frame(self) -> Any:
         """A pandas frame of task, label, n_labels, the tasks' figures and relabel_rank, from 1."""

@@ -47,7 +47,8 @@ def posteriors(votes: LabelMatrix, result: Result) -> Floats:
 
 def sharpened(labels: FlatLabels, proba: Floats, method: str) -> Floats | None:
     """The maximum-likelihood fit nearest to a cautious one, whose doubt lowers all accuracies."""
-    if method in _MAXIMUM_LIKELIHOOD or labels.n_classes < 2:
+    # Dawid-Skene learns nothing from rules, since it takes no account of silence.
+    if method in (*_MAXIMUM_LIKELIHOOD, "rules") or labels.n_classes < 2:
         return None
     tasks, classes = np.nonzero(proba == 1)
     return labels.refit(init=proba, gold=dict(zip(tasks.tolist(), classes.tolist(), strict=True)))

@@ -112,6 +112,14 @@ def skill(accuracy: Any, n_classes: int) -> Any:
     return ratio(n_classes * accuracy - 1, n_classes - 1)
 
 
+def coverage(labels: FlatLabels) -> tuple[Floats, Floats, Floats]:
+    """[worker]: the shares of all tasks that they label, share, and are contradicted on."""
+    n_labels, n_tasks = labels.per_task[labels.task], max(labels.n_tasks, 1)
+    is_contested = labels.tally()[labels.task, labels.given] < n_labels
+    shared, contested = (labels.sum_by_worker(x) / n_tasks for x in (n_labels > 1, is_contested))
+    return labels.per_worker / n_tasks, shared, contested
+
+
 def flag_workers(labels: FlatLabels, accuracies: Accuracies, class_shares: Floats) -> Values:
     """[worker]: "constant", "adversary", "spammer" or ""."""
     flags = np.full(labels.n_workers, "", "U9")

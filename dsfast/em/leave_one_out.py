@@ -4,13 +4,14 @@ This is a fixed-point iteration and not EM, so no objective is sure to rise.
 """
 
 from collections.abc import Callable
+from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._core.encode import encode_text
-from .._core.score import BlendedPredictor, Predictor, VotePredictor
+from .._core.score import VotePredictor
 from .._core.shard import Counts, Pairs, Responsibilities, Shard
 from .._utils.types import Codes, Floats
 from .method import Run
@@ -27,6 +28,9 @@ START_SHARE = 0.15
 """The share of each task's start that stays in the counts, which limits drift."""
 FULL_VOTE = 0.3
 """The skill, from 0 at chance to 1, that earns a worker a full vote in the blend."""
+ONE_TIER = np.zeros(1)
+CAUTIOUS_POWERS = 0.35, 0.7
+"""Those of the model and of the vote in a blend, where workers clearly err together."""
 
 Start = Callable[..., Floats]
 """From shares[pattern, class] and sizes[pattern] of the vote to a start [pattern, state]."""
@@ -47,22 +51,48 @@ class Patterns(NamedTuple):
 class LeaveOneOutRun(Run):
     """Its parameters are the workers' shrunk accuracies."""
 
-    def __init__(self, init: str, counts: Counts, responsibilities: Any) -> None:
+    def __init__(
+        self, model: "LeaveOneOutModel", init: str, counts: Counts, responsibilities: Any
+    ) -> None:
         super().__init__(init, counts)
-        self.responsibilities = responsibilities
+        self.model, self.responsibilities = model, responsibilities
+
+    def step(self, shards: Shards) -> float:
+        """Do one iteration. Returns how far a task's posterior moved, on average."""
+        step, self.parameters = self.model.step(shards, self.counts, self.responsibilities)
+        self.counts = shards.with_previous(self.model.name, step)
+        return step.change / shards.n_tasks
+
+    def write(self, shards: Shards, share: float = 1.0) -> None:
+        """Move the stored posteriors by `share` towards this run's, and free its rows."""
+        state, self.responsibilities = self.responsibilities, None
+        kernel = _core.kernels.write_responsibilities
+        shards.sum(kernel, self.model.n_tiers, START_SHARE, share, state=state)
 
 
 class LeaveOneOutModel:
     """Each task has a class and a hidden tier, whose offset adds to the log-odds of being right.
 
-    With `local_prior`, a task's prior comes from the other tasks of its own workers. Under one
-    prior for all, a team that only met a rare class looks like one that always gives that answer.
+    Parameters
+    ----------
+    name : the statistic that holds its counts
+    weights : [worker], how many times each one's label counts; None for once
+    class_prior : fixed shares of the classes
+    start_tasks : [class], the tasks by their start. With it, a task's prior leans to the classes
+        that all of its workers met more than the crowd did. Under one prior for all, a team that
+        only met a rare class looks like one that always gives that answer.
     """
 
-    def __init__(self, name: str, offsets: list[float], local_prior: bool) -> None:
-        self.name, self.offsets, self.n_tiers = name, np.array(offsets), len(offsets)
-        self.local_prior = local_prior
-        self.pseudo_tasks = ROW_STRENGTH * self.n_tiers  # of each worker, in the crowd's shares
+    def __init__(
+        self,
+        name: str,
+        offsets: Floats = ONE_TIER,
+        weights: Floats | None = None,
+        class_prior: tuple[float, ...] | None = None,
+        start_tasks: Floats | None = None,
+    ) -> None:
+        self.name, self.offsets, self.n_tiers = name, offsets, len(offsets)
+        self.weights, self.class_prior, self.start_tasks = weights, class_prior, start_tasks
 
     def begin(
         self, shards: Shards, init: str, patterns: Any, start: Start, *args: Any
@@ -70,64 +100,87 @@ class LeaveOneOutModel:
         """`patterns` is from `shards.map(find_patterns)`."""
         state = shards.map(_begin, start, *args, state=patterns)
         counts = shards.sum(_count_start, state=state)
-        return LeaveOneOutRun(init, shards.with_previous(self.name, counts), state)
+        return LeaveOneOutRun(self, init, shards.with_previous(self.name, counts), state)
 
-    def iterate(self, shards: Shards, run: LeaveOneOutRun) -> float:
-        pairs, table, kernels = shards.pairs, run.counts.by_pair, _core.kernels
+    def step(self, shards: Shards, counts: Counts, state: Any) -> tuple[Counts, Floats]:
+        """The next counts, and the accuracies behind them. It overwrites these counts."""
+        pairs, table, kernels = shards.pairs, counts.by_pair, _core.kernels
         accuracy, _, odds, spread = self._targets(pairs, table)
+        skews = self._skews(pairs, counts)
         totals, smallest = kernels.shrink_counts(
             pairs, table, accuracy, odds, spread, self.n_tiers, ROW_STRENGTH
         )
-        prior = kernels.smoothed_shares(run.counts.by_state, pairs.n_classes * self.n_tiers)
-        # The totals have ROW_STRENGTH in every state, which this takes out again.
-        local = self.pseudo_tasks * prior - ROW_STRENGTH if self.local_prior else None
         step = shards.sum(
             kernels.leave_one_out_step,
             table,
             totals,
-            prior,
-            local,
+            self._prior(pairs, counts),
+            skews,
+            self.weights,
             smallest,
             self.n_tiers,
             START_SHARE,
-            state=run.responsibilities,
+            state=state,
         )
-        run.counts, run.parameters = shards.with_previous(self.name, step), accuracy
-        return step.change / shards.n_tasks
-
-    def write(self, shards: Shards, run: LeaveOneOutRun, share: float = 1.0) -> None:
-        """Move the stored posteriors by `share` towards this model's, and free the run's rows."""
-        state, run.responsibilities = run.responsibilities, None
-        kernel = _core.kernels.write_responsibilities
-        shards.sum(kernel, self.n_tiers, START_SHARE, share, state=state)
+        return step, accuracy
 
     def confusions(self, pairs: Pairs, counts: Counts) -> Confusions:
         n_states = pairs.n_classes * self.n_tiers
         accuracy, _, odds, spread = self._targets(pairs, counts.by_pair)
         table, spread = counts.by_pair[:, :n_states], spread[:, :n_states]
         odds = np.outer(accuracy / (1 - accuracy), odds[:n_states])
-        met = sum_rows_by_worker(pairs, table)
-        rows = met + ROW_STRENGTH
+        rows = sum_rows_by_worker(pairs, table) + ROW_STRENGTH
         wrong = ROW_STRENGTH / (1 + odds) / rows
         is_right = pairs.label[:, None] == np.arange(n_states) % pairs.n_classes
         guess = wrong[pairs.worker] * np.where(is_right, odds[pairs.worker], spread[pairs.label])
         seen = table / rows[pairs.worker] + guess
-        prior = _core.kernels.smoothed_shares(counts.by_state, n_states)[:n_states]
-        worker_prior = np.vstack([met, np.zeros(n_states)]) + self.pseudo_tasks * prior
-        return Confusions(
-            prior, seen, wrong * odds, wrong, spread, worker_prior if self.local_prior else None
-        )
+        skew = None
+        if (skews := self._skews(pairs, counts)) is not None:  # a new task is in no count
+            by_worker = skews[0][:, : pairs.n_classes] / (1 + skews[1][:, None])
+            skew = np.vstack([by_worker, np.ones(pairs.n_classes)])
+        prior = self._prior(pairs, counts)[:n_states]
+        return Confusions(prior, seen, wrong * odds, wrong, spread, skew)
 
-    def blended(self, predictor: Predictor, pairs: Pairs, counts: Counts) -> Predictor:
+    def vote(self, pairs: Pairs, counts: Counts) -> VotePredictor:
+        """The vote that tempers this model on new tasks."""
         accuracy, mean, _, _ = self._targets(pairs, counts.by_pair)
-        return BlendedPredictor(
-            predictor, VotePredictor(pairs, _vote_weights(pairs, np.append(accuracy, mean)))
-        )
+        return VotePredictor(pairs, self.vote_weights(pairs, np.append(accuracy, mean)))
+
+    def vote_weights(self, pairs: Pairs, accuracy: Floats) -> Floats:
+        """Nothing for a worker at chance, and the same for most. They average one a label."""
+        skill = (pairs.n_classes * accuracy - 1) / (pairs.n_classes - 1)
+        weights = (skill / FULL_VOTE).clip(0, 1)
+        labels = pairs.worker_count if self.weights is None else pairs.worker_count * self.weights
+        total = (weights[: pairs.n_workers] * labels).sum()
+        return weights / (total / labels.sum() + 1e-12) if total else weights
 
     def _targets(self, pairs: Pairs, counts: Floats) -> tuple[Floats, float, Floats, Floats]:
         return _core.kernels.shrinkage_targets(
-            pairs, counts, self.offsets, ACCURACY_STRENGTH, POOLING
+            pairs, counts, self.offsets, self.weights, ACCURACY_STRENGTH, POOLING
         )
+
+    def _prior(self, pairs: Pairs, counts: Counts) -> Floats:
+        """[state], padded."""
+        n_states = pairs.n_classes * self.n_tiers
+        prior = _core.kernels.smoothed_shares(counts.by_state, n_states)
+        if self.class_prior is not None:
+            by_tier = prior[:n_states].reshape(self.n_tiers, -1)
+            by_tier *= self.class_prior / by_tier.sum(axis=0)
+        return prior
+
+    def _skews(self, pairs: Pairs, counts: Counts) -> tuple[Floats, Floats, Floats] | None:
+        """None unless some worker's tasks are clearly not a random sample of them all."""
+        if self.start_tasks is None:
+            return None
+        n_classes = pairs.n_classes
+        by_class = counts.by_state[: n_classes * self.n_tiers].reshape(-1, n_classes).sum(axis=0)
+        n_tasks = (1 - START_SHARE) * by_class + START_SHARE * self.start_tasks  # as in by_pair
+        shares = _core.kernels.smoothed_shares(n_tasks, n_classes)
+        skews, chi_squared = _core.kernels.class_skews(
+            pairs, counts.by_pair, shares, self.n_tiers, ROW_STRENGTH
+        )
+        # About the value that the largest of them passes once in a hundred by chance.
+        return skews if chi_squared > 2 * (n_classes - 1 + log(100 * pairs.n_workers)) else None
 
 
 def memory_needed(pairs: Pairs, n_tasks: int, n_tiers: int) -> float:
@@ -136,29 +189,25 @@ def memory_needed(pairs: Pairs, n_tasks: int, n_tiers: int) -> float:
     return 8.0 * pairs.n_classes * (n_tiers * rows + 2 * n_tasks)
 
 
-def blend(shards: Shards, accuracy: Floats) -> None:
-    """Temper the stored posteriors with the votes of the workers who are better than chance."""
-    weights = _vote_weights(shards.pairs, accuracy)
-    shards.sum(_core.kernels.blend_with_votes, weights[shards.pairs.worker])
-
-
-def _vote_weights(pairs: Pairs, accuracy: Floats) -> Floats:
-    """They average one over the labels."""
-    skill = (pairs.n_classes * accuracy - 1) / (pairs.n_classes - 1)
-    weights = (skill / FULL_VOTE).clip(0, 1)
-    total = (weights[: pairs.n_workers] * pairs.worker_count).sum()
-    return weights / (total / pairs.n_labels + 1e-12) if total else weights
-
-
-def find_patterns(shard: Shard) -> Patterns:
+def find_patterns(shard: Shard, weights: Floats | None = None) -> Patterns:
+    """`weights` are the workers', by which their labels add to the size of a task."""
     n_classes = shard.pairs.n_classes
     rows = np.empty((len(shard.task), n_classes + 1))
     rows[:, :-1] = shard.proba.take(shard.task, axis=0)
-    rows[:, -1] = shard.indptr[1:] - shard.indptr[:-1]
+    if weights is None:
+        rows[:, -1] = shard.indptr[1:] - shard.indptr[:-1]
+    else:
+        by_label = weights[shard.pairs.worker][shard.codes[shard.indptr[0] : shard.indptr[-1]]]
+        rows[:, -1] = np.add.reduceat(by_label, shard.indptr[:-1] - shard.indptr[0])
     offsets = np.arange(0, rows.nbytes + 1, rows.strides[0], dtype=np.int64)
     pattern, first_rows = encode_text(rows.reshape(-1).view(np.uint8), offsets)
     repeats = np.bincount(pattern).astype(float)
     return Patterns(pattern, rows[first_rows, :-1], rows[first_rows, -1], repeats)
+
+
+def count_start_tasks(shard: Shard, patterns: Patterns) -> Floats:
+    """[class]: the tasks by the stored posteriors."""
+    return np.einsum("p,pk->k", patterns.repeats, patterns.shares)
 
 
 def count_agreeing(shard: Shard, patterns: Patterns) -> float:

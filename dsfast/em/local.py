@@ -1,16 +1,13 @@
 """Running a method in this process: what a first fit and an update have in common."""
 
-from typing import Any
-
 import numpy as np
 
 from .._core.shard import Pairs
-from .._utils.checks import whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats
 from .._utils.values import counted
 from ..labels.matrix import LabelMatrix
-from .method import Fit, Method, run_method
+from .method import Method
 from .shards import LocalShards, Progress
 
 
@@ -47,8 +44,3 @@ def local_shards(
         given_start=given_start,
         progress=progress,
     )
-
-
-def fit_locally(method: Method, shards: LocalShards, n_threads: Any) -> Fit:
-    with shards.threads(whole_number(n_threads, "n_threads", 1)):
-        return run_method(method, shards)

@@ -24,6 +24,7 @@ class Fit(NamedTuple):
     n_iter: int = 0
     converged: bool = True
     history: Sequence[float] = ()
+    notes: Sequence[str] = ()
 
 
 class Run:
@@ -54,6 +55,10 @@ class Method(ABC):
     name: ClassVar[str]
     declared: ClassVar[dict[str, Option[Any]]]
     takes_start: ClassVar[bool] = True
+    can_overrule: ClassVar[bool] = True
+    """False for a vote, whose answers need no comparison with the plain one."""
+    identifiers: ClassVar[tuple[str, ...]] = ()
+    """Those of its statistics by worker that name something, and so do not fade like sums."""
     max_iter = options.max_iter(1)
     tol = options.tol(0.0)
 
@@ -87,6 +92,14 @@ class Method(ABC):
         """Roughly the bytes that a fit needs."""
         return 8.0 * (n_tasks * pairs.n_classes + 3 * pairs.size * self.table_width(pairs))
 
+    def for_labels(self, shards: Shards) -> "Method":
+        """The method that makes a first fit of these labels in this one's name."""
+        return self
+
+    def for_update(self, pairs: Pairs, stats: Stats) -> tuple["Method", Stats]:
+        """The method and statistics from which an update goes on."""
+        return self, stats
+
     @abstractmethod
     def fit(self, shards: Shards) -> Fit:
         """Needs labels, and two classes."""
@@ -98,6 +111,10 @@ class Method(ABC):
     @abstractmethod
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
         """How to score new tasks."""
+
+    def silent_proba(self, pairs: Pairs, stats: Stats) -> Floats | None:
+        """[class]: the probabilities of a task without labels, if silence is evidence."""
+        return None
 
     def class_shares(self, stats: Stats) -> Floats:
         """The probability of each class before any label is seen."""
@@ -145,6 +162,11 @@ def start_from_votes(shards: Shards, weights: Floats | None = None) -> str:
             weights = shards.start_weights if weights is None else shards.start_weights * weights
         write_vote_shares(shards, weights)
     return shards.given_start or "votes"
+
+
+def only_tasks(pairs: Pairs, by_class: Floats) -> Counts:
+    """Counts of tasks, without any of labels."""
+    return Counts(np.empty((pairs.size, 0)), by_class)
 
 
 def count_correct(shards: Shards, name: str = "correct") -> Counts:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from .._utils.checks import distributions, items, one_of, real_number, whole_number
+from .._utils.checks import distributions, items, one_of, probabilities, real_number, whole_number
 from .._utils.types import Values
 from .._utils.values import preview, to_list
 
@@ -73,4 +73,8 @@ def checked_prior(prior: Any, name: str, classes: Values) -> tuple[float, ...]:
                 f"{name} names {preview(list(shares))}, but the classes are {preview(classes)}"
             )
         prior = [shares[value] for value in to_list(classes)]
-    return tuple(distributions(prior, name, (len(classes),)).clip(_SMALLEST_PRIOR).tolist())
+    checked, given = distributions(prior, name, (len(classes),)), probabilities(prior, name)
+    # Dividing again by a sum of 1 - 1e-16 would change a saved model's last bits.
+    return tuple(
+        (given if abs(given.sum() - 1) < 1e-12 else checked).clip(_SMALLEST_PRIOR).tolist()
+    )

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._core.score import decide
+from .._core.shard import Shard
 from .._utils.types import Offsets, Values
 from .._utils.values import sort_order
 from . import options
@@ -22,6 +24,10 @@ class RestartedMethod(Method):
     def random_start(self, shards: Shards, rng: "np.random.Generator", ranks: Offsets) -> Run:
         """Draw in the order of `ranks`, so that the order of the rows does not matter."""
 
+    def is_symmetric(self, shards: Shards) -> bool:
+        """Whether every stored vote is tied. A random start would then pick a side by lot."""
+        return not shards.sum(_count_untied)
+
     def best_run(self, shards: Shards, identifiers: Values) -> Any:
         ranks = np.argsort(sort_order(identifiers))
         rng = np.random.default_rng(self.seed)
@@ -31,3 +37,7 @@ class RestartedMethod(Method):
             if run.history[-1] > best.history[-1] + 1e-9 * shards.n_labels:  # beyond rounding
                 best = run
         return best
+
+
+def _count_untied(shard: Shard) -> int:
+    return int(np.count_nonzero(~decide(shard.proba.take(shard.task, axis=0))[2]))

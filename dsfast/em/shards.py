@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.shard import Pairs, Shard
+from .._utils.checks import whole_number
 from .._utils.types import Codes, Floats, Offsets, Values
 from .stats import Stats
 
@@ -37,10 +38,14 @@ class Shards(ABC):
 
     pairs: Pairs
     """Their counts include those of previous batches."""
+    own_labels: Floats
+    """[worker]: their labels here, without those of previous batches."""
     workers: Values
     tasks: Values
     """Only where the tasks are all in this process."""
     n_tasks: int
+    n_blank: int
+    """The tasks without labels, which are in no shard."""
     n_labels: int
     has_gold: bool
     given_start: str | None = None
@@ -90,14 +95,17 @@ class LocalShards(Shards):
         workers: Values = _UNNAMED,
         given_start: str | None = None,
         previous: Stats | None = None,
+        own_labels: Floats | None = None,
         start_weights: Floats | None = None,
         progress: Progress | None = None,
     ) -> None:
         indptr, codes, row_task = rows
         self.pairs, self.proba, self.tasks, self.workers = pairs, proba, tasks, workers
         self.n_tasks, self.n_labels = len(row_task), len(codes)
+        self.n_blank = max(len(proba) - self.n_tasks, 0)
         self.has_gold, self.given_start, self.progress = gold is not None, given_start, progress
         self.previous, self.start_weights = previous or {}, start_weights
+        self.own_labels = pairs.worker_count if own_labels is None else own_labels
         self._shards = [
             Shard(
                 pairs,
@@ -113,9 +121,9 @@ class LocalShards(Shards):
         self._n_threads = 1
 
     @contextmanager
-    def threads(self, n_threads: int) -> Iterator[None]:
+    def threads(self, n_threads: Any) -> Iterator[None]:
         """Use threads within this block. None outlives it, so a later fork is safe."""
-        self._n_threads = min(n_threads, len(self._shards))
+        self._n_threads = min(whole_number(n_threads, "n_threads", 1), len(self._shards))
         if self._n_threads > 1:
             from concurrent.futures import ThreadPoolExecutor
 

@@ -28,8 +28,10 @@ class Confusions(NamedTuple):
     right: Floats
     wrong: Floats
     spread: Floats
+    skew: Floats | None = None
+    """[worker, class], a new worker last: how many times as often as the crowd they met it."""
     worker_prior: Floats | None = None
-    """[worker, state], a new worker last: summed over a task's labels, it replaces the prior."""
+    """[worker, state], for models of format 1: summed over a task's labels, it is the prior."""
 
 
 def sum_rows_by_worker(pairs: Pairs, rows: Floats) -> Floats:
@@ -67,7 +69,9 @@ def table_predictor(pairs: Pairs, confusions: Confusions, newcomer: float) -> Pr
     wrong = np.where(unproven, errors, np.vstack([confusions.wrong, blank]))
     parts = confusions.prior, confusions.seen, right, wrong, confusions.spread
     log_prior, seen, right, wrong, spread = (np.log(part.clip(1e-300)) for part in parts)
-    return TablePredictor(pairs, log_prior, seen, right, wrong, spread, confusions.worker_prior)
+    return TablePredictor(
+        pairs, log_prior, seen, right, wrong, spread, confusions.skew, confusions.worker_prior
+    )
 
 
 def table_confusion(pairs: Pairs, confusions: Confusions) -> Floats:

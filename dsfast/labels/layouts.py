@@ -1,5 +1,6 @@
 """Turning triples, frames, dense arrays and sparse matrices into three coded columns."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,11 @@ from .._utils.values import preview, to_list
 from .columns import Column, encode_column
 
 Triples = tuple[Column, Column, Column]
+
+SCORES = (
+    "The labels look like scores or probabilities, but each distinct value is taken as a class. "
+    "Turn them into classes first, as with scores > 0.5."
+)
 
 
 def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
@@ -56,7 +62,8 @@ def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:
             raise ValueError(f"task, worker and label must be three different columns: {names}")
 
 
-def from_dense(array: Any, missing: Any) -> Triples:
+def from_dense(array: Any, missing: Any, warn: bool) -> Triples:
+    """With `warn`, it says so where the cells seem to mean something else than classes."""
     tasks, workers = getattr(array, "index", None), getattr(array, "columns", None)
     if offers(array, "tocoo"):
         raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
@@ -94,11 +101,31 @@ def from_dense(array: Any, missing: Any) -> Triples:
         given = present[label.codes]
         rows, columns = rows[given], columns[given]
         label = Column(label.codes[given], label.values[is_label], present)
+    if warn and look_like_scores(label.values, len(rows)):
+        warnings.warn(SCORES, stacklevel=3)
+    if warn and to_list(label.values) == [1] and missing == -1 and _holds(cells, -1):
+        warnings.warn(
+            "-1 was taken as missing, and only the class 1 is left. If the votes are -1 and +1, "
+            "pass missing=None. If -1 is an abstention, declare the classes.",
+            stacklevel=3,
+        )
     return (
         _positions(rows, len(cells), "task", None if callable(tasks) else tasks),
         _positions(columns, cells.shape[1], "worker", workers),
         label,
     )
+
+
+def look_like_scores(classes: Values, n_labels: int) -> bool:
+    """Whether these are fractions, and too many for a rating scale such as half stars."""
+    if classes.dtype.kind != "f" or len(classes) < 4 or (classes == classes.round()).all():
+        return False
+    are_probabilities = len(classes) > 5 and classes.min() >= 0 and classes.max() <= 1
+    return bool(are_probabilities or len(classes) > min(n_labels / 2, 25))
+
+
+def _holds(cells: Values, value: int) -> bool:
+    return value in (encode_column(cells.ravel(), "label").values.tolist())
 
 
 def from_sparse(matrix: Any) -> Triples:

@@ -69,7 +69,8 @@ class LabelMatrix:
 
         A frame's index and columns name the tasks and workers; otherwise their positions do.
         """
-        return assemble(layouts.from_dense(array, missing), classes, "keep")
+        triples = layouts.from_dense(array, missing, warn=classes is None)
+        return assemble(triples, classes, "keep")
 
     @classmethod
     def from_sparse(

@@ -13,12 +13,13 @@ from .glad import GLAD
 from .mace import MACE
 from .majority import Majority
 from .projected_em import ProjectedEM
+from .rules import Rules
 from .shrunk import Shrunk
 from .wawa import Wawa
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
-    for method in (Auto, ProjectedEM, DawidSkene, Majority, Shrunk, Wawa, MACE, GLAD, EBCC)
+    for method in (Auto, ProjectedEM, DawidSkene, Majority, Shrunk, Wawa, MACE, GLAD, EBCC, Rules)
 }
 
 COMMON_STARTS = ("auto", "votes")

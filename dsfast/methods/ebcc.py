@@ -8,7 +8,7 @@ from .. import _core
 from .._core.shard import Counts, Pairs, Shard
 from .._utils.types import Floats, Offsets
 from ..em import options
-from ..em.method import Fit, Run, count_correct, start_from_votes
+from ..em.method import Fit, Run, count_correct, only_tasks, start_from_votes
 from ..em.restarts import RestartedMethod
 from ..em.shards import Shards
 from ..em.stats import Shapes, Stats, counts_shapes
@@ -50,9 +50,8 @@ class EBCC(RestartedMethod, TableMethod):
 
     def fit(self, shards: Shards) -> Fit:
         init = start_from_votes(shards)
-        if self.n_subtypes == 1 or (
-            shards.previous and shards.previous["confusion"].by_state.any()
-        ):
+        has_subtypes = shards.previous and shards.previous["confusion"].by_state.any()
+        if self.n_subtypes == 1 or has_subtypes or self.is_symmetric(shards):
             run = self.advance(shards, self._known_start(shards, init), update_limit(shards))
         else:
             run = self.best_run(shards, shards.tasks)
@@ -99,9 +98,7 @@ class EBCC(RestartedMethod, TableMethod):
 
     def _start(self, shards: Shards, init: str, splits: Floats, index: Offsets) -> _EBCCRun:
         """Each task's classes divide among their subtypes as splits[index[task]]."""
-        votes = Counts(
-            np.empty((shards.pairs.size, 0)), shards.sum(_core.kernels.count_correct).by_state
-        )
+        votes = only_tasks(shards.pairs, shards.sum(_core.kernels.count_correct).by_state)
         states = shards.with_previous("confusion", shards.sum(_count_split, splits, index))
         return _EBCCRun(init, states, shards.with_previous("votes", votes))
 

@@ -31,10 +31,9 @@ class MACE(RestartedMethod):
         return {**super().layout(pairs), "known": counts_shapes(pairs, 1, pairs.n_classes)}
 
     def fit(self, shards: Shards) -> Fit:
-        if shards.given_start or shards.previous:
-            run = self.advance(
-                shards, Run(start_from_votes(shards), count_correct(shards, "known"))
-            )
+        init = start_from_votes(shards)
+        if shards.given_start or shards.previous or self.is_symmetric(shards):
+            run = self.advance(shards, Run(init, count_correct(shards, "known")))
         else:
             run = self.best_run(shards, shards.workers)
         known = _e_step(shards, run.parameters, write=True)

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from .._core.score import Predictor
+from .. import _core
+from .._core.score import BlendedPredictor, Predictor
 from .._core.shard import Pairs, Shard
 from .._utils.types import Floats, Values
 from ..em import options
 from ..em.leave_one_out import (
+    CAUTIOUS_POWERS,
     LeaveOneOutModel,
     LeaveOneOutRun,
     Patterns,
-    blend,
     count_agreeing,
+    count_start_tasks,
     find_patterns,
     memory_needed,
 )
@@ -22,7 +24,7 @@ from ..em.shards import Shards
 from ..em.stats import Stats
 from ..em.tables import Confusions, TableMethod
 
-PLAIN = LeaveOneOutModel("confusion", [0.0], local_prior=False)
+PLAIN = LeaveOneOutModel("confusion")
 _PREVALENCE_ROUNDS = 10
 _PREVALENCE_STRENGTH = 0.4
 
@@ -43,35 +45,35 @@ class Shrunk(TableMethod):
         patterns = shards.map(find_patterns)
         tilt = _prevalence_tilt(shards, patterns) if shards.given_start is None else 1.0
         run = self.advance(shards, PLAIN.begin(shards, init, patterns, _tilted, tilt))
-        PLAIN.write(shards, run)
+        run.write(shards)
         if self.blend:
-            blend(shards, run.parameters)
+            weights = PLAIN.vote_weights(shards.pairs, run.parameters)[shards.pairs.worker]
+            shards.sum(_core.kernels.blend_with_votes, weights, *CAUTIOUS_POWERS, 0)
         return run.finish(correct=count_correct(shards), confusion=run.counts)
 
     def iterate(self, shards: Shards, run: LeaveOneOutRun) -> float:
-        return PLAIN.iterate(shards, run)
+        return run.step(shards)
 
     def confusions(self, pairs: Pairs, stats: Stats) -> Confusions:
         return PLAIN.confusions(pairs, stats["confusion"])
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
         predictor = super().predictor(pairs, workers, stats)
-        return PLAIN.blended(predictor, pairs, stats["confusion"]) if self.blend else predictor
+        if not self.blend:
+            return predictor
+        vote = PLAIN.vote(pairs, stats["confusion"])
+        return BlendedPredictor(predictor, vote, *CAUTIOUS_POWERS, 0)
 
 
 def _prevalence_tilt(shards: Shards, patterns: Any) -> Floats:
     """Votes understate the commonest class. One accuracy for all workers estimates by how much."""
     agreeing = shards.sum(count_agreeing, state=patterns)
-    voted = n_tasks = shards.sum(_tasks_by_vote, state=patterns)
+    voted = n_tasks = shards.sum(count_start_tasks, state=patterns)
     for _ in range(_PREVALENCE_ROUNDS):
         accuracy = (agreeing + 1) / (shards.n_labels + 2)
         log_odds = max(np.log(accuracy / (1 - accuracy) * (shards.pairs.n_classes - 1)), 0.1)
         agreeing, n_tasks = shards.sum(_all_alike_step, log_odds, np.log1p(n_tasks), state=patterns)
     return ((1 + n_tasks) / (1 + voted)) ** _PREVALENCE_STRENGTH
-
-
-def _tasks_by_vote(shard: Shard, patterns: Patterns) -> Floats:
-    return np.einsum("p,pk->k", patterns.repeats, patterns.shares)
 
 
 def _all_alike_step(

@@ -14,6 +14,7 @@ class Wawa(Method):
 
     name = "wawa"
     takes_start = False
+    can_overrule = False
 
     def fit(self, shards: Shards) -> Fit:
         stats = {"correct": vote(shards)}

@@ -8,12 +8,13 @@ from .. import _core
 from .._utils.checks import aligned, distributions, probabilities
 from .._utils.types import Floats
 from .._utils.values import index_of, preview, to_list
-from ..em.local import blank_posteriors, fit_locally, local_shards, require_room
+from ..em.local import blank_posteriors, local_shards, require_room
 from ..em.shards import LocalShards, Progress
 from ..labels.gold import encode_gold, impose_gold
 from ..labels.matrix import LabelMatrix, as_label_matrix, sizes_of
 from ..methods import METHODS, all_options, create_method
 from ..methods.projected_em import TINY
+from .fitting import fit_model
 from .model import Model
 from .result import Result, notes_on_labels
 
@@ -62,8 +63,8 @@ def aggregate(
     if given_start:
         _write_start(init, votes, shards)
         impose_gold(proba, gold_codes)
-    fit = fit_locally(chosen, shards, n_threads)
-    model = Model(chosen, votes.workers, votes.classes, votes._pairs, fit.stats)
+    with shards.threads(n_threads):
+        model, fit = fit_model(chosen, shards, votes.classes)
     notes = notes_on_labels(sizes_of(votes)) + gold_notes
     return Result(votes, proba, gold_codes, model, fit, notes)
 

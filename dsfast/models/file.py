@@ -144,6 +144,7 @@ def _parse(body: memoryview, header_size: int, version: int) -> _Parts:
     method = create_method(header["method"], options, classes)
     if version == 1:
         stats = version1.migrate(pairs, stats)
+    method = version1.method_of(method, stats)
     _check_stats(method, pairs, stats)
     return method, workers, classes, pairs, stats
 

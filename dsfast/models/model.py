@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._core.score import Scorer, VotePredictor
+from .._core.score import Scorer, VotePredictor, decide
 from .._core.shard import Pairs
 from .._utils.checks import is_missing, offers, real_number
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from .._utils.values import counted, index_of, lookalike, preview, read_only, to_list
-from ..em.local import blank_posteriors, fit_locally, require_room
-from ..em.method import Method
+from ..em.local import blank_posteriors, require_room
+from ..em.method import Method, run_method
 from ..em.stats import Stats, worker_accuracy
 from ..labels.gold import encode_gold
 from ..labels.matrix import as_label_matrix
@@ -31,7 +31,7 @@ class Model:
     `dsfast.confusion_model`.
     """
 
-    __slots__ = ("_classes", "_method", "_pairs", "_scorer", "_stats", "_workers")
+    __slots__ = ("_classes", "_method", "_pairs", "_scorer", "_silent", "_stats", "_workers")
 
     def __init__(
         self, method: Method, workers: Values, classes: Values, pairs: Pairs, stats: Stats
@@ -39,6 +39,7 @@ class Model:
         self._method, self._pairs, self._stats = method, pairs, stats
         self._workers, self._classes = workers, classes
         self._scorer: Scorer | None = None
+        self._silent = method.silent_proba(pairs, stats) if len(classes) > 1 else None
 
     @property
     def method(self) -> str:
@@ -88,14 +89,15 @@ class Model:
             votes._row_task,
             proba,
         )
-        return Prediction(votes, self._classes, proba)
+        return Prediction(votes, self._classes, proba, None, self._silent)
 
     def predict_one(self, workers: Any, labels: Any) -> Answer:
         """Score one task, given its workers and their labels. This is the fastest way."""
         if type(workers) is not list or type(labels) is not list:
             workers, labels = _in_order(workers, "workers"), _in_order(labels, "labels")
         scorer = self._scorer or self._prepare()
-        return tuple.__new__(Answer, scorer.score_one(tuple(workers), tuple(labels)))
+        answer = scorer.score_one(tuple(workers), tuple(labels))
+        return self._without_labels() if answer is None else tuple.__new__(Answer, answer)
 
     def update(
         self, votes: Any, *, forget: float = 0.0, gold: Any = None, n_threads: int = 1
@@ -110,15 +112,24 @@ class Model:
         for note in notes:
             warnings.warn(note, stacklevel=2)
         proba = self.predict(votes).proba  # which also checks the workers and the labels
-        parts = self._workers, self._classes, self._pairs, self._stats
+        method, stats = self._method.for_update(self._pairs, self._stats)
+        parts = self._workers, self._classes, self._pairs, stats, method.identifiers
         shards = batch_shards(*parts, keep, votes, gold_codes, proba)
-        require_room(self._method, shards.pairs, votes.n_tasks)
-        fit = fit_locally(self._method, shards, n_threads)
-        return Model(self._method, shards.workers, self._classes, shards.pairs, fit.stats)
+        require_room(method, shards.pairs, votes.n_tasks)
+        with shards.threads(n_threads):
+            fit = run_method(method, shards)
+        return Model(method, shards.workers, self._classes, shards.pairs, fit.stats)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, atomically. `dsfast.load` reads it."""
         file.save(path, self._method, self._workers, self._classes, self._pairs, self._stats)
+
+    def _without_labels(self) -> Answer:
+        n_classes = len(self._classes)
+        if self._silent is None:
+            return Answer(None, 0.0, n_classes > 1, (1.0 / max(n_classes, 1),) * n_classes)
+        [best], [confidence], [tied] = (x.tolist() for x in decide(self._silent[None].copy()))
+        return Answer(to_list(self._classes)[best], confidence, tied, tuple(self._silent.tolist()))
 
     def _prepare(self) -> Scorer:
         """Build the scorer on first use. Threads that race here build equal ones."""

@@ -43,13 +43,21 @@ class Prediction:
     proba: Floats
 
     def __init__(
-        self, votes: LabelMatrix, classes: Values, proba: Floats, gold: Codes | None = None
+        self,
+        votes: LabelMatrix,
+        classes: Values,
+        proba: Floats,
+        gold: Codes | None = None,
+        silent: Floats | None = None,
     ) -> None:
+        """`silent` holds the probabilities of a task without labels, where a method has some."""
         self.tasks, self.classes, self.proba = votes.tasks, read_only(classes), proba
+        if silent is not None:
+            proba[np.delete(np.arange(len(proba)), votes._row_task)] = silent
         if gold is not None:  # exactly, whatever the rounding of the fit
             impose_gold(proba, gold)
         winners, self.confidence, self.tied = decide(proba)
-        if len(votes._row_task) == len(proba):
+        if len(votes._row_task) == len(proba) or silent is not None:
             self.labels = classes[winners]
             return
         blank = np.ones(len(proba), bool) if gold is None else gold < 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._utils.extras import import_extra
 from .._utils.types import Codes, Floats, Values
-from .._utils.values import counted, preview
+from .._utils.values import counted
 from ..em.method import Fit
 from ..labels.matrix import LabelMatrix, Sizes
 from .model import Model
@@ -38,7 +38,7 @@ class FitSummary:
         self.converged: bool = fit.converged
         self.history: Floats = np.array(fit.history, float)
         self.init: str = fit.init
-        self.notes: tuple[str, ...] = (*notes, *_notes_on_lost_classes(model))
+        self.notes: tuple[str, ...] = (*notes, *fit.notes)
 
     def worker_frame(self) -> Any:
         """A pandas frame of worker, n_labels and accuracy."""
@@ -81,7 +81,7 @@ class Result(Prediction, FitSummary):
         fit: Fit,
         notes: list[str],
     ) -> None:
-        Prediction.__init__(self, votes, votes.classes, proba, gold)
+        Prediction.__init__(self, votes, votes.classes, proba, gold, model._silent)
         FitSummary.__init__(self, model, fit, notes)
 
     def __repr__(self) -> str:
@@ -101,18 +101,7 @@ def notes_on_labels(sizes: Sizes) -> list[str]:
         notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")
     if n_labels and n_labels - n_kept == n_tasks - n_blank:
         notes.append(
-            "No task has two workers, and without overlap their reliability cannot be learnt."
+            "No task has two workers, and without overlap their reliability cannot be learnt. "
+            "Have some tasks labelled by three workers or more."
         )
     return notes
-
-
-def _notes_on_lost_classes(model: Model) -> list[str]:
-    pairs, n_tasks = model._pairs, model._stats["correct"].by_state
-    given = np.bincount(pairs.label, pairs.count, len(n_tasks))
-    lost = (given > 0.05 * pairs.n_labels) & (10 * n_tasks * pairs.n_labels < given * n_tasks.sum())
-    if not lost.any():
-        return []
-    return [
-        f"The class {preview(model.classes[lost])} has many labels but hardly any tasks. If "
-        "workers each met mostly one class, this fit may be wrong: compare it with majority."
-    ]

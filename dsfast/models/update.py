@@ -17,6 +17,7 @@ def batch_shards(
     classes: Values,
     old: Pairs,
     stats: Stats,
+    identifiers: tuple[str, ...],
     keep: float,
     votes: LabelMatrix,
     gold: Codes | None,
@@ -38,13 +39,15 @@ def batch_shards(
     pairs = pairs_from_keys(keys, counts, len(index), n_classes)
     n_new = len(index) - old.n_workers
 
-    def carried(statistic: Any) -> Any:
+    def carried(name: str, statistic: Any) -> Any:
         if isinstance(statistic, Counts):
             by_pair = np.zeros((pairs.size, statistic.by_pair.shape[1]))
             by_pair[old_at] = keep * statistic.by_pair[alive]
             return Counts(by_pair, keep * statistic.by_state)
         if np.ndim(statistic):
-            return np.append(keep * is_present * statistic, np.zeros(n_new))
+            return np.append(
+                (1 if name in identifiers else keep) * is_present * statistic, np.zeros(n_new)
+            )
         return keep * statistic
 
     return LocalShards(
@@ -54,7 +57,8 @@ def batch_shards(
         proba,
         tasks=votes.tasks,
         workers=to_array(list(index)) if n_new else workers,
-        previous={name: carried(statistic) for name, statistic in stats.items()},
+        previous={name: carried(name, statistic) for name, statistic in stats.items()},
+        own_labels=np.bincount(worker_at, new.worker_count, len(index)).astype(float),
         start_weights=np.append(_start_weights(old, stats, keep), np.ones(n_new)),
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _bayesian, _default, _em, _voting
+from . import _bayesian, _default, _em, _rules, _voting
 from ._labels import Array, Fit, Labels, winners
 
 __all__ = ["Result", "aggregate"]
@@ -24,6 +24,7 @@ _METHODS: dict[str, Callable[..., Fit]] = {
     "mace": _bayesian.mace,
     "glad": _bayesian.glad,
     "ebcc": _bayesian.ebcc,
+    "rules": _rules.rules,
 }
 
 
@@ -54,10 +55,11 @@ def aggregate(
         raise ValueError("the reference needs labels, and at least two classes")
     data = Labels(votes, gold or {})
     fit = _METHODS[method](data, **options)
-    proba = np.where(data.all_gold.any(axis=1, keepdims=True), data.all_gold, 1 / data.n_classes)
+    silent = 1 / data.n_classes if fit.silent is None else fit.silent
+    proba = np.where(data.all_gold.any(axis=1, keepdims=True), data.all_gold, silent)
     proba[data.labelled] = fit.q
     labels = votes.classes[winners(proba)]
-    if (blank := ~data.labelled & ~data.all_gold.any(axis=1)).any():
+    if fit.silent is None and (blank := ~data.labelled & ~data.all_gold.any(axis=1)).any():
         labels = np.where(blank, None, labels)
     right = data.right(fit.q if fit.judged_by is None else fit.judged_by)
     accuracy = right / np.where(data.worker_size > 0, data.worker_size, np.nan)

@@ -22,6 +22,8 @@ def ebcc(
 
     def run() -> Fit:
         draws = rng.standard_exponential((len(data.task_ids), n_subtypes, data.n_classes))
+        if data.all_tied():
+            draws[:] = 1
         r = shares[:, None, :] * normalised(draws[_ranks(data.task_ids)][data.labelled], axis=1)
         fit = Fit(shares)
         while fit.n_iter < max_iter and not data.has_settled(fit.history, tol):
@@ -57,6 +59,9 @@ def mace(
         habit, occurs = np.full(given.shape, 1.25), given[np.argsort(ranks)] > 0
         habit[occurs] = rng.uniform(1, 1.5, occurs.sum())
         q, knew, _ = e_step(know, guess, normalised(habit[ranks]))
+        if data.all_tied():
+            q = data.vote_shares()
+            knew = q[data.task, data.label]
         fit = Fit(q)
         while fit.n_iter < max_iter and not data.has_settled(fit.history, tol):
             guessed = data.by_worker(data.said * (1 - knew[:, None]))

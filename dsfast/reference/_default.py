@@ -1,10 +1,12 @@
 """The shrunk leave-one-out model, and the default that is built from it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._labels import Array, Fit, Labels, logit, normalised, sigmoid, winners
+from ._copies import copy_weights
+from ._labels import Array, Fit, Labels, logit, normalised, sigmoid
+from ._rules import rules
 
 _TIERS = np.array([-1.25, 0, 1.25])
 
@@ -24,81 +26,117 @@ def shrunk(data: Labels, max_iter: int = 30, tol: float = 1e-4, blend: bool = Tr
         scores = votes * max(float(logit(accuracy)) + np.log(data.n_classes - 1), 0.1)
         u = normalised(np.exp(scores - scores.max(axis=1, keepdims=True)) * (1 + u.sum(axis=0)))
     start = normalised(shares * ((1 + u.sum(axis=0)) / (1 + shares.sum(axis=0))) ** 0.4)
-    fit = _leave_one_out(data, start[:, None, :], np.zeros(1), max_iter, tol)
-    return Fit(_blend(data, fit.q, fit.accuracy) if blend else fit.q, fit.n_iter)
+    ones = np.ones(data.n_workers)
+    fit = _leave_one_out(data, start[:, None, :], np.zeros(1), max_iter, tol, ones)
+    votes = data.tally(_vote_weights(data, fit.accuracy, ones))
+    return Fit(_blend(data, fit.q, votes, caution=1, smoothing=0) if blend else fit.q, fit.n_iter)
 
 
-def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3) -> Fit:
-    shares = data.vote_shares(_starting_weights(data))
-    plain = _leave_one_out(data, shares[:, None, :], np.zeros(1), max_iter, tol, local_prior=True)
+def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any = None) -> Fit:
+    if _are_rules(data):
+        return rules(data, class_prior=class_prior, label_silent=False)
+    given = None if class_prior is None else normalised(np.array(class_prior))
+    e = copy_weights(data)
+    variety = _variety(data, e)
+    shares = data.vote_shares(e * np.where(_is_borne_out(data, e * (variety == 1)), 1, variety))
+    plain = tiered = _leave_one_out(
+        data, shares[:, None], np.zeros(1), max_iter, tol, e, given, True
+    )
     if (data.by_worker(data.said) > 0).sum(axis=1).max() == 1:
-        return Fit(_blend(data, np.ones_like(shares), np.ones(data.n_workers)), plain.n_iter)
-    q, rich = plain.q, plain.log_likelihood
+        prior = np.full(data.n_classes, 1 / data.n_classes) if given is None else given
+        q = (prior + 2e-4 / data.n_classes) ** 0.1 * (data.tally(e) + 1 / data.n_classes) ** 0.7
+        return Fit(data.with_gold(normalised(q)), plain.n_iter)
     if data.n_classes <= 32:
-        tiered = _leave_one_out(
-            data, _tiered_start(data, shares), _TIERS, min(max_iter, 10), 0, True
-        )
-        q, rich = 0.2 * q + 0.8 * tiered.q, 0.2 * rich + 0.8 * tiered.log_likelihood
-    cautious = sharp = _blend(data, q, plain.accuracy)
+        start = _tiered_start(data, shares, e)
+        tiered = _leave_one_out(data, start, _TIERS, min(max_iter, 8), 0, e, given, True)
+    best = max(plain.log_likelihood, tiered.log_likelihood)
 
     def one_coin(q: Array) -> tuple[Array, float]:
-        return data.one_coin_posterior(_accuracy(data, q)[0], normalised(1 + q.sum(axis=0)))
+        prior = normalised(1 + q.sum(axis=0)) if given is None else given
+        return data.one_coin_posterior(_accuracy(data, q, e)[0], prior, e)
 
-    history: list[float] = []
-    reach = 0.03 * max(data.n_labels - data.n_tasks, 1)
+    sharp, coin = plain.q, -np.inf
     for _ in range(max_iter):
-        sharp, log_likelihood = one_coin(sharp)
-        history.append(log_likelihood)
-        behind = rich - log_likelihood + 10
-        if len(history) > 1 and (
-            behind - 2 * abs(history[-1] - history[-2]) >= reach or data.has_settled(history, 1e-6)
-        ):
+        before, (sharp, coin) = coin, one_coin(sharp)
+        if abs(coin - before) < max(1e-6 * data.n_labels, 0.05 * (best - coin)):
             break
-    sharp = one_coin(sharp)[0]
-    regret = (sharp.max(axis=1) - sharp[np.arange(data.n_tasks), winners(cautious)]).mean()
-    caution = np.clip(behind / reach * max(regret / 0.02, 1), 0, 1) ** 2
-    return Fit(caution * cautious + (1 - caution) * sharp, plain.n_iter)
+    best -= 0.3 * min(
+        data.n_classes * (data.n_classes - 1), e @ (data.worker_size - data.right(sharp))
+    )
+    gain = tiered.log_likelihood - plain.log_likelihood if data.n_classes <= 32 else best - coin
+    extra = max(e @ data.worker_size - data.n_tasks, 0)
+    caution = float(np.clip((gain + 10) / max(extra, 1) / 0.02, 0, 1))
+    misfit = max(best - coin, 0) / max(extra, 1)
+    tier_share = min(6 * data.n_tasks / (data.n_tasks + extra) + 0.6 * caution, 0.8)
+    q = (1 - tier_share) * plain.q + tier_share * tiered.q
+    votes = data.tally(e * _vote_weights(data, plain.accuracy, e))
+    q = _blend(data, q, votes, caution, smoothing=caution * misfit / (misfit + 0.3))
+    share = min(np.clip((coin - best) / 10, 0, 1), extra / data.n_tasks) * (variety.min() >= 0.25)
+    return Fit((1 - share) * q + share * one_coin(sharp)[0], plain.n_iter)
 
 
-def _starting_weights(data: Labels) -> Array:
+def _are_rules(data: Labels) -> bool:
+    given = data.by_worker(data.said)
+    varied = (given > 0).sum(axis=1) > 1
+    share_of_answer = normalised(given.sum(axis=0))[given.argmax(axis=1)].clip(1e-300)
+    habitual = -(data.worker_size - 1).clip(0) * np.log(share_of_answer) > 5
+    like_rules = ~varied & habitual & (data.worker_size < data.n_tasks)
+    if data.worker_size[varied].sum() >= data.n_labels / 4:
+        like_rules &= _is_borne_out(data, 1.0 * varied)
+    return bool(data.n_labels > data.n_tasks and like_rules.sum() > varied.sum())
+
+
+def _variety(data: Labels, e: Array) -> Array:
     given = data.by_worker(data.said)
     varied = data.worker_size - given.max(axis=1)
-    expected = data.worker_size * (1 - normalised(given.sum(axis=0)).max())
-    weights = np.minimum((4 * varied + 4) / (expected + 4), 1)
-    others = data.vote_shares(1.0 * (weights == 1))
+    expected = data.worker_size * (1 - normalised(e @ given).max())
+    return np.minimum((4 * varied + 4) / (expected + 4), 1)
+
+
+def _is_borne_out(data: Labels, voters: Array) -> Array:
+    others = data.vote_shares(voters)
     chance = others.mean(axis=0)[data.label]
     excess = data.right(others) - data.by_worker(chance)
-    return np.where(excess > 3 * np.sqrt(data.by_worker(chance * (1 - chance)) + 1), 1, weights)
+    return excess > 3 * np.sqrt(data.by_worker(chance * (1 - chance)) + 1)
 
 
-def _tiered_start(data: Labels, shares: Array) -> Array:
-    votes = (shares * data.task_size[:, None])[:, None, :]
-    agreement = ((shares * votes[:, 0]).sum() + 1) / (data.n_labels + 2)
+def _tiered_start(data: Labels, shares: Array, e: Array) -> Array:
+    size = data.by_task(e[data.worker])
+    votes = (shares * size[:, None])[:, None, :]
+    agreement = ((shares * votes[:, 0]).sum() + 1) / (size.sum() + 2)
     p = sigmoid(logit(agreement) + _TIERS)[:, None]
-    dissent = data.task_size[:, None, None] - votes
+    dissent = size[:, None, None] - votes
     scores = votes * np.log(p) + dissent * np.log((1 - p) / (data.n_classes - 1))
     return shares[:, None] * normalised(np.exp(scores - scores.max(axis=1, keepdims=True)), axis=1)
 
 
-def _accuracy(data: Labels, q: Array) -> tuple[Array, float]:
+def _accuracy(data: Labels, q: Array, e: Array) -> tuple[Array, float]:
     """Each worker's, shrunk towards the crowd's, and the crowd's."""
     right = data.right(q)
-    mean = (right.sum() + 1) / (data.n_labels + 2)
+    mean = (e @ right + 1) / (e @ data.worker_size + 2)
     return (right + 15 * mean) / (data.worker_size + 15), mean
 
 
 def _leave_one_out(
-    data: Labels, start: Array, offsets: Array, max_iter: int, tol: float, local_prior: bool = False
+    data: Labels,
+    start: Array,
+    offsets: Array,
+    max_iter: int,
+    tol: float,
+    e: Array,
+    class_prior: Array | None = None,
+    local_prior: bool = False,
 ) -> _LeaveOneOutFit:
-    """`start` is [task, tier, class]."""
+    """`start` is [task, tier, class], and `e` holds the workers' weights."""
     n_classes, same = data.n_classes, np.eye(data.n_classes, dtype=bool)
     r, change, n_iter = start, np.inf, 0
     while n_iter < max_iter and change >= tol:
         z = 0.85 * r + 0.15 * start
         counts = data.counts(z)  # [worker, given, tier, true]
-        accuracy, mean = _accuracy(data, z.sum(axis=1))
+        accuracy, mean = _accuracy(data, z.sum(axis=1), e)
         even = np.where(same, mean, (1 - mean) / (n_classes - 1))
-        crowd = 0.3 * normalised(n_classes * even + counts.sum(axis=(0, 2)), axis=0) + 0.7 * even
+        pooled = np.einsum("w,wlhk->lk", e, counts)
+        crowd = 0.3 * normalised(n_classes * even + pooled, axis=0) + 0.7 * even
         skill = (logit(accuracy) - logit(mean))[:, None, None, None]
         right = sigmoid(logit(np.diag(crowd)) + offsets[:, None] + skill)
         errors = (crowd / (1 - np.diag(crowd)))[:, None, :]
@@ -107,17 +145,35 @@ def _leave_one_out(
         own = z[data.task]
         chance = (cells[data.worker, data.label] - own) / (rows[data.worker] - own)
         prior = (1 + r.sum(axis=0)) / (data.n_tasks + r[0].size)
+        if class_prior is not None:
+            prior *= class_prior / prior.sum(axis=0)
         if local_prior:
-            prior = data.by_task(counts.sum(axis=1)[data.worker] - own + 4 * len(offsets) * prior)
+            prior = prior * _skew(data, z.sum(axis=1))[:, None]
             prior /= prior.sum(axis=(1, 2), keepdims=True)
-        new, log_likelihood = data.posterior(np.log(prior) + data.by_task(np.log(chance)))
+        evidence = data.by_task(e[data.worker, None, None] * np.log(chance))
+        new, log_likelihood = data.posterior(np.log(prior) + evidence)
         r, change, n_iter = new, data.change(new, r), n_iter + 1
     return _LeaveOneOutFit(r.sum(axis=1), accuracy, log_likelihood, n_iter)
 
 
-def _blend(data: Labels, q: Array, accuracy: Array) -> Array:
-    n_classes = data.n_classes
-    weights = np.clip((n_classes * accuracy - 1) / (n_classes - 1) / 0.3, 0, 1)
-    weights /= (weights * data.worker_size).sum() / data.n_labels + 1e-12
-    tempered = (q + 2e-4 / n_classes) ** 0.35 * (data.tally(weights) + 1 / n_classes) ** 0.7
-    return data.with_gold(normalised(tempered))
+def _skew(data: Labels, z: Array) -> Array:
+    """[task, class]: how far all of a task's workers lean to the class, on their other tasks."""
+    crowd, met, n = normalised(1 + z.sum(axis=0)), data.by_worker(z[data.task]), data.worker_size
+    chi_squared = ((met - np.outer(n, crowd)) ** 2 / crowd).sum(axis=1) / (n + 4)
+    if chi_squared.max() <= 2 * (data.n_classes - 1 + np.log(100 * data.n_workers)):
+        return np.ones_like(z)
+    ratio = (met[data.worker] - z[data.task] + 4 * crowd) / (n[data.worker, None] + 3) / crowd
+    first = data.task_size.cumsum() - data.task_size
+    return np.clip(1, np.minimum.reduceat(ratio, first), np.maximum.reduceat(ratio, first))
+
+
+def _vote_weights(data: Labels, accuracy: Array, e: Array) -> Array:
+    weights = np.clip((data.n_classes * accuracy - 1) / (data.n_classes - 1) / 0.3, 0, 1)
+    return weights / (weights * e @ data.worker_size / (e @ data.worker_size) + 1e-12)
+
+
+def _blend(data: Labels, q: Array, votes: Array, caution: float, smoothing: float) -> Array:
+    even = 1 / data.n_classes
+    tempered = (q + 2e-4 * even) ** (0.7 - 0.35 * caution) * (votes + even) ** (0.7 * caution)
+    smoothed = (2 * normalised(votes + even) + even) / 3
+    return data.with_gold((1 - smoothing) * normalised(tempered) + smoothing * smoothed)

@@ -17,6 +17,8 @@ class Fit:
     history: list[float] = field(default_factory=list)
     judged_by: Array | None = None
     """What the workers' accuracy is measured against, where that is not q."""
+    silent: Array | None = None
+    """The probabilities of a task without labels, where a method has some."""
 
 
 class Labels:
@@ -74,10 +76,16 @@ class Labels:
         total = weights.sum(axis=(1, 2), keepdims=True)
         return (weights / total).reshape(log_joint.shape), float((top + np.log(total)).sum())
 
-    def one_coin_posterior(self, p: Array, prior: Array) -> tuple[Array, float]:
+    def one_coin_posterior(
+        self, p: Array, prior: Array, weights: Array | None = None
+    ) -> tuple[Array, float]:
         right = p[self.worker, None]
         chance = np.where(self.said, right, (1 - right) / (self.n_classes - 1))
-        return self.posterior(np.log(prior) + self.by_task(np.log(chance)))
+        weight = 1 if weights is None else weights[self.worker, None]
+        return self.posterior(np.log(prior) + self.by_task(weight * np.log(chance)))
+
+    def all_tied(self) -> bool:
+        return bool((is_top(self.vote_shares()).sum(axis=1) > 1).all())
 
     def has_settled(self, history: list[float], tol: float) -> bool:
         return len(history) > 1 and abs(history[-1] - history[-2]) / self.n_labels < tol

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import METHODS, random_triples
+from helpers import METHODS, columns_of, noted, random_triples
 from numpy.testing import assert_allclose
 
 import dsfast
@@ -66,6 +66,26 @@ def test_awkward_frames(duplicates, dtype):
     options = {"label": "answer", "duplicates": duplicates, "classes": ["c2", "c1", "c0", "c3"]}
     spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=15), **options)
     assert_same(spread, dsfast.aggregate(dsfast.LabelMatrix.from_frame(frame, **options)))
+
+
+@pytest.mark.parametrize("kind", ["copies", "lenient", "rules"])
+def test_copies_second_opinions_and_silence(kind):
+    options, design = {}, {"routing": "panel", "errors": kind}
+    if kind == "rules":
+        votes, options = (
+            dsfast.simulate.rules(600, 6).votes,
+            {"method": kind, "class_prior": [0.5] * 2},
+        )
+    else:
+        votes = dsfast.simulate.project(600, 7, 0.8, **design).votes
+    frame = pd.DataFrame(dict(zip(("task", "worker", "label"), columns_of(votes), strict=True)))
+    frame = pd.concat([frame, pd.DataFrame({"task": [-1], "worker": 0, "label": np.nan})])
+    local = dsfast.aggregate(frame, **options)
+    assert noted(local, "count as one") == (kind == "copies")
+    assert (local.labels[-1] is None) == (kind != "rules")
+    assert_same(
+        dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=3, sort=False), **options), local
+    )
 
 
 def test_no_rows():

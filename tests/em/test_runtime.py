@@ -41,6 +41,14 @@ def test_threads_give_the_same_bits(instruction_set, small_shards, method):
     assert_allclose(one.proba, twin.proba, rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("routing", ["panel", "sorted_teams", "three_each"])
+def test_threads_give_the_same_bits_with_copies_and_teams(small_shards, routing):
+    votes = dsfast.simulate.project(3000, 9, 0.8, routing=routing, errors="copies").votes
+    one, three = (dsfast.aggregate(votes, n_threads=n) for n in (1, 3))
+    assert (one.proba.tobytes(), one.notes) == (three.proba.tobytes(), three.notes)
+    assert_allclose(one.proba, dsfast.reference.aggregate(votes).proba, rtol=0, atol=1e-9)
+
+
 def test_threads_are_used_and_do_not_outlive_the_fit(small_shards):
     before, during = threading.active_count(), []
     votes = random_votes(0, n_tasks=3000)

@@ -111,7 +111,7 @@ def test_a_team_that_only_met_one_class_is_believed(text):
 def test_a_method_that_loses_a_class_says_so():
     votes = parse("a=x b=x | " * 100 + "c=y d=y | " * 50 + "a=x c=y")
     assert "The class 'y' has many labels" in dsfast.aggregate(votes, "dawid_skene").notes[0]
-    assert not dsfast.aggregate(votes).notes
+    assert not any("lost" in note for note in dsfast.aggregate(votes).notes)
 
 
 def assert_near_majority(votes, truth, margin):
@@ -144,5 +144,4 @@ def test_rules_that_fire_for_one_class_or_abstain(share, with_classifier):
     )
     if with_classifier:
         cells[:, 5] = truth ^ (rng.random(2000) > 0.65)
-    # Beside a classifier it trails the vote (a documented limit), but keeps both classes.
-    assert_near_majority(LabelMatrix.from_dense(cells), truth, 0.1 * with_classifier)
+    assert_near_majority(LabelMatrix.from_dense(cells), truth, 0.002)

@@ -4,7 +4,17 @@ import csv
 
 import numpy as np
 import pytest
-from helpers import METHODS, by_task, data_file, data_names, real_columns, real_truth, real_votes
+from helpers import (
+    METHODS,
+    by_task,
+    data_file,
+    data_names,
+    noted,
+    real_columns,
+    real_truth,
+    real_votes,
+    with_copies,
+)
 
 import dsfast
 
@@ -65,11 +75,38 @@ def test_the_default_is_near_the_vote_on_every_set_and_well_ahead_on_many():
     assert np.mean([found.calibration_error for found in ours]) <= 0.07
 
 
+@pytest.mark.parametrize(
+    ("name", "least_gain"), [("ws_sms", -0.003), ("ws_trec", 0.03), ("ws_youtube", 0.01)]
+)
+def test_real_rules(name, least_gain):
+    assert dsfast.aggregate(real_votes(name)).method == "rules"
+    assert scores(name).accuracy > scores(name, "majority").accuracy + least_gain
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "alttest_framing",
+        "alttest_summeval_coherence",
+        "cnn_edges",
+        "judgebench_gpt4o",
+        "llmjudge_graded",
+    ],
+)
+def test_real_panels(name):
+    assert scores(name).log_loss < 0.6 * scores(name, "dawid_skene").log_loss
+    votes = with_copies(real_votes(name), 0, 0)
+    before = dsfast.aggregate(votes)
+    after = dsfast.aggregate(with_copies(votes, before.accuracy.argmin()))
+    assert np.mean(after.labels != before.labels) < 0.005
+    assert noted(after, "count as one")
+
+
 # The first batch settles the subtypes of EBCC, which docs/serving.md lists as a limit.
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "ebcc"])
 def test_twenty_batches_come_close_to_one_fit(method):
     losses, options = [], {"n_restarts": 1} if method == "mace" else {}
-    for name in data_names():
+    for name in ["ws_sms", "ws_trec", "ws_youtube"] if method == "rules" else data_names():
         columns, votes = real_columns(name), real_votes(name)
         batch = np.random.default_rng(0).permutation(columns[0].max() + 1)[columns[0]] % 20
         first, *rest = (

@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dsfast
 
 RELEASED = ROOT / "tests" / "models"
+FILES = sorted(RELEASED.glob("v*/*.dsfast"))
 OPTIONS = {
     "projected_em": {"class_prior": [0.2, 0.3, 0.5], "projection": 0.05},
     "majority": {"weights": {worker: worker + 0.5 for worker in np.arange(12)}},
@@ -35,7 +36,7 @@ def test_a_round_trip_predicts_and_updates_alike(method, tmp_path):
     assert_allclose(loaded.update(batch).confusion, model.update(batch).confusion, rtol=1e-12)
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("v*/*.dsfast")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_released_files_still_open(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     model = dsfast.load(path)
@@ -49,7 +50,24 @@ def test_released_files_still_open(path):
     }
     assert_allclose(model.accuracy, expected["accuracy"], atol=1e-9)
     assert_allclose(model.predict(batch).proba[:, :3], expected["proba"], atol=1e-9)
-    assert_allclose(model.update(batch).accuracy[:4], expected["accuracy"], atol=0.03)
+    assert_allclose(model.update(batch).accuracy[:4], expected["accuracy"][:4], atol=0.03)
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("v1/auto*")), ids=lambda path: path.stem)
+def test_the_first_default_is_saved_again_as_it_is_until_an_update(path, tmp_path):
+    model = dsfast.load(path)
+    batch = {
+        "task": [0, 0, 1, 1],
+        "worker": model.workers[:4],
+        "label": model.classes[[0, 1, 1, 1]],
+    }
+    updated = model.update(batch)
+    assert (model.method, updated.method) == ("auto", "auto")
+    assert updated.predict(batch).labels[1] == model.predict(batch).labels[1]
+    for each in (model, updated):
+        each.save(tmp_path / "again")
+        again = dsfast.load(tmp_path / "again")
+        assert_array_equal(again.predict(batch).proba, each.predict(batch).proba)
 
 
 def test_every_method_has_a_released_file():
@@ -110,15 +128,15 @@ def write_whole(path, prefix, header, arrays):
     path.write_bytes(body + hashlib.sha256(body).digest())
 
 
-def read_parts(method):
-    whole = (RELEASED / "v1" / f"{method}.dsfast").read_bytes()
+def read_parts(path):
+    whole = path.read_bytes()
     end = 20 + struct.unpack_from("<Q", whole, 12)[0]
     return whole[:12], json.loads(whole[20:end]), bytearray(whole[end:-32])
 
 
 @pytest.mark.parametrize("first_class", [None, "y", {"tuple": [1]}, [1]])
 def test_classes_that_no_fit_could_have(first_class, tmp_path):
-    prefix, header, arrays = read_parts("auto")
+    prefix, header, arrays = read_parts(RELEASED / "v1" / "auto.dsfast")
     header["classes"]["values"][0] = first_class
     write_whole(tmp_path / "model", prefix, header, arrays)
     with pytest.raises(ValueError, match="cannot load"):
@@ -146,9 +164,9 @@ def places(node):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(deadline=None, derandomize=True, max_examples=int(os.environ.get("DSFAST_EXAMPLES", 300)))
-@given(st.sampled_from(METHODS), st.data())
-def test_damage_behind_a_valid_checksum_gives_a_model_or_an_error(tmp_path_factory, method, data):
-    prefix, header, arrays = read_parts(method)
+@given(st.sampled_from([p for p in FILES if p.stem in METHODS]), st.data())
+def test_damage_behind_a_valid_checksum_gives_a_model_or_an_error(tmp_path_factory, saved, data):
+    prefix, header, arrays = read_parts(saved)
     if data.draw(st.booleans()):
         node, key = data.draw(st.sampled_from(list(places(header))))
         node[key] = data.draw(JSON)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import METHODS, parse, random_votes
+from helpers import METHODS, parse, random_votes, with_copies
 from numpy.testing import assert_allclose
 
 import dsfast
-from dsfast import reference
+from dsfast import reference, simulate
 
 # Together these reach every specialised row width, the general one, and rows too long to multiply.
 SHAPES = [
@@ -69,6 +69,8 @@ def test_tasks_and_workers_without_labels(method):
         ("dawid_skene", {"smoothing": 0, "max_iter": 10}),
         ("dawid_skene", {"smoothing": 6, "class_prior": [0.3, 0.7]}),
         ("majority", {"weights": {worker: worker % 3 for worker in range(12)}}),
+        ("auto", {"class_prior": [0.3, 0.7]}),
+        ("rules", {"class_prior": [0.3, 0.7]}),
         ("shrunk", {"blend": False}),
         ("ebcc", {"n_subtypes": 1}),
         ("ebcc", {"seed": 5, "max_iter": 20}),
@@ -106,3 +108,27 @@ def test_the_objective_never_falls(instruction_set, method, options, seed):
 )
 def test_the_default_on_workers_with_one_answer(text):
     assert_twins(parse(text), "auto")
+
+
+@pytest.mark.parametrize("routing", ["panel", "uneven", "adjudicated", "tie_break", "sorted_teams"])
+@pytest.mark.parametrize("errors", ["copies", "spammers", "hard_tasks"])
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_the_default_on_projects(instruction_set, routing, errors, n_classes):
+    design = {"routing": routing, "errors": errors, "n_classes": n_classes}
+    assert_twins(simulate.project(1200, 12, 0.8, **design).votes, "auto", gold={0: 1})
+
+
+@pytest.mark.parametrize(("n_workers", "n_classes"), [(150, 2), (20, 40), (300, 3)])
+def test_the_default_on_large_panels_with_copies(instruction_set, n_workers, n_classes):
+    crowd = simulate.one_coin(
+        150, n_workers, 0.6, n_classes=n_classes, labels_per_task=n_workers - 1
+    )
+    assert_twins(with_copies(with_copies(crowd.votes, 3), 7, 2, noise=0.03), "auto")
+
+
+@pytest.mark.parametrize("method", ["auto", "rules"])
+@pytest.mark.parametrize("options", [{}, {"class_prior": [0.6, 0.3, 0.1]}, {"gold": {0: 1, 1: 2}}])
+def test_rules(instruction_set, method, options):
+    votes = simulate.rules(1500, 9, n_classes=3, class_prior=[0.6, 0.3, 0.1]).votes
+    assert_twins(votes, method, **options)
+    assert_twins(with_copies(votes, 1, 2, noise=0.05), method, **options)

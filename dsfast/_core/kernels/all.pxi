@@ -3,10 +3,10 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs, lgamma, log
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from .arrays cimport doubles, empty, int32s, new_table, zeros
-from .decide cimport blend_base, blend_exponent, normalise, tie_level
+from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
+from .decide cimport floored, nearest_one, normalise, smooth, tie_level, winner
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, gold_of, proba_of
 from .vector cimport *
@@ -21,5 +21,7 @@ include "one_coin.pxi"
 include "confusion.pxi"
 include "leave_one_out_step.pxi"
 include "shrinkage.pxi"
+include "blend.pxi"
+include "shared_tasks.pxi"
 include "variational.pxi"
 include "glad_step.pxi"

@@ -4,6 +4,11 @@ cdef Counts new_counts(Py_ssize_t n_pairs, Py_ssize_t width, Py_ssize_t n_states
     return Counts(new_table(n_pairs, width, True), zeros(n_states, cnp.NPY_FLOAT64))
 
 
+cdef const double* worker_weights(Pairs pairs, weights) except? NULL:
+    """How many times each worker's label counts. NULL, from None, means once for all."""
+    return NULL if weights is None else doubles(weights, pairs.n_workers)
+
+
 cdef inline void set_certain(double* q, Py_ssize_t n_classes, int32_t truth) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(n_classes):
@@ -22,20 +27,24 @@ cdef inline void tally_row(
         votes[rows.label[rows.codes[e]]] += weights[rows.codes[e]]
 
 
-def write_vote_shares(Shard shard, weights):
-    """Store each task's shares of the vote, given a weight for each pair."""
+def write_vote_shares(Shard shard, weights, double share=1):
+    """Move the stored posteriors by `share` to the shares of a vote, weighted by pair."""
     cdef Rows rows = shard.rows
     cdef const double* weight = doubles(weights, shard.pairs.size)
-    cdef Py_ssize_t row
+    scratch = empty(rows.n_classes, cnp.NPY_FLOAT64)
+    cdef double* spare = doubles(scratch, rows.n_classes)
+    cdef Py_ssize_t row, k
     cdef double* q
     with nogil:
         for row in range(rows.size):
-            q = proba_of(&rows, row)
+            q = proba_of(&rows, row) if share == 1 else spare
             if gold_of(&rows, row) >= 0:
                 set_certain(q, rows.n_classes, rows.gold[row])
             else:
                 tally_row(&rows, row, weight, q)
                 normalise(q, rows.n_classes)
+            for k in range(0 if share == 1 else rows.n_classes):
+                proba_of(&rows, row)[k] += share * (q[k] - proba_of(&rows, row)[k])
 
 
 def count_correct(Shard shard, bint winners_only=False):
@@ -67,6 +76,47 @@ def count_correct(Shard shard, bint winners_only=False):
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 correct[rows.codes[e]] += q[rows.label[rows.codes[e]]]
     return sums
+
+
+def compare_with_vote(Shard shard):
+    """How the stored answers differ from the plain vote, on tasks without gold.
+
+    Returns by class the tasks that it wins, and those on which all said it but it lost. Then the
+    number of tasks on which some class has more votes than every one of the likeliest.
+    """
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, k, best, n_classes = rows.n_classes, n_overruled = 0
+    wins, overturns = zeros(n_classes, cnp.NPY_FLOAT64), zeros(n_classes, cnp.NPY_FLOAT64)
+    scratch = empty(n_classes, cnp.NPY_INT32)
+    cdef double* won = doubles(wins, n_classes)
+    cdef double* overturned = doubles(overturns, n_classes)
+    cdef int32_t* votes = int32s(scratch, n_classes)
+    cdef const double* q
+    cdef double level
+    cdef int64_t e, n, agreeing, most
+    cdef bint tied
+    with nogil:
+        for row in range(rows.size):
+            if row + LOOK_AHEAD < rows.size:
+                ds_prefetch(proba_of(&rows, row + LOOK_AHEAD))
+            q, n = proba_of(&rows, row), rows.indptr[row + 1] - rows.indptr[row]
+            best, agreeing = winner(q, n_classes, &tied), 0
+            won[best] += 1
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                agreeing += rows.label[rows.codes[e]] == best
+            if 2 * agreeing >= n or gold_of(&rows, row) >= 0:
+                continue
+            for k in range(n_classes):
+                votes[k] = 0
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                votes[rows.label[rows.codes[e]]] += 1
+            level, most = tie_level(q, n_classes), 0
+            for k in range(n_classes):
+                most = max(most, votes[k])
+                agreeing = max(agreeing, votes[k] * (q[k] >= level))
+            n_overruled += most > agreeing
+            overturned[rows.label[rows.codes[rows.indptr[row]]]] += most == n and agreeing == 0
+    return wins, overturns, n_overruled
 
 
 def count_classes(Shard shard, source=None, index=None):

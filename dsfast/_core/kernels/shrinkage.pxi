@@ -1,4 +1,4 @@
-# The M-step of the shrunk model, and its last step, the blend with votes.
+# The M-step of the leave-one-out models.
 #
 # A worker's row for state s shrinks towards a guess that is right with the odds
 # worker_odds[worker] * state_odds[s], and whose errors follow spread[label, s].
@@ -6,10 +6,13 @@
 cdef double COUNT_FLOOR = 1e-9
 
 
-def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, double pooling):
+def shrinkage_targets(
+    Pairs pairs, counts, offsets, weights, double accuracy_strength, double pooling
+):
     """Returns each worker's shrunk accuracy, the crowd's, state_odds and spread.
 
-    offsets: float64[type], added to the log-odds of a right answer
+    offsets: float64[subtype], added to the log-odds of a right answer
+    weights: each worker's in the crowd's figures, or None
     """
     cdef Py_ssize_t pair, w, y, k, s, n_classes = pairs.n_classes, n_subtypes = len(offsets)
     cdef Py_ssize_t n_states = n_classes * n_subtypes, width = row_width(n_states)
@@ -22,17 +25,21 @@ def shrinkage_targets(Pairs pairs, counts, offsets, double accuracy_strength, do
     cdef double* odds = doubles(state_odds, width)
     cdef double* pooled = doubles(spreads, n_classes * width)
     cdef double* column = doubles(scratch, n_classes)
-    cdef double even, right = 0, mean
+    cdef const double* weight = worker_weights(pairs, weights)
+    cdef double even, mean, share, right = 0, n_labels = 0
     with nogil:
         for pair in range(pairs.size):
-            row_add(pooled + pairs.labels[pair] * width, count + pair * width, width)
+            share = 1 if weight == NULL else weight[pairs.workers[pair]]
+            row_add_scaled(pooled + pairs.labels[pair] * width, count + pair * width, share, width)
             for s in range(n_subtypes):
                 accuracy[pairs.workers[pair]] += count[
                     pair * width + s * n_classes + pairs.labels[pair]
                 ]
         for w in range(pairs.n_workers):
-            right += accuracy[w]
-        mean = (right + 1) / (pairs.n_labels + 2)
+            share = 1 if weight == NULL else weight[w]
+            right += share * accuracy[w]
+            n_labels += share * pairs.worker_counts[w]
+        mean = (right + 1) / (n_labels + 2)
         for w in range(pairs.n_workers):
             accuracy[w] = (
                 (accuracy[w] + accuracy_strength * mean)
@@ -127,31 +134,32 @@ def smoothed_shares(by_state, Py_ssize_t n_states):
     return shares
 
 
-def blend_with_votes(Shard shard, weights):
-    """Temper the stored posteriors with a vote, given a weight for each pair."""
-    cdef Rows rows = shard.rows
-    cdef const double* weight = doubles(weights, shard.pairs.size)
-    cdef Py_ssize_t i, k, size, first = 0, n_classes = rows.n_classes
-    cdef Py_ssize_t step = max(1, BLOCK_VALUES // n_classes)
-    scratch = new_table(step, n_classes, False)
-    cdef double* block = doubles(scratch, step * n_classes)
-    cdef double* x
-    cdef double* q
+def class_skews(Pairs pairs, counts, shares, Py_ssize_t n_subtypes, double strength):
+    """How many times as often as the crowd each worker met each class, and how far that is chance.
+
+    shares: float64[class], the crowd's. Each worker has `strength` pseudo-tasks in those shares.
+    Returns (skew, slope, rarity), by which a task z is left out as skew - slope * z * rarity, and
+    the largest of the workers' chi-squared statistics.
+    """
+    cdef Py_ssize_t w, k, n_classes = pairs.n_classes, n_states = n_classes * n_subtypes
+    cdef Py_ssize_t width = row_width(n_states), class_width = row_width(n_classes)
+    cdef const double* count = doubles(counts, pairs.size * width)
+    cdef const double* share = doubles(shares, n_classes)
+    skews, scratch = new_table(pairs.n_workers, class_width, True), new_table(1, width, False)
+    slopes, rarities = empty(pairs.n_workers, cnp.NPY_FLOAT64), 1 / shares
+    cdef double* skew = doubles(skews, pairs.n_workers * class_width)
+    cdef double* slope = doubles(slopes, pairs.n_workers)
+    cdef double* met = doubles(scratch, width)
+    cdef const double* rarity = doubles(rarities, n_classes)
+    cdef double n, squares, largest = 0
     with nogil:
-        while first < rows.size:
-            size = min(step, rows.size - first)
-            for i in range(size):
-                x, q = block + i * n_classes, proba_of(&rows, first + i)
-                tally_row(&rows, first + i, weight, x)
-                for k in range(n_classes):
-                    x[k] = blend_base(q[k], x[k], 1.0 / n_classes)
-            ds_log(block, size * n_classes)
-            for i in range(size * n_classes):
-                block[i] *= blend_exponent()
-            ds_exp(block, size * n_classes)
-            for i in range(size):
-                if gold_of(&rows, first + i) < 0:
-                    q = proba_of(&rows, first + i)
-                    sum_subtypes(q, block + i * n_classes, n_classes, n_classes)
-                    normalise(q, n_classes)
-            first += size
+        for w in range(pairs.n_workers):
+            worker_totals(pairs, w, count, met, 0, width)
+            sum_subtypes(met, met, n_classes, n_states)
+            n, squares = pairs.worker_counts[w], 0
+            slope[w] = 1 / (n - 1 + strength)
+            for k in range(n_classes):
+                skew[w * class_width + k] = (met[k] * rarity[k] + strength) * slope[w]
+                squares += (met[k] - n * share[k]) * (met[k] - n * share[k]) * rarity[k]
+            largest = max(largest, squares / (n + strength))
+    return (skews, slopes, rarities), largest

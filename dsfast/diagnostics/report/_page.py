@@ -16,6 +16,7 @@ from ._text import name, percent
 _OPEN_ROWS, _MOST_ROWS = 10, 200
 _MOST_CLASSES = 16
 _NUMBERS = {"Labels", "Accuracy", "95% interval", "Confidence", "Shared", "Agree", "Expected"}
+_NUMBERS |= set(_text.RULE_HEADINGS[1:])
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     '<meta http-equiv="Content-Security-Policy" '
@@ -25,7 +26,7 @@ _HEAD = Markup(
 
 def render_page(report: Findings, title: str) -> str:
     title = name(title, 200)
-    sections = [_verdict(report)]
+    sections = [_verdict(report), *_rules(report)]
     if _text.can_judge(report):
         parts = _workers, _flagged, _spread, _confusion, _confidence, _tasks, _planning, _figures
         sections += [part(report) for part in parts]
@@ -46,6 +47,17 @@ def _verdict(report: Findings) -> Markup:
         *(tag("p", warning, class_="warning") for warning in report.warnings),
         class_="wide",
     )
+
+
+def _rules(report: Findings) -> list[Markup]:
+    if not len(order := _text.rules_first(report)):
+        return []
+    lead = (
+        "The shares of all tasks on which a rule fires, another fires too, and another gives a "
+        "different label. Precision is the fit's estimate, and ranks rules only roughly."
+    )
+    table = _table(_text.RULE_HEADINGS, order, lambda i: _text.rule_row(report, i))
+    return [_section("Rules", [lead], table)]
 
 
 def _workers(report: Findings) -> Markup:

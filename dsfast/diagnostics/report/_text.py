@@ -16,9 +16,11 @@ FLAG_MEANINGS = {
     "spammer": "hardly beats guessing",
 }
 SURE = 0.9
+RULE_HEADINGS = ["Rule", "Coverage", "Overlap", "Conflict", "Precision"]
 
 _TARGETS = (0.2, 0.1, 0.05, 0.01, 0.001)
 _WIDTH = 88
+_MOST_RULES = 20
 
 
 def render_text(report: Findings) -> str:
@@ -26,6 +28,7 @@ def render_text(report: Findings) -> str:
         "Answers": verdict(report),
         "Warning": list(report.warnings),
         "Workers": on_workers(report) + _named_workers(report),
+        "Rules": _rule_lines(report),
         "Tasks": on_tasks(report) + _named_tasks(report),
         "Planning": on_planning(report),
         "Figures": [f"{key:<12}{value:<10}{meaning}" for key, value, meaning in figures(report)],
@@ -121,6 +124,28 @@ def _named_workers(report: Findings) -> list[str]:
             f"{pair.n_shared:,} tasks, where {pair.expected:.0%} is expected."
         )
     return lines
+
+
+def rules_first(report: Findings) -> Any:
+    """The positions of the rules, the broadest first. There are none under another method."""
+    order = np.argsort(-report.coverage, kind="stable")
+    return order if report.method == "rules" else order[:0]
+
+
+def rule_row(report: Findings, i: int) -> list[str]:
+    """Its cells under RULE_HEADINGS."""
+    shares = report.coverage, report.overlap, report.conflict, report.accuracy
+    return [name(report.workers[i], 24), *(percent(share[i]) for share in shares)]
+
+
+def _rule_lines(report: Findings) -> list[str]:
+    if not len(order := rules_first(report)):
+        return []
+    rows = [[heading.lower() for heading in RULE_HEADINGS]]
+    rows += [rule_row(report, i) for i in order[:_MOST_RULES]]
+    lines = [f"{rule:<25}" + "".join(f"{cell:>12}" for cell in cells) for rule, *cells in rows]
+    n_more = len(order) - _MOST_RULES
+    return lines + [f"And {n_more:,} more: see the page, or rule_frame()."] * (n_more > 0)
 
 
 def on_tasks(report: Findings) -> list[str]:

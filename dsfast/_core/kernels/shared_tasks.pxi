@@ -1,0 +1,157 @@
+# Counting where workers meet and agree, which is how copies are found.
+
+# Where tasks have many labels, 64 of them are compared at once, as the bits of a word.
+cdef enum:
+    WORD_ROWS = 64
+
+
+cdef struct Meeting:
+    Py_ssize_t size         # the workers who are compared, each of whom has a slot
+    const int32_t* slot     # [worker], or -1
+    int32_t* given          # [slot]: the class given on this task, or -1
+    int32_t* present        # the slots on this task
+    double* shared          # [slot, slot]
+    double* agreed
+
+
+cdef Py_ssize_t read_task(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
+    """Fill in `given` and `present`, and return its length. Of repeats, the least class counts."""
+    cdef Py_ssize_t n = 0
+    cdef int32_t slot, label
+    cdef int64_t e
+    for e in range(rows.indptr[row], rows.indptr[row + 1]):
+        slot, label = meeting.slot[rows.worker[rows.codes[e]]], rows.label[rows.codes[e]]
+        if slot < 0:
+            continue
+        if meeting.given[slot] < 0:
+            meeting.present[n], meeting.given[slot] = slot, label
+            n += 1
+        else:
+            meeting.given[slot] = min(meeting.given[slot], label)
+    return n
+
+
+cdef void meet_in_pairs(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t i, j, a, b, n = read_task(rows, meeting, row)
+    for i in range(n):
+        a = meeting.present[i]
+        for j in range(i, n):
+            b = meeting.present[j]
+            meeting.shared[a * meeting.size + b] += 1
+            meeting.agreed[a * meeting.size + b] += meeting.given[a] == meeting.given[b]
+        meeting.given[a] = -1
+
+
+cdef void meet_in_words(
+    const Rows* rows, Meeting* meeting, Py_ssize_t first, Py_ssize_t stop, uint64_t* words,
+    Py_ssize_t n_words,
+) noexcept nogil:
+    """Each slot has a word for its tasks, and then one for each bit of its labels."""
+    cdef Py_ssize_t row, i, a, b, bit
+    cdef uint64_t both, differ
+    for i in range(meeting.size * n_words):
+        words[i] = 0
+    for row in range(first, stop):
+        for i in range(read_task(rows, meeting, row)):
+            a = meeting.present[i]
+            both = 2 * <uint64_t>meeting.given[a] + 1
+            for bit in range(n_words):
+                words[a * n_words + bit] |= (both >> bit & 1) << (row - first)
+            meeting.given[a] = -1
+    for a in range(meeting.size):
+        if not words[a * n_words]:
+            continue
+        for b in range(a, meeting.size):
+            both, differ = words[a * n_words] & words[b * n_words], 0
+            if both:
+                for bit in range(1, n_words):
+                    differ |= words[a * n_words + bit] ^ words[b * n_words + bit]
+                meeting.shared[a * meeting.size + b] += ds_count_bits(both)
+                meeting.agreed[a * meeting.size + b] += ds_count_bits(both & ~differ)
+
+
+def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
+    """For workers with a slot under `size`: the tasks that two share, and those they agree on.
+
+    Each is [slot, slot], where a count for two workers may lie on either side of the diagonal.
+    """
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, stop, first = 0, n_words = 1 + int(rows.n_classes - 1).bit_length()
+    shared, agreed = new_table(size, size, True), new_table(size, size, True)
+    lists, bits = zeros(2 * size, cnp.NPY_INT32) - 1, empty(size * n_words, cnp.NPY_INT64)
+    cdef int32_t* given = int32s(lists, 2 * size)
+    cdef uint64_t* words = <uint64_t*>int64s(bits, size * n_words)
+    cdef Meeting meeting = Meeting(
+        size, int32s(slots, shard.pairs.n_workers), given, given + size,
+        doubles(shared, size * size), doubles(agreed, size * size),
+    )
+    cdef double length
+    with nogil:
+        while first < rows.size:
+            stop = min(first + WORD_ROWS, rows.size)
+            length = <double>(rows.indptr[stop] - rows.indptr[first]) / (stop - first)
+            if length * length * (stop - first) > size * size:
+                meet_in_words(&rows, &meeting, first, stop, words, n_words)
+            else:
+                for row in range(first, stop):
+                    meet_in_pairs(&rows, &meeting, row)
+            first = stop
+    return shared, agreed
+
+
+cdef struct GroupOnTask:
+    double size         # its labels
+    double squares      # the sum over classes of its votes squared
+    double products     # the sum over classes of its votes times everyone's
+
+
+def check_groups(Shard shard, groups, Py_ssize_t n_groups):
+    """How the other workers see each group, given each worker's group or -1.
+
+    Returns four arrays by group. The first two count the tasks with two of its labels or more:
+    with no other label, and with some. The last two are sums over its tasks with two other labels
+    or more, of the share of pairs that differ: between it and the others, and among the others.
+    """
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, g, k, n_classes = rows.n_classes
+    cdef const int32_t* group = int32s(groups, shard.pairs.n_workers)
+    sums, scratch = new_table(4, n_groups, True), new_table(n_groups + 1, n_classes + 3, True)
+    cdef double* alone = doubles(sums, 4 * n_groups)
+    cdef double* joined = alone + n_groups
+    cdef double* between = joined + n_groups
+    cdef double* among = between + n_groups
+    cdef double* votes = doubles(scratch, (n_groups + 1) * (n_classes + 3))
+    cdef double* own = votes + n_classes
+    cdef GroupOnTask* on_task = <GroupOnTask*>(own + n_groups * n_classes)
+    cdef GroupOnTask it
+    cdef int64_t e
+    cdef double squares, n_others
+    with nogil:
+        for row in range(rows.size):
+            squares = 0
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                k = rows.label[rows.codes[e]]
+                squares += 2 * votes[k] + 1
+                votes[k] += 1
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                g, k = group[rows.worker[rows.codes[e]]], rows.label[rows.codes[e]]
+                if g >= 0:
+                    on_task[g].size += 1
+                    on_task[g].squares += 2 * own[g * n_classes + k] + 1
+                    on_task[g].products += votes[k]
+                    own[g * n_classes + k] += 1
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                g, k = group[rows.worker[rows.codes[e]]], rows.label[rows.codes[e]]
+                votes[k] = 0
+                if g < 0:
+                    continue
+                it, on_task[g], own[g * n_classes + k] = on_task[g], GroupOnTask(0, 0, 0), 0
+                n_others = rows.indptr[row + 1] - rows.indptr[row] - it.size
+                alone[g] += it.size > 1 and n_others == 0
+                joined[g] += it.size > 1 and n_others > 0
+                if it.size and n_others > 1:
+                    between[g] += 1 - (it.products - it.squares) / (it.size * n_others)
+                    among[g] += 1 - (squares - 2 * it.products + it.squares - n_others) / (
+                        n_others * (n_others - 1)
+                    )
+    return sums[0], sums[1], sums[2], sums[3]

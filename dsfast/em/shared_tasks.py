@@ -1,0 +1,67 @@
+"""On how many tasks each two of the busiest workers meet, and on how many they agree."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._core.shard import Pairs
+from .._utils.types import Floats, Values
+from .._utils.values import counted, preview
+from .shards import Shards
+from .stats import Stats
+
+MOST_WORKERS = 256
+"""The tables grow as its square, and on a panel so does the time."""
+
+
+class SharedTasks(NamedTuple):
+    """The tables are symmetric, with a worker's own tasks on the diagonal."""
+
+    workers: Values
+    """The positions of those who were compared."""
+    shared: Floats
+    agreed: Floats
+
+
+def count_shared_tasks(shards: Shards, least_labels: float) -> SharedTasks:
+    counts = shards.pairs.worker_count
+    is_compared = counts >= least_labels
+    if np.count_nonzero(is_compared) > MOST_WORKERS:  # ties go out together, whatever their order
+        is_compared = counts > np.partition(counts, -MOST_WORKERS - 1)[-MOST_WORKERS - 1]
+    workers = np.flatnonzero(is_compared)
+    if not len(workers):
+        return SharedTasks(workers, np.empty((0, 0)), np.empty((0, 0)))
+    slots = np.where(is_compared, is_compared.cumsum() - 1, -1).astype(np.int32)
+    tables = shards.sum(_core.kernels.count_shared_tasks, slots, len(workers))
+    return SharedTasks(workers, *(t + t.T - np.diag(t.diagonal()) for t in tables))
+
+
+def components(size: int, first: Values, second: Values) -> Values:
+    """For each of `size` nodes, the least node that a chain of these links joins it to."""
+    root = np.arange(size)
+    while (root[first] != root[second]).any():
+        least = np.minimum(root[first], root[second])
+        np.minimum.at(root, np.concatenate([first, second]), np.tile(least, 2))
+        root = root[root]
+    return root
+
+
+def mean_weights(pairs: Pairs, stats: Stats) -> Floats:
+    """[worker]: how many times one of their labels has counted, on average."""
+    counts = pairs.worker_count
+    weights = np.divide(
+        stats["effective_labels"], counts, out=np.ones(len(counts)), where=counts > 0
+    )
+    return weights.clip(1 / MOST_WORKERS, 1)
+
+
+def name_groups(workers: Values, group: Any, most: int = 5) -> str:
+    """For a note. `group` is each worker's, or 0 for none. The largest come first."""
+    numbers, sizes = np.unique(group[group > 0], return_counts=True)
+    shown = [
+        f"({preview(workers[group == g], 20)})"
+        for g in numbers[np.argsort(-sizes, kind="stable")[:most]]
+    ]
+    more = f" and {counted(len(numbers) - most, 'more group')}" * (len(numbers) > most)
+    return ", ".join(shown) + more

@@ -1,0 +1,54 @@
+"""What the tasks that rules share say: which are copies, and whether they are independent."""
+
+import numpy as np
+
+from ..._utils.types import Floats, Values
+from ...em.shared_tasks import SharedTasks, components, name_groups
+
+INDEPENDENT = 2.0
+"""The most that the median pair's chi-squared may be. Independent rules have about 0.45."""
+LEAST_SHARED = 5
+"""The tasks that a pair must share, or be expected to, for that statistic to mean anything."""
+NEAR_COPY = 0.8
+"""A Jaccard similarity that independent rules hardly reach."""
+_LEAST_FIRINGS = 10  # for the note alone
+
+
+class RuleOverlap:
+    """`weights` discount each rule for all that resemble it, and `copy_weights` for near copies.
+
+    Both are by worker. A rule that was not compared is like no other.
+    """
+
+    def __init__(self, tables: SharedTasks, n_workers: int) -> None:
+        self._compared, self._shared, agreed = tables
+        own = self._shared.diagonal()
+        self._jaccard = agreed / (own[:, None] + own - self._shared).clip(1)
+        np.fill_diagonal(self._jaccard, 1)
+        # Exact copies are first taken for one rule, so that adding some changes no other's weight.
+        shares = 1 / (self._jaccard == 1).sum(axis=1)
+        self.copy_weights, self.weights = np.ones((2, n_workers))
+        squares = self._jaccard**2 * shares
+        self.weights[self._compared] = shares / squares.sum(axis=1)
+        self.copy_weights[self._compared] = shares / squares.sum(
+            axis=1, where=self._jaccard >= NEAR_COPY
+        )
+
+    def look_independent(self, firing: Floats, n_tasks: Floats) -> bool:
+        """Whether rules fire together as often as firing[worker, true] and n_tasks[true] imply."""
+        firing = firing[self._compared]
+        expected = np.einsum("ik,jk->ij", firing * n_tasks, firing)
+        is_first = ~np.tril(self._jaccard == 1, -1).any(axis=1)  # of its exact copies
+        tested = np.triu(np.maximum(expected, self._shared) >= LEAST_SHARED, 1)
+        tested &= is_first[:, None] & is_first
+        squares = (self._shared - expected)[tested] ** 2 / expected[tested].clip(1)
+        return bool(len(squares) and np.median(squares) < INDEPENDENT)
+
+    def notes(self, workers: Values) -> list[str]:
+        alike = (self._jaccard >= NEAR_COPY) & (self._shared >= _LEAST_FIRINGS)
+        root = components(len(alike), *np.nonzero(alike))
+        group = np.zeros(len(workers), int)
+        group[self._compared] = (root + 1) * (np.bincount(root)[root] > 1)
+        if not group.any():
+            return []
+        return [f"Rules that are copies or nearly so count as one: {name_groups(workers, group)}."]

@@ -1,0 +1,63 @@
+"""A first fit, here or on a cluster: from shards to a model, and notes on its answers."""
+
+import numpy as np
+
+from .. import _core
+from .._utils.types import Values
+from .._utils.values import counted, preview
+from ..em.method import Fit, Method, run_method
+from ..em.shards import Shards
+from ..em.stats import Stats
+from ..labels.layouts import SCORES, look_like_scores
+from .model import Model
+
+OVERRULED = 0.1
+"""The share of answers against the majority that is worth a note."""
+
+
+def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fit]:
+    can_infer = shards.n_labels > 0 and len(classes) > 1
+    method = asked.for_labels(shards) if can_infer else asked
+    fit = run_method(method, shards)
+    notes = list(fit.notes)
+    if method.name != asked.name:
+        notes.insert(
+            0,
+            "Most workers give one answer or none, like rules that fire or abstain, so the method "
+            f"{method.name!r} was used. If they are not rules, compare it with majority.",
+        )
+    if look_like_scores(classes, shards.n_labels):
+        notes.insert(0, SCORES)
+    if can_infer and method.can_overrule:
+        notes = _notes_on_answers(shards, fit.stats, classes) + notes
+    model = Model(method, shards.workers, classes, shards.pairs, fit.stats)
+    return model, fit._replace(notes=notes)
+
+
+def _notes_on_answers(shards: Shards, stats: Stats, classes: Values) -> list[str]:
+    """Where the answers rest on the model and not on the votes."""
+    wins, overturned, n_overruled = shards.sum(_core.kernels.compare_with_vote)
+    pairs, expected = shards.pairs, stats["correct"].by_state / shards.n_tasks
+    given = np.bincount(pairs.label, pairs.count, len(classes)) / pairs.n_labels
+    is_lost = (overturned > 9 * wins) | ((given > 0.05) & (10 * expected < given))
+    notes = []
+    if is_lost.any():
+        notes.append(
+            f"The class {preview(classes[is_lost])} has many labels but hardly any tasks: it is "
+            "all but lost. If workers each met mostly one class, this fit may be wrong: compare "
+            "it with majority, or give some of that class's tasks as gold."
+        )
+    if overturned.any():
+        notes.append(
+            f"The answer overturns a unanimous vote on {counted(int(overturned.sum()), 'task')}, "
+            f"where every label said {preview(classes[overturned > 0])}. That rests on the model "
+            "alone: have some of those tasks labelled again, or checked and given as gold."
+        )
+    if n_overruled - overturned.sum() > OVERRULED * shards.n_tasks:
+        notes.append(
+            f"The answer is against the majority on {n_overruled / shards.n_tasks:.0%} of the "
+            "tasks, since the fit finds some workers far better, or some classes far commoner. "
+            "Workers who copy or collude would look the same: check some of those tasks, and "
+            "give them as gold."
+        )
+    return notes

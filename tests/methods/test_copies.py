@@ -1,0 +1,97 @@
+"""Copies of a worker count once, and experts are not taken for copies."""
+
+import numpy as np
+import pytest
+from helpers import accuracy, columns_of, noted, with_copies
+
+import dsfast
+from dsfast import LabelMatrix, simulate
+
+PANELS = {
+    "three": ([0.65, 0.8, 0.85], 2),
+    "one weak among the strong": ([0.5, 0.95, 0.95, 0.95], 2),
+    "seven": (np.linspace(0.6, 0.9, 7), 4),
+    "forty": (np.linspace(0.3, 0.6, 40), 5),
+}
+
+
+def panel(name="seven", n_tasks=1000, seed=0):
+    skill, n_classes = PANELS[name]
+    return simulate.one_coin(n_tasks, len(skill), skill, n_classes=n_classes, seed=seed)
+
+
+@pytest.mark.parametrize("name", PANELS)
+@pytest.mark.parametrize("n_copies", [1, 5])
+def test_exact_copies_change_nothing_and_are_named(name, n_copies):
+    votes = panel(name).votes
+    copied = with_copies(votes, 0, n_copies)
+    before, after = dsfast.aggregate(votes), dsfast.aggregate(copied)
+    assert np.array_equal(after.labels, before.labels)
+    assert after.proba == pytest.approx(before.proba, abs=0.01)
+    names = ", ".join(map(str, [0, *range(votes.n_workers, copied.n_workers)]))
+    assert noted(after, f"count as one: ({names}).")
+    assert not noted(before, "count as one")
+    # However many of the copies label a new task, they are worth one.
+    assert after.model.predict(votes).proba == pytest.approx(after.model.predict(copied).proba)
+
+
+def test_near_copies_of_a_weak_worker():
+    crowd = panel()
+    copied = with_copies(crowd.votes, 0, noise=0.05)
+    assert accuracy(copied, crowd.truth) > accuracy(crowd.votes, crowd.truth) - 0.005
+    assert accuracy(copied, crowd.truth, "dawid_skene") < 0.8
+
+
+@pytest.mark.parametrize("n_tasks", [400, 2000])
+def test_a_shared_answer_sheet(n_tasks):
+    crowd = simulate.one_coin(n_tasks, 40, 0.8, labels_per_task=5)
+    tasks, workers, labels = columns_of(crowd.votes)
+    sheet = np.random.default_rng(1).integers(2, size=n_tasks)
+    labels = np.where(workers < 16, sheet[tasks], labels)
+    votes = LabelMatrix.from_triples(tasks, workers, labels)
+    result = dsfast.aggregate(votes)
+    if n_tasks == 400:  # two workers share too few tasks to be told from chance
+        assert noted(result, "collude")
+        return
+    assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") + 0.1
+    report = dsfast.diagnose(votes, result)
+    assert set(report.workers[report.flags != ""]) == set(range(16))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_independent_workers_are_no_copies(seed):
+    crowds = [
+        simulate.one_coin(2000, 6, [0.97, 0.96, 0.95, 0.7, 0.6, 0.5], seed=seed),
+        simulate.one_coin(3000, 30, np.linspace(0.5, 0.95, 30), labels_per_task=3, seed=seed),
+        simulate.one_coin(2000, 10, 0.95, class_prior=[0.98, 0.02], seed=seed),
+        simulate.experts_among_spammers(500, 60, 4, seed=seed),
+    ]
+    for crowd in crowds:
+        assert not noted(dsfast.aggregate(crowd.votes), "count as one")
+
+
+def test_where_nobody_can_tell_experts_from_copies_it_says_so():
+    result = dsfast.aggregate(with_copies(simulate.one_coin(500, 2, 0.8).votes, 0, 2))
+    assert noted(result, "whether they are experts or copies: (0, 2, 3).")
+
+
+def test_updates_keep_a_group_until_its_members_part():
+    def worth(model):
+        """The log-odds that six agreeing copies give, over those of one."""
+        one, six = (model.predict_one([0, *range(7, 6 + n)], [1] * n).proba for n in (1, 6))
+        return np.log(six[1] / six[0]) / np.log(one[1] / one[0])
+
+    model = dsfast.aggregate(with_copies(panel().votes, 0)).model
+    for seed in range(1, 6):  # each too small to show the copies by itself
+        model = model.update(with_copies(panel(n_tasks=4, seed=seed).votes, 0), forget=0.1)
+    assert worth(model) == pytest.approx(1, abs=0.01)
+    parted = simulate.one_coin(1000, 12, 0.7, n_classes=4)
+    assert worth(model.update(parted.votes)) > 2
+    found = dsfast.aggregate(panel().votes).model.update(with_copies(panel(seed=1).votes, 0))
+    assert worth(found) == pytest.approx(1, abs=0.01)
+
+
+def test_the_diagnosis_knows_that_they_counted_once():
+    votes = with_copies(panel().votes, 0, 1)
+    for method, words in (("auto", "counts copies once"), ("dawid_skene", "separate evidence")):
+        assert words in dsfast.diagnose(votes, dsfast.aggregate(votes, method)).warnings[-1]
