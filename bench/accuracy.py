@@ -1,6 +1,7 @@
 """Run every method and crowd-kit over real data sets, and rewrite docs/accuracy.md."""
 
 import argparse
+from itertools import product
 
 import datasets
 import numpy as np
@@ -23,6 +24,7 @@ METHODS = [
     "projected_em",
     "majority",
 ]
+BESIDE_THE_VOTE = ["auto", "dawid_skene", "majority"]
 N_BATCHES = 20
 
 
@@ -86,6 +88,52 @@ def real(sets):
     rewrite(PAGE, "sets", table(["Set", *shown.columns], rows))
 
 
+def by_kind(sets, index):
+    """Means within a family of sets, and then over the families of a kind."""
+    index = index[index["with_truth"] >= 100].set_index("name")
+    found = pd.concat({name: scores(*sets[name], BESIDE_THE_VOTE) for name in index.index})
+    found = found.rename_axis(["name", "method"]).join(index[["kind", "family"]])
+    found["kind"] = found["kind"].where(found["kind"].isin(["judges", "rules"]), "people")
+    rows = []
+    for kind, of_kind in found.groupby("kind"):
+        families = of_kind.groupby(["method", "family"])[["accuracy", "log_loss"]].mean()
+        means = families.groupby("method").mean().loc[BESIDE_THE_VOTE].itertuples()
+        accuracy = 100 * of_kind["accuracy"].unstack()
+        gain = accuracy["auto"] - accuracy["majority"]
+        sizes = f"{len(accuracy)} in {of_kind['family'].nunique()}"
+        cells = [f"{100 * x.accuracy:.1f} ({x.log_loss:.2f})" for x in means]
+        rows.append([kind, sizes, *cells, f"{gain.min():+.1f}, {gain.idxmin()}"])
+    headings = [
+        "Labelled by",
+        "Sets in families",
+        *BESIDE_THE_VOTE,
+        "auto's worst against majority",
+    ]
+    rewrite(PAGE, "kinds", table(headings, rows))
+
+
+def projects(n_seeds=5):
+    routings = "three_each uneven panel adjudicated tie_break escalated spot_checked sorted_teams"
+    errors = ["independent", "lenient", "spammers", "hard_tasks", "copies"]
+    priors = [(0.5, 0.5), (0.8, 0.2), (0.95, 0.05), (0.25,) * 4, (0.6, 0.25, 0.1, 0.05)]
+    found = {}
+    designs = product(routings.split(), errors, priors, range(n_seeds))
+    for seed, (routing, kind, prior, _) in enumerate(designs):
+        n_workers = {"panel": 7, "sorted_teams": 30}.get(routing, 20)
+        skill = np.random.default_rng(seed).uniform(0.75, 0.95, n_workers)
+        design = {"routing": routing, "errors": kind, "class_prior": prior, "seed": seed}
+        crowd = simulate.project(3000, n_workers, skill, n_classes=len(prior), **design)
+        accuracy = 100 * scores(crowd.votes, dict(enumerate(crowd.truth)), BESIDE_THE_VOTE).accuracy
+        for row in (f"`{routing}`", "all routings"):
+            found.setdefault(row, []).append(accuracy)
+    rows = []
+    for name, draws in sorted(found.items(), key=lambda item: len(item[1])):
+        frame = pd.DataFrame(draws)
+        worst = frame.sub(frame["majority"], axis=0).min()
+        rows.append([name, *(f"{frame[m].mean():.1f} ({worst[m]:+.1f})" for m in BESIDE_THE_VOTE)])
+    rewrite(PAGE, "projects", table(["Routing", *BESIDE_THE_VOTE], rows))
+
+
 def altered(sets):
     rng, methods, gains = np.random.default_rng(2024), ["auto", "shrunk", "ebcc", "dawid_skene"], {}
     for labels, truth in sets.values():
@@ -133,7 +181,14 @@ if __name__ == "__main__":
         description=__doc__, epilog=datasets.__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("folder", metavar="FOLDER")
-    found_sets = datasets.load(parser.parse_args().folder)
+    parser.add_argument(
+        "more", metavar="MORE", nargs="?", help="sets of other kinds, with sets.csv"
+    )
+    arguments = parser.parse_args()
+    found_sets = datasets.load(arguments.folder)
+    if arguments.more:
+        by_kind(datasets.load(arguments.more), pd.read_csv(f"{arguments.more}/sets.csv"))
+    projects()
     real(found_sets)
     altered(found_sets)
     simulated()

@@ -73,13 +73,19 @@ DS_INLINE void row_update(double *z, double *sum, double *change, const double *
                  AT(change) += (V)((__typeof__(d < d))d & INT64_MAX))
 }
 
-/* Widens [low, high] to hold x - factor * y. A comparison gives the mask that picks each lane. */
+/* A comparison gives the mask that picks each lane. */
+#define DS_PICK(mask, a, b) \
+    (V)(((__typeof__(mask))(a) & (mask)) | ((__typeof__(mask))(b) & ~(mask)))
+/* Widens [low, high] to hold x - factor * y. */
 DS_INLINE void row_widen(double *low, double *high, const double *x, const double *y,
                          double factor, ptrdiff_t width) {
-    DS_ALONG_ROW(V v = AT(x) - AT(y) * factor; typedef __typeof__(v < v) M;
-                 M under = v < AT(low); M over = v > AT(high);
-                 AT(low) = (V)(((M)v & under) | ((M)AT(low) & ~under));
-                 AT(high) = (V)(((M)v & over) | ((M)AT(high) & ~over)))
+    DS_ALONG_ROW(V v = AT(x) - AT(y) * factor; AT(low) = DS_PICK(v < AT(low), v, AT(low));
+                 AT(high) = DS_PICK(v > AT(high), v, AT(high)))
+}
+/* x = the number in [low, high] that is nearest to 1 */
+DS_INLINE void row_nearest_one(double *x, const double *low, const double *high, ptrdiff_t width) {
+    DS_ALONG_ROW(V one = (V){0} + 1.0; V v = DS_PICK(AT(low) > one, AT(low), one);
+                 AT(x) = DS_PICK(AT(high) < v, AT(high), v))
 }
 
 DS_INLINE double row_sum(const double *x, ptrdiff_t width) {

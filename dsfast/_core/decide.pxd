@@ -49,8 +49,3 @@ cdef inline void smooth(
         total += votes[k]
     for k in range(n_classes):
         q[k] += share * ((2 * votes[k] / total + even) / 3 - q[k])
-
-
-cdef inline double nearest_one(double low, double high) noexcept nogil:
-    """The ratio in [low, high] that is nearest to 1: a skew counts only where all have it."""
-    return min(max(1.0, low), high)

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .arrays cimport doubles, empty, int32s, int64s
-from .decide cimport floored, nearest_one, normalise, smooth, winner
+from .decide cimport floored, normalise, smooth, winner
 from .shard cimport Pairs
 
 cnp.import_array()
@@ -142,7 +142,7 @@ cdef class TablePredictor(Predictor):
                 ratio = self.skew[votes[i].worker * self.n_classes + k]
                 low, high = min(low, ratio), max(high, ratio)
             if not low <= 1 <= high:
-                s, ratio = k, log(nearest_one(low, high))
+                s, ratio = k, log(low if low > 1 else high)
                 while s < n_states:
                     logs[s] += ratio
                     s += self.n_classes

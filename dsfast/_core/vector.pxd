@@ -33,6 +33,7 @@ cdef extern from "rows.h" nogil:
         double* low, double* high, const double* x, const double* y, double factor,
         Py_ssize_t width,
     )
+    void row_nearest_one(double* x, const double* low, const double* high, Py_ssize_t width)
     void row_shift(double* x, double shift, Py_ssize_t width)
     double row_max(const double* x, Py_ssize_t width)
     double row_sum(const double* x, Py_ssize_t width)

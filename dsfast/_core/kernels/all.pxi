@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, exp, fabs, lgamma, log
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
-from .decide cimport floored, nearest_one, normalise, smooth, tie_level, winner
+from .decide cimport floored, normalise, smooth, tie_level, winner
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, gold_of, proba_of
 from .vector cimport *
@@ -19,6 +19,7 @@ include "vote_step.pxi"
 include "two_class_step.pxi"
 include "one_coin.pxi"
 include "confusion.pxi"
+include "local_prior.pxi"
 include "leave_one_out_step.pxi"
 include "shrinkage.pxi"
 include "blend.pxi"

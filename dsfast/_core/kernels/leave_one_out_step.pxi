@@ -4,9 +4,7 @@
 #     ratio = (A[pair, s] - z[s]) / (B[worker, s] - z[s])
 #     z    = (1 - start_share) * r + start_share * start
 #
-# With a local prior, each of the task's workers has met class k, on their other tasks, some
-# number of times as often as the crowd. Of those numbers' range, the one nearest to 1 scales
-# prior[s].
+# The prior is one for all tasks, or local_prior.pxi's.
 #
 # z is what the task last added to the counts. It and the start are kept in Responsibilities.
 
@@ -14,17 +12,16 @@
 # registers, and no task waits for the divisions of the one before.
 cdef enum:
     BLOCK_ROWS = 32
-    MOST_WAITING = 64
+    BLOCK_RUNS = 64
 
 
 cdef struct LeaveOneOut:
     const double* table     # A
     const double* totals    # B
     const double* weight    # [worker]; NULL where all are 1
-    const double* skew      # [worker, class], from class_skews; NULL for one prior for all tasks
-    const double* slope     # [worker]: what one task adds to that, over the crowd's share
-    const double* rarity    # [class]: 1 / the crowd's share
-    double* spare           # three rows
+    Skews skews
+    double* discounts       # [task of the block, width]: logs, and then the factors themselves
+    double* runs            # [run, width]
     const int32_t* worker   # [pair]
     const double* starts
     const int32_t* pattern
@@ -84,90 +81,69 @@ cdef inline void gather(
         gather_tile(kind, loo, codes, n, z, ratio, first, width)
 
 
-cdef void local_prior(
-    const Rows* rows, const Pass* job, const LeaveOneOut* loo, Py_ssize_t row, double* prior
+cdef void log_discounts(
+    Row* kind, const Rows* rows, const Pass* job, const LeaveOneOut* loo, Py_ssize_t first,
+    Py_ssize_t size,
 ) noexcept nogil:
-    """Write the task's prior, not yet normalised."""
-    cdef Py_ssize_t k, w, first = 0, n_classes = rows.n_classes, width = row_width(n_classes)
-    cdef double* own = loo.spare
-    cdef double* low = own + width
-    cdef double* high = low + width
-    cdef int64_t e
-    sum_subtypes(own, loo.z + row * job.width, n_classes, job.n_states)
-    for k in range(n_classes):
-        own[k] *= loo.rarity[k]
-    row_fill(low, INFINITY, width)
-    row_fill(high, 0, width)
-    for e in range(rows.indptr[row], rows.indptr[row + 1]):
-        w = loo.worker[rows.codes[e]]
-        row_widen(low, high, loo.skew + w * width, own, loo.slope[w], width)
-    row_copy(prior, job.prior, job.width)
-    while first < job.n_states:
-        for k in range(n_classes):
-            prior[first + k] *= nearest_one(low[k], high[k])
-        first += n_classes
+    """For each task, the log of the product of ratio ** (weight - 1), which most labels leave at 1.
 
-
-cdef inline bint has_weights(
-    const Rows* rows, const LeaveOneOut* loo, Py_ssize_t row
-) noexcept nogil:
-    cdef int64_t e
-    if loo.weight != NULL:
-        for e in range(rows.indptr[row], rows.indptr[row + 1]):
-            if loo.weight[loo.worker[rows.codes[e]]] != 1:
-                return True
-    return False
-
-
-cdef void add_logs(
-    Row* kind, Pass* job, const LeaveOneOut* loo, const int32_t* codes, int64_t n,
-    const double* z, double weight,
-) noexcept nogil:
-    """Add the weighted logs of these labels' ratios to job.logs."""
-    cdef Py_ssize_t width = fixed_width(kind, job.width)
-    gather(kind, loo, codes, n, z, job.spare, width)
-    ds_log(job.spare, width)
-    row_add_scaled(job.logs, job.spare, weight, width)
+    Neighbours of one weight share a log, and the logs of many such runs are taken at once.
+    """
+    cdef Py_ssize_t i, j, n_runs = 0, width = fixed_width(kind, job.width)
+    cdef Py_ssize_t[BLOCK_RUNS] task_of
+    cdef int64_t[BLOCK_RUNS] start, stop
+    cdef double[BLOCK_RUNS] power
+    cdef int64_t e, last = rows.indptr[first + size] - 1
+    cdef double weight, before
+    cdef bint goes_on
+    row_fill(loo.discounts, 0, size * width)
+    for i in range(size):
+        before = 1
+        for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
+            # Which labels have a weight is unpredictable, so each is noted and few are kept.
+            weight = loo.weight[loo.worker[rows.codes[e]]]
+            goes_on = (weight == before) & (weight != 1)
+            if goes_on and e - start[n_runs - 1] < job.run:
+                stop[n_runs - 1] = e + 1
+            else:
+                task_of[n_runs], power[n_runs] = i, weight - 1
+                start[n_runs], stop[n_runs] = e, e + 1
+                n_runs += weight != 1
+            before = weight
+            if n_runs < BLOCK_RUNS and e < last:
+                continue
+            for j in range(n_runs):
+                gather(
+                    kind, loo, rows.codes + start[j], stop[j] - start[j],
+                    loo.z + (first + task_of[j]) * width, loo.runs + j * width, width,
+                )
+            ds_log(loo.runs, n_runs * width)
+            for j in range(n_runs):
+                row_add_scaled(
+                    loo.discounts + task_of[j] * width, loo.runs + j * width, power[j], width
+                )
+            n_runs, before = 0, 1
 
 
 cdef void weigh_in_logs(
-    Row* kind, const Rows* rows, Pass* job, const LeaveOneOut* loo, Py_ssize_t row, double* r
+    Row* kind, const Rows* rows, Pass* job, const LeaveOneOut* loo, Py_ssize_t row,
+    const double* prior, const double* discount, double* r,
 ) noexcept nogil:
-    """Turn r from the prior into the posterior, for a task with gold, weights or many labels.
-
-    A log is taken once for each run of labels of one weight. Those of weight 1 wait in `plain`,
-    so that a weighted label among them does not end their run.
-    """
+    """Write r for a task that has gold, or too many labels for one product."""
     cdef Py_ssize_t s, width = fixed_width(kind, job.width)
-    cdef const double* z = loo.z + row * width
-    cdef int32_t[MOST_WAITING] plain
-    cdef int64_t n_plain = 0, n, e = rows.indptr[row], stop = rows.indptr[row + 1]
-    cdef double weight
-    row_scale(r, 1 / row_sum(r, width), width)
+    cdef int64_t e = rows.indptr[row], stop = rows.indptr[row + 1]
+    cdef double scale = 1 / row_sum(prior, width)
     for s in range(width):
-        job.logs[s] = r[s] if s < job.n_states else 1
+        job.logs[s] = prior[s] * scale if s < job.n_states else 1
     ds_log(job.logs, width)
     while e < stop:
-        n = 1
-        if loo.weight == NULL:
-            n = min(job.run, stop - e)
-            add_logs(kind, job, loo, rows.codes + e, n, z, 1)
-        elif loo.weight[loo.worker[rows.codes[e]]] == 1:
-            plain[n_plain] = rows.codes[e]
-            n_plain += 1
-            if n_plain == min(job.run, <int64_t>MOST_WAITING):
-                add_logs(kind, job, loo, plain, n_plain, z, 1)
-                n_plain = 0
-        else:
-            weight = loo.weight[loo.worker[rows.codes[e]]]
-            while (
-                n < min(job.run, stop - e) and loo.weight[loo.worker[rows.codes[e + n]]] == weight
-            ):
-                n += 1
-            add_logs(kind, job, loo, rows.codes + e, n, z, weight)
-        e += n
-    if n_plain:
-        add_logs(kind, job, loo, plain, n_plain, z, 1)
+        gather(
+            kind, loo, rows.codes + e, min(job.run, stop - e), loo.z + row * width, job.spare, width
+        )
+        add_run(job, 1, False)
+        e += job.run
+    if loo.weight != NULL:
+        row_add(job.logs, discount, width)
     finish_logs(rows, job, row, 1)
     row_copy(r, job.logs, width)
 
@@ -182,23 +158,34 @@ cdef void weigh_block(
     cdef const double* prior = job.prior
     cdef double total, product = job.product
     cdef int64_t n
-    if loo.skew != NULL:
-        for i in range(size):
-            local_prior(&rows, job, &loo, first + i, loo.block + i * width)
+    if loo.skews.table != NULL:
+        local_priors(&rows, job, &loo.skews, loo.z, first, size, loo.block)
+    if loo.weight != NULL:
+        log_discounts(kind, &rows, job, &loo, first, size)
+    for i in range(size):
+        if not is_direct(&rows, job.direct, first + i, 1):
+            weigh_in_logs(
+                kind, &rows, job, &loo, first + i,
+                job.prior if loo.skews.table == NULL else loo.block + i * width,
+                loo.discounts + i * width, loo.block + i * width,
+            )
+            row_fill(loo.discounts + i * width, 0, width)  # which might overflow below
+            loo.sums[i] = 1
+    if loo.weight != NULL:
+        ds_exp(loo.discounts, size * width)
     for i in range(size):
         row = first + i
-        if loo.skew != NULL:
-            prior = loo.block + i * width
-        if not is_direct(&rows, job.direct, row, 1) or has_weights(&rows, &loo, row):
-            row_copy(loo.block + i * width, prior, width)
-            weigh_in_logs(kind, &rows, job, &loo, row, loo.block + i * width)
-            loo.sums[i] = 1
+        if not is_direct(&rows, job.direct, row, 1):
             continue
         n = rows.indptr[row + 1] - rows.indptr[row]
         gather(kind, &loo, rows.codes + rows.indptr[row], n, loo.z + row * width, r, width)
+        if loo.weight != NULL:
+            row_multiply(r, loo.discounts + i * width, width)
+        if loo.skews.table != NULL:
+            prior = loo.block + i * width
         row_multiply(r, prior, width)
         loo.sums[i] = total = row_sum(r, width)
-        if loo.skew != NULL:
+        if loo.skews.table != NULL:
             total /= row_sum(prior, width)
         row_copy(loo.block + i * width, r, width)
         product = add_likelihood(job, product, total)
@@ -276,17 +263,15 @@ def leave_one_out_step(
     cdef double change
     _scratch = prepare_pass(&job, sums, table, prior, n_states, smallest)
     read_state(&loo, shard, state, width, start_share)
-    block = new_table(BLOCK_ROWS + 3, width + 1, True)
-    loo.block = doubles(block, (BLOCK_ROWS + 3) * (width + 1))
-    loo.spare = loo.block + BLOCK_ROWS * width
-    loo.sums = loo.spare + 3 * width
-    loo.table, loo.worker, loo.skew = job.table, shard.rows.worker, NULL
+    cdef Py_ssize_t n_rows = 2 * BLOCK_ROWS + BLOCK_RUNS * (weights is not None) + 3
+    block = new_table(n_rows, width + 1, True)
+    loo.block = doubles(block, n_rows * (width + 1))
+    loo.discounts = loo.block + BLOCK_ROWS * width
+    loo.runs = loo.discounts + (BLOCK_ROWS + 3) * width
+    loo.sums = loo.block + n_rows * width
+    loo.table, loo.worker = job.table, shard.rows.worker
     loo.weight = worker_weights(shard.pairs, weights)
-    if skews is not None:
-        skew, slope, rarity = skews
-        loo.skew = doubles(skew, shard.pairs.n_workers * row_width(shard.rows.n_classes))
-        loo.slope = doubles(slope, shard.pairs.n_workers)
-        loo.rarity = doubles(rarity, shard.rows.n_classes)
+    read_skews(&loo.skews, shard.pairs, skews, loo.discounts + BLOCK_ROWS * width)
     loo.totals = doubles(worker_totals, shard.pairs.n_workers * width)
     with nogil:
         if width == 2:

@@ -132,34 +132,3 @@ def smoothed_shares(by_state, Py_ssize_t n_states):
         share[s] = tasks[s] + 1
     normalise(share, n_states)
     return shares
-
-
-def class_skews(Pairs pairs, counts, shares, Py_ssize_t n_subtypes, double strength):
-    """How many times as often as the crowd each worker met each class, and how far that is chance.
-
-    shares: float64[class], the crowd's. Each worker has `strength` pseudo-tasks in those shares.
-    Returns (skew, slope, rarity), by which a task z is left out as skew - slope * z * rarity, and
-    the largest of the workers' chi-squared statistics.
-    """
-    cdef Py_ssize_t w, k, n_classes = pairs.n_classes, n_states = n_classes * n_subtypes
-    cdef Py_ssize_t width = row_width(n_states), class_width = row_width(n_classes)
-    cdef const double* count = doubles(counts, pairs.size * width)
-    cdef const double* share = doubles(shares, n_classes)
-    skews, scratch = new_table(pairs.n_workers, class_width, True), new_table(1, width, False)
-    slopes, rarities = empty(pairs.n_workers, cnp.NPY_FLOAT64), 1 / shares
-    cdef double* skew = doubles(skews, pairs.n_workers * class_width)
-    cdef double* slope = doubles(slopes, pairs.n_workers)
-    cdef double* met = doubles(scratch, width)
-    cdef const double* rarity = doubles(rarities, n_classes)
-    cdef double n, squares, largest = 0
-    with nogil:
-        for w in range(pairs.n_workers):
-            worker_totals(pairs, w, count, met, 0, width)
-            sum_subtypes(met, met, n_classes, n_states)
-            n, squares = pairs.worker_counts[w], 0
-            slope[w] = 1 / (n - 1 + strength)
-            for k in range(n_classes):
-                skew[w * class_width + k] = (met[k] * rarity[k] + strength) * slope[w]
-                squares += (met[k] - n * share[k]) * (met[k] - n * share[k]) * rarity[k]
-            largest = max(largest, squares / (n + strength))
-    return (skews, slopes, rarities), largest

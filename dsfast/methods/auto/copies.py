@@ -130,16 +130,12 @@ class _Rates(NamedTuple):
     """With the others."""
     among: Floats
     """Of the others with one another."""
-    by_chance: Floats
-    """What `among` would be if the others gave their usual answers at random."""
     n_among: Floats
     n_repeated: Values
     """The labels that the group would lose by counting once."""
 
 
-def _rates(
-    tables: SharedTasks, links: _Links, root: Values, group: Values, unlike: Any = 0
-) -> _Rates:
+def _rates(tables: SharedTasks, links: _Links, root: Values, group: Values) -> _Rates:
     size, weights = len(root), _weights(tables, root)
     a, b = group[links.first], group[links.second]
     scale = weights[links.first] * weights[links.second] * (root[links.first] != root[links.second])
@@ -152,13 +148,11 @@ def _rates(
 
     n_within, n_between, n_among = (x.clip(1e-6) for x in sums(links.shared))
     within, between, among = sums(links.differing)
-    by_chance = sums(links.shared * unlike)[2]
     repeated = np.bincount(group, tables.shared.diagonal() * (1 - _weights(tables, group)), size)
     return _Rates(
         within / n_within,
         between / n_between,
         among / n_among,
-        by_chance / n_among,
         n_among,
         repeated,
     )
@@ -168,19 +162,21 @@ def _judge(
     shards: Shards, tables: SharedTasks, links: _Links, root: Values, group: Values, level: float
 ) -> tuple[Flags, Flags]:
     """By proposed group: whether it agrees closely enough, and whether it is shown to be copies."""
-    unlike = _chance_of_differing(shards.pairs, tables.workers)[links.first, links.second]
-    within, between, among, by_chance, n_among, n_repeated = _rates(
-        tables, links, root, group, unlike
-    )
+    within, between, among, n_among, n_repeated = _rates(tables, links, root, group)
     is_new = np.bincount(group, root != group, len(root)) > 0
     is_close = is_new & (within < level * between) & (n_repeated * between > LEAST_LABELS)
+    is_suspect = is_close & (n_among > 1) & ((level == EXACT) | (between >= among))
+    if not is_suspect.any():
+        return is_close, is_suspect
+    unlike = _chance_of_differing(shards.pairs, tables.workers)[links.first, links.second]
+    by_chance = _rates(tables, links._replace(differing=links.shared * unlike), root, group).among
     # Counting experts once among guessers would erase all that the labels know.
     margin = np.maximum(
         2 * np.sqrt(np.abs(by_chance * (1 - by_chance)) / n_among), 0.02 * by_chance
     )
-    others_agree = (n_among > 1) & (by_chance - among > margin)
-    is_odd = (n_among > 1) & (_evidence(n_repeated, among, between) > SIGNIFICANT)
-    is_suspect = is_close & (others_agree | is_odd) & ((level == EXACT) | (between >= among))
+    others_agree = by_chance - among > margin
+    is_odd = _evidence(n_repeated, among, between) > SIGNIFICANT
+    is_suspect &= others_agree | is_odd
     if not is_suspect.any():
         return is_close, is_suspect
     # Reviewers who see only disputes, or only flagged tasks, pass the tests above. So the others
