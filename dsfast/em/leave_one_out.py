@@ -4,7 +4,7 @@ This is a fixed-point iteration and not EM, so no objective is sure to rise.
 """
 
 from collections.abc import Callable
-from math import log
+from math import log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from .._core.encode import encode_text
 from .._core.score import VotePredictor
 from .._core.shard import Counts, Pairs, Responsibilities, Shard
 from .._utils.types import Codes, Floats
-from .method import Run
+from .method import Run, copy_posteriors
 from .shards import Shards
 from .tables import Confusions, sum_rows_by_worker
 
@@ -106,7 +106,7 @@ class LeaveOneOutModel:
         """The next counts, and the accuracies behind them. It overwrites these counts."""
         pairs, table, kernels = shards.pairs, counts.by_pair, _core.kernels
         accuracy, _, odds, spread = self._targets(pairs, table)
-        skews = self._skews(pairs, counts)
+        skews = self.skews(pairs, counts)
         totals, smallest = kernels.shrink_counts(
             pairs, table, accuracy, odds, spread, self.n_tiers, ROW_STRENGTH
         )
@@ -135,7 +135,7 @@ class LeaveOneOutModel:
         guess = wrong[pairs.worker] * np.where(is_right, odds[pairs.worker], spread[pairs.label])
         seen = table / rows[pairs.worker] + guess
         skew = None
-        if (skews := self._skews(pairs, counts)) is not None:  # a new task is in no count
+        if (skews := self.skews(pairs, counts)) is not None:  # a new task is in no count
             by_worker = skews[0][:, : pairs.n_classes] / (1 + skews[1][:, None])
             skew = np.vstack([by_worker, np.ones(pairs.n_classes)])
         prior = self._prior(pairs, counts)[:n_states]
@@ -168,7 +168,7 @@ class LeaveOneOutModel:
             by_tier *= self.class_prior / by_tier.sum(axis=0)
         return prior
 
-    def _skews(self, pairs: Pairs, counts: Counts) -> tuple[Floats, Floats, Floats] | None:
+    def skews(self, pairs: Pairs, counts: Counts) -> tuple[Floats, Floats, Floats] | None:
         """None unless some worker's tasks are clearly not a random sample of them all."""
         if self.start_tasks is None:
             return None
@@ -177,10 +177,14 @@ class LeaveOneOutModel:
         n_tasks = (1 - START_SHARE) * by_class + START_SHARE * self.start_tasks  # as in by_pair
         shares = _core.kernels.smoothed_shares(n_tasks, n_classes)
         skews, chi_squared = _core.kernels.class_skews(
-            pairs, counts.by_pair, shares, self.n_tiers, ROW_STRENGTH
+            pairs, counts.by_pair, shares, self.weights, self.n_tiers, ROW_STRENGTH
         )
-        # About the value that the largest of them passes once in a hundred by chance.
-        return skews if chi_squared > 2 * (n_classes - 1 + log(100 * pairs.n_workers)) else None
+        # About the values that their largest, and their sum, pass once in a hundred by chance.
+        freedom = (n_classes - 1) * np.count_nonzero(pairs.worker_count)
+        is_skewed = chi_squared.max(initial=0) > 2 * (
+            n_classes - 1 + log(100 * max(pairs.n_workers, 1))
+        ) or chi_squared.sum() > freedom + 4 * sqrt(freedom)
+        return skews if is_skewed else None
 
 
 def memory_needed(pairs: Pairs, n_tasks: int, n_tiers: int) -> float:
@@ -193,7 +197,7 @@ def find_patterns(shard: Shard, weights: Floats | None = None) -> Patterns:
     """`weights` are the workers', by which their labels add to the size of a task."""
     n_classes = shard.pairs.n_classes
     rows = np.empty((len(shard.task), n_classes + 1))
-    rows[:, :-1] = shard.proba.take(shard.task, axis=0)
+    rows[:, :-1] = copy_posteriors(shard)
     if weights is None:
         rows[:, -1] = shard.indptr[1:] - shard.indptr[:-1]
     else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._core.score import Predictor
-from .._core.shard import Counts, Pairs
+from .._core.shard import Counts, Pairs, Shard
 from .._utils.types import Floats, Values
 from . import options
 from .options import Option
@@ -55,6 +55,8 @@ class Method(ABC):
     name: ClassVar[str]
     declared: ClassVar[dict[str, Option[Any]]]
     takes_start: ClassVar[bool] = True
+    counts_silence: ClassVar[bool] = False
+    """Whether a task without labels is evidence."""
     can_overrule: ClassVar[bool] = True
     """False for a vote, whose answers need no comparison with the plain one."""
     identifiers: ClassVar[tuple[str, ...]] = ()
@@ -139,7 +141,8 @@ class Method(ABC):
 
 def run_method(method: Method, shards: Shards) -> Fit:
     """Fit, unless there is nothing to infer."""
-    if shards.n_labels and shards.pairs.n_classes > 1:
+    is_silent_batch = method.counts_silence and shards.n_blank and shards.pairs.size
+    if (shards.n_labels or is_silent_batch) and shards.pairs.n_classes > 1:
         return method.fit(shards)
     layout = method.layout(shards.pairs)
     stats = {name: from_arrays(*map(np.zeros, shapes)) for name, shapes in layout.items()}
@@ -162,6 +165,15 @@ def start_from_votes(shards: Shards, weights: Floats | None = None) -> str:
             weights = shards.start_weights if weights is None else shards.start_weights * weights
         write_vote_shares(shards, weights)
     return shards.given_start or "votes"
+
+
+def copy_posteriors(shard: Shard) -> Floats:
+    """[row, class]. For `shards.map`, to keep them while others are stored."""
+    return shard.proba.take(shard.task, axis=0)
+
+
+def restore_posteriors(shard: Shard, kept: Floats) -> None:
+    shard.proba[shard.task] = kept
 
 
 def only_tasks(pairs: Pairs, by_class: Floats) -> Counts:

@@ -10,7 +10,7 @@ from .._core.shard import Shard
 from .._utils.types import Offsets, Values
 from .._utils.values import sort_order
 from . import options
-from .method import Method, Run
+from .method import Method, Run, copy_posteriors
 from .shards import Shards
 
 
@@ -40,4 +40,4 @@ class RestartedMethod(Method):
 
 
 def _count_untied(shard: Shard) -> int:
-    return int(np.count_nonzero(~decide(shard.proba.take(shard.task, axis=0))[2]))
+    return int(np.count_nonzero(~decide(copy_posteriors(shard))[2]))

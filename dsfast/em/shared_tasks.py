@@ -6,13 +6,13 @@ import numpy as np
 
 from .. import _core
 from .._core.shard import Pairs
-from .._utils.types import Floats, Values
+from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview
 from .shards import Shards
 from .stats import Stats
 
-MOST_WORKERS = 256
-"""The tables grow as its square, and on a panel so does the time."""
+MOST_WORKERS, MOST_WITH_TIES = 256, 1024
+"""The tables grow as the square of those compared, and on a panel so does the time."""
 
 
 class SharedTasks(NamedTuple):
@@ -24,11 +24,19 @@ class SharedTasks(NamedTuple):
     agreed: Floats
 
 
-def count_shared_tasks(shards: Shards, least_labels: float) -> SharedTasks:
+def count_shared_tasks(
+    shards: Shards, least_labels: float, first: Flags | None = None
+) -> SharedTasks:
+    """For the busiest workers with so many labels, and before them those marked `first`."""
     counts = shards.pairs.worker_count
+    counts = counts if first is None else np.where(first, np.inf, counts)
     is_compared = counts >= least_labels
-    if np.count_nonzero(is_compared) > MOST_WORKERS:  # ties go out together, whatever their order
-        is_compared = counts > np.partition(counts, -MOST_WORKERS - 1)[-MOST_WORKERS - 1]
+    if np.count_nonzero(is_compared) > MOST_WORKERS:
+        # Those who tie for the last place stay or go together, whatever their order.
+        last = np.partition(counts, -MOST_WORKERS)[-MOST_WORKERS]
+        is_compared = counts >= last
+        if np.count_nonzero(is_compared) > MOST_WITH_TIES:
+            is_compared = counts > last
     workers = np.flatnonzero(is_compared)
     if not len(workers):
         return SharedTasks(workers, np.empty((0, 0)), np.empty((0, 0)))
@@ -53,7 +61,7 @@ def mean_weights(pairs: Pairs, stats: Stats) -> Floats:
     weights = np.divide(
         stats["effective_labels"], counts, out=np.ones(len(counts)), where=counts > 0
     )
-    return weights.clip(1 / MOST_WORKERS, 1)
+    return weights.clip(1 / MOST_WITH_TIES, 1)
 
 
 def name_groups(workers: Values, group: Any, most: int = 5) -> str:

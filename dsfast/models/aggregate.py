@@ -33,17 +33,17 @@ def aggregate(
 ) -> Result:
     """Infer each task's true label, and how far to trust each worker.
 
-        Parameters
-        ----------
-        votes : a LabelMatrix, or a frame with the columns task, worker and label
-        method : {methods}
-        max_iter, tol : when to stop. Each method has its own defaults; tol=0 runs max_iter times.
-        gold : a mapping from task to its known label
-        init : where to start: a Model, float[task, class] of probabilities, or float[worker] of
-            accuracies. projected_em also takes "votes", "moments" and "moments_plug_in".
-        n_threads : the result has the same bits at any number
-        progress : called with (iteration, max_iter) after each iteration, anew for each start
-        **options : the method's own
+    Parameters
+    ----------
+    votes : a LabelMatrix, or a frame with the columns task, worker and label
+    method : {methods}
+    max_iter, tol : when to stop. Each method has its own defaults; tol=0 runs max_iter times.
+    gold : a mapping from task to its known label
+    init : where to start: a Model, float[task, class] of probabilities, or float[worker] of
+        accuracies. projected_em also takes "votes", "moments" and "moments_plug_in".
+    n_threads : the result has the same bits at any number
+    progress : called with (iteration, max_iter) after each iteration, anew for each start
+    **options : the method's own
     {options}
     """
     votes = as_label_matrix(votes)
@@ -57,7 +57,7 @@ def aggregate(
     given_start = None
     if init is not None and not isinstance(init, str):
         if not chosen.takes_start:
-            raise TypeError(f"the method {method!r} does not iterate, so it takes no init")
+            raise TypeError(f"the method {method!r} has a start of its own, so it takes no init")
         given_start = "model" if isinstance(init, Model) else "given"
     shards = local_shards(votes, gold_codes, proba, given_start, progress)
     if given_start:
@@ -71,8 +71,8 @@ def aggregate(
 
 aggregate.__doc__ = (aggregate.__doc__ or "").format(
     methods=", ".join(METHODS),
-    options="\n".join(
-        f"        {name} ({', '.join(methods)}) : {option.meaning}"
+    options="\n    ".join(
+        f"    {name} ({', '.join(methods)}) : {option.meaning}"
         for name, (option, methods) in all_options().items()
         if name not in ("max_iter", "tol", "init")
     ),

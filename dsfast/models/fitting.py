@@ -12,7 +12,8 @@ from ..labels.layouts import SCORES, look_like_scores
 from .model import Model
 
 OVERRULED = 0.1
-"""The share of answers against the majority that is worth a note."""
+"""The share of answers against the majority, or from ties that go one way, worth a note."""
+ONE_SIDED = 0.9
 
 
 def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fit]:
@@ -23,7 +24,7 @@ def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fi
     if method.name != asked.name:
         notes.insert(
             0,
-            "Most workers give one answer or none, like rules that fire or abstain, so the method "
+            "Many workers give one answer or none, like rules that fire or abstain, so the method "
             f"{method.name!r} was used. If they are not rules, compare it with majority.",
         )
     if look_like_scores(classes, shards.n_labels):
@@ -36,7 +37,7 @@ def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fi
 
 def _notes_on_answers(shards: Shards, stats: Stats, classes: Values) -> list[str]:
     """Where the answers rest on the model and not on the votes."""
-    wins, overturned, n_overruled = shards.sum(_core.kernels.compare_with_vote)
+    wins, overturned, ties_won, n_overruled = shards.sum(_core.kernels.compare_with_vote)
     pairs, expected = shards.pairs, stats["correct"].by_state / shards.n_tasks
     given = np.bincount(pairs.label, pairs.count, len(classes)) / pairs.n_labels
     is_lost = (overturned > 9 * wins) | ((given > 0.05) & (10 * expected < given))
@@ -59,5 +60,11 @@ def _notes_on_answers(shards: Shards, stats: Stats, classes: Values) -> list[str
             "tasks, since the fit finds some workers far better, or some classes far commoner. "
             "Workers who copy or collude would look the same: check some of those tasks, and "
             "give them as gold."
+        )
+    if ties_won.max() > max(ONE_SIDED * ties_won.sum(), OVERRULED * shards.n_tasks, 10):
+        notes.append(
+            f"The vote is tied on {ties_won.sum() / shards.n_tasks:.0%} of the tasks, and nearly "
+            f"all of those go to {preview(classes[[ties_won.argmax()]])}. Ties say little about "
+            "which side is right: have a third worker settle some, or give them as gold."
         )
     return notes

@@ -12,7 +12,8 @@ def meetings(data: Labels, least_labels: int) -> tuple[Array, Array, Array]:
     counts = data.worker_size
     compared = counts >= least_labels
     if compared.sum() > 256:
-        compared = counts > np.sort(counts)[-257]
+        last = np.sort(counts)[-256]
+        compared = counts >= last if (counts >= last).sum() <= 1024 else counts > last
     sheet = np.full((data.n_tasks, data.n_workers), data.n_classes)
     np.minimum.at(sheet, (data.task, data.worker), data.label)
     said = [1.0 * (sheet[:, compared] == k) for k in range(data.n_classes)]
@@ -36,9 +37,11 @@ def copy_weights(data: Labels) -> Array:
     usual = (d * far).sum(axis=1) / (n * far).sum(axis=1).clip(1)
     usual = np.minimum.outer(usual, usual)
     clear = _evidence(n, d / n.clip(1), usual) > max(np.log((n > 0).sum() / 2 + 1), 3)
+    varies = (habits > 0).sum(axis=1) > 1
+    clear &= varies[:, None] | varies | (shared >= 0.9 * np.maximum.outer(own, own))
     for level in (0.05, 0.35):
         joined = same | (clear & (d + 1 < level * n * usual))
-        for _ in range(8):  # each round doubles the length of the chains
+        for _ in range(10):  # each round doubles the length of the chains
             joined = (1.0 * joined) @ joined > 0
         scale, accepted = np.outer(weights(same), weights(same)) * ~same, same.copy()
         for group in np.unique(joined[(joined != same).any(axis=1)], axis=0):

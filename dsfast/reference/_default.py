@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._copies import copy_weights
-from ._labels import Array, Fit, Labels, logit, normalised, sigmoid
+from ._labels import Array, Fit, Labels, is_top, logit, normalised, sigmoid
 from ._rules import rules
 
 _TIERS = np.array([-1.25, 0, 1.25])
@@ -15,6 +15,7 @@ class _LeaveOneOutFit(NamedTuple):
     q: Array
     accuracy: Array
     log_likelihood: float
+    z: Array
     n_iter: int
 
 
@@ -39,6 +40,9 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any =
     e = copy_weights(data)
     variety = _variety(data, e)
     shares = data.vote_shares(e * np.where(_is_borne_out(data, e * (variety == 1)), 1, variety))
+    top = is_top(shares)
+    leaning = normalised(top * (1 + shares.sum(axis=0) if given is None else given))
+    shares = np.where(top, leaning * (top * shares).sum(axis=1, keepdims=True), shares)
     plain = tiered = _leave_one_out(
         data, shares[:, None], np.zeros(1), max_iter, tol, e, given, True
     )
@@ -71,7 +75,10 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any =
     q = (1 - tier_share) * plain.q + tier_share * tiered.q
     votes = data.tally(e * _vote_weights(data, plain.accuracy, e))
     q = _blend(data, q, votes, caution, smoothing=caution * misfit / (misfit + 0.3))
-    share = min(np.clip((coin - best) / 10, 0, 1), extra / data.n_tasks) * (variety.min() >= 0.25)
+    share = min(np.clip((coin - best) / 10, 0, 1), extra / data.n_tasks)
+    has_lost_a_class = (sharp.sum(axis=0) < 0.1 * shares.sum(axis=0)).any()
+    if variety.min() < 0.25 or (has_lost_a_class and (_skew(data, plain.z, e) != 1).any()):
+        share = 0
     return Fit((1 - share) * q + share * one_coin(sharp)[0], plain.n_iter)
 
 
@@ -83,7 +90,8 @@ def _are_rules(data: Labels) -> bool:
     like_rules = ~varied & habitual & (data.worker_size < data.n_tasks)
     if data.worker_size[varied].sum() >= data.n_labels / 4:
         like_rules &= _is_borne_out(data, 1.0 * varied)
-    return bool(data.n_labels > data.n_tasks and like_rules.sum() > varied.sum())
+    enough = like_rules.sum() > varied.sum() or like_rules @ data.worker_size >= data.n_labels / 4
+    return bool(data.n_labels > data.n_tasks and enough)
 
 
 def _variety(data: Labels, e: Array) -> Array:
@@ -148,23 +156,34 @@ def _leave_one_out(
         if class_prior is not None:
             prior *= class_prior / prior.sum(axis=0)
         if local_prior:
-            prior = prior * _skew(data, z.sum(axis=1))[:, None]
+            prior = prior * _skew(data, z.sum(axis=1), e)[:, None]
             prior /= prior.sum(axis=(1, 2), keepdims=True)
         evidence = data.by_task(e[data.worker, None, None] * np.log(chance))
         new, log_likelihood = data.posterior(np.log(prior) + evidence)
         r, change, n_iter = new, data.change(new, r), n_iter + 1
-    return _LeaveOneOutFit(r.sum(axis=1), accuracy, log_likelihood, n_iter)
+    return _LeaveOneOutFit(
+        r.sum(axis=1), accuracy, log_likelihood, (0.85 * r + 0.15 * start).sum(axis=1), n_iter
+    )
 
 
-def _skew(data: Labels, z: Array) -> Array:
+def _skew(data: Labels, z: Array, e: Array) -> Array:
     """[task, class]: how far all of a task's workers lean to the class, on their other tasks."""
     crowd, met, n = normalised(1 + z.sum(axis=0)), data.by_worker(z[data.task]), data.worker_size
-    chi_squared = ((met - np.outer(n, crowd)) ** 2 / crowd).sum(axis=1) / (n + 4)
-    if chi_squared.max() <= 2 * (data.n_classes - 1 + np.log(100 * data.n_workers)):
+    usual = np.sort([crowd, e @ met / (e @ n)], axis=0)  # by task and by label
+    excess = met - np.clip(met, np.outer(n, usual[0]), np.outer(n, usual[1]))
+    chi_squared, freedom = (
+        (excess**2 / crowd).sum(axis=1) / (n + 4),
+        (data.n_classes - 1) * (n > 0).sum(),
+    )
+    one_stands_out = chi_squared.max() > 2 * (data.n_classes - 1 + np.log(100 * data.n_workers))
+    if not (one_stands_out or chi_squared.sum() > freedom + 4 * np.sqrt(freedom)):
         return np.ones_like(z)
-    ratio = (met[data.worker] - z[data.task] + 4 * crowd) / (n[data.worker, None] + 3) / crowd
+    size = n[data.worker, None]
+    ratio = ((excess[data.worker] - z[data.task]) / crowd + size + 4) / (size + 3)
     first = data.task_size.cumsum() - data.task_size
-    return np.clip(1, np.minimum.reduceat(ratio, first), np.maximum.reduceat(ratio, first))
+    return np.clip(
+        1, np.minimum.reduceat(ratio, first), np.maximum.reduceat(ratio, first).clip(1e-6)
+    )
 
 
 def _vote_weights(data: Labels, accuracy: Array, e: Array) -> Array:

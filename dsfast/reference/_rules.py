@@ -22,12 +22,11 @@ def rules(
     e = np.ones(data.n_workers)
     e[compared] = once / ((jaccard**2 * (jaccard >= 0.8)) @ once)
     q, q_silent, expected = _em(data, e, given)
-    distinct = [i for i, row in enumerate(jaccard) if (row == 1).argmax() == i]
+    distinct = [i for i, row in enumerate(jaccard) if (row >= 0.8).argmax() == i]
     seen, expected = shared[np.ix_(distinct, distinct)], expected[np.ix_(*[compared[distinct]] * 2)]
-    squares = ((seen - expected) ** 2 / expected.clip(1))[
-        np.triu(np.maximum(seen, expected) >= 5, 1)
-    ]
-    if not len(squares) or np.median(squares) >= 2:
+    tested = np.triu(np.maximum(seen, expected) >= 5, 1)
+    squares = (abs(seen - expected) - 0.05 * expected).clip(0) ** 2 / expected.clip(1)
+    if seen[tested].sum() < 500 or squares[tested].mean() >= 1:
         e[compared] = once / (jaccard**2 @ once)
         q, q_silent = _anchored(data, e, given)
     q += 20 / (20 + data.n_tasks) * (data.vote_shares(e) - q)

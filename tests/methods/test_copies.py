@@ -11,6 +11,7 @@ PANELS = {
     "three": ([0.65, 0.8, 0.85], 2),
     "one weak among the strong": ([0.5, 0.95, 0.95, 0.95], 2),
     "seven": (np.linspace(0.6, 0.9, 7), 4),
+    "three hundred": (np.linspace(0.3, 0.6, 300), 5),
     "forty": (np.linspace(0.3, 0.6, 40), 5),
 }
 
@@ -89,6 +90,26 @@ def test_updates_keep_a_group_until_its_members_part():
     assert worth(model.update(parted.votes)) > 2
     found = dsfast.aggregate(panel().votes).model.update(with_copies(panel(seed=1).votes, 0))
     assert worth(found) == pytest.approx(1, abs=0.01)
+
+
+def test_a_group_outlasts_forgetting_and_an_absent_member():
+    model = dsfast.aggregate(with_copies(panel().votes, 0, 3)).model
+    for seed in range(1, 9):
+        columns = np.array(columns_of(with_copies(panel(n_tasks=60, seed=seed).votes, 0, 3)))
+        model = model.update(LabelMatrix.from_triples(*columns[:, columns[1] > 0]), forget=0.5)
+    assert model.predict_one([0, 7, 8, 9, 6], [1, 1, 1, 1, 0]).label == 0
+
+
+def test_rules_for_one_class_are_no_copies_beside_people():
+    crowd = simulate.rules(1500, 4, 0.5, 0.015)
+    rng, cells = np.random.default_rng(1), np.full((1500, 10), -1)
+    tasks, rules, labels = columns_of(crowd.votes)
+    cells[tasks, rules] = labels
+    people = crowd.truth[:, None] ^ (rng.random((1500, 6)) > 0.85)
+    cells[:, 4:] = np.where(rng.random((1500, 6)) < 0.2, people, -1)
+    votes = LabelMatrix.from_dense(cells)
+    assert not noted(dsfast.aggregate(votes), "count as one")
+    assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.03
 
 
 def test_the_diagnosis_knows_that_they_counted_once():

@@ -52,6 +52,34 @@ def test_other_ways_for_earlier_labels_to_decide(rule):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_one_pool_that_checks_its_own_positives(seed):
+    crowd = simulate.one_coin(4000, 5, 0.85, class_prior=[0.9, 0.1], seed=seed)
+    cells = crowd.votes.to_csr()[2].reshape(-1, 5).copy()
+    turn = np.random.default_rng(seed).permuted(np.tile(np.arange(5), (4000, 1)), axis=1)
+    cells[turn > 2 * cells[turn == 0][:, None]] = -1
+    votes = LabelMatrix.from_dense(cells)
+    assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.005
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_one_reviewer_of_positives(share):
+    crowd = simulate.one_coin(4000, 2, [0.8, 0.95], class_prior=[1 - share, share])
+    cells = crowd.votes.to_csr()[2].reshape(-1, 2).copy()
+    cells[cells[:, 0] == 0, 1] = -1
+    votes = LabelMatrix.from_dense(cells)
+    assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") + 0.02
+    assert noted(dsfast.aggregate(votes), "The vote is tied") or share == 0.5
+
+
+@pytest.mark.parametrize("n_workers", [30, 300])
+def test_a_pool_of_workers_for_each_class(n_workers):
+    crowd = simulate.one_coin(1500, n_workers, 0.75, labels_per_task=3)
+    tasks, workers, labels = columns_of(crowd.votes)
+    votes = LabelMatrix.from_triples(tasks, workers + n_workers * crowd.truth[tasks], labels)
+    assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority")
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_single_labels_stand_however_their_batches_differ(seed):
     tasks = np.arange(10_000)
     labels = np.random.default_rng(seed).random(len(tasks)) < np.where(tasks < 500, 0.9, 0.03)

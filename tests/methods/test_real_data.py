@@ -102,6 +102,17 @@ def test_real_panels(name):
     assert noted(after, "count as one")
 
 
+@pytest.mark.parametrize("name", ["ws_sms", "ws_trec", "ws_youtube"])
+def test_a_small_sample_of_dependent_rules_is_not_taken_for_independent(name):
+    columns, truth = real_columns(name), real_truth(name)
+    for step in (3, 5, 10, 20):
+        votes = dsfast.LabelMatrix.from_triples(*columns[:, columns[0] % step == 0])
+        ours, vote = (
+            dsfast.evaluate(dsfast.aggregate(votes, m), truth) for m in ("auto", "majority")
+        )
+        assert ours.accuracy > vote.accuracy - 0.03
+
+
 # The first batch settles the subtypes of EBCC, which docs/serving.md lists as a limit.
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "ebcc"])
 def test_twenty_batches_come_close_to_one_fit(method):

@@ -86,7 +86,9 @@ def test_copies_of_a_rule_change_nothing_and_are_named():
 
 @pytest.mark.parametrize("options", [{}, {"class_prior": [0.8, 0.2]}])
 def test_updates_come_close_to_one_fit(options):
-    first, *later = (simulate.rules(500, 8, class_prior=[0.8, 0.2], seed=s) for s in range(6))
+    first, *later = (
+        simulate.rules(500 if s else 2500, 8, class_prior=[0.8, 0.2], seed=s) for s in range(6)
+    )
     model = dsfast.aggregate(first.votes, "rules", **options).model
     for crowd in later:
         model = model.update(crowd.votes, forget=0.05)
@@ -95,6 +97,24 @@ def test_updates_come_close_to_one_fit(options):
     assert served.accuracy > accuracy(new.votes, new.truth, "rules", **options) - 0.01
     assert model.accuracy == pytest.approx(new.accuracy, abs=0.15)
     assert model.predict_one(["a new rule"], [1]).confidence < 0.9
+
+
+def test_a_batch_in_which_nothing_fired_is_evidence():
+    votes = simulate.rules(3000, 6, [0.7, 0] * 3, [0.03, 0] * 3).votes
+    model = dsfast.aggregate(votes, "rules").model
+    updated = model.update(LabelMatrix.from_dense(np.full((2000, 6), -1), classes=[0, 1]))
+    assert updated.class_prior[1] > model.class_prior[1] + 0.1
+
+
+def test_a_start_does_not_hide_rules_beside_a_classifier():
+    crowd = simulate.rules(2000, 8, 0.4, 0.05)
+    tasks, rules, labels = columns_of(crowd.votes)
+    cells = np.full((2000, 9), -1)
+    cells[tasks, rules] = labels
+    cells[:, 8] = crowd.truth ^ (np.random.default_rng(1).random(2000) > 0.8)
+    votes = LabelMatrix.from_dense(cells)
+    result = dsfast.aggregate(votes)
+    assert result.method == dsfast.aggregate(votes, init=result.model).method == "rules"
 
 
 def test_the_report_has_each_rule():

@@ -3,6 +3,9 @@
 # Each of the task's workers has met class k, on their other tasks, some number of times as often
 # as the crowd. Of the range of those numbers, the one nearest to 1 scales the prior of k.
 
+cdef double LEAST_SKEW = 1e-6
+
+
 cdef struct Skews:
     const double* table     # [worker, class], padded; NULL for one prior for all tasks
     const double* slope     # [worker]
@@ -10,12 +13,15 @@ cdef struct Skews:
     double* spare           # three rows
 
 
-def class_skews(Pairs pairs, counts, shares, Py_ssize_t n_subtypes, double strength):
+def class_skews(Pairs pairs, counts, shares, weights, Py_ssize_t n_subtypes, double strength):
     """How many times as often as the crowd each worker met each class, and how far that is chance.
 
     shares: float64[class], the crowd's. Each worker has `strength` pseudo-tasks in those shares.
+    Where one class brings more labels, as when positives are checked, all workers meet it more
+    often than its share of the tasks. Anything between that share and its share of the labels is
+    therefore no skew.
     Returns (skew, slope, rarity), by which a task z is left out as skew - slope * z * rarity, and
-    the largest of the workers' chi-squared statistics.
+    then each worker's chi-squared statistic.
     """
     cdef Py_ssize_t w, k, n_classes = pairs.n_classes, n_states = n_classes * n_subtypes
     cdef Py_ssize_t width = row_width(n_states), class_width = row_width(n_classes)
@@ -27,18 +33,28 @@ def class_skews(Pairs pairs, counts, shares, Py_ssize_t n_subtypes, double stren
     cdef double* slope = doubles(slopes, pairs.n_workers)
     cdef double* met = doubles(scratch, width)
     cdef const double* rarity = doubles(rarities, n_classes)
-    cdef double n, squares, largest = 0
+    by_label, statistics = zeros(width, cnp.NPY_FLOAT64), zeros(pairs.n_workers, cnp.NPY_FLOAT64)
+    cdef double* all_met = doubles(by_label, width)
+    cdef double* chi_squared = doubles(statistics, pairs.n_workers)
+    cdef const double* weight = worker_weights(pairs, weights)
+    cdef double n, excess, explained, n_labels = 1e-100
     with nogil:
         for w in range(pairs.n_workers):
             worker_totals(pairs, w, count, met, 0, width)
-            sum_subtypes(met, met, n_classes, n_states)
-            n, squares = pairs.worker_counts[w], 0
+            sum_subtypes(skew + w * class_width, met, n_classes, n_states)
+            n = 1 if weight == NULL else weight[w]
+            row_add_scaled(all_met, skew + w * class_width, n, class_width)
+            n_labels += n * pairs.worker_counts[w]
+        for w in range(pairs.n_workers):
+            n = pairs.worker_counts[w]
             slope[w] = 1 / (n - 1 + strength)
             for k in range(n_classes):
-                skew[w * class_width + k] = (met[k] * rarity[k] + strength) * slope[w]
-                squares += (met[k] - n * share[k]) * (met[k] - n * share[k]) * rarity[k]
-            largest = max(largest, squares / (n + strength))
-    return (skews, slopes, rarities), largest
+                excess = skew[w * class_width + k] - n * share[k]
+                explained = n * (all_met[k] / n_labels - share[k])
+                excess -= min(max(excess, min(explained, 0.0)), max(explained, 0.0))
+                skew[w * class_width + k] = (excess * rarity[k] + n + strength) * slope[w]
+                chi_squared[w] += excess * excess * rarity[k] / (n + strength)
+    return (skews, slopes, rarities), statistics
 
 
 cdef void read_skews(Skews* skews, Pairs pairs, arrays, double* spare) except *:
@@ -79,7 +95,7 @@ cdef void write_priors(
         prior = priors + i * job.width
         row_copy(own, prior, width)
         row_fill(low, INFINITY, width)
-        row_fill(high, 0, width)
+        row_fill(high, LEAST_SKEW, width)
         for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
             w = rows.worker[rows.codes[e]]
             row_widen(low, high, skews.table + w * width, own, skews.slope[w], width)

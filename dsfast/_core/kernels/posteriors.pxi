@@ -81,19 +81,20 @@ def count_correct(Shard shard, bint winners_only=False):
 def compare_with_vote(Shard shard):
     """How the stored answers differ from the plain vote, on tasks without gold.
 
-    Returns by class the tasks that it wins, and those on which all said it but it lost. Then the
-    number of tasks on which some class has more votes than every one of the likeliest.
+    Returns by class the tasks that it wins, those on which all said it but it lost, and the tied
+    votes that it wins. Then the tasks on which some class has more votes than any likeliest one.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t row, k, best, n_classes = rows.n_classes, n_overruled = 0
-    wins, overturns = zeros(n_classes, cnp.NPY_FLOAT64), zeros(n_classes, cnp.NPY_FLOAT64)
+    sums = new_table(3, n_classes, True)
     scratch = empty(n_classes, cnp.NPY_INT32)
-    cdef double* won = doubles(wins, n_classes)
-    cdef double* overturned = doubles(overturns, n_classes)
+    cdef double* won = doubles(sums, 3 * n_classes)
+    cdef double* overturned = won + n_classes
+    cdef double* ties_won = overturned + n_classes
     cdef int32_t* votes = int32s(scratch, n_classes)
     cdef const double* q
     cdef double level
-    cdef int64_t e, n, agreeing, most
+    cdef int64_t e, n, agreeing, most, n_top
     cdef bint tied
     with nogil:
         for row in range(rows.size):
@@ -104,7 +105,7 @@ def compare_with_vote(Shard shard):
             won[best] += 1
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 agreeing += rows.label[rows.codes[e]] == best
-            if 2 * agreeing >= n or gold_of(&rows, row) >= 0:
+            if 2 * agreeing > n or gold_of(&rows, row) >= 0:
                 continue
             for k in range(n_classes):
                 votes[k] = 0
@@ -114,9 +115,13 @@ def compare_with_vote(Shard shard):
             for k in range(n_classes):
                 most = max(most, votes[k])
                 agreeing = max(agreeing, votes[k] * (q[k] >= level))
+            n_top = 0
+            for k in range(n_classes):
+                n_top += votes[k] == most
+            ties_won[best] += n_top > 1 and not tied
             n_overruled += most > agreeing
             overturned[rows.label[rows.codes[rows.indptr[row]]]] += most == n and agreeing == 0
-    return wins, overturns, n_overruled
+    return sums[0], sums[1], sums[2], n_overruled
 
 
 def count_classes(Shard shard, source=None, index=None):

@@ -19,6 +19,7 @@ LEAST_LABELS = 20
 EXACT, NEAR = 0.05, 0.35
 """How often copies disagree with each other, as a share of how often they do with the others.
 Near copies must also disagree with the others more than those do among themselves."""
+SAME_TASKS = 0.9
 SIGNIFICANT = 3.0
 """The nats of evidence that tell one rate of disagreement from another."""
 
@@ -57,7 +58,8 @@ class _Links(NamedTuple):
 
 
 def find_copies(shards: Shards) -> Copies:
-    tables = count_shared_tasks(shards, LEAST_LABELS)
+    known = shards.previous["group"] > 0 if shards.previous else None
+    tables = count_shared_tasks(shards, LEAST_LABELS, known)
     compared, size = tables.workers, len(tables.workers)
     first, second = np.nonzero(np.triu(tables.shared, 1))
     shared = tables.shared[first, second]
@@ -66,6 +68,12 @@ def find_copies(shards: Shards) -> Copies:
     if shards.previous:
         root = _still_copies(shards.previous["group"][compared], tables, links)
     close, closeness = _close_links(links, size)
+    # Two rules for one class cannot disagree, so they must also fire on much the same tasks.
+    varies, own = np.diff(shards.pairs.worker_start)[compared] > 1, tables.shared.diagonal()
+    a, b = first[close], second[close]
+    closeness[
+        ~(varies[a] | varies[b]) & (shared[close] < SAME_TASKS * np.maximum(own[a], own[b]))
+    ] = 1
     for level in (EXACT, NEAR):
         linked = close[closeness < level]
         if (root[first[linked]] == root[second[linked]]).all():
@@ -77,8 +85,6 @@ def find_copies(shards: Shards) -> Copies:
         if level == EXACT:
             unchecked = np.where(is_close[proposed], proposed, unchecked)
     found = Copies(np.ones(shards.pairs.n_workers), *np.zeros((2, shards.pairs.n_workers)))
-    if shards.previous:
-        found.group[:] = shards.previous["group"]
     found.weights[compared] = _weights(tables, root)
     found.group[compared] = _numbered(compared, root)
     found.unchecked[compared] = _numbered(compared, unchecked) * (found.group[compared] == 0)

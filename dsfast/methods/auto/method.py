@@ -12,13 +12,14 @@ from ..._core.score import (
     Predictor,
     VotePredictor,
 )
-from ..._core.shard import Pairs, padded_width
+from ..._core.shard import Pairs, Shard, padded_width
 from ..._utils.types import Floats, Values
 from ...em import options
 from ...em.leave_one_out import (
     ONE_TIER,
     LeaveOneOutModel,
     LeaveOneOutRun,
+    Patterns,
     count_agreeing,
     count_start_tasks,
     find_patterns,
@@ -86,6 +87,7 @@ class Auto(TableMethod):
         weights = copies.weights if copies.group.any() else None
         init = shards.given_start or one_answer.write_start(shards, copies.weights)
         patterns = shards.map(find_patterns, weights)
+        patterns = _with_ties_broken(shards, patterns, self.class_prior)
         keep("start", only_tasks(pairs, shards.sum(count_start_tasks, state=patterns)))
         plain, tiered, coin = self._models(stats, weights)
 
@@ -105,7 +107,7 @@ class Auto(TableMethod):
         stats["coin"] = coin.fit(shards, self.max_iter, best)
         keep("coin_log_likelihood", stats["coin"].log_likelihood)
 
-        tier_share, blend, coin_share = mixture(pairs, stats)
+        tier_share, blend, coin_share = mixture(pairs, stats, plain)
         if "tiers" in stats:
             tier_run.write(shards, tier_share)
         vote = plain.vote_weights(pairs, run.parameters)
@@ -156,12 +158,12 @@ class Auto(TableMethod):
         return np.log(self.class_prior or np.ones(pairs.n_classes))
 
     def _mixed_predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        tier_share, blend, coin_share = mixture(pairs, stats)
+        plain, tiered, coin = self._models(stats, mean_weights(pairs, stats))
+        tier_share, blend, coin_share = mixture(pairs, stats, plain)
         if one_answer.nobody_varies(pairs):
             ones = np.ones(pairs.n_workers + 1)
             prior = VotePredictor(pairs, 0 * ones, log_prior=self._log_prior(pairs))
             return BlendedPredictor(prior, VotePredictor(pairs, ones), *blend)
-        plain, tiered, coin = self._models(stats, mean_weights(pairs, stats))
         sharp = coin.predictor(pairs, stats["coin"])
         if coin_share == 1:
             return sharp
@@ -172,6 +174,27 @@ class Auto(TableMethod):
             model = MixedPredictor(model, by_tiers, tier_share)
         blended = BlendedPredictor(model, plain.vote(pairs, stats["confusion"]), *blend)
         return MixedPredictor(blended, sharp, coin_share) if coin_share else blended
+
+
+def _with_ties_broken(shards: Shards, patterns: Any, prior: tuple[float, ...] | None) -> Any:
+    """Tied classes start in proportion to how common they are.
+
+    Where a reviewer sees only positives, the labels cannot tell whether a dispute is the first
+    worker's error or the reviewer's, and the fit stays where it starts.
+    """
+    if shards.given_start:
+        return patterns
+    n_tasks = shards.sum(count_start_tasks, state=patterns)
+    n_tasks += shards.previous["start"].by_state if shards.previous else 0
+    return shards.map(_break_ties, np.array(prior or n_tasks + 1), state=patterns)
+
+
+def _break_ties(shard: Shard, patterns: Patterns, prior: Floats) -> Patterns:
+    shares = patterns.shares
+    is_top = shares >= shares.max(axis=1, keepdims=True) * (1 - 1e-9)
+    leaning = is_top * prior
+    leaning *= ((is_top * shares).sum(axis=1) / leaning.sum(axis=1))[:, None]
+    return patterns._replace(shares=np.where(is_top, leaning, shares))
 
 
 def _unchanged(shares: Floats, sizes: Floats) -> Floats:

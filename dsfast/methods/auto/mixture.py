@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..._core.shard import Pairs
-from ...em.leave_one_out import CAUTIOUS_POWERS, POOLING
+from ...em.leave_one_out import CAUTIOUS_POWERS, POOLING, LeaveOneOutModel
 from ...em.shared_tasks import mean_weights
 from ...em.stats import Stats
 from .one_answer import nobody_varies, variety
@@ -19,9 +19,8 @@ SHARED_ERRORS = 0.02
 """The tiers' gain that earns full caution, in nats for each label beyond a task's first."""
 HALF_SMOOTHED = 0.3
 """The one-coin model's misfit, in the same unit, at which half of the answer is a smoothed vote."""
-CONSTANT = 0.25
-"""A worker with less variety than this is no coin, whatever the likelihood says: the one-coin
-model would explain them by putting every task in their class."""
+CONSTANT, LOST = 0.25, 0.1
+"""A worker with less variety is constant, and a class with less of its start is lost."""
 
 
 class Mixture(NamedTuple):
@@ -31,7 +30,7 @@ class Mixture(NamedTuple):
     coin_share: float
 
 
-def mixture(pairs: Pairs, stats: Stats) -> Mixture:
+def mixture(pairs: Pairs, stats: Stats, plain_model: LeaveOneOutModel) -> Mixture:
     if nobody_varies(pairs):
         # The vote stands. The "model" is then the class prior, which does little but break ties.
         return Mixture(0.0, (0.1, CAUTIOUS_POWERS[1], 0.0), 0.0)
@@ -48,13 +47,21 @@ def mixture(pairs: Pairs, stats: Stats) -> Mixture:
     caution = _clipped((gain + BURDEN_OF_PROOF) / max(n_extra, 1) / SHARED_ERRORS)
     misfit_rate = max(misfit, 0) / max(n_extra, 1)
     coin_share = min(_clipped(-misfit / BURDEN_OF_PROOF), n_extra / max(n_tasks, 1))
-    if coin_share and variety(pairs, weights).min() < CONSTANT:
+    if coin_share and _has_collapsed(pairs, stats, plain_model):
         coin_share = 0.0
     model_power, vote_power = CAUTIOUS_POWERS
     smoothing = caution * misfit_rate / (misfit_rate + HALF_SMOOTHED)
     blend = (2 - caution) * model_power, caution * vote_power, smoothing
     tier_share = FEW_LABELS * n_tasks / max(n_tasks + n_extra, 1) + TIERS_BY_CAUTION * caution
     return Mixture(min(tier_share, MOST_TIER_SHARE), blend, coin_share)
+
+
+def _has_collapsed(pairs: Pairs, stats: Stats, plain_model: LeaveOneOutModel) -> bool:
+    """The one-coin model explains constant workers, or sorted teams, by one class for all tasks."""
+    if variety(pairs, mean_weights(pairs, stats)).min() < CONSTANT:
+        return True
+    has_lost_one = (stats["coin"].by_state < LOST * stats["start"].by_state).any()
+    return bool(has_lost_one and plain_model.skews(pairs, stats["confusion"]) is not None)
 
 
 def _clipped(share: float) -> float:

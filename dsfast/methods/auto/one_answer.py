@@ -5,14 +5,14 @@ import numpy as np
 from ... import _core
 from ..._core.shard import Pairs
 from ..._utils.types import Flags, Floats
-from ...em.method import start_from_votes, write_vote_shares
+from ...em.method import copy_posteriors, restore_posteriors, start_from_votes, write_vote_shares
 from ...em.shards import Shards
 from ...em.stats import sum_by_worker
 
 SURPRISE = 5.0
 """The nats by which a run of one answer must be unlikely, at the crowd's shares, to be a habit."""
-FEW_VARIED = 0.25
-"""With under this share of the labels, the workers who vary are too few to judge the others."""
+MANY_LABELS = 0.25
+"""The share of the labels from which rules matter, and other workers are enough to judge them."""
 
 
 def write_start(shards: Shards, weights: Floats) -> str:
@@ -41,25 +41,27 @@ def nobody_varies(pairs: Pairs) -> bool:
 
 
 def are_rules(shards: Shards) -> bool:
-    """Whether most workers fire for one class and otherwise abstain."""
+    """Whether workers who fire for one class or abstain are the most, or give many labels."""
     pairs = shards.pairs
-    n_answers = np.diff(pairs.worker_start)
-    is_varied = n_answers > 1
-    n_varied = np.count_nonzero(is_varied)
-    if np.count_nonzero(n_answers == 1) <= n_varied or shards.n_labels <= shards.n_tasks:
+    is_varied = np.diff(pairs.worker_start) > 1
+    many = MANY_LABELS * pairs.n_labels
+
+    def are_enough(is_rule: Flags) -> bool:
+        is_most = np.count_nonzero(is_rule) > np.count_nonzero(is_varied)
+        return bool(is_most or pairs.worker_count[is_rule].sum() >= many)
+
+    is_rule = ~is_varied & (pairs.worker_count < shards.n_tasks)
+    if shards.n_labels <= shards.n_tasks or not are_enough(is_rule):
         return False
     shares = np.bincount(pairs.label, pairs.count) / pairs.n_labels
-    surprise = sum_by_worker(pairs, (1 - pairs.count) * np.log(shares[pairs.label]))
-    is_rule = ~is_varied & (surprise > SURPRISE) & (pairs.worker_count < shards.n_tasks)
-    if np.count_nonzero(is_rule) <= n_varied:
-        return False
-    if pairs.worker_count[is_varied].sum() < FEW_VARIED * pairs.n_labels:
-        return True
-    if shards.given_start:  # the check below would overwrite it
-        return False
-    return bool(
-        np.count_nonzero(is_rule & _is_borne_out(shards, is_varied.astype(float))) > n_varied
-    )
+    is_rule &= sum_by_worker(pairs, (1 - pairs.count) * np.log(shares[pairs.label])) > SURPRISE
+    if not are_enough(is_rule) or pairs.worker_count[is_varied].sum() < many:
+        return are_enough(is_rule)
+    given = shards.map(copy_posteriors) if shards.given_start else None
+    is_rule &= _is_borne_out(shards, is_varied.astype(float))
+    if given is not None:
+        shards.sum(restore_posteriors, state=given)
+    return are_enough(is_rule)
 
 
 def _is_borne_out(shards: Shards, voters: Floats) -> Flags:

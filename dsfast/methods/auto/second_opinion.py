@@ -6,7 +6,7 @@ from ... import _core
 from ..._core.score import decide
 from ..._core.shard import Shard
 from ..._utils.types import Floats
-from ...em.method import Run
+from ...em.method import Run, copy_posteriors, restore_posteriors
 from ...em.shards import Shards
 from ..dawid_skene import DawidSkene
 
@@ -23,7 +23,7 @@ def notes(shards: Shards) -> list[str]:
     is_panel = n_workers <= MOST_WORKERS and shards.n_labels >= 2 * shards.n_tasks
     if not is_panel or shards.n_labels < LABELS_PER_CELL * n_workers * pairs.n_classes**2:
         return []
-    other, ours = DawidSkene(np.empty(0), {}), shards.map(_posteriors)
+    other, ours = DawidSkene(np.empty(0), {}), shards.map(copy_posteriors)
     run = Run("given", shards.sum(_core.kernels.count_classes))
     for _ in range(ROUNDS):  # not `advance`, which would report progress
         if other.iterate(shards, run) < other.tol:
@@ -39,12 +39,8 @@ def notes(shards: Shards) -> list[str]:
     ]
 
 
-def _posteriors(shard: Shard) -> Floats:
-    return shard.proba.take(shard.task, axis=0)
-
-
 def _restore(shard: Shard, kept: Floats) -> int:
     """Store the kept posteriors again. Returns how many answers that changes."""
-    n_changed = np.count_nonzero(decide(_posteriors(shard))[0] != decide(kept)[0])
-    shard.proba[shard.task] = kept
+    n_changed = np.count_nonzero(decide(copy_posteriors(shard))[0] != decide(kept)[0])
+    restore_posteriors(shard, kept)
     return int(n_changed)

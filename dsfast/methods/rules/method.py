@@ -37,6 +37,7 @@ class Rules(TableMethod):
 
     name = "rules"
     takes_start = False
+    counts_silence = True
     class_prior = options.class_prior()
     label_silent = options.switch(True, "with class_prior, label tasks on which nothing fired")
 

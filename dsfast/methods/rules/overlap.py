@@ -5,8 +5,10 @@ import numpy as np
 from ..._utils.types import Floats, Values
 from ...em.shared_tasks import SharedTasks, components, name_groups
 
-INDEPENDENT = 2.0
-"""The most that the median pair's chi-squared may be. Independent rules have about 0.45."""
+INDEPENDENT, TOLERANCE = 1.0, 0.05
+"""The most that a pair's chi-squared may be on average, beyond this share of its expected count."""
+LEAST_EVIDENCE = 500
+"""The joint firings that the test needs. With fewer, dependent rules pass it too."""
 LEAST_SHARED = 5
 """The tasks that a pair must share, or be expected to, for that statistic to mean anything."""
 NEAR_COPY = 0.8
@@ -38,11 +40,12 @@ class RuleOverlap:
         """Whether rules fire together as often as firing[worker, true] and n_tasks[true] imply."""
         firing = firing[self._compared]
         expected = np.einsum("ik,jk->ij", firing * n_tasks, firing)
-        is_first = ~np.tril(self._jaccard == 1, -1).any(axis=1)  # of its exact copies
+        is_first = ~np.tril(self._jaccard >= NEAR_COPY, -1).any(axis=1)  # of its copies
         tested = np.triu(np.maximum(expected, self._shared) >= LEAST_SHARED, 1)
         tested &= is_first[:, None] & is_first
-        squares = (self._shared - expected)[tested] ** 2 / expected[tested].clip(1)
-        return bool(len(squares) and np.median(squares) < INDEPENDENT)
+        seen, expected = self._shared[tested], expected[tested]
+        squares = (np.abs(seen - expected) - TOLERANCE * expected).clip(0) ** 2 / expected.clip(1)
+        return bool(seen.sum() >= LEAST_EVIDENCE and squares.mean() < INDEPENDENT)
 
     def notes(self, workers: Values) -> list[str]:
         alike = (self._jaccard >= NEAR_COPY) & (self._shared >= _LEAST_FIRINGS)
