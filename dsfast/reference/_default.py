@@ -75,7 +75,7 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any =
     q = (1 - tier_share) * plain.q + tier_share * tiered.q
     votes = data.tally(e * _vote_weights(data, plain.accuracy, e))
     q = _blend(data, q, votes, caution, smoothing=caution * misfit / (misfit + 0.3))
-    share = min(np.clip((coin - best) / 10, 0, 1), extra / data.n_tasks)
+    share = min(np.clip(min(extra / 2000, 1) + (coin - best) / 10, 0, 1), extra / data.n_tasks)
     has_lost_a_class = (sharp.sum(axis=0) < 0.1 * shares.sum(axis=0)).any()
     if variety.min() < 0.25 or (has_lost_a_class and (_skew(data, plain.z, e) != 1).any()):
         share = 0

@@ -128,6 +128,16 @@ def test_confidence_falls_when_workers_err_together():
     assert unanimous_confidence("hard_tasks") < 0.99
 
 
+@pytest.mark.parametrize("n_workers", [3, 5])
+def test_it_is_calibrated_on_a_small_one_coin_panel(n_workers):
+    errors = []
+    for seed in range(5):
+        crowd = simulate.one_coin(2000, n_workers, np.linspace(0.65, 0.85, n_workers), seed=seed)
+        result = dsfast.aggregate(crowd.votes)
+        errors.append(dsfast.evaluate(result, dict(enumerate(crowd.truth))).calibration_error)
+    assert np.mean(errors) < 0.03
+
+
 def test_it_is_calibrated_on_one_coin_workers_with_many_classes():
     crowd = simulate.one_coin(
         5000, 100, np.linspace(0.55, 0.9, 100), n_classes=50, labels_per_task=3

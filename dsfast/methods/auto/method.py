@@ -122,7 +122,7 @@ class Auto(TableMethod):
         fit = run.finish(correct=count_correct(shards), **stats)
         if shards.previous:
             return fit
-        is_settled = coin_share == 1 or weights is not None or self.class_prior is not None
+        is_settled = weights is not None or self.class_prior is not None
         doubts = [] if is_settled else second_opinion.notes(shards)
         return fit._replace(notes=copies.notes(shards.workers) + doubts)
 

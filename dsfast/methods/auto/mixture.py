@@ -15,6 +15,8 @@ FEW_LABELS, TIERS_BY_CAUTION = 6.0, 0.6
 tiers' share is FEW_LABELS over the labels a task, and beyond that grows only with caution."""
 BURDEN_OF_PROOF = 10.0
 """The nats by which the simpler of two models must lead. A small sample so gets caution."""
+LARGE_SAMPLE = 2000
+"""With so many labels beyond each task's first, the one-coin model need only draw level."""
 SHARED_ERRORS = 0.02
 """The tiers' gain that earns full caution, in nats for each label beyond a task's first."""
 HALF_SMOOTHED = 0.3
@@ -46,7 +48,8 @@ def mixture(pairs: Pairs, stats: Stats, plain_model: LeaveOneOutModel) -> Mixtur
     n_extra = max(float((weights * pairs.worker_count).sum()) - n_tasks, 0)
     caution = _clipped((gain + BURDEN_OF_PROOF) / max(n_extra, 1) / SHARED_ERRORS)
     misfit_rate = max(misfit, 0) / max(n_extra, 1)
-    coin_share = min(_clipped(-misfit / BURDEN_OF_PROOF), n_extra / max(n_tasks, 1))
+    benefit = min(n_extra / LARGE_SAMPLE, 1)
+    coin_share = min(_clipped(benefit - misfit / BURDEN_OF_PROOF), n_extra / max(n_tasks, 1))
     if coin_share and _has_collapsed(pairs, stats, plain_model):
         coin_share = 0.0
     model_power, vote_power = CAUTIOUS_POWERS
