@@ -173,7 +173,7 @@ def simulated():
     for name, crowd in crowds.items():
         found = scores(crowd.votes, dict(enumerate(crowd.truth)), methods).itertuples()
         rows.append([name, *(f"{100 * x.accuracy:.1f} ({x.calibration_error:.3f})" for x in found)])
-    rewrite(PAGE, "simulated", table(["Shards", *methods], rows))
+    rewrite(PAGE, "simulated", table(["Crowd", *methods], rows))
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def main():
         rows["**mean**"] = np.nanmean(list(rows.values()), axis=0)
         rewrite_table("real", "Set", rows, "Errors in first tenth")
     rows = {name: simulated_row(*design) for name, design in CROWDS.items()}
-    rewrite_table("simulated", "Shards", rows)
+    rewrite_table("simulated", "Crowd", rows)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,12 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any =
     q = _blend(data, q, votes, caution, smoothing=caution * misfit / (misfit + 0.3))
     share = min(np.clip(min(extra / 2000, 1) + (coin - best) / 10, 0, 1), extra / data.n_tasks)
     has_lost_a_class = (sharp.sum(axis=0) < 0.1 * shares.sum(axis=0)).any()
-    if variety.min() < 0.25 or (has_lost_a_class and (_skew(data, plain.z, e) != 1).any()):
+    is_demoted = data.right(plain.z - sharp) > 0.25 * (data.worker_size + 15)
+    if (
+        is_demoted.any()
+        or variety.min() < 0.25
+        or (has_lost_a_class and (_skew(data, plain.z, e) != 1).any())
+    ):
         share = 0
     return Fit((1 - share) * q + share * one_coin(sharp)[0], plain.n_iter)
 

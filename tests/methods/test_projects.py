@@ -61,6 +61,15 @@ def test_one_pool_that_checks_its_own_positives(seed):
     assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.005
 
 
+@pytest.mark.parametrize("seed", [402, 11401])
+def test_a_reviewer_of_lenient_workers_is_not_taken_for_an_adversary(seed):
+    skill = np.random.default_rng(seed).uniform(0.75, 0.95, 20)
+    crowd = simulate.project(3000, 20, skill, routing="adjudicated", errors="lenient", seed=seed)
+    assert (
+        accuracy(crowd.votes, crowd.truth) > accuracy(crowd.votes, crowd.truth, "majority") - 0.03
+    )
+
+
 @pytest.mark.parametrize("share", [0.1, 0.5])
 def test_one_reviewer_of_positives(share):
     crowd = simulate.one_coin(4000, 2, [0.8, 0.95], class_prior=[1 - share, share])

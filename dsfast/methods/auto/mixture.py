@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..._core.shard import Pairs
-from ...em.leave_one_out import CAUTIOUS_POWERS, POOLING, LeaveOneOutModel
+from ...em.leave_one_out import ACCURACY_STRENGTH, CAUTIOUS_POWERS, POOLING, LeaveOneOutModel
 from ...em.shared_tasks import mean_weights
-from ...em.stats import Stats
+from ...em.stats import Stats, sum_by_worker
 from .one_answer import nobody_varies, variety
 
 MOST_TIER_SHARE = 0.8
@@ -23,6 +25,8 @@ HALF_SMOOTHED = 0.3
 """The one-coin model's misfit, in the same unit, at which half of the answer is a smoothed vote."""
 CONSTANT, LOST = 0.25, 0.1
 """A worker with less variety is constant, and a class with less of its start is lost."""
+DEMOTED = 0.25
+"""The most by which it may lower a worker's accuracy from the plain model's."""
 
 
 class Mixture(NamedTuple):
@@ -60,7 +64,14 @@ def mixture(pairs: Pairs, stats: Stats, plain_model: LeaveOneOutModel) -> Mixtur
 
 
 def _has_collapsed(pairs: Pairs, stats: Stats, plain_model: LeaveOneOutModel) -> bool:
-    """The one-coin model explains constant workers, or sorted teams, by one class for all tasks."""
+    """Whether the one-coin model fits by giving one class the tasks that it cannot explain.
+
+    It does so with a reviewer's disputes, with constant workers and with sorted teams.
+    """
+    plain_right = stats["confusion"].by_pair[np.arange(pairs.size), pairs.label]
+    demoted = sum_by_worker(pairs, plain_right - stats["coin"].by_pair[:, 0])
+    if (demoted > DEMOTED * (pairs.worker_count + ACCURACY_STRENGTH)).any():
+        return True
     if variety(pairs, mean_weights(pairs, stats)).min() < CONSTANT:
         return True
     has_lost_one = (stats["coin"].by_state < LOST * stats["start"].by_state).any()
