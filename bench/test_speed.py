@@ -40,15 +40,15 @@ def test_one_iteration(benchmark, runner, method, n_classes):
     if runner == "scipy":
         assert np.isfinite(benchmark(baselines.baseline(method, triples).fit, 1)).all()
         return
-    from dsfast.em.local import local_shards
     from dsfast.em.method import Run
+    from dsfast.em.shards import LocalShards
     from dsfast.methods import create_method
 
     dsfast.set_instruction_set(runner)
     votes = dsfast.LabelMatrix.from_triples(*triples)
     started = fit(votes, method, 1)
     run = Run("votes", started.model._stats["confusion" if method == "dawid_skene" else "correct"])
-    shards = local_shards(votes, None, started.proba)
+    shards = LocalShards(votes._rows)
     benchmark(create_method(method, {}, votes.classes).iterate, shards, run)
     assert run.history[-1] >= started.history[0]
 

@@ -46,6 +46,10 @@ DS_INLINE void row_shift(double *x, double shift, ptrdiff_t width) {
 DS_INLINE void row_scale(double *x, double factor, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) *= factor)
 }
+/* x = factor * y */
+DS_INLINE void row_scaled(double *x, const double *y, double factor, ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) = AT(y) * factor)
+}
 /* x = (y + shift) * z */
 DS_INLINE void row_shifted_product(double *x, const double *y, double shift, const double *z,
                                    ptrdiff_t width) {
@@ -64,13 +68,13 @@ DS_INLINE void row_add_product(double *x, const double *y, const double *z, cons
 DS_INLINE void row_difference(double *x, const double *y, const double *z, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) = AT(y) - AT(z))
 }
-/* z = scale * r + start_share * start. Adds scale * r to sum, and how far z moved to change.
- * A comparison has the integer type of the same width, which can clear the sign. */
+/* z = scale * r + start_share * start. Adds `count` times scale * r to sum, and how far z moved
+ * to change. A comparison has the integer type of the same width, which can clear the sign. */
 DS_INLINE void row_update(double *z, double *sum, double *change, const double *r, double scale,
-                          const double *start, double start_share, ptrdiff_t width) {
+                          const double *start, double start_share, double count, ptrdiff_t width) {
     DS_ALONG_ROW(V own = AT(r) * scale, next = own + AT(start) * start_share, d = next - AT(z);
-                 AT(z) = next; AT(sum) += own;
-                 AT(change) += (V)((__typeof__(d < d))d & INT64_MAX))
+                 AT(z) = next; AT(sum) += own * count;
+                 AT(change) += (V)((__typeof__(d < d))d & INT64_MAX) * count)
 }
 
 /* A comparison gives the mask that picks each lane. */

@@ -1,4 +1,4 @@
-from .._utils.types import Codes, Offsets
+from .._utils.types import Codes, Floats, Offsets, Values
 from .shard import Pairs
 
 def number_pairs(
@@ -7,4 +7,8 @@ def number_pairs(
 def build(
     tasks: Codes, pair_codes: Codes, n_tasks: int, n_pairs: int
 ) -> tuple[Offsets, Codes, Codes]: ...
+def from_cells(
+    cells: Values, counts: Floats, class_of: Codes, n_classes: int
+) -> tuple[Pairs, Offsets, Codes, Codes]: ...
+def take(indptr: Offsets, codes: Codes, chosen: Codes) -> tuple[Offsets, Codes]: ...
 def count_repeats(indptr: Offsets, codes: Codes, pairs: Pairs) -> int: ...

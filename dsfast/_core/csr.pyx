@@ -1,7 +1,8 @@
-"""Building the CSR arrays from coded triples."""
+"""Building the CSR arrays from coded triples or cells."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
 from .arrays cimport doubles, empty, frozen, int32s, int64s, zeros
 from .shard cimport Pairs
@@ -62,48 +63,57 @@ def number_pairs(workers, labels, class_of, Py_ssize_t n_workers, Py_ssize_t n_c
     return Pairs(pair_workers, pair_labels, pair_counts, n_workers, n_classes)
 
 
-def build(tasks, pair_codes, Py_ssize_t n_tasks, Py_ssize_t n_pairs):
-    """Returns indptr, codes and each row's task. A task without labels has no row.
+cdef tuple arrange(int32_t* lengths, Py_ssize_t n_tasks):
+    """Give each task that has labels a row, and overwrite its length with where the row begins.
 
-    Tasks with equally many labels are neighbours, so the CPU predicts where each row ends.
-    Within a row, the labels keep their order.
+    Returns indptr, and each task's row. That of a task without labels is one past the last.
+    Rows of one length are neighbours, so the CPU predicts where each ends.
     """
-    cdef Py_ssize_t i, t, length, group, size = len(tasks), n_rows = 0, n_labels = 0
+    cdef Py_ssize_t t, length, group, n_rows = 0, n_labels = 0
+    cdef int64_t[LONG_ROW + 1] next_row, next_label
+    with nogil:
+        for group in range(LONG_ROW + 1):
+            next_row[group] = next_label[group] = 0
+        for t in range(n_tasks):
+            group = min(lengths[t], <int32_t>LONG_ROW)
+            next_row[group] += 1
+            next_label[group] += lengths[t]
+        for group in range(1, LONG_ROW + 1):
+            next_row[group], n_rows = n_rows, n_rows + next_row[group]
+            next_label[group], n_labels = n_labels, n_labels + next_label[group]
+    indptr, rows = empty(n_rows + 1, cnp.NPY_INT64), empty(n_tasks, cnp.NPY_INT32)
+    cdef int64_t* start = int64s(indptr, n_rows + 1)
+    cdef int32_t* row = int32s(rows, n_tasks)
+    with nogil:
+        start[n_rows] = n_labels
+        for t in range(n_tasks):
+            length, row[t] = lengths[t], n_rows
+            if length:
+                group = min(length, <Py_ssize_t>LONG_ROW)
+                row[t] = next_row[group]
+                start[next_row[group]] = lengths[t] = next_label[group]
+                next_row[group] += 1
+                next_label[group] += length
+    return frozen(indptr), frozen(rows), n_labels
+
+
+def build(tasks, pair_codes, Py_ssize_t n_tasks, Py_ssize_t n_pairs):
+    """Returns indptr, codes and each task's row. Within a row, the labels keep their order."""
+    cdef Py_ssize_t i, size = len(tasks)
     cdef const int32_t* task = int32s(tasks, size)
     cdef const int32_t* pair = int32s(pair_codes, size)
     cursors = zeros(n_tasks, cnp.NPY_INT32)
     cdef int32_t* cursor = int32s(cursors, n_tasks)
-    cdef int64_t[LONG_ROW + 1] next_row, next_label
     with nogil:
         for i in range(size):
             if <uint32_t>task[i] >= n_tasks or pair[i] >= n_pairs:
                 with gil:
                     raise ValueError(f"row {i} has a code that is out of range")
             cursor[task[i]] += pair[i] >= 0
-        for group in range(LONG_ROW + 1):
-            next_row[group] = next_label[group] = 0
-        for t in range(n_tasks):
-            group = min(cursor[t], <int32_t>LONG_ROW)
-            next_row[group] += 1
-            next_label[group] += cursor[t]
-        for group in range(1, LONG_ROW + 1):
-            next_row[group], n_rows = n_rows, n_rows + next_row[group]
-            next_label[group], n_labels = n_labels, n_labels + next_label[group]
-    indptr, codes = empty(n_rows + 1, cnp.NPY_INT64), empty(n_labels, cnp.NPY_INT32)
-    row_tasks = empty(n_rows, cnp.NPY_INT32)
-    cdef int64_t* start = int64s(indptr, n_rows + 1)
+    indptr, rows, n_labels = arrange(cursor, n_tasks)
+    codes = empty(n_labels, cnp.NPY_INT32)
     cdef int32_t* code = int32s(codes, n_labels)
-    cdef int32_t* row_task = int32s(row_tasks, n_rows)
     with nogil:
-        start[n_rows] = n_labels
-        for t in range(n_tasks):
-            length = cursor[t]
-            if length:
-                group = min(length, <Py_ssize_t>LONG_ROW)
-                row_task[next_row[group]] = t
-                start[next_row[group]] = cursor[t] = next_label[group]
-                next_row[group] += 1
-                next_label[group] += length
         for i in range(size):
             if i + 2 * AHEAD < size:
                 ds_prefetch(cursor + task[i + 2 * AHEAD])
@@ -111,7 +121,77 @@ def build(tasks, pair_codes, Py_ssize_t n_tasks, Py_ssize_t n_pairs):
             if pair[i] >= 0:
                 code[cursor[task[i]]] = pair[i]
                 cursor[task[i]] += 1
-    return frozen(indptr), frozen(codes), frozen(row_tasks)
+    return indptr, frozen(codes), rows
+
+
+def from_cells(const uint8_t[:, ::1] cells, counts, class_of, Py_ssize_t n_classes):
+    """The pairs, and then as `build`, for private tasks x workers bytes that occur `counts` times.
+
+    class_of maps each of the 256 bytes to its class, or to -1.
+    """
+    cdef Py_ssize_t t, w, k, n_tasks = cells.shape[0], n_workers = cells.shape[1]
+    cdef Py_ssize_t n_cells = n_workers * (n_classes + 1)
+    cdef const double* count = doubles(counts, n_tasks)
+    cdef const int32_t* classes = int32s(class_of, 256)
+    cursors, totals = empty(n_tasks, cnp.NPY_INT32), zeros(n_cells, cnp.NPY_FLOAT64)
+    cdef int32_t* cursor = int32s(cursors, n_tasks)
+    cdef double* total = doubles(totals, n_cells)  # each worker's blanks, and then classes
+    cdef int64_t at, n_labels = 0
+    with nogil:
+        for t in range(n_tasks):
+            at = 0
+            for w in range(n_workers):
+                k = classes[cells[t, w]]
+                total[w * (n_classes + 1) + k + 1] += count[t]
+                at += k >= 0
+            cursor[t] = at
+            n_labels += at
+    if n_labels > INT32_MAX:
+        raise ValueError(f"a label matrix holds at most {INT32_MAX:,} labels in distinct rows")
+    table = totals.reshape(n_workers, n_classes + 1)
+    table[:, 0] = 0
+    workers, labels = table.nonzero()
+    pairs = Pairs(
+        workers.astype("i4"), labels.astype("i4") - 1, table[workers, labels], n_workers, n_classes
+    )
+    numbers = (totals > 0).cumsum(dtype="i4") - 1
+    indptr, rows, _ = arrange(cursor, n_tasks)
+    codes, scratch = empty(n_labels, cnp.NPY_INT32), empty(n_workers, cnp.NPY_INT32)
+    cdef const int32_t* number = int32s(numbers, n_cells)
+    cdef int32_t* code = int32s(codes, n_labels)
+    cdef int32_t* found = int32s(scratch, n_workers)
+    with nogil:
+        for t in range(n_tasks):
+            at = 0
+            for w in range(n_workers):  # no branch, since the blanks are unpredictable
+                k = classes[cells[t, w]]
+                found[at] = number[w * (n_classes + 1) + k + 1]
+                at += k >= 0
+            memcpy(code + cursor[t], found, at * sizeof(int32_t))
+    return pairs, indptr, frozen(codes), rows
+
+
+def take(indptr, codes, chosen):
+    """The indptr and codes of the chosen rows. The row one past the last is empty."""
+    cdef Py_ssize_t i, n_rows = len(indptr) - 1, size = len(chosen)
+    cdef const int64_t* start = int64s(indptr, n_rows + 1)
+    cdef const int32_t* code = int32s(codes, start[n_rows])
+    cdef const int32_t* row = int32s(chosen, size)
+    new_indptr = zeros(size + 1, cnp.NPY_INT64)
+    cdef int64_t* new_start = int64s(new_indptr, size + 1)
+    for i in range(size):
+        if not 0 <= row[i] <= n_rows:
+            raise ValueError(f"the row {row[i]} is out of range")
+        new_start[i + 1] = new_start[i] + start[min(row[i] + 1, n_rows)] - start[row[i]]
+    new_codes = empty(new_start[size], cnp.NPY_INT32)
+    cdef int32_t* new_code = int32s(new_codes, new_start[size])
+    with nogil:
+        for i in range(size):
+            memcpy(
+                new_code + new_start[i], code + start[row[i]],
+                (new_start[i + 1] - new_start[i]) * sizeof(int32_t),
+            )
+    return new_indptr, new_codes
 
 
 def count_repeats(indptr, codes, Pairs pairs not None):

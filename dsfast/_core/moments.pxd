@@ -18,15 +18,17 @@ cdef inline double projected(double right, double labels, double projection) noe
     return min(max(right / labels, projection), 1 - projection) if labels > 0 else 0.5
 
 
-cdef inline void add_task_moments(MomentSums* sums, int64_t ones, int64_t size) noexcept nogil:
-    """Add a task with size >= 1 labels, of which `ones` name the second class."""
+cdef inline void add_task_moments(
+    MomentSums* sums, int64_t ones, int64_t size, double count
+) noexcept nogil:
+    """Add `count` tasks with size >= 1 labels, of which `ones` name the second class."""
     cdef double r = size, t = 2 * ones - size
-    sums.tasks += 1
-    sums.u += t / r
-    sums.u_squared += (t / r) * (t / r)
+    sums.tasks += count
+    sums.u += count * (t / r)
+    sums.u_squared += count * (t / r) * (t / r)
     if size >= 2:
-        sums.overlapping += 1
-        sums.agreement += (t * t - r) / (r * (r - 1))
+        sums.overlapping += count
+        sums.agreement += count * (t * t - r) / (r * (r - 1))
 
 
 cdef inline double moment_share(const MomentSums* sums, bint unbiased) noexcept nogil:

@@ -64,7 +64,6 @@ class Scorer:
         pairs: Pairs,
         indptr: Offsets,
         codes: Codes,
-        task: Codes,
         proba: Floats,
     ) -> None: ...
 

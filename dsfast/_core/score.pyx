@@ -327,14 +327,13 @@ cdef class Scorer:
 
     def score_rows(
         self, list workers not None, list classes not None, Pairs pairs not None,
-        indptr, codes, task, proba,
+        indptr, codes, proba,
     ):
-        """Write the probabilities of a label matrix's rows into proba[task, class]."""
-        cdef Py_ssize_t i, n_rows = len(task), n_classes = self.predictor.n_classes
+        """Write the probabilities of a label matrix's rows into proba[row, class], and one more."""
+        cdef Py_ssize_t i, n_rows = len(indptr) - 1, n_classes = self.predictor.n_classes
         cdef const int64_t* start = int64s(indptr, n_rows + 1)
         cdef const int32_t* code = int32s(codes, start[n_rows])
-        cdef const int32_t* row_task = int32s(task, n_rows)
-        cdef double* out = doubles(proba, len(proba) * n_classes)
+        cdef double* out = doubles(proba, (n_rows + 1) * n_classes)
         cdef int64_t e, longest = 0
         for i in range(n_rows):
             longest = max(longest, start[i + 1] - start[i])
@@ -351,7 +350,7 @@ cdef class Scorer:
                 for e in range(start[i], start[i + 1]):
                     votes[e - start[i]] = known[code[e]]
                 self.predictor.score(
-                    votes, start[i + 1] - start[i], out + row_task[i] * n_classes, scratch
+                    votes, start[i + 1] - start[i], out + i * n_classes, scratch
                 )
 
 

@@ -16,16 +16,18 @@ cdef struct Rows:
     Py_ssize_t size, n_classes
     const int64_t* indptr   # [row + 1]: where each row's codes begin
     const int32_t* codes    # [label]: its (worker, label) pair
-    const int32_t* task     # [row]: which task the row is
+    const double* count     # [row]: the equal tasks that it stands for; NULL where all are 1
     const int32_t* gold     # [row]: the true class, or -1; NULL without gold
     const int32_t* label    # [pair]
     const int32_t* worker   # [pair]
-    double* proba           # [task, class]
+    double* proba           # [row, class]
 
 
 cdef class Shard:
     cdef readonly Pairs pairs
-    cdef readonly object indptr, codes, task, gold, proba
+    cdef readonly object indptr, codes, counts, gold, proba
+    cdef readonly Py_ssize_t first, size
+    cdef readonly double n_tasks
     cdef Rows rows
     cdef object counted
     cdef const double* labels_by_pair(self) except NULL
@@ -45,4 +47,8 @@ cdef inline int32_t gold_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline double* proba_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
-    return rows.proba + rows.task[row] * rows.n_classes
+    return rows.proba + row * rows.n_classes
+
+
+cdef inline double count_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
+    return rows.count[row] if rows.count != NULL else 1

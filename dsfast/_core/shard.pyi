@@ -1,6 +1,6 @@
 from typing import Any, Self
 
-from .._utils.types import Codes, Floats, Offsets
+from .._utils.types import Codes, Flags, Floats, Offsets
 
 class Pairs:
     worker: Codes
@@ -20,18 +20,23 @@ class Shard:
     pairs: Pairs
     indptr: Offsets
     codes: Codes
-    task: Codes
+    counts: Floats | None
     gold: Codes | None
     proba: Floats
+    first: int
+    size: int
+    n_tasks: float
     def __init__(
         self,
         pairs: Pairs,
         indptr: Offsets,
         codes: Codes,
-        task: Codes,
+        counts: Floats | None,
         gold: Codes | None,
-        proba: Floats,
+        proba: Floats | None,
+        first: int = 0,
     ) -> None: ...
+    def n_where(self, flags: Flags) -> float: ...
 
 class Counts:
     by_pair: Floats

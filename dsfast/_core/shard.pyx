@@ -52,35 +52,46 @@ cdef class Pairs:
 
 
 cdef class Shard:
-    """A range of CSR rows, none of them empty, with their gold and their posteriors.
+    """A range of CSR rows, none of them empty, with their counts, gold and posteriors.
 
-    Its indices come from `csr.build`, which is what makes unchecked indexing safe.
+    Its indices come from the module `csr`, which is what makes unchecked indexing safe.
+    `first` is the number of its first row. Without `proba` it serves kernels that store none.
     """
 
-    def __init__(self, Pairs pairs not None, indptr, codes, task, gold, proba):
-        cdef Py_ssize_t size = len(task)
+    def __init__(
+        self, Pairs pairs not None, indptr, codes, counts, gold, proba, Py_ssize_t first=0
+    ):
+        cdef Py_ssize_t size = len(indptr) - 1
         self.pairs, self.indptr, self.codes = pairs, indptr, codes
-        self.task, self.gold, self.proba = task, gold, proba
+        self.counts, self.gold, self.proba = counts, gold, proba
+        self.first, self.size = first, size
+        self.n_tasks = size if counts is None else counts.sum()
         self.rows.size = size
         self.rows.n_classes = pairs.n_classes
         self.rows.indptr = int64s(indptr, size + 1)
         self.rows.codes = int32s(codes, len(codes))
-        self.rows.task = int32s(task, size)
+        self.rows.count = NULL if counts is None else doubles(counts, size)
         self.rows.gold = NULL if gold is None else int32s(gold, size)
         self.rows.label = pairs.labels
         self.rows.worker = pairs.workers
-        self.rows.proba = doubles(proba, len(proba) * pairs.n_classes)
+        self.rows.proba = NULL if proba is None else doubles(proba, size * pairs.n_classes)
+
+    def n_where(self, flags):
+        """The tasks in the rows that are flagged."""
+        return float(flags.sum() if self.counts is None else self.counts[flags].sum())
 
     cdef const double* labels_by_pair(self) except NULL:
         """This shard's own number of labels of each pair, counted on first use."""
         cdef double* count
+        cdef Py_ssize_t row
         cdef int64_t e
         if self.counted is None:
             self.counted = zeros(self.pairs.size, cnp.NPY_FLOAT64)
             count = doubles(self.counted, self.pairs.size)
             with nogil:
-                for e in range(self.rows.indptr[0], self.rows.indptr[self.rows.size]):
-                    count[self.rows.codes[e]] += 1
+                for row in range(self.rows.size):
+                    for e in range(self.rows.indptr[row], self.rows.indptr[row + 1]):
+                        count[self.rows.codes[e]] += count_of(&self.rows, row)
         return doubles(self.counted, self.pairs.size)
 
 

@@ -17,6 +17,7 @@ cdef extern from "rows.h" nogil:
     void row_multiply(double* x, const double* y, Py_ssize_t width)
     void row_divide(double* x, const double* y, Py_ssize_t width)
     void row_scale(double* x, double factor, Py_ssize_t width)
+    void row_scaled(double* x, const double* y, double factor, Py_ssize_t width)
     void row_shifted_product(
         double* x, const double* y, double shift, const double* z, Py_ssize_t width
     )
@@ -27,7 +28,7 @@ cdef extern from "rows.h" nogil:
     )
     void row_update(
         double* z, double* sum, double* change, const double* r, double scale,
-        const double* start, double start_share, Py_ssize_t width,
+        const double* start, double start_share, double count, Py_ssize_t width,
     )
     void row_widen(
         double* low, double* high, const double* x, const double* y, double factor,

@@ -9,6 +9,7 @@ import numpy as np
 from .._core.encode import plain_array
 from .types import Values
 
+_PIECE = 2**15
 _NATIVE: dict[type, type] = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
@@ -17,6 +18,20 @@ def read_only(array: Values) -> Values:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def expanded(values: Values, index: Values) -> Values:
+    """values[index] for trusted indices, in pieces, since NumPy first widens them to 64 bits."""
+    if len(index) <= _PIECE:
+        return values.take(index, 0)
+    out = np.empty((len(index), *values.shape[1:]), values.dtype)
+    for first in range(0, len(index), _PIECE):
+        values.take(index[first : first + _PIECE], 0, out[first : first + _PIECE], "clip")
+    return out
+
+
+def as_array(names: Values | range) -> Values:
+    return np.arange(len(names)) if isinstance(names, range) else names
 
 
 def to_array(values: list[Any]) -> Values:

@@ -7,7 +7,7 @@ import numpy as np
 from .._utils.checks import MAX_COUNT, probabilities, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Values
-from ..labels.matrix import declared_classes
+from ..labels.pairs import declared_classes
 from ._fitting import numbers
 from ._inputs import comma_list
 from ._outputs import check_files, declare_table, put_table

@@ -35,7 +35,7 @@ class Result(FitSummary):
         return self._shards.task_frame(proba, self.model._silent)
 
     def __getattr__(self, name: str) -> Any:
-        hint = "; the answers for tasks are in task_frame()" * (name in Prediction.__slots__)
+        hint = "; the answers for tasks are in task_frame()" * hasattr(Prediction, name)
         raise AttributeError(f"a Dask result has no attribute {name!r}{hint}")
 
     def __repr__(self) -> str:

@@ -10,15 +10,17 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from .. import _core
-from .._core.shard import Pairs, Shard, realigned
+from .._core.shard import Pairs, realigned
 from .._utils.extras import import_extra
 from .._utils.types import Codes, Floats, Offsets, Values
-from .._utils.values import index_of, to_list
+from .._utils.values import expanded, index_of, to_list
 from ..em.local import blank_posteriors
-from ..em.shards import Kernel, Shards, add
+from ..em.shards import Kernel, Shards, add, shard_of
 from ..labels.columns import encode_column
-from ..labels.gold import impose_gold, match_gold
-from ..labels.matrix import LabelMatrix, Sizes, order_classes, pair_keys, pairs_from_keys, sizes_of
+from ..labels.gold import match_gold
+from ..labels.matrix import LabelMatrix, Sizes, sizes_of
+from ..labels.pairs import order_classes, pair_keys, pairs_from_keys
+from ..labels.rows import Rows
 from ..models.prediction import Prediction
 
 
@@ -38,8 +40,8 @@ class _Partition:
 
     votes: LabelMatrix
     summary: _Summary
-    shard: tuple[Any, ...] = ()
-    """The arguments of its Shard, up to the posteriors."""
+    rows: Rows
+    """Once recoded, these have the pairs of all the partitions."""
     gold: Codes | None = None
     proba: Floats = field(default_factory=lambda: np.empty((0, 0)))
     states: dict[int, Any] = field(default_factory=dict)
@@ -123,7 +125,8 @@ class DaskShards(Shards):
             "label": pd.CategoricalDtype(self.classes) if label.name == "category" else label,
         }
         nothing = LabelMatrix.from_triples([], [], [])
-        blank = Prediction(nothing, self.classes, np.empty((0, len(self.classes))))
+        room = blank_posteriors(nothing._rows, len(self.classes))
+        blank = Prediction(nothing.tasks, nothing._rows, self.classes, room)
         frames = [
             dask.delayed(_answers)(part, self.classes, proba, silent, dtypes)
             for part in self._parts
@@ -163,7 +166,7 @@ def _encode(frame: Any, duplicates: str) -> _Partition:
     summary = _Summary(
         to_list(votes.workers), first_rows, to_list(votes.classes), votes._pairs, sizes_of(votes)
     )
-    return _Partition(votes, summary, reply=summary)
+    return _Partition(votes, summary, votes._rows, reply=summary)
 
 
 def _pair_keys(summary: _Summary, workers: dict[Any, int], classes: dict[Any, int]) -> Offsets:
@@ -179,11 +182,10 @@ def _recode(
     keys = _pair_keys(part.summary, index_of(workers), index_of(classes))
     pair_at = np.searchsorted(pair_keys(pairs.worker, pairs.label, len(classes)), keys)
     by_task, n_found = match_gold(gold, votes.tasks) if gold else (None, 0)
-    proba = blank_posteriors(votes, len(classes))
-    impose_gold(proba, by_task)
-    by_row = None if by_task is None else by_task[votes._row_task]
-    shard = pairs, votes._indptr, pair_at.astype(np.int32)[votes._codes], votes._row_task, by_row
-    return replace(part, shard=shard, gold=by_task, proba=proba, reply=n_found)
+    rows = votes._rows.merged().split(by_task)
+    rows = rows._replace(pairs=pairs, codes=expanded(pair_at.astype(np.int32), rows.codes))
+    proba = blank_posteriors(rows, len(classes))
+    return replace(part, rows=rows, gold=by_task, proba=proba, reply=n_found)
 
 
 def _run(
@@ -201,16 +203,20 @@ def _run(
     if state_key is not None:
         states[state_key] = deepcopy(states[state_key])
         args = states[state_key], *args
-    shard = Shard(*map(realigned, (*part.shard, part.proba.copy())))
+    rows, proba = part.rows.realigned(), part.proba.copy()
+    gold = None if part.gold is None else rows.by_row(part.gold)
+    shard = shard_of(rows, gold, proba, 0, rows.size)
     function = getattr(_core.kernels, kernel) if isinstance(kernel, str) else kernel
     reply = [function(shard, *map(realigned, args))]
     if keep_as is not None:
         states[keep_as] = reply.pop()
-    return replace(part, proba=shard.proba, states=states, reply=reply)
+    return replace(part, proba=proba, states=states, reply=reply)
 
 
 def _answers(
     part: _Partition, classes: Values, proba: bool, silent: Floats | None, dtypes: dict[str, Any]
 ) -> Any:
-    prediction = Prediction(part.votes, classes, part.proba.copy(), part.gold, silent)
+    prediction = Prediction(
+        part.votes.tasks, part.rows, classes, part.proba.copy(), part.gold, silent
+    )
     return prediction.task_frame(proba=proba).astype(dtypes)

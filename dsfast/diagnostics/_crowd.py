@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from .._utils.types import Floats
-from ..em.local import local_shards
+from ..em.shards import LocalShards
 from ..labels.matrix import LabelMatrix
 from ..methods.projected_em import IMBALANCE, moment_start
 from ._labels import FlatLabels, ratio
@@ -83,7 +83,7 @@ def group_sizes(labels: FlatLabels) -> Any:
 def balance_warnings(votes: LabelMatrix, init: str) -> list[str]:
     if not init.startswith("moments"):
         return []
-    share, _ = moment_start(local_shards(votes), unbiased=True)
+    share, _ = moment_start(LocalShards(votes._rows), unbiased=True)
     if abs(2 * share - 1) >= IMBALANCE:
         return []
     return [

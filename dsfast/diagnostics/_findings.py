@@ -12,7 +12,8 @@ from .._utils.extras import import_extra
 from .._utils.memory import require_memory
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import index_of, preview, to_list
-from ..labels.matrix import LabelMatrix, declared_classes
+from ..labels.matrix import LabelMatrix
+from ..labels.pairs import declared_classes
 from ..methods.projected_em import ProjectedEM
 from ..models.result import Result
 from . import _crowd, _tasks, _workers

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import rel_entr
 
 from .._utils.types import Flags, Floats
-from ..labels.matrix import pair_keys
+from ..labels.pairs import pair_keys
 from ._labels import FlatLabels, ratio
 from ._overlap import Overlap, count_overlap
 from ._workers import FALSE_ALARM, Accuracies

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core.encode import encode_text
+from .._core.distinct import distinct_cells
 from .._core.score import VotePredictor
 from .._core.shard import Counts, Pairs, Responsibilities, Shard
 from .._utils.types import Codes, Floats
-from .method import Run, copy_posteriors
+from .method import Run
 from .shards import Shards
 from .tables import Confusions, sum_rows_by_worker
 
@@ -196,17 +196,17 @@ def memory_needed(pairs: Pairs, n_tasks: int, n_tiers: int) -> float:
 def find_patterns(shard: Shard, weights: Floats | None = None) -> Patterns:
     """`weights` are the workers', by which their labels add to the size of a task."""
     n_classes = shard.pairs.n_classes
-    rows = np.empty((len(shard.task), n_classes + 1))
-    rows[:, :-1] = copy_posteriors(shard)
+    rows = np.empty((shard.size, n_classes + 1))
+    rows[:, :-1] = shard.proba
     if weights is None:
         rows[:, -1] = shard.indptr[1:] - shard.indptr[:-1]
     else:
         by_label = weights[shard.pairs.worker][shard.codes[shard.indptr[0] : shard.indptr[-1]]]
         rows[:, -1] = np.add.reduceat(by_label, shard.indptr[:-1] - shard.indptr[0])
-    offsets = np.arange(0, rows.nbytes + 1, rows.strides[0], dtype=np.int64)
-    pattern, first_rows = encode_text(rows.reshape(-1).view(np.uint8), offsets)
-    repeats = np.bincount(pattern).astype(float)
-    return Patterns(pattern, rows[first_rows, :-1], rows[first_rows, -1], repeats)
+    pattern, distinct, repeats = distinct_cells(rows.view(np.uint8))
+    if shard.counts is not None:
+        repeats = np.bincount(pattern, shard.counts).astype(float)
+    return Patterns(pattern, distinct.view(float)[:, :-1], distinct.view(float)[:, -1], repeats)
 
 
 def count_start_tasks(shard: Shard, patterns: Patterns) -> Floats:

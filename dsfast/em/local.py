@@ -7,8 +7,8 @@ from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats
 from .._utils.values import counted
 from ..labels.matrix import LabelMatrix
+from ..labels.rows import Rows
 from .method import Method
-from .shards import LocalShards, Progress
 
 
 def require_room(method: Method, pairs: Pairs, n_tasks: int) -> None:
@@ -19,28 +19,13 @@ def require_room(method: Method, pairs: Pairs, n_tasks: int) -> None:
     )
 
 
-def blank_posteriors(votes: LabelMatrix, n_classes: int) -> Floats:
-    """Room for the posteriors, in which a task without labels has an even one."""
-    if len(votes._row_task) == votes.n_tasks:
-        return np.empty((votes.n_tasks, n_classes))
-    return np.full((votes.n_tasks, n_classes), 1 / max(n_classes, 1))
+def rows_to_fit(method: Method, votes: LabelMatrix, gold: Codes | None) -> Rows:
+    """A vote takes less time than finding the equal rows would."""
+    return (votes._rows.merged() if method.can_overrule else votes._rows).split(gold)
 
 
-def local_shards(
-    votes: LabelMatrix,
-    gold: Codes | None = None,
-    proba: Floats | None = None,
-    given_start: str | None = None,
-    progress: Progress | None = None,
-) -> LocalShards:
-    """Without `proba`, they serve only kernels that store no posteriors."""
-    return LocalShards(
-        votes._pairs,
-        (votes._indptr, votes._codes, votes._row_task),
-        gold,
-        np.empty((0, votes.n_classes)) if proba is None else proba,
-        tasks=votes.tasks,
-        workers=votes.workers,
-        given_start=given_start,
-        progress=progress,
-    )
+def blank_posteriors(rows: Rows, n_classes: int) -> Floats:
+    """Room for each row's posterior, and then an even one for the tasks without labels."""
+    proba = np.empty((len(rows.indptr), n_classes))
+    proba[-1] = 1 / max(n_classes, 1)
+    return proba

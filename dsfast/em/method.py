@@ -169,11 +169,11 @@ def start_from_votes(shards: Shards, weights: Floats | None = None) -> str:
 
 def copy_posteriors(shard: Shard) -> Floats:
     """[row, class]. For `shards.map`, to keep them while others are stored."""
-    return shard.proba.take(shard.task, axis=0)
+    return shard.proba.copy()
 
 
 def restore_posteriors(shard: Shard, kept: Floats) -> None:
-    shard.proba[shard.task] = kept
+    shard.proba[:] = kept
 
 
 def only_tasks(pairs: Pairs, by_class: Floats) -> Counts:

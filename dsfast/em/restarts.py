@@ -8,9 +8,9 @@ import numpy as np
 from .._core.score import decide
 from .._core.shard import Shard
 from .._utils.types import Offsets, Values
-from .._utils.values import sort_order
+from .._utils.values import as_array, sort_order
 from . import options
-from .method import Method, Run, copy_posteriors
+from .method import Method, Run
 from .shards import Shards
 
 
@@ -28,8 +28,8 @@ class RestartedMethod(Method):
         """Whether every stored vote is tied. A random start would then pick a side by lot."""
         return not shards.sum(_count_untied)
 
-    def best_run(self, shards: Shards, identifiers: Values) -> Any:
-        ranks = np.argsort(sort_order(identifiers))
+    def best_run(self, shards: Shards, identifiers: Values | range) -> Any:
+        ranks = np.argsort(sort_order(as_array(identifiers)))
         rng = np.random.default_rng(self.seed)
         best = self.advance(shards, self.random_start(shards, rng, ranks))
         for _ in range(self.n_restarts - 1):
@@ -40,4 +40,4 @@ class RestartedMethod(Method):
 
 
 def _count_untied(shard: Shard) -> int:
-    return int(np.count_nonzero(~decide(copy_posteriors(shard))[2]))
+    return int(np.count_nonzero(~decide(shard.proba)[2]))

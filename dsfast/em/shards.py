@@ -15,6 +15,7 @@ import numpy as np
 from .._core.shard import Pairs, Shard
 from .._utils.checks import whole_number
 from .._utils.types import Codes, Floats, Offsets, Values
+from ..labels.rows import Rows
 from .stats import Stats
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ _UNNAMED: Values = np.empty(0)
 class Shards(ABC):
     """The tasks that have labels, in ranges, here or on a cluster.
 
-    Each shard stores one posterior for each of its tasks, which is the result once a fit ends.
+    Each shard stores one posterior for each of its rows, which is the result once a fit ends.
+    All sizes include the rows' counts.
     """
 
     pairs: Pairs
@@ -41,8 +43,9 @@ class Shards(ABC):
     own_labels: Floats
     """[worker]: their labels here, without those of previous batches."""
     workers: Values
-    tasks: Values
-    """Only where the tasks are all in this process."""
+    tasks: Values | range
+    rows: Rows
+    """It and `tasks` exist only where the tasks are all in this process."""
     n_tasks: int
     n_blank: int
     """The tasks without labels, which are in no shard."""
@@ -86,12 +89,11 @@ class LocalShards(Shards):
 
     def __init__(
         self,
-        pairs: Pairs,
-        rows: tuple[Offsets, Codes, Codes],
-        gold: Codes | None,
-        proba: Floats,
+        rows: Rows,
+        gold: Codes | None = None,
+        proba: Floats | None = None,
         *,
-        tasks: Values = _UNNAMED,
+        tasks: Values | range = _UNNAMED,
         workers: Values = _UNNAMED,
         given_start: str | None = None,
         previous: Stats | None = None,
@@ -99,23 +101,16 @@ class LocalShards(Shards):
         start_weights: Floats | None = None,
         progress: Progress | None = None,
     ) -> None:
-        indptr, codes, row_task = rows
-        self.pairs, self.proba, self.tasks, self.workers = pairs, proba, tasks, workers
-        self.n_tasks, self.n_labels = len(row_task), len(codes)
-        self.n_blank = max(len(proba) - self.n_tasks, 0)
+        """`gold` is by task and `proba` by row. Without that, no kernel may store posteriors."""
+        self.rows, self.pairs, self.tasks, self.workers = rows, rows.pairs, tasks, workers
+        self.n_labels, self.n_tasks, self.n_blank = rows.totals()
         self.has_gold, self.given_start, self.progress = gold is not None, given_start, progress
         self.previous, self.start_weights = previous or {}, start_weights
-        self.own_labels = pairs.worker_count if own_labels is None else own_labels
+        self.own_labels = rows.pairs.worker_count if own_labels is None else own_labels
+        by_row = None if gold is None else rows.by_row(gold)
         self._shards = [
-            Shard(
-                pairs,
-                indptr[first : stop + 1],
-                codes,
-                row_task[first:stop],
-                None if gold is None else gold[row_task[first:stop]],
-                proba,
-            )
-            for first, stop in pairwise(_shard_bounds(indptr, pairs.size))
+            shard_of(rows, by_row, proba, first, stop)
+            for first, stop in pairwise(_shard_bounds(rows.indptr, rows.pairs.size))
         ]
         self._pool: Executor | None = None
         self._n_threads = 1
@@ -157,6 +152,12 @@ class LocalShards(Shards):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def shard_of(rows: Rows, gold: Codes | None, proba: Floats | None, first: int, stop: int) -> Shard:
+    """`gold` and `proba` are by row."""
+    own: Any = [None if x is None else x[first:stop] for x in (rows.counts, gold, proba)]
+    return Shard(rows.pairs, rows.indptr[first : stop + 1], rows.codes, own[0], own[1], own[2], first)
 
 
 def _shard_bounds(indptr: Offsets, n_pairs: int) -> list[int]:

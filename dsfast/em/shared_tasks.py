@@ -40,8 +40,8 @@ def count_shared_tasks(
     workers = np.flatnonzero(is_compared)
     if not len(workers):
         return SharedTasks(workers, np.empty((0, 0)), np.empty((0, 0)))
-    slots = np.where(is_compared, is_compared.cumsum() - 1, -1).astype(np.int32)
-    tables = shards.sum(_core.kernels.count_shared_tasks, slots, len(workers))
+    slots = np.where(is_compared, is_compared.cumsum() - 1, len(workers)).astype(np.int32)
+    tables = shards.sum(_core.kernels.count_shared_tasks, slots[shards.pairs.worker], len(workers))
     return SharedTasks(workers, *(t + t.T - np.diag(t.diagonal()) for t in tables))
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from .._utils.types import Values
 from .._utils.values import preview, to_array, to_list
 from ..labels.columns import Column
-from ..labels.matrix import LabelMatrix, declared_classes
+from ..labels.matrix import LabelMatrix
+from ..labels.pairs import declared_classes
 from ._cells import Cells
 from ._errors import FileError, option
 from ._spelling import class_order, label_key, matcher, whole

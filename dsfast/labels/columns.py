@@ -92,7 +92,10 @@ def _several_labels(kind: str, where: str) -> TypeError:
 
 def _from_numpy(array: Values, name: str) -> Column:
     kind, size = array.dtype.kind, array.dtype.itemsize
-    if hasattr(array, "mask") or kind not in "biufMmSU" or (kind == "f" and size > 8):
+    is_masked = hasattr(array, "mask")
+    if is_masked and kind in "biuf":
+        return _with_blanks(np.ma.compressed(array), np.ma.getmaskarray(array), name)
+    if is_masked or kind not in "biufMmSU" or (kind == "f" and size > 8):
         return _from_objects(array.tolist(), name)
     if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")
@@ -107,6 +110,17 @@ def _from_numpy(array: Values, name: str) -> Column:
     if kind in "fMm" and not (present := values == values).all():
         return Column(codes, values[present], present)
     return Column(codes, values)
+
+
+def _with_blanks(others: Values, blank: Flags | None, name: str) -> Column:
+    """From the values of the rows that are not blank."""
+    column = _from_numpy(others, name)
+    if blank is None or not blank.any():
+        return column
+    present = np.ones(len(column.values), bool) if column.present is None else column.present
+    codes = np.full(len(blank), len(present), np.int32)
+    codes[~blank] = column.codes
+    return Column(codes, column.values, np.append(present, False))
 
 
 def _from_categories(positions: Values, categories: list[Any], name: str) -> Column:
@@ -137,8 +151,11 @@ def _from_polars(series: Any, name: str) -> Column:
         distinct = text.drop_nulls().unique()
         positions = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
         return _from_categories(positions.to_numpy(), distinct.to_list(), name)
-    if (series.dtype.is_float() or series.dtype in (pl.Int32, pl.Int64)) and not series.has_nulls():
-        return _from_numpy(series.to_numpy(), name)
+    is_small = series.dtype in (pl.Int8, pl.Int16, pl.UInt8, pl.UInt16, pl.UInt32)
+    if is_small or series.dtype.is_float() or series.dtype in (pl.Boolean, pl.Int32, pl.Int64):
+        blank = series.is_null().to_numpy() if series.has_nulls() else None
+        column = _with_blanks(series.drop_nulls().to_numpy(), blank, name)
+        return column._replace(values=column.values.astype(np.int64)) if is_small else column
     return _from_objects(series.to_list(), name)
 
 
@@ -154,13 +171,13 @@ def _from_arrow(array: Any, name: str) -> Column:
         positions = array.indices.cast(pa.int64()).fill_null(-1).to_numpy()
         return _from_categories(positions, array.dictionary.to_pylist(), name)
     is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
-    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
     if len(array) == 0 or not (is_text or is_number):
         return _from_objects(array.to_pylist(), name)
     if array.null_count:
         return _from_arrow(array.dictionary_encode(), name)
     if is_number:
-        return _from_numpy(array.to_numpy(), name)
+        return _from_numpy(array.to_numpy(zero_copy_only=False), name)
     _, offsets, data = array.buffers()
     width = np.int32 if pa.types.is_string(kind) else np.int64
     bounds = np.frombuffer(offsets, width)[array.offset : array.offset + len(array) + 1]

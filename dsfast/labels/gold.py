@@ -6,7 +6,7 @@ import numpy as np
 
 from .._utils.checks import is_missing, items
 from .._utils.types import Codes, Floats, Values
-from .._utils.values import counted, index_of, lookalike, preview
+from .._utils.values import as_array, counted, index_of, lookalike, preview
 
 
 def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
@@ -32,9 +32,11 @@ def gold_classes(gold: dict[Any, Any], classes: Values) -> dict[Any, int]:
     return {task: index[label] for task, label in gold.items()}
 
 
-def match_gold(gold: dict[Any, int], tasks: Values, name: str = "gold") -> tuple[Codes, int]:
+def match_gold(
+    gold: dict[Any, int], tasks: Values | range, name: str = "gold"
+) -> tuple[Codes, int]:
     """Each task's code in gold, or -1, and the number of gold tasks that were found."""
-    index = index_of(tasks)
+    index = index_of(as_array(tasks))
     codes = np.full(len(tasks), -1, np.int32)
     for task, code in gold.items():
         if task in index:
@@ -55,7 +57,9 @@ def unmatched_gold_note(gold: dict[Any, int], n_found: int, name: str = "gold") 
     return [f"Not used, for want of labels: the {name} of {counted(len(gold) - n_found, 'task')}."]
 
 
-def encode_gold(gold: Any, tasks: Values, classes: Values) -> tuple[Codes | None, list[str]]:
+def encode_gold(
+    gold: Any, tasks: Values | range, classes: Values
+) -> tuple[Codes | None, list[str]]:
     """Each task's true class or -1, if there is any gold, and a note on gold that is unused."""
     by_task = {} if gold is None else gold_classes(gold_mapping(gold), classes)
     if not by_task:

@@ -1,6 +1,5 @@
-"""Turning triples, frames, dense arrays and sparse matrices into three coded columns."""
+"""Turning triples, frames and sparse matrices into three coded columns."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from .._utils.checks import MAX_COUNT, count_within_limit, offers, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
-from .._utils.values import preview, to_list
+from .._utils.values import preview
 from .columns import Column, encode_column
 
 Triples = tuple[Column, Column, Column]
@@ -62,70 +61,12 @@ def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:
             raise ValueError(f"task, worker and label must be three different columns: {names}")
 
 
-def from_dense(array: Any, missing: Any, warn: bool) -> Triples:
-    """With `warn`, it says so where the cells seem to mean something else than classes."""
-    tasks, workers = getattr(array, "index", None), getattr(array, "columns", None)
-    if offers(array, "tocoo"):
-        raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
-    if np.ndim(missing):
-        raise TypeError(f"missing must be one value, not {missing!r}")
-    if offers(array, "column_names"):  # Arrow
-        workers = array.column_names
-        array = [list(row.values()) for row in array.to_pylist()]
-    elif offers(array, "iter_rows"):  # polars
-        array = list(array.iter_rows())
-    elif hasattr(array, "dtypes") and workers is not None:  # pandas
-        array = array.to_numpy(dtype=None if len(set(array.dtypes)) == 1 else object)
-    # As objects, a list's 1 and "1" stay apart.
-    cells = np.asanyarray(array, dtype=None if hasattr(array, "dtype") else object)
-    if cells.shape == (0,):
-        cells = cells.reshape(0, len(workers or ()))
-    if cells.ndim != 2:
-        raise ValueError(
-            f"a dense matrix must be tasks x workers with rows of one length, not {cells.shape}"
-        )
-    require_memory(2 * cells.size, f"a dense matrix of {cells.size:,} cells")
-    blank = np.ma.getmaskarray(cells)
-    cells = np.asarray(cells)
-    if cells.dtype.kind in "iuf" and not isinstance(missing, str):
-        blank = blank | (cells != cells) | (cells == missing)
-    rows, columns = np.nonzero(~blank)
-    label = encode_column(cells[rows, columns], "label")
-    # A blank cell is no label at all, so it is not counted as a missing one.
-    is_label = np.array([value != missing for value in to_list(label.values)], dtype=bool)
-    if label.present is not None or not is_label.all():
-        present = is_label
-        if label.present is not None:
-            present = label.present.copy()
-            present[label.present] = is_label
-        given = present[label.codes]
-        rows, columns = rows[given], columns[given]
-        label = Column(label.codes[given], label.values[is_label], present)
-    if warn and look_like_scores(label.values, len(rows)):
-        warnings.warn(SCORES, stacklevel=3)
-    if warn and to_list(label.values) == [1] and missing == -1 and _holds(cells, -1):
-        warnings.warn(
-            "-1 was taken as missing, and only the class 1 is left. If the votes are -1 and +1, "
-            "pass missing=None. If -1 is an abstention, declare the classes.",
-            stacklevel=3,
-        )
-    return (
-        _positions(rows, len(cells), "task", None if callable(tasks) else tasks),
-        _positions(columns, cells.shape[1], "worker", workers),
-        label,
-    )
-
-
 def look_like_scores(classes: Values, n_labels: int) -> bool:
     """Whether these are fractions, and too many for a rating scale such as half stars."""
     if classes.dtype.kind != "f" or len(classes) < 4 or (classes == classes.round()).all():
         return False
     are_probabilities = len(classes) > 5 and classes.min() >= 0 and classes.max() <= 1
     return bool(are_probabilities or len(classes) > min(n_labels / 2, 25))
-
-
-def _holds(cells: Values, value: int) -> bool:
-    return value in (encode_column(cells.ravel(), "label").values.tolist())
 
 
 def from_sparse(matrix: Any) -> Triples:
@@ -184,14 +125,11 @@ def _row_numbers(indptr: Any, n_labels: int) -> Codes:
     return np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
 
 
-def _positions(codes: Values, size: int, name: str, names: Any = None) -> Column:
-    """A column whose codes are positions on an axis, which may have names."""
+def _positions(codes: Values, size: int, name: str) -> Column:
+    """A column whose codes are positions on an axis."""
     count_within_limit(size, f"{name}s")
     require_memory(40 * size, f"an axis of {size:,} {name}s")
     if len(codes) and not 0 <= codes.min() <= codes.max() < size:
         row = ((codes < 0) | (codes >= size)).argmax()
         raise ValueError(f"the {name} in row {row} is {codes[row]}, outside 0 to {size - 1}")
-    values = np.arange(size) if names is None else identifiers(names, name).values
-    if len(values) != size:
-        raise ValueError(f"two {name}s of the matrix have the same name")
-    return Column(codes.astype(np.int32), values)
+    return Column(codes.astype(np.int32), np.arange(size))

@@ -6,11 +6,15 @@ import numpy as np
 
 from .._core import csr
 from .._core.shard import Pairs, realigned
-from .._utils.checks import MAX_COUNT, one_of
+from .._utils.checks import one_of
+from .._utils.memory import require_memory
 from .._utils.types import Codes, Offsets, Values
-from .._utils.values import counted, index_of, preview, read_only, sort_order, to_list
+from .._utils.values import as_array, counted, expanded, preview, read_only
 from . import layouts
-from .columns import Column, encode_column
+from .columns import Column
+from .dense import read_dense
+from .pairs import number_pairs, order_classes
+from .rows import Rows, build_rows
 
 DUPLICATES = ("keep", "first", "last", "error")
 
@@ -23,19 +27,15 @@ class LabelMatrix:
     `classes` declares the classes and their order; by default they are the labels, sorted.
     """
 
-    # The rows are the tasks that have labels, grouped by length. `_row_task` says which task
-    # each row is, and `_codes` holds each label as the index of its (worker, class) pair.
     __slots__ = (
-        "_classes", "_codes", "_indptr", "_n_missing", "_n_repeats", "_pairs", "_repeats_kept",
-        "_row_task", "_tasks", "_workers",
+        "_classes", "_n_labels", "_n_missing", "_n_repeats", "_repeats_kept", "_rows", "_tasks",
+        "_workers",
     )  # fmt: skip
-    _tasks: Values
+    _tasks: Values | range
     _workers: Values
     _classes: Values
-    _pairs: Pairs
-    _indptr: Offsets
-    _codes: Codes
-    _row_task: Codes
+    _rows: Rows
+    _n_labels: int
     _n_missing: int
     _n_repeats: int
     _repeats_kept: bool
@@ -64,13 +64,17 @@ class LabelMatrix:
         return assemble(layouts.from_frame(frame, (task, worker, label)), classes, duplicates)
 
     @classmethod
-    def from_dense(cls, array: Any, missing: Any = -1, classes: Any = None) -> "LabelMatrix":
+    def from_dense(
+        cls, array: Any, missing: Any = -1, classes: Any = None, *, counts: Any = None
+    ) -> "LabelMatrix":
         """From a tasks x workers array. `missing`, NaN, None and masked cells are blank.
 
         A frame's index and columns name the tasks and workers; otherwise their positions do.
+        With `counts`, row t stands for counts[t] equal tasks in a fit, and still gets one answer.
         """
-        triples = layouts.from_dense(array, missing, warn=classes is None)
-        return assemble(triples, classes, "keep")
+        dense = read_dense(array, missing, classes, counts)
+        fields = {f"_{name}": value for name, value in dense._asdict().items()}
+        return LabelMatrix._from_fields(**fields, _n_missing=0, _n_repeats=0, _repeats_kept=True)
 
     @classmethod
     def from_sparse(
@@ -96,18 +100,22 @@ class LabelMatrix:
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
         """New arrays (indptr, workers, labels), coded by position in tasks, workers and classes."""
-        lengths = np.zeros(self.n_tasks, np.int64)
-        lengths[self._row_task] = np.diff(self._indptr)
-        indptr = np.concatenate([[0], np.cumsum(lengths)])
-        shift = np.zeros(self.n_tasks, np.int64)
-        shift[self._row_task] = self._indptr[:-1] - indptr[self._row_task]
-        codes = self._codes[np.arange(self.n_labels) + np.repeat(shift, lengths)]
-        return indptr, self._pairs.worker[codes], self._pairs.label[codes]
+        require_memory(12 * self._n_labels, f"{self._n_labels:,} labels")
+        pairs, rows = self._pairs, self._rows
+        indptr, codes = csr.take(rows.indptr, rows.codes, rows.of_task)
+        return indptr, expanded(pairs.worker, codes), expanded(pairs.label, codes)
 
     @property
     def tasks(self) -> Values:
         """The task identifiers, in order of first appearance."""
+        self._tasks = as_array(self._tasks)
         return read_only(self._tasks)
+
+    @property
+    def counts(self) -> Offsets:
+        """How many tasks each stands for: 1, unless `from_dense` was given counts."""
+        given = self._rows.task_counts
+        return np.ones(self.n_tasks, np.int64) if given is None else given.astype(np.int64)
 
     @property
     def workers(self) -> Values:
@@ -134,7 +142,7 @@ class LabelMatrix:
     @property
     def n_labels(self) -> int:
         """The labels that vote."""
-        return len(self._codes)
+        return self._n_labels
 
     @property
     def n_missing(self) -> int:
@@ -145,6 +153,10 @@ class LabelMatrix:
     def n_repeats(self) -> int:
         """The rows in which a worker labelled a task again, whether or not they were kept."""
         return self._n_repeats
+
+    @property
+    def _pairs(self) -> Pairs:
+        return self._rows.pairs
 
     @classmethod
     def _from_fields(cls, **fields: Any) -> Self:
@@ -163,7 +175,7 @@ class LabelMatrix:
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         for name, value in {**(state[0] or {}), **state[1]}.items():
-            setattr(self, name, realigned(value))
+            setattr(self, name, value.realigned() if name == "_rows" else realigned(value))
 
     def __repr__(self) -> str:
         sizes = [
@@ -174,6 +186,8 @@ class LabelMatrix:
         ]
         sizes += [counted(self._n_repeats, "repeat")] * bool(self._n_repeats)
         sizes += [f"{self._n_missing:,} missing"] * bool(self._n_missing)
+        if self._rows.task_counts is not None:
+            sizes += [f"standing for {counted(int(self._rows.task_counts.sum()), 'task')}"]
         return f"<LabelMatrix: {', '.join(sizes)}>"
 
 
@@ -190,19 +204,12 @@ class Sizes(NamedTuple):
 
 
 def sizes_of(votes: LabelMatrix) -> Sizes:
-    n_blank, n_kept = votes.n_tasks - len(votes._row_task), votes.n_repeats * votes._repeats_kept
+    n_blank, n_kept = votes._rows.n_blank, votes.n_repeats * votes._repeats_kept
     return Sizes(votes.n_labels, votes.n_tasks, n_blank, votes.n_missing, votes.n_repeats, n_kept)
 
 
 def as_label_matrix(votes: Any) -> LabelMatrix:
     return votes if isinstance(votes, LabelMatrix) else LabelMatrix.from_frame(votes)
-
-
-def declared_classes(classes: Any) -> Values:
-    column = encode_column(classes, "class")
-    if len(column.values) != len(column.codes):
-        raise ValueError(f"classes must be distinct and not missing: {preview(column.values)}")
-    return column.values
 
 
 def assemble(
@@ -218,77 +225,21 @@ def assemble(
     classes, class_of = order_classes(label, classes)
     pairs, codes = number_pairs(worker, label.codes, class_of, len(classes))
     del label  # at a hundred million rows, its memory matters to the next step
-    rows = csr.build(task.codes, codes, len(task.values), pairs.size)
-    n_missing, n_repeats = len(codes) - len(rows[1]), csr.count_repeats(rows[0], rows[1], pairs)
+    rows = build_rows(task.codes, codes, len(task.values), pairs)
+    n_missing = len(codes) - len(rows.codes)
+    n_repeats = csr.count_repeats(rows.indptr, rows.codes, pairs)
     if n_repeats and duplicates != "keep":
         pairs, codes = _without_repeats(task, worker.values, pairs, codes, duplicates)
-        rows = csr.build(task.codes, codes, len(task.values), pairs.size)
+        rows = build_rows(task.codes, codes, len(task.values), pairs)
     return LabelMatrix._from_fields(
         _tasks=task.values,
         _workers=worker.values,
         _classes=classes,
-        _pairs=pairs,
-        _indptr=rows[0],
-        _codes=rows[1],
-        _row_task=rows[2],
+        _rows=rows,
+        _n_labels=len(rows.codes),
         _n_missing=n_missing,
         _n_repeats=n_repeats + n_dropped,
         _repeats_kept=duplicates == "keep",
-    )
-
-
-def order_classes(label: Column, declared: Any) -> tuple[Values, Codes]:
-    """The classes, and the class of each label code: -1 for a missing label."""
-    if declared is None:
-        order = sort_order(label.values)
-        classes, class_of = label.values[order], order.argsort().astype(np.int32)
-    else:
-        classes = declared_classes(declared)
-        index = index_of(classes)
-        values = to_list(label.values)
-        if unknown := [value for value in values if value not in index]:
-            raise ValueError(
-                f"the label {preview(unknown)} is not among the classes {preview(classes, 20)}"
-            )
-        class_of = np.array([index[value] for value in values], np.int32)
-    if label.present is not None:
-        class_of, of_present = np.full(len(label.present), -1, np.int32), class_of
-        class_of[label.present] = of_present
-    return classes, class_of
-
-
-def number_pairs(
-    worker: Column, labels: Codes, class_of: Codes, n_classes: int
-) -> tuple[Pairs, Codes]:
-    """The pairs that occur, and each row's pair: -1 for a missing label."""
-    n_workers = len(worker.values)
-    if n_workers * n_classes <= min(4 * len(labels) + 2**16, MAX_COUNT):
-        return csr.number_pairs(worker.codes, labels, class_of, n_workers, n_classes), worker.codes
-    classes = class_of[labels]
-    given = classes >= 0
-    keys, codes, counts = np.unique(
-        pair_keys(worker.codes[given], classes[given], n_classes),
-        return_inverse=True,
-        return_counts=True,
-    )
-    classes[given] = codes
-    return pairs_from_keys(keys, counts, n_workers, n_classes), classes
-
-
-def pair_keys(workers: Values, labels: Values, n_classes: int) -> Offsets:
-    """One number for each (worker, class), in the order that pairs are sorted in."""
-    return workers.astype(np.int64) * n_classes + labels
-
-
-def pairs_from_keys(keys: Values, counts: Values, n_workers: int, n_classes: int) -> Pairs:
-    """From sorted `pair_keys`."""
-    workers, labels = np.divmod(keys, max(n_classes, 1))
-    return Pairs(
-        workers.astype(np.int32),
-        labels.astype(np.int32),
-        counts.astype(float),
-        n_workers,
-        n_classes,
     )
 
 

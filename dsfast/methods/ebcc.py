@@ -1,11 +1,13 @@
 """Enhanced Bayesian classifier combination (Li, Rubinstein and Cohn, 2019)."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._core.shard import Counts, Pairs, Shard
+from .._utils.memory import require_memory
 from .._utils.types import Floats, Offsets
 from ..em import options
 from ..em.method import Fit, Run, count_correct, only_tasks, start_from_votes
@@ -59,9 +61,19 @@ class EBCC(RestartedMethod, TableMethod):
         return run.finish(correct=count_correct(shards), confusion=counts, votes=run.votes)
 
     def random_start(self, shards: Shards, rng: "np.random.Generator", ranks: Offsets) -> Run:
-        draws = rng.standard_exponential((len(ranks), self.n_subtypes, shards.pairs.n_classes))
+        """Each task draws how its classes divide, and a row takes the mean of its tasks' draws."""
+        from scipy import sparse
+
+        rows, order, shape = shards.rows, ranks.argsort(), (self.n_subtypes, shards.pairs.n_classes)
+        n_tasks = shards.n_tasks + shards.n_blank
+        require_memory(16 * n_tasks * prod(shape), f"the start of ebcc on {n_tasks:,} tasks")
+        row = rows.of_task[order]
+        row = row if rows.task_counts is None else row.repeat(rows.task_counts[order].astype(int))
+        draws = rng.standard_exponential((n_tasks, *shape))
         draws /= draws.sum(axis=1, keepdims=True)
-        return self._start(shards, shards.given_start or "random", draws, ranks)
+        entries = 1 / np.bincount(row)[row], (row, np.arange(n_tasks))
+        splits = sparse.csr_array(entries) @ draws.reshape(n_tasks, -1)
+        return self._start(shards, shards.given_start or "random", splits.reshape(-1, *shape))
 
     def iterate(self, shards: Shards, run: _EBCCRun) -> float:
         table = run.counts.by_pair
@@ -94,12 +106,14 @@ class EBCC(RestartedMethod, TableMethod):
         if shards.previous:
             shares += shards.previous["confusion"].by_state[: shares.size].reshape(shares.shape)
         shares /= shares.sum(axis=1, keepdims=True)
-        return self._start(shards, init, shares, np.zeros(len(shards.tasks), np.int64))
+        return self._start(
+            shards, init, np.broadcast_to(shares, (shards.rows.size, *shares[0].shape))
+        )
 
-    def _start(self, shards: Shards, init: str, splits: Floats, index: Offsets) -> _EBCCRun:
-        """Each task's classes divide among their subtypes as splits[index[task]]."""
+    def _start(self, shards: Shards, init: str, splits: Floats) -> _EBCCRun:
+        """Each row's classes divide among their subtypes as splits[row]."""
         votes = only_tasks(shards.pairs, shards.sum(_core.kernels.count_correct).by_state)
-        states = shards.with_previous("confusion", shards.sum(_count_split, splits, index))
+        states = shards.with_previous("confusion", shards.sum(_count_split, splits))
         return _EBCCRun(init, states, shards.with_previous("votes", votes))
 
     def _prior(self, states: Counts, votes: Counts) -> tuple[Floats, float]:
@@ -119,10 +133,9 @@ class EBCC(RestartedMethod, TableMethod):
         return shards.with_previous("confusion", counts)
 
 
-def _count_split(shard: Shard, splits: Floats, index: Offsets) -> Counts:
-    start = splits[index[shard.task]] * shard.proba[shard.task, None, :]
-    rows = np.arange(len(start), dtype=np.int32)
-    return _core.kernels.count_classes(shard, start.reshape(len(start), -1), rows)
+def _count_split(shard: Shard, splits: Floats) -> Counts:
+    start = splits[shard.first : shard.first + shard.size] * shard.proba[:, None, :]
+    return _core.kernels.count_classes(shard, np.ascontiguousarray(start).reshape(shard.size, -1))
 
 
 def _dirichlet(prior: Floats, counts: Floats) -> tuple[Floats, float]:

@@ -75,7 +75,7 @@ class _GLADRun(Run):
 
 
 def _usual_easiness(shard: Shard) -> Floats:
-    return np.ones(len(shard.task))
+    return np.ones(shard.size)
 
 
 def _ability(stats: Stats) -> Floats:

@@ -8,7 +8,7 @@ from .. import _core
 from .._utils.checks import aligned, distributions, probabilities
 from .._utils.types import Floats
 from .._utils.values import index_of, preview, to_list
-from ..em.local import blank_posteriors, local_shards, require_room
+from ..em.local import blank_posteriors, require_room, rows_to_fit
 from ..em.shards import LocalShards, Progress
 from ..labels.gold import encode_gold, impose_gold
 from ..labels.matrix import LabelMatrix, as_label_matrix, sizes_of
@@ -49,24 +49,32 @@ def aggregate(
     votes = as_label_matrix(votes)
     options.update(max_iter=max_iter, tol=tol, init=init if isinstance(init, str) else None)
     chosen = create_method(method, options, votes.classes)
-    require_room(chosen, votes._pairs, votes.n_tasks)
-    gold_codes, gold_notes = encode_gold(gold, votes.tasks, votes.classes)
-    proba = blank_posteriors(votes, votes.n_classes)
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of (iteration, max_iter), not {progress!r}")
-    given_start = None
+    gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
+    given_start = start = None
     if init is not None and not isinstance(init, str):
         if not chosen.takes_start:
             raise TypeError(f"the method {method!r} has a start of its own, so it takes no init")
         given_start = "model" if isinstance(init, Model) else "given"
-    shards = local_shards(votes, gold_codes, proba, given_start, progress)
-    if given_start:
-        _write_start(init, votes, shards)
-        impose_gold(proba, gold_codes)
+        start = _checked_start(init, votes)
+    if isinstance(start, np.ndarray) and start.ndim == 2:  # equal tasks may then start apart
+        rows = votes._rows.split(np.arange(votes.n_tasks))
+    else:
+        rows = rows_to_fit(chosen, votes, gold_codes)
+    require_room(chosen, rows.pairs, rows.size)
+    proba = blank_posteriors(rows, votes.n_classes)
+    names: Any = {"tasks": votes._tasks, "workers": votes.workers}
+    shards = LocalShards(
+        rows, gold_codes, proba, given_start=given_start, progress=progress, **names
+    )
+    if start is not None:
+        _write_start(start, votes, shards, proba)
+        impose_gold(proba, None if gold_codes is None else rows.by_row(gold_codes))
     with shards.threads(n_threads):
         model, fit = fit_model(chosen, shards, votes.classes)
     notes = notes_on_labels(sizes_of(votes)) + gold_notes
-    return Result(votes, proba, gold_codes, model, fit, notes)
+    return Result(votes._tasks, rows, proba, gold_codes, model, fit, notes)
 
 
 aggregate.__doc__ = (aggregate.__doc__ or "").format(
@@ -79,29 +87,35 @@ aggregate.__doc__ = (aggregate.__doc__ or "").format(
 )
 
 
-def _write_start(init: Any, votes: LabelMatrix, shards: LocalShards) -> None:
-    init = aligned(aligned(init, "init", votes.workers), "init", votes.tasks, votes.classes)
+def _checked_start(init: Any, votes: LabelMatrix) -> Model | Floats:
     if isinstance(init, Model):
-        start = _model_start(init, votes)
-    elif (start := probabilities(init, "init")).shape == (votes.n_workers,):
-        if votes.n_classes > 1:
-            even = np.full(votes.n_classes, 1 / votes.n_classes)
-            shards.sum(_core.kernels.one_coin_step, start.clip(TINY, 1 - TINY), even, True)
-        return
-    elif start.ndim == 2:
-        start = distributions(start, "init", shards.proba.shape)
-    else:
+        index = index_of(init.classes)
+        if unknown := [value for value in to_list(votes.classes) if value not in index]:
+            raise ValueError(f"the model given as init lacks the class {preview(unknown)}")
+        return init
+    init = aligned(aligned(init, "init", votes.workers), "init", votes.tasks, votes.classes)
+    start, shape = probabilities(init, "init"), (votes.n_tasks, votes.n_classes)
+    if start.ndim == 2:
+        return distributions(start, "init", shape)
+    if start.shape != (votes.n_workers,):
         raise ValueError(
-            f"init must have the shape {shards.proba.shape} of tasks x classes, or hold "
+            f"init must have the shape {shape} of tasks x classes, or hold "
             f"{votes.n_workers} workers' accuracies, not the shape {start.shape}"
         )
-    shards.proba[votes._row_task] = start[votes._row_task]
+    return start
 
 
-def _model_start(model: Model, votes: LabelMatrix) -> Floats:
-    index = index_of(model.classes)
-    if unknown := [value for value in to_list(votes.classes) if value not in index]:
-        raise ValueError(f"the model given as init lacks the class {preview(unknown)}")
-    start = model.predict(votes).proba[:, [index[value] for value in to_list(votes.classes)]]
-    start += TINY  # all of a task's probability may lie on classes that these labels lack
-    return start / start.sum(axis=1, keepdims=True)
+def _write_start(
+    start: Model | Floats, votes: LabelMatrix, shards: LocalShards, proba: Floats
+) -> None:
+    if isinstance(start, Model):
+        index = index_of(start.classes)
+        columns = [index[value] for value in to_list(votes.classes)]
+        # All of a task's probability may lie on classes that these labels lack.
+        scored = start._score(votes, shards.rows)[:-1, columns] + TINY
+        proba[:-1] = scored / scored.sum(axis=1, keepdims=True)
+    elif start.ndim == 2:
+        proba[:-1] = shards.rows.by_row(start)
+    elif votes.n_classes > 1:
+        even = np.full(votes.n_classes, 1 / votes.n_classes)
+        shards.sum(_core.kernels.one_coin_step, start.clip(TINY, 1 - TINY), even, True)

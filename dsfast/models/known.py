@@ -10,7 +10,7 @@ from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from ..em.options import checked_prior
 from ..labels.layouts import identifiers
-from ..labels.matrix import declared_classes, pairs_from_keys
+from ..labels.pairs import declared_classes, pairs_from_keys
 from ..methods import create_method
 from ..methods.dawid_skene import correct_of
 from .model import Model

@@ -14,11 +14,12 @@ from .._utils.checks import is_missing, offers, real_number
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from .._utils.values import counted, index_of, lookalike, preview, read_only, to_list
-from ..em.local import blank_posteriors, require_room
+from ..em.local import blank_posteriors, require_room, rows_to_fit
 from ..em.method import Method, run_method
 from ..em.stats import Stats, worker_accuracy
 from ..labels.gold import encode_gold
-from ..labels.matrix import as_label_matrix
+from ..labels.matrix import LabelMatrix, as_label_matrix
+from ..labels.rows import Rows
 from . import file
 from .prediction import Answer, Prediction
 from .update import batch_shards
@@ -77,19 +78,8 @@ class Model:
     def predict(self, votes: Any) -> Prediction:
         """Score the tasks of a LabelMatrix or a frame. A new worker counts as a typical one."""
         votes = as_label_matrix(votes)
-        n_classes = len(self._classes)
-        require_memory(8 * len(votes._tasks) * n_classes, "the probabilities")
-        proba = blank_posteriors(votes, n_classes)
-        (self._scorer or self._prepare()).score_rows(
-            to_list(votes._workers),
-            to_list(votes._classes),
-            votes._pairs,
-            votes._indptr,
-            votes._codes,
-            votes._row_task,
-            proba,
-        )
-        return Prediction(votes, self._classes, proba, None, self._silent)
+        proba = self._score(votes, votes._rows)
+        return Prediction(votes._tasks, votes._rows, self._classes, proba, None, self._silent)
 
     def predict_one(self, workers: Any, labels: Any) -> Answer:
         """Score one task, given its workers and their labels. This is the fastest way."""
@@ -104,18 +94,20 @@ class Model:
     ) -> "Model":
         """A new model that has also learnt from these new tasks, and from any new workers.
 
-        `forget` is the share of the earlier evidence to drop first, from 0 to 1.
+        `forget` is the share of the earlier evidence to drop first, from 0 to 1. A worker leaves
+        the model once less than a millionth of a label is left of them.
         """
         votes = as_label_matrix(votes)
         keep = 1 - real_number(forget, "forget", 0, 1)
-        gold_codes, notes = encode_gold(gold, votes.tasks, self._classes)
+        gold_codes, notes = encode_gold(gold, votes._tasks, self._classes)
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        proba = self.predict(votes).proba  # which also checks the workers and the labels
         method, stats = self._method.for_update(self._pairs, self._stats)
+        rows = rows_to_fit(method, votes, gold_codes)
+        proba = self._score(votes, rows)  # which also checks the workers and the labels
         parts = self._workers, self._classes, self._pairs, stats, method.identifiers
-        shards = batch_shards(*parts, keep, votes, gold_codes, proba)
-        require_room(method, shards.pairs, votes.n_tasks)
+        shards = batch_shards(*parts, keep, votes, rows, gold_codes, proba)
+        require_room(method, shards.pairs, rows.size)
         with shards.threads(n_threads):
             fit = run_method(method, shards)
         return Model(method, shards.workers, self._classes, shards.pairs, fit.stats)
@@ -123,6 +115,16 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, atomically. `dsfast.load` reads it."""
         file.save(path, self._method, self._workers, self._classes, self._pairs, self._stats)
+
+    def _score(self, votes: LabelMatrix, rows: Rows) -> Floats:
+        """[row, class], for any arrangement of the votes' rows."""
+        n_classes = len(self._classes)
+        require_memory(8 * len(rows.indptr) * n_classes, "the probabilities")
+        proba = blank_posteriors(rows, n_classes)
+        (self._scorer or self._prepare()).score_rows(
+            to_list(votes._workers), to_list(votes._classes), *rows[:3], proba
+        )
+        return proba
 
     def _without_labels(self) -> Answer:
         n_classes = len(self._classes)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from .._utils.checks import one_of
 from .._utils.types import Floats
-from ..em.local import local_shards
+from ..em.shards import LocalShards
 from ..labels.matrix import as_label_matrix
 from ..methods.projected_em import check_moments, moment_start
 
@@ -25,6 +25,6 @@ def estimate_moments(votes: Any, *, form: str = "u_statistic") -> Moments:
     """
     unbiased = one_of(form, "form", ["u_statistic", "plug_in"]) == "u_statistic"
     votes = as_label_matrix(votes)
-    share, accuracy = moment_start(local_shards(votes), unbiased)
+    share, accuracy = moment_start(LocalShards(votes._rows), unbiased)
     check_moments(share, stacklevel=3)
     return Moments(share, accuracy)

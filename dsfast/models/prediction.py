@@ -1,15 +1,17 @@
 """The answers for a set of tasks."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.score import decide
 from .._utils.extras import import_extra
+from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats, Values
-from .._utils.values import counted, read_only, to_list
+from .._utils.values import as_array, counted, expanded, read_only, to_list
 from ..labels.gold import impose_gold
-from ..labels.matrix import LabelMatrix
+from ..labels.rows import Rows
 
 
 class Answer(NamedTuple):
@@ -34,38 +36,63 @@ class Prediction:
     proba : float64[task, class]
     """
 
-    __slots__ = ("classes", "confidence", "labels", "proba", "tasks", "tied")
-    tasks: Values
-    classes: Values
-    labels: Values
-    confidence: Floats
-    tied: Flags
-    proba: Floats
-
     def __init__(
         self,
-        votes: LabelMatrix,
+        tasks: Values | range,
+        rows: Rows,
         classes: Values,
         proba: Floats,
         gold: Codes | None = None,
         silent: Floats | None = None,
     ) -> None:
-        """`silent` holds the probabilities of a task without labels, where a method has some."""
-        self.tasks, self.classes, self.proba = votes.tasks, read_only(classes), proba
+        """`proba` is from `blank_posteriors`. The fields by task are built when they are read.
+
+        `silent` holds the probabilities of a task without labels, where a method has some.
+        """
+        self._tasks, self._classes, row, n_blank = tasks, classes, rows.of_task, rows.n_blank
         if silent is not None:
-            proba[np.delete(np.arange(len(proba)), votes._row_task)] = silent
-        if gold is not None:  # exactly, whatever the rounding of the fit
-            impose_gold(proba, gold)
-        winners, self.confidence, self.tied = decide(proba)
-        if len(votes._row_task) == len(proba) or silent is not None:
-            self.labels = classes[winners]
-            return
-        blank = np.ones(len(proba), bool) if gold is None else gold < 0
-        blank[votes._row_task] = False
-        self.confidence[blank] = 0
-        winners[blank] = len(classes)
-        choices = np.fromiter([*to_list(classes), None], object) if blank.any() else classes
-        self.labels = choices[winners]
+            proba[-1] = silent
+        if gold is not None:
+            if len(lone := np.flatnonzero((gold >= 0) & (row == rows.size))):  # which need rows
+                row, n_blank = row.copy(), n_blank - len(lone)
+                row[lone] = np.arange(len(lone)) + len(proba)
+                proba = np.vstack([proba, np.empty((len(lone), len(classes)))])
+            by_row = np.full(len(proba), -1, np.int32)
+            by_row[row] = gold
+            impose_gold(proba, by_row)  # exactly, whatever the rounding of the fit
+        self._row, self._proba = row, proba
+        winners, self._confidence, self._tied = decide(proba)
+        if n_blank and silent is None:
+            self._confidence[rows.size], winners[rows.size] = 0, len(classes)
+            classes = np.fromiter([*to_list(classes), None], object)
+        self._winners, self._choices = winners, classes
+
+    @cached_property
+    def tasks(self) -> Values:
+        return read_only(as_array(self._tasks))
+
+    @cached_property
+    def classes(self) -> Values:
+        return read_only(self._classes)
+
+    @cached_property
+    def labels(self) -> Values:
+        if not len(self._row):
+            return self._choices[:0].copy()
+        return expanded(expanded(self._choices, self._winners), self._row)
+
+    @cached_property
+    def confidence(self) -> Floats:
+        return expanded(self._confidence, self._row)
+
+    @cached_property
+    def tied(self) -> Flags:
+        return expanded(self._tied, self._row)
+
+    @cached_property
+    def proba(self) -> Floats:
+        require_memory(8 * len(self._row) * len(self.classes), "the probabilities")
+        return expanded(self._proba, self._row)
 
     def task_frame(self, *, proba: bool = False) -> Any:
         """A pandas frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
@@ -84,5 +111,5 @@ class Prediction:
         return columns
 
     def __repr__(self) -> str:
-        sizes = f"{counted(len(self.tasks), 'task')}, {counted(len(self.classes), 'class')}"
+        sizes = f"{counted(len(self._tasks), 'task')}, {counted(len(self.classes), 'class')}"
         return f"<Prediction: {sizes}>"

@@ -1,5 +1,6 @@
 """What a fit returns."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from .._utils.extras import import_extra
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import counted
 from ..em.method import Fit
-from ..labels.matrix import LabelMatrix, Sizes
+from ..labels.matrix import Sizes
+from ..labels.rows import Rows
 from .model import Model
 from .prediction import Prediction
 
@@ -32,13 +34,16 @@ class FitSummary:
         self.model = model
         self.method: str = model.method
         self.workers: Values = model.workers
-        self.classes: Values = model.classes
         self.accuracy: Floats = model.accuracy
         self.n_iter: int = fit.n_iter
         self.converged: bool = fit.converged
         self.history: Floats = np.array(fit.history, float)
         self.init: str = fit.init
         self.notes: tuple[str, ...] = (*notes, *fit.notes)
+
+    @cached_property
+    def classes(self) -> Values:
+        return self.model.classes
 
     def worker_frame(self) -> Any:
         """A pandas frame of worker, n_labels and accuracy."""
@@ -74,19 +79,20 @@ class Result(Prediction, FitSummary):
 
     def __init__(
         self,
-        votes: LabelMatrix,
+        tasks: Values | range,
+        rows: Rows,
         proba: Floats,
         gold: Codes | None,
         model: Model,
         fit: Fit,
         notes: list[str],
     ) -> None:
-        Prediction.__init__(self, votes, votes.classes, proba, gold, model._silent)
+        Prediction.__init__(self, tasks, rows, model.classes, proba, gold, model._silent)
         FitSummary.__init__(self, model, fit, notes)
 
     def __repr__(self) -> str:
         ties = int(self.tied.sum())
-        return self._describe(counted(len(self.tasks), "task") + f" ({ties:,} tied)" * bool(ties))
+        return self._describe(counted(len(self._tasks), "task") + f" ({ties:,} tied)" * bool(ties))
 
 
 def notes_on_labels(sizes: Sizes) -> list[str]:

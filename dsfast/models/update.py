@@ -6,10 +6,12 @@ import numpy as np
 
 from .._core.shard import Counts, Pairs
 from .._utils.types import Codes, Floats, Values
-from .._utils.values import index_of, to_array, to_list
+from .._utils.values import expanded, index_of, to_array, to_list
 from ..em.shards import LocalShards
 from ..em.stats import Stats, sum_by_worker
-from ..labels.matrix import LabelMatrix, pair_keys, pairs_from_keys
+from ..labels.matrix import LabelMatrix
+from ..labels.pairs import pair_keys, pairs_from_keys
+from ..labels.rows import Rows
 
 
 def batch_shards(
@@ -20,6 +22,7 @@ def batch_shards(
     identifiers: tuple[str, ...],
     keep: float,
     votes: LabelMatrix,
+    rows: Rows,
     gold: Codes | None,
     proba: Floats,
 ) -> LocalShards:
@@ -30,14 +33,18 @@ def batch_shards(
     alive = is_present[old.worker] & (keep * old.count > 1e-100)
     index, class_index = index_of(workers), index_of(classes)
     worker_at = np.array([index.setdefault(w, len(index)) for w in to_list(votes.workers)], int)
+    n_new = len(index) - old.n_workers
+    stays = np.append(is_present | (keep == 1), np.ones(n_new, bool))
+    stays[worker_at] = True  # the others leave, or updates would grow slower for ever
+    renumbered, n_workers = stays.cumsum() - 1, int(stays.sum())
+    worker_at = renumbered[worker_at]
     class_at = np.array([class_index.get(label, -1) for label in to_list(votes.classes)], int)
-    old_keys = pair_keys(old.worker[alive], old.label[alive], n_classes)
+    old_keys = pair_keys(renumbered[old.worker[alive]], old.label[alive], n_classes)
     new_keys = pair_keys(worker_at[new.worker], class_at[new.label], n_classes)
     keys, at = np.unique(np.concatenate([old_keys, new_keys]), return_inverse=True)
     old_at, new_at = np.split(at.astype(np.int32), [len(old_keys)])
     counts = np.bincount(at, np.concatenate([keep * old.count[alive], new.count]), len(keys))
-    pairs = pairs_from_keys(keys, counts, len(index), n_classes)
-    n_new = len(index) - old.n_workers
+    pairs = pairs_from_keys(keys, counts, n_workers, n_classes)
 
     def carried(name: str, statistic: Any) -> Any:
         if isinstance(statistic, Counts):
@@ -45,21 +52,19 @@ def batch_shards(
             by_pair[old_at] = keep * statistic.by_pair[alive]
             return Counts(by_pair, keep * statistic.by_state)
         if np.ndim(statistic):
-            return np.append(
-                (1 if name in identifiers else keep) * is_present * statistic, np.zeros(n_new)
-            )
+            faded = (1 if name in identifiers else keep) * is_present * statistic
+            return np.append(faded, np.zeros(n_new))[stays]
         return keep * statistic
 
     return LocalShards(
-        pairs,
-        (votes._indptr, new_at[votes._codes], votes._row_task),
+        rows._replace(pairs=pairs, codes=expanded(new_at, rows.codes)),
         gold,
         proba,
-        tasks=votes.tasks,
-        workers=to_array(list(index)) if n_new else workers,
+        tasks=votes._tasks,
+        workers=(to_array(list(index)) if n_new else workers)[stays],
         previous={name: carried(name, statistic) for name, statistic in stats.items()},
-        own_labels=np.bincount(worker_at, new.worker_count, len(index)).astype(float),
-        start_weights=np.append(_start_weights(old, stats, keep), np.ones(n_new)),
+        own_labels=np.bincount(worker_at, new.worker_count, n_workers).astype(float),
+        start_weights=np.append(_start_weights(old, stats, keep), np.ones(n_new))[stays],
     )
 
 

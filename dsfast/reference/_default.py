@@ -75,7 +75,8 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any =
     q = (1 - tier_share) * plain.q + tier_share * tiered.q
     votes = data.tally(e * _vote_weights(data, plain.accuracy, e))
     q = _blend(data, q, votes, caution, smoothing=caution * misfit / (misfit + 0.3))
-    share = min(np.clip(min(extra / 2000, 1) + (coin - best) / 10, 0, 1), extra / data.n_tasks)
+    benefit = min(extra / 2000, 1) if (data.worker_size > 0).sum() > 2 else 0
+    share = min(np.clip(benefit + (coin - best) / 10, 0, 1), extra / data.n_tasks)
     has_lost_a_class = (sharp.sum(axis=0) < 0.1 * shares.sum(axis=0)).any()
     is_demoted = data.right(plain.z - sharp) > 0.25 * (data.worker_size + 15)
     if (

@@ -202,11 +202,29 @@ def test_a_worker_who_has_faded_is_new_again(method, tmp_path):
         model = model.update(parse("a=x b=x | a=y b=y"), forget=0.9)
     model.save(tmp_path / "model")
     model = dsfast.load(tmp_path / "model")
-    assert np.isnan(model.accuracy[2])
+    assert model.workers.tolist() == ["a", "b"]
     assert np.isfinite(model.confusion).all()
     assert model.predict_one(["old"], ["x"]).proba == pytest.approx(
         model.predict_one(["new"], ["x"]).proba
     )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_that_forgets_stops_growing(method):
+    def batch(day):
+        tasks, workers, labels, _ = random_triples(day)
+        return dsfast.LabelMatrix.from_triples(
+            tasks, np.where(workers < 2, workers, workers + 100 * day), labels
+        )
+
+    model = dsfast.aggregate(batch(0), method).model
+    for day in range(1, 25):
+        model = model.update(batch(day), forget=0.9)
+    assert len(model.workers) <= 2 + 10 * 8
+    regulars = np.isin(model.workers, [0, 1])
+    assert regulars[:2].all()
+    assert model._pairs.worker_count[regulars].min() > 10
+    assert np.isfinite(model.predict(batch(24)).proba).all()
 
 
 def test_workers_and_labels_come_in_order():

@@ -8,11 +8,12 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
 from .decide cimport floored, normalise, smooth, tie_level, winner
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
-from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, gold_of, proba_of
+from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, proba_of
 from .vector cimport *
 
 cnp.import_array()
 
+include "counting.pxi"
 include "posteriors.pxi"
 include "table_step.pxi"
 include "vote_step.pxi"

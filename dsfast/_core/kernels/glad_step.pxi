@@ -51,7 +51,7 @@ cdef double infer_classes(
             )
         ds_softmax(q, rows.n_classes)
         for k in range(rows.n_classes):
-            change += fabs(q[k] - proba_of(rows, row)[k])
+            change += count_of(rows, row) * fabs(q[k] - proba_of(rows, row)[k])
             proba_of(rows, row)[k] = q[k]
     return change / 2
 
@@ -75,7 +75,7 @@ def glad_step(Shard shard, easinesses, abilities, double max_step, bint infer):
     cdef double* scale = q + rows.n_classes
     cdef double* right = scale + rows.size
     cdef int64_t e, pair, w
-    cdef double p, information, total = 0, change = 0
+    cdef double p, information, count, total = 0, change = 0
     with nogil:
         if max_step > 0:
             chances(&rows, ability, easiness, scale, right)
@@ -84,12 +84,13 @@ def glad_step(Shard shard, easinesses, abilities, double max_step, bint infer):
         if infer:
             change = infer_classes(&rows, ability, scale, q)
         for row in range(rows.size):
-            total += easiness[row]
+            count = count_of(&rows, row)
+            total += count * easiness[row]
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 pair, p = rows.codes[e], right[e - rows.indptr[0]]
-                information = p * (1 - p) * scale[row] * scale[row]
+                information = count * p * (1 - p) * scale[row] * scale[row]
                 w = rows.worker[pair]
-                target[w] += (proba_of(&rows, row)[rows.label[pair]] - p) * scale[row]
+                target[w] += count * (proba_of(&rows, row)[rows.label[pair]] - p) * scale[row]
                 target[w] += information * ability[w]
                 informed[w] += information
     return targets, informations, total, change

@@ -11,7 +11,6 @@
 # A block of tasks is weighed, then updated, then counted. Each of those loops fits in the
 # registers, and no task waits for the divisions of the one before.
 cdef enum:
-    BLOCK_ROWS = 32
     BLOCK_RUNS = 64
 
 
@@ -188,12 +187,15 @@ cdef void weigh_block(
         if loo.skews.table != NULL:
             total /= row_sum(prior, width)
         row_copy(loo.block + i * width, r, width)
-        product = add_likelihood(job, product, total)
+        if rows.count == NULL:
+            product = add_likelihood(job, product, total)
+        else:
+            add_likelihoods(job, total, rows.count[row])
     job.product = product
 
 
 cdef double update_block(
-    Row* kind, Pass* job, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size
+    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size
 ) noexcept nogil:
     """Replace each task's z. Returns how far they moved."""
     cdef Row local_sum, local_change
@@ -207,32 +209,10 @@ cdef double update_block(
         row_update(
             z + i * width, by_state, change, loo.block + i * width,
             (1 - loo.start_share) / loo.sums[i], loo.starts + loo.pattern[first + i] * width,
-            loo.start_share, width,
+            loo.start_share, count_of(&rows, first + i), width,
         )
     row_add(job.by_state, by_state, width)
     return row_sum(change, width)
-
-
-cdef void count_block(
-    Row* kind, Rows rows, double* counts, const double* z, Py_ssize_t row, Py_ssize_t stop,
-    Py_ssize_t any_width,
-) noexcept nogil:
-    cdef Row[4] local_z
-    cdef Py_ssize_t g, width = fixed_width(kind, any_width)
-    cdef double* q = <double*>&local_z[0]
-    while row < stop:
-        if Row is AnyRow:
-            scatter(kind, <One*>NULL, &rows, row, counts, z + row * width, width)
-        else:
-            if Row is not Row16 and row + 4 <= stop and are_alike(&rows, row, 4):
-                for g in range(4):
-                    row_copy(q + g * width, z + (row + g) * width, width)
-                scatter(kind, <Four*>NULL, &rows, row, counts, q, width)
-                row += 4
-                continue
-            row_copy(q, z + row * width, width)
-            scatter(kind, <One*>NULL, &rows, row, counts, q, width)
-        row += 1
 
 
 cdef double leave_one_out_rows(Row* kind, Rows rows, Pass* job, LeaveOneOut loo) noexcept nogil:
@@ -241,8 +221,10 @@ cdef double leave_one_out_rows(Row* kind, Rows rows, Pass* job, LeaveOneOut loo)
     while first < rows.size:
         size = min(<Py_ssize_t>BLOCK_ROWS, rows.size - first)
         weigh_block(kind, rows, job, loo, first, size)
-        change += update_block(kind, job, loo, first, size)
-        count_block(kind, rows, job.counts, loo.z, first, first + size, job.width)
+        change += update_block(kind, rows, job, loo, first, size)
+        count_block(
+            kind, rows, job.counts, loo.z + first * job.width, first, size, job.width, job.wide
+        )
         first += size
     return change
 
@@ -289,7 +271,7 @@ def leave_one_out_step(
         else:
             change = leave_one_out_rows(<AnyRow*>NULL, shard.rows, &job, loo)
     row_scale(job.by_state, 1 / (1 - start_share), width)
-    sums.log_likelihood = job.log_likelihood + log(job.product)
+    sums.log_likelihood = total_log_likelihood(&job)
     sums.change = change / (1 - start_share) / 2
     return sums
 

@@ -28,7 +28,7 @@ def one_coin_step(Shard shard, accuracy, prior, double write=0, weights=None):
     """One E-step for accuracies inside (0, 1), with `write` and the result as in vote_step."""
     if weights is not None or 0 < write < 1 or shard.pairs.n_classes > FEW_CLASSES:
         return one_coin_by_votes(shard, accuracy, prior, write, weights)
-    if shard.pairs.n_classes == 2:
+    if shard.pairs.n_classes == 2 and shard.counts is None:
         return one_coin_by_odds(shard, accuracy, prior, write == 1)
     return one_coin_by_table(shard, accuracy, prior, write == 1)
 
@@ -68,8 +68,8 @@ cdef Counts one_coin_by_votes(Shard shard, accuracy, prior, double write, weight
     cdef double* log_right = doubles(scratch, 2 * n_workers)
     cdef double* log_wrong = log_right + n_workers
     cdef const double* weight = worker_weights(pairs, weights)
+    cdef const double* count = shard.labels_by_pair()
     cdef double all_wrong = 0
-    cdef int64_t e
     for k in range(n_classes):
         doubles(log_prior, n_classes)[k] = log(doubles(prior, n_classes)[k])
     with nogil:
@@ -82,8 +82,7 @@ cdef Counts one_coin_by_votes(Shard shard, accuracy, prior, double write, weight
                 log_wrong[w] *= weight[w]
         for pair in range(pairs.size):
             odds[pair] = log_right[pairs.workers[pair]] - log_wrong[pairs.workers[pair]]
-        for e in range(shard.rows.indptr[0], shard.rows.indptr[shard.rows.size]):
-            all_wrong += log_wrong[pairs.workers[shard.rows.codes[e]]]
+            all_wrong += count[pair] * log_wrong[pairs.workers[pair]]
     cdef Counts sums = vote_step(shard, log_odds, log_prior, write)
     sums.log_likelihood += all_wrong
     return sums
@@ -101,7 +100,9 @@ def moment_sums(Shard shard):
             ones = 0
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 ones += rows.label[rows.codes[e]]
-            add_task_moments(sums, ones, rows.indptr[row + 1] - rows.indptr[row])
+            add_task_moments(
+                sums, ones, rows.indptr[row + 1] - rows.indptr[row], count_of(&rows, row)
+            )
     return moments
 
 

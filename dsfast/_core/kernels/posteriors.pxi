@@ -60,11 +60,11 @@ def count_correct(Shard shard, bint winners_only=False):
     scratch = empty(n_classes, cnp.NPY_FLOAT64)
     cdef double* winners = doubles(scratch, n_classes)
     cdef const double* q
-    cdef double level
+    cdef double level, count
     cdef int64_t e
     with nogil:
         for row in range(rows.size):
-            q = proba_of(&rows, row)
+            q, count = proba_of(&rows, row), count_of(&rows, row)
             if winners_only:
                 level = tie_level(q, n_classes)
                 for k in range(n_classes):
@@ -72,9 +72,9 @@ def count_correct(Shard shard, bint winners_only=False):
                 normalise(winners, n_classes)
                 q = winners
             for k in range(n_classes):
-                by_state[k] += q[k]
+                by_state[k] += count * q[k]
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                correct[rows.codes[e]] += q[rows.label[rows.codes[e]]]
+                correct[rows.codes[e]] += count * q[rows.label[rows.codes[e]]]
     return sums
 
 
@@ -85,7 +85,7 @@ def compare_with_vote(Shard shard):
     votes that it wins. Then the tasks on which some class has more votes than any likeliest one.
     """
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, k, best, n_classes = rows.n_classes, n_overruled = 0
+    cdef Py_ssize_t row, k, best, n_classes = rows.n_classes
     sums = new_table(3, n_classes, True)
     scratch = empty(n_classes, cnp.NPY_INT32)
     cdef double* won = doubles(sums, 3 * n_classes)
@@ -93,16 +93,14 @@ def compare_with_vote(Shard shard):
     cdef double* ties_won = overturned + n_classes
     cdef int32_t* votes = int32s(scratch, n_classes)
     cdef const double* q
-    cdef double level
+    cdef double level, count, n_overruled = 0
     cdef int64_t e, n, agreeing, most, n_top
     cdef bint tied
     with nogil:
         for row in range(rows.size):
-            if row + LOOK_AHEAD < rows.size:
-                ds_prefetch(proba_of(&rows, row + LOOK_AHEAD))
             q, n = proba_of(&rows, row), rows.indptr[row + 1] - rows.indptr[row]
-            best, agreeing = winner(q, n_classes, &tied), 0
-            won[best] += 1
+            best, agreeing, count = winner(q, n_classes, &tied), 0, count_of(&rows, row)
+            won[best] += count
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 agreeing += rows.label[rows.codes[e]] == best
             if 2 * agreeing > n or gold_of(&rows, row) >= 0:
@@ -118,10 +116,32 @@ def compare_with_vote(Shard shard):
             n_top = 0
             for k in range(n_classes):
                 n_top += votes[k] == most
-            ties_won[best] += n_top > 1 and not tied
-            n_overruled += most > agreeing
-            overturned[rows.label[rows.codes[rows.indptr[row]]]] += most == n and agreeing == 0
+            ties_won[best] += count * (n_top > 1 and not tied)
+            n_overruled += count * (most > agreeing)
+            if most == n and agreeing == 0:
+                overturned[rows.label[rows.codes[rows.indptr[row]]]] += count
     return sums[0], sums[1], sums[2], n_overruled
+
+
+cdef void count_rows(
+    Row* kind, Rows rows, const double* posteriors, const int32_t* at, Py_ssize_t n_states,
+    double* block, double* counts, double* by_state,
+) noexcept nogil:
+    cdef Py_ssize_t i, s, size, first = 0, width = fixed_width(kind, row_width(n_states))
+    cdef const double* q
+    while first < rows.size:
+        size = min(<Py_ssize_t>BLOCK_ROWS, rows.size - first)
+        for i in range(size):
+            q = posteriors + (first + i if at == NULL else at[first + i]) * n_states
+            if n_states == width:
+                row_copy(block + i * width, q, width)
+            else:
+                for s in range(n_states):
+                    block[i * width + s] = q[s]
+        for i in range(size):
+            row_add_scaled(by_state, block + i * width, count_of(&rows, first + i), width)
+        count_block(kind, rows, counts, block, first, size, width, block + BLOCK_ROWS * width)
+        first += size
 
 
 def count_classes(Shard shard, source=None, index=None):
@@ -129,27 +149,27 @@ def count_classes(Shard shard, source=None, index=None):
 
     With a source, the posterior of each row is source[index[row]] instead, over any states.
     """
-    if source is None:
-        source, index = shard.proba, shard.task
+    source = shard.proba if source is None else source
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, s, n_states = source.shape[1], width = row_width(n_states)
-    cdef const double* posteriors = doubles(source, len(source) * n_states)
-    cdef const int32_t* at = int32s(index, rows.size)
+    cdef Py_ssize_t n_states = source.shape[1], width = row_width(n_states)
+    cdef const double* q = doubles(source, (rows.size if index is None else len(source)) * n_states)
+    cdef const int32_t* at = NULL if index is None else int32s(index, rows.size)
     cdef Counts sums = new_counts(shard.pairs.size, width, width)
     cdef double* counts = doubles(sums.by_pair, shard.pairs.size * width)
     cdef double* by_state = doubles(sums.by_state, width)
-    scratch = new_table(1, width, True)
-    cdef double* padded = doubles(scratch, width)
-    cdef const double* q
-    cdef int64_t e
+    scratch = new_table(BLOCK_ROWS + 1, width, True)
+    cdef double* block = doubles(scratch, (BLOCK_ROWS + 1) * width)
     with nogil:
-        for row in range(rows.size):
-            q = posteriors + at[row] * n_states
-            if n_states < width:
-                for s in range(n_states):
-                    padded[s] = q[s]
-                q = padded
-            row_add(by_state, q, width)
-            for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                row_add(counts + rows.codes[e] * width, q, width)
+        if width == 2:
+            count_rows(<Row2*>NULL, rows, q, at, n_states, block, counts, by_state)
+        elif width == 4:
+            count_rows(<Row4*>NULL, rows, q, at, n_states, block, counts, by_state)
+        elif width == 6:
+            count_rows(<Row6*>NULL, rows, q, at, n_states, block, counts, by_state)
+        elif width == 8:
+            count_rows(<Row8*>NULL, rows, q, at, n_states, block, counts, by_state)
+        elif width == 12:
+            count_rows(<Row12*>NULL, rows, q, at, n_states, block, counts, by_state)
+        else:
+            count_rows(<AnyRow*>NULL, rows, q, at, n_states, block, counts, by_state)
     return sums

@@ -3,43 +3,42 @@
 # Where tasks have many labels, 64 of them are compared at once, as the bits of a word.
 cdef enum:
     WORD_ROWS = 64
+    ABSENT = 0x7fffffff
 
 
 cdef struct Meeting:
     Py_ssize_t size         # the workers who are compared, each of whom has a slot
-    const int32_t* slot     # [worker], or -1
-    int32_t* given          # [slot]: the class given on this task, or -1
+    const int32_t* slot     # [pair]; `size` for a worker who is not compared
+    int32_t* given          # [slot]: the class given on this task, or ABSENT
     int32_t* present        # the slots on this task
     double* shared          # [slot, slot]
     double* agreed
 
 
-cdef Py_ssize_t read_task(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
+cdef inline Py_ssize_t read_task(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
     """Fill in `given` and `present`, and return its length. Of repeats, the least class counts."""
     cdef Py_ssize_t n = 0
-    cdef int32_t slot, label
+    cdef int32_t slot, before
     cdef int64_t e
     for e in range(rows.indptr[row], rows.indptr[row + 1]):
-        slot, label = meeting.slot[rows.worker[rows.codes[e]]], rows.label[rows.codes[e]]
-        if slot < 0:
-            continue
-        if meeting.given[slot] < 0:
-            meeting.present[n], meeting.given[slot] = slot, label
-            n += 1
-        else:
-            meeting.given[slot] = min(meeting.given[slot], label)
+        # No branch, since who is compared is unpredictable. The others share a last slot.
+        slot = meeting.slot[rows.codes[e]]
+        before = meeting.given[slot]
+        meeting.present[n], meeting.given[slot] = slot, min(before, rows.label[rows.codes[e]])
+        n += before == ABSENT
     return n
 
 
-cdef void meet_in_pairs(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t i, j, a, b, n = read_task(rows, meeting, row)
+cdef void meet_in_pairs(Rows rows, Meeting meeting, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t i, j, a, b, n = read_task(&rows, &meeting, row)
+    cdef double count = count_of(&rows, row)
     for i in range(n):
         a = meeting.present[i]
         for j in range(i, n):
             b = meeting.present[j]
-            meeting.shared[a * meeting.size + b] += 1
-            meeting.agreed[a * meeting.size + b] += meeting.given[a] == meeting.given[b]
-        meeting.given[a] = -1
+            meeting.shared[a * meeting.size + b] += count
+            meeting.agreed[a * meeting.size + b] += count * (meeting.given[a] == meeting.given[b])
+        meeting.given[a] = ABSENT
 
 
 cdef void meet_in_words(
@@ -52,12 +51,15 @@ cdef void meet_in_words(
     for i in range(meeting.size * n_words):
         words[i] = 0
     for row in range(first, stop):
+        if count_of(rows, row) != 1:
+            meet_in_pairs(rows[0], meeting[0], row)
+            continue
         for i in range(read_task(rows, meeting, row)):
             a = meeting.present[i]
             both = 2 * <uint64_t>meeting.given[a] + 1
             for bit in range(n_words):
                 words[a * n_words + bit] |= (both >> bit & 1) << (row - first)
-            meeting.given[a] = -1
+            meeting.given[a] = ABSENT
     for a in range(meeting.size):
         if not words[a * n_words]:
             continue
@@ -73,16 +75,18 @@ cdef void meet_in_words(
 def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
     """For workers with a slot under `size`: the tasks that two share, and those they agree on.
 
-    Each is [slot, slot], where a count for two workers may lie on either side of the diagonal.
+    `slots` is by pair. Each result is [slot, slot], where a count for two workers may lie on
+    either side of the diagonal.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t row, stop, first = 0, n_words = 1 + int(rows.n_classes - 1).bit_length()
     shared, agreed = new_table(size, size, True), new_table(size, size, True)
-    lists, bits = zeros(2 * size, cnp.NPY_INT32) - 1, empty(size * n_words, cnp.NPY_INT64)
-    cdef int32_t* given = int32s(lists, 2 * size)
+    lists, bits = zeros(2 * size + 2, cnp.NPY_INT32), empty(size * n_words, cnp.NPY_INT64)
+    lists[:size] = ABSENT
+    cdef int32_t* given = int32s(lists, 2 * size + 2)
     cdef uint64_t* words = <uint64_t*>int64s(bits, size * n_words)
     cdef Meeting meeting = Meeting(
-        size, int32s(slots, shard.pairs.n_workers), given, given + size,
+        size, int32s(slots, shard.pairs.size), given, given + size + 1,
         doubles(shared, size * size), doubles(agreed, size * size),
     )
     cdef double length
@@ -94,7 +98,7 @@ def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
                 meet_in_words(&rows, &meeting, first, stop, words, n_words)
             else:
                 for row in range(first, stop):
-                    meet_in_pairs(&rows, &meeting, row)
+                    meet_in_pairs(rows, meeting, row)
             first = stop
     return shared, agreed
 
@@ -125,10 +129,10 @@ def check_groups(Shard shard, groups, Py_ssize_t n_groups):
     cdef GroupOnTask* on_task = <GroupOnTask*>(own + n_groups * n_classes)
     cdef GroupOnTask it
     cdef int64_t e
-    cdef double squares, n_others
+    cdef double squares, n_others, count
     with nogil:
         for row in range(rows.size):
-            squares = 0
+            squares, count = 0, count_of(&rows, row)
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 k = rows.label[rows.codes[e]]
                 squares += 2 * votes[k] + 1
@@ -147,11 +151,11 @@ def check_groups(Shard shard, groups, Py_ssize_t n_groups):
                     continue
                 it, on_task[g], own[g * n_classes + k] = on_task[g], GroupOnTask(0, 0, 0), 0
                 n_others = rows.indptr[row + 1] - rows.indptr[row] - it.size
-                alone[g] += it.size > 1 and n_others == 0
-                joined[g] += it.size > 1 and n_others > 0
+                alone[g] += count * (it.size > 1 and n_others == 0)
+                joined[g] += count * (it.size > 1 and n_others > 0)
                 if it.size and n_others > 1:
-                    between[g] += 1 - (it.products - it.squares) / (it.size * n_others)
-                    among[g] += 1 - (squares - 2 * it.products + it.squares - n_others) / (
+                    between[g] += count * (1 - (it.products - it.squares) / (it.size * n_others))
+                    among[g] += count * (1 - (squares - 2 * it.products + it.squares - n_others) / (
                         n_others * (n_others - 1)
-                    )
+                    ))
     return sums[0], sums[1], sums[2], sums[3]

@@ -11,10 +11,6 @@
 cdef double LOG_RANGE = 460.0
 cdef double FLUSH = 1e-100
 
-# Rows of a table larger than the cache are fetched this many labels ahead.
-cdef enum:
-    LOOK_AHEAD = 8
-
 
 cdef struct Pass:
     Py_ssize_t n_states, width
@@ -30,7 +26,9 @@ cdef struct Pass:
     double* by_state
     double log_likelihood
     double product          # of the likelihoods that are not yet in log_likelihood
-    bint write
+    double[BLOCK_ROWS] waiting, waiting_counts  # likewise, for rows that stand for several tasks
+    Py_ssize_t n_waiting
+    bint write, count
 
 
 cdef object prepare_pass(
@@ -46,26 +44,14 @@ cdef object prepare_pass(
     job.wide = job.spare + 4 * width
     job.table, job.prior = doubles(table, size), doubles(prior, width)
     job.counts, job.by_state = doubles(sums.by_pair, size), doubles(sums.by_state, width)
-    job.n_states, job.width, job.write = n_states, width, False
-    job.log_likelihood, job.product = 0, 1
+    job.n_states, job.width, job.write, job.count = n_states, width, False, True
+    job.log_likelihood, job.product, job.n_waiting = 0, 1, 0
     for s in range(n_states):
         job.log_prior[s] = log(job.prior[s])
         lowest = min(lowest, job.log_prior[s])
     job.direct = <int64_t>max(0.0, (LOG_RANGE + lowest) / per_label)
     job.run = <int64_t>max(1.0, LOG_RANGE / per_label)
     return scratch
-
-
-cdef inline bint are_alike(const Rows* rows, Py_ssize_t row, Py_ssize_t size) noexcept nogil:
-    """Whether `size` rows from this one on have one length."""
-    cdef const int64_t* start = rows.indptr + row
-    cdef Py_ssize_t g
-    if row + size > rows.size:
-        return False
-    for g in range(1, size):
-        if start[g + 1] - start[g] != start[1] - start[0]:
-            return False
-    return True
 
 
 cdef inline bint is_direct(
@@ -89,6 +75,20 @@ cdef inline double add_likelihood(Pass* job, double product, double likelihood) 
     return 1
 
 
+cdef inline void add_likelihoods(Pass* job, double likelihood, double count) noexcept nogil:
+    """For `count` equal tasks. The logs of a block are taken together."""
+    job.waiting[job.n_waiting], job.waiting_counts[job.n_waiting] = likelihood, count
+    job.n_waiting += 1
+    if job.n_waiting == BLOCK_ROWS:
+        total_log_likelihood(job)
+
+
+cdef double total_log_likelihood(Pass* job) noexcept nogil:
+    job.log_likelihood += sum_logs(job.waiting, job.waiting_counts, job.n_waiting)
+    job.n_waiting = 0
+    return job.log_likelihood + log(job.product)
+
+
 cdef void add_run(Pass* job, Py_ssize_t size, bint is_first) noexcept nogil:
     """Add the logs of the products in job.spare to job.logs, which begin at the prior's."""
     cdef Py_ssize_t g, width = job.width
@@ -109,7 +109,7 @@ cdef void finish_logs(const Rows* rows, Pass* job, Py_ssize_t row, Py_ssize_t si
             for s in range(job.n_states):
                 if s % rows.n_classes != rows.gold[row + g]:
                     logs[s] = -INFINITY
-        job.log_likelihood += ds_softmax(logs, job.n_states)
+        job.log_likelihood += count_of(rows, row + g) * ds_softmax(logs, job.n_states)
         for s in range(job.n_states, job.width):
             logs[s] = 0
 
@@ -124,43 +124,6 @@ cdef void sum_subtypes(
         for k in range(n_classes):
             q[k] += states[first + k]
         first += n_classes
-
-
-cdef inline Py_ssize_t pair_ahead(const Rows* rows, int64_t label) noexcept nogil:
-    return rows.codes[min(label + LOOK_AHEAD, rows.indptr[rows.size] - 1)]
-
-
-cdef inline void scatter(
-    Row* kind, Group* _group, const Rows* rows, Py_ssize_t row, double* counts, const double* q,
-    Py_ssize_t any_width,
-) noexcept nogil:
-    """Add each task's q to the counts of its labels.
-
-    Codes are read several at a time, since a read after a write to the counts must wait.
-    """
-    cdef Py_ssize_t g, width = fixed_width(kind, any_width)
-    cdef Py_ssize_t[4] at
-    cdef int64_t e = 0, first = rows.indptr[row], n = rows.indptr[row + 1] - first
-    cdef const int32_t* codes = rows.codes + first
-    if Row is AnyRow:
-        for e in range(n):
-            row_add_fetching(
-                counts + codes[e] * width, q, counts + pair_ahead(rows, first + e) * width, width
-            )
-    else:
-        if Group is One:
-            while e + 4 <= n:
-                for g in range(4):
-                    at[g] = codes[e + g]
-                for g in range(4):
-                    row_add(counts + at[g] * width, q, width)
-                e += 4
-        while e < n:
-            for g in range(<Py_ssize_t>sizeof(Group)):
-                at[g] = codes[g * n + e]
-            for g in range(<Py_ssize_t>sizeof(Group)):
-                row_add(counts + at[g] * width, q + g * width, width)
-            e += 1
 
 
 cdef inline void table_group(
@@ -187,7 +150,10 @@ cdef inline void table_group(
         for g in range(size):
             total = row_sum(q + g * width, width)
             row_scale(q + g * width, 1 / total, width)
-            product = add_likelihood(job, product, total)
+            if rows.count == NULL:
+                product = add_likelihood(job, product, total)
+            else:
+                add_likelihoods(job, total, rows.count[row + g])
         job.product = product
     else:
         while run < n:
@@ -203,14 +169,21 @@ cdef inline void table_group(
         finish_logs(rows, job, row, size)
         for g in range(size):
             row_copy(q + g * width, job.logs + g * width, width)
-    scatter(kind, group, rows, row, job.counts, q, width)
-    if job.write:
+    if job.write and rows.n_classes == width:
+        for g in range(size):
+            row_copy(rows.proba + (row + g) * width, q + g * width, width)
+    elif job.write:
         for g in range(size):
             row_copy(job.spare + g * width, q + g * width, width)
         for g in range(size):
             sum_subtypes(
                 proba_of(rows, row + g), job.spare + g * width, rows.n_classes, job.n_states
             )
+    if rows.count != NULL:
+        for g in range(size):
+            row_scale(q + g * width, rows.count[row + g], width)
+    if job.count:
+        scatter(kind, group, rows, row, job.counts, q, width)
     for g in range(1, size):
         row_add(q, q + g * width, width)
     row_add(job.by_state, q, width)
@@ -229,19 +202,21 @@ cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
 
 
 def table_step(
-    Shard shard, table, prior, double smallest, Py_ssize_t n_subtypes=1, bint write=False
+    Shard shard, table, prior, double smallest, Py_ssize_t n_subtypes=1, bint write=False,
+    bint count=True,
 ):
     """One E-step. Returns the counts and the log-likelihood.
 
     table: float64[pair, width], each entry in [smallest, 1], with smallest >= 1e-200
     prior: float64[width], positive
     write: whether to store the class posteriors too
+    count: whether to count the labels, which otherwise stay at 0
     """
     cdef Py_ssize_t n_states = shard.rows.n_classes * n_subtypes, width = row_width(n_states)
     cdef Counts sums = new_counts(shard.pairs.size, width, width)
     cdef Pass job
     _scratch = prepare_pass(&job, sums, table, prior, n_states, smallest)
-    job.write = write
+    job.write, job.count = write, count
     with nogil:
         if width == 2:
             table_rows(<Row2*>NULL, shard.rows, &job)
@@ -257,5 +232,5 @@ def table_step(
             table_rows(<Row16*>NULL, shard.rows, &job)
         else:
             table_rows(<AnyRow*>NULL, shard.rows, &job)
-    sums.log_likelihood = job.log_likelihood + log(job.product)
+    sums.log_likelihood = total_log_likelihood(&job)
     return sums

@@ -24,12 +24,12 @@ cdef double softmax_block(
                     q[k] = -INFINITY
         top = row_max(q, width)
         row_shift(q, -top, width)
-        tops += top
+        tops += count_of(rows, first + i) * top
     ds_exp(block, size * width)
     for i in range(size):
         sums[i] = row_sum(block + i * width, width)
         row_scale(block + i * width, 1 / sums[i], width)
-    return tops + ds_sum_log(sums, size)
+    return tops + sum_logs(sums, counts_from(rows, first), size)
 
 
 def vote_step(Shard shard, log_odds, log_prior, double write=0):
@@ -51,6 +51,7 @@ def vote_step(Shard shard, log_odds, log_prior, double write=0):
     cdef double* block = prior + width
     cdef double* q
     cdef double* stored
+    cdef double count
     cdef int64_t e
     for i in range(width):
         prior[i] = unpadded[i] if i < n_classes else -INFINITY
@@ -65,9 +66,10 @@ def vote_step(Shard shard, log_odds, log_prior, double write=0):
             sums.log_likelihood += softmax_block(&rows, first, size, block, block + step * width)
             for i in range(size):
                 q = block + i * width
-                row_add(by_state, q, width)
+                count = count_of(&rows, first + i)
+                row_add_scaled(by_state, q, count, width)
                 for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
-                    correct[rows.codes[e]] += q[rows.label[rows.codes[e]]]
+                    correct[rows.codes[e]] += count * q[rows.label[rows.codes[e]]]
                 if write == 1:
                     sum_subtypes(proba_of(&rows, first + i), q, n_classes, n_classes)
                 elif write > 0:

@@ -70,7 +70,7 @@ cdef int tally_ones(dsfast_votes votes, MomentSums* sums, WorkerSums* tallies) n
             tallies[worker].total += label
             tallies[worker].labels += 1
         if begin < end:
-            add_task_moments(sums, ones, end - begin)
+            add_task_moments(sums, ones, end - begin, 1)
     return DSFAST_OK
 
 

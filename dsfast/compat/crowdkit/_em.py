@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _core
-from ..._core import csr
 from ..._core.shard import padded_width
 from ..._utils.memory import require_memory
 from ..._utils.types import Codes, Floats, Values
@@ -14,7 +13,8 @@ from ...em.shards import LocalShards
 from ...em.stats import sum_by_worker
 from ...labels.columns import Column
 from ...labels.gold import impose_gold
-from ...labels.matrix import number_pairs
+from ...labels.pairs import number_pairs
+from ...labels.rows import build_rows
 from ._encoding import EncodedFrame
 
 FLOOR = 1e-10
@@ -46,9 +46,9 @@ class EMState:
         self.table = m_step(self)
 
     def _start_from_votes(self, encoded: EncodedFrame, gold: Gold | None) -> None:
-        self.proba = encoded.tally()
-        n_votes = np.einsum("tk->t", self.proba)
-        self.proba /= np.maximum(n_votes, 1)[:, None]
+        self._proba = encoded.tally()
+        n_votes = np.einsum("tk->t", self._proba)
+        self._proba /= np.maximum(n_votes, 1)[:, None]
         n_tasks = np.full(self.n_classes, np.count_nonzero(n_votes))
         if gold is not None:
             self.gold = np.full(len(n_votes), -1, np.int32)
@@ -57,13 +57,13 @@ class EMState:
             # from the first that names it.
             classes = gold.classes[n_votes[gold.tasks] > 0]
             named, first_rows = np.unique(classes, return_index=True)
-            is_new = self.proba.sum(axis=0)[named] == 0
+            is_new = self._proba.sum(axis=0)[named] == 0
             n_tasks[named[is_new]] = len(classes) - first_rows[is_new]
-            impose_gold(self.proba, np.where(n_votes > 0, self.gold, -1))
-        self.prior = np.einsum("tk->k", self.proba) / n_tasks
+            impose_gold(self._proba, np.where(n_votes > 0, self.gold, -1))
+        self.prior = np.einsum("tk->k", self._proba) / n_tasks
 
     def _build_shards(self, encoded: EncodedFrame) -> None:
-        """Only whole rows are evidence. `blank` lists the tasks that have none."""
+        """Only whole rows are evidence. The tasks that have none come after the shards' rows."""
         task, worker, label = encoded
         tasks, workers, labels = task.codes, worker.codes.copy(), label.codes
         if not (encoded.all_vote() and worker.is_complete):
@@ -74,11 +74,19 @@ class EMState:
             Column(workers, worker.values), labels, classes, label.size
         )
         require_memory(32 * self.pairs.size * label.size, f"errors_ for {label.size:,} classes")
-        rows = csr.build(tasks, self.pair_codes, task.size, self.pairs.size)
-        self.shards = LocalShards(self.pairs, rows, self.gold, self.proba)
-        is_blank = np.ones(task.size, bool)
-        is_blank[rows[2]] = False
-        self.blank = np.flatnonzero(is_blank)
+        rows = build_rows(tasks, self.pair_codes, task.size, self.pairs)
+        self._row, self._n_whole = rows.of_task.copy(), rows.size
+        self._row[self._row == rows.size] = np.arange(rows.size, task.size)
+        order = np.empty(task.size, np.intp)
+        order[self._row] = np.arange(task.size)
+        self._proba = self._proba.take(order, 0)
+        self.shards = LocalShards(rows, self.gold, self._proba)
+        self.gold = None if self.gold is None else self.gold[order]
+
+    @property
+    def proba(self) -> Floats:
+        """[task, class]"""
+        return self._proba.take(self._row, 0)
 
     def run(self, n_iter: int, tol: float) -> None:
         """Iterate from `table` until the objective rises by less than tol."""
@@ -121,18 +129,18 @@ class EMState:
         smallest = self.table.min(initial=1)
         counts = self.shards.sum(_core.kernels.table_step, self.table, prior, smallest, 1, True)
         self.counts, n_tasks = counts.by_pair, counts.by_state[:n_classes]
-        if len(self.blank):
-            self.proba[self.blank] = prior[:n_classes] / prior.sum()
-            impose_gold(self.proba, self.gold)
-            n_tasks = n_tasks + self.proba[self.blank].sum(axis=0)
-        self.prior = np.maximum(n_tasks / len(self.proba), FLOOR)
-        np.maximum(self.proba, FLOOR, out=self.proba)
+        if len(blank := self._proba[self._n_whole :]):
+            blank[:] = prior[:n_classes] / prior.sum()
+            impose_gold(self._proba, self.gold)
+            n_tasks = n_tasks + blank.sum(axis=0)
+        self.prior = np.maximum(n_tasks / len(self._proba), FLOOR)
+        np.maximum(self._proba, FLOOR, out=self._proba)
 
     def _objective(self) -> float:
         """Not the usual bound: crowd-kit counts the prior once for each label, not each task."""
         by_class = np.einsum("pk->k", self.counts)[: self.n_classes]
         joint = _sum_x_log_y(self.counts, self.table) + _sum_x_log_y(by_class, self.prior)
-        return (joint - _sum_x_log_y(self.proba, self.proba)) / self.n_rows
+        return (joint - _sum_x_log_y(self._proba, self._proba)) / self.n_rows
 
 
 def _sum_x_log_y(x: Floats, y: Floats) -> float:

@@ -52,7 +52,8 @@ def mixture(pairs: Pairs, stats: Stats, plain_model: LeaveOneOutModel) -> Mixtur
     n_extra = max(float((weights * pairs.worker_count).sum()) - n_tasks, 0)
     caution = _clipped((gain + BURDEN_OF_PROOF) / max(n_extra, 1) / SHARED_ERRORS)
     misfit_rate = max(misfit, 0) / max(n_extra, 1)
-    benefit = min(n_extra / LARGE_SAMPLE, 1)
+    # It fits any two workers, whichever of them is the better.
+    benefit = min(n_extra / LARGE_SAMPLE, 1) * int(np.count_nonzero(pairs.worker_count) > 2)
     coin_share = min(_clipped(benefit - misfit / BURDEN_OF_PROOF), n_extra / max(n_tasks, 1))
     if coin_share and _has_collapsed(pairs, stats, plain_model):
         coin_share = 0.0

@@ -39,8 +39,8 @@ def notes(shards: Shards) -> list[str]:
     ]
 
 
-def _restore(shard: Shard, kept: Floats) -> int:
+def _restore(shard: Shard, kept: Floats) -> float:
     """Store the kept posteriors again. Returns how many answers that changes."""
-    n_changed = np.count_nonzero(decide(copy_posteriors(shard))[0] != decide(kept)[0])
+    n_changed = shard.n_where(decide(shard.proba)[0] != decide(kept)[0])
     restore_posteriors(shard, kept)
-    return int(n_changed)
+    return n_changed

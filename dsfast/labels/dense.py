@@ -1,0 +1,198 @@
+"""Reading a tasks x workers array or frame, as one byte for each cell where that is enough."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import csr
+from .._core.distinct import bytes_used, distinct_cells
+from .._utils.checks import aligned, count_within_limit, offers
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Floats, Values
+from .._utils.values import as_array, expanded, to_list
+from .columns import Column, encode_column
+from .layouts import SCORES, identifiers, look_like_scores
+from .pairs import number_pairs, order_classes
+from .rows import Rows, build_rows
+
+_PIECE = 2**16
+_MOST_LABELS = 1e15  # up to here, doubles count exactly
+
+
+class Dense(NamedTuple):
+    tasks: Values | range
+    workers: Values
+    classes: Values
+    rows: Rows
+    n_labels: int
+    """Without the caller's counts."""
+
+
+def read_dense(array: Any, missing: Any, classes: Any, counts: Any) -> Dense:
+    """Without `classes`, it warns where the cells seem to mean something else."""
+    if offers(array, "tocoo"):
+        raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
+    if np.ndim(missing):
+        raise TypeError(f"missing must be one value, not {missing!r}")
+    index = getattr(array, "index", None)
+    names = array.column_names if offers(array, "column_names") else getattr(array, "columns", None)
+    source = _array_or_columns(array, names)
+    shape = (len(array), len(source)) if isinstance(source, list) else source.shape
+    tasks = _axis(None if callable(index) else index, shape[0], "task")
+    workers = as_array(_axis(names, shape[1], "worker"))
+    require_memory(2 * shape[0] * shape[1], f"a dense matrix of {shape[0] * shape[1]:,} cells")
+    cells, values = _coded(source, shape)
+    if counts is not None:
+        counts = _checked_counts(counts, tasks, len(workers))
+        cells = cells if counts.all() else cells[counts > 0]
+
+    if in_bytes := cells.dtype == np.uint8:
+        numbers, cells, repeats = distinct_cells(cells)
+        used = bytes_used(cells)
+    else:
+        used = np.zeros(len(values.codes), bool)
+        used[cells] = True
+    found, class_of = _classes(values, used, missing, classes)
+    if in_bytes:
+        rows = _rows_of_bytes(cells, numbers, repeats, class_of, len(found))
+    else:
+        task, worker = (x.astype(np.int32) for x in (class_of >= 0)[cells].nonzero())
+        count_within_limit(len(task), "labels")
+        pairs, codes = number_pairs(
+            Column(worker, workers), cells[task, worker], class_of, len(found)
+        )
+        rows = build_rows(task, codes, len(cells), pairs)
+    n_labels = int(rows.pairs.n_labels)
+    if classes is None and look_like_scores(found, n_labels):
+        warnings.warn(SCORES, stacklevel=3)
+    return Dense(
+        tasks, workers, found, rows if counts is None else rows.with_counts(counts), n_labels
+    )
+
+
+def _array_or_columns(array: Any, names: Any) -> Values | list[Any]:
+    if offers(array, "column_names"):  # Arrow
+        return list(array.columns)
+    if offers(array, "get_columns"):  # polars
+        return list(array.get_columns())
+    if hasattr(array, "dtypes") and names is not None:  # pandas
+        dtypes = set(array.dtypes)
+        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+            return np.asarray(array)
+        return [column for _, column in array.items()]
+    # As objects, a list's 1 and "1" stay apart.
+    cells = np.asanyarray(array, dtype=None if hasattr(array, "dtype") else object)
+    cells = cells.reshape(0, 0) if cells.shape == (0,) else cells
+    if cells.ndim != 2:
+        raise ValueError(
+            f"a dense matrix must be tasks x workers with rows of one length, not {cells.shape}"
+        )
+    return cells if np.ma.is_masked(cells) else np.asarray(cells)
+
+
+def _axis(names: Any, size: int, name: str) -> Values | range:
+    count_within_limit(size, f"{name}s")
+    require_memory(16 * size, f"an axis of {size:,} {name}s")
+    is_plain = type(names).__name__ == "RangeIndex" and (names.start, names.step) == (0, 1)
+    if names is None or is_plain:
+        return range(size)
+    values = identifiers(names, name).values
+    if len(values) != size:
+        raise ValueError(f"two {name}s of the matrix have the same name")
+    return values
+
+
+def _checked_counts(counts: Any, tasks: Values | range, n_workers: int) -> Floats:
+    array = np.asarray(aligned(counts, "counts", as_array(tasks)))
+    if np.ma.is_masked(counts) or (array.size and array.dtype.kind not in "iuf"):
+        raise TypeError("counts must hold a number for each row")
+    if array.shape != (len(tasks),):
+        raise ValueError(f"counts has the shape {array.shape}, for {len(tasks):,} rows")
+    array = array.astype(float)
+    if (wrong := ~(array >= 0) | (array != array.round())).any():
+        raise ValueError(f"counts must be whole numbers from 0 up, not {array[wrong][0]}")
+    if max(array.max(initial=0), array.clip(max=_MOST_LABELS).sum() * n_workers) > _MOST_LABELS:
+        raise ValueError(f"counts may stand for at most {_MOST_LABELS:g} cells")
+    return array
+
+
+def _coded(source: Values | list[Any], shape: tuple[int, ...]) -> tuple[Values, Column]:
+    """The cells as codes, and a column of what each code means. Bytes are their own codes."""
+    by_rows = False
+    if not isinstance(source, list):
+        by_rows = abs(source.strides[0]) >= abs(source.strides[1])
+        if source.dtype in (bool, np.int8, np.uint8) and not np.ma.is_masked(source):
+            every_byte = np.arange(256, dtype=np.uint8).view(source.dtype)
+            return source.view(np.uint8), encode_column(every_byte, "label")
+    cells = np.zeros(shape, np.uint8, "C" if by_rows else "F")
+    index: dict[Any, int] = {None: 0}
+    dtypes = set()
+    for place, piece in _pieces(source, by_rows):
+        codes, values, present = encode_column(piece, "label")
+        table = np.zeros(len(values) if present is None else len(present), np.int32)
+        table[slice(None) if present is None else present] = [
+            index.setdefault(value, len(index)) for value in to_list(values)
+        ]
+        dtypes |= {values.dtype} if len(values) else set()
+        if len(index) > 256 and cells.dtype == np.uint8:
+            require_memory(30 * cells.size, f"{cells.size:,} cells with over 255 classes")
+            cells = cells.astype(np.int32)
+        coded = expanded(table.astype(cells.dtype), codes)
+        cells[place] = coded.reshape(cells[place].shape)
+    meanings = encode_column(list(index), "label")
+    if len(dtypes) == 1:
+        return cells, meanings._replace(values=meanings.values.astype(dtypes.pop()))
+    return cells, meanings
+
+
+def _pieces(source: Values | list[Any], by_rows: bool) -> Iterator[tuple[Any, Any]]:
+    """Places among the cells with their contents, in the order of the source's memory."""
+    if isinstance(source, list):
+        yield from (((slice(None), j), column) for j, column in enumerate(source))
+        return
+    n_rows, n_columns = source.shape
+    height = max(_PIECE // max(n_columns, 1), 1) if by_rows else _PIECE
+    width = max(n_columns if by_rows else _PIECE // max(n_rows, 1), 1)
+    for j in range(0, n_columns, width):
+        for i in range(0, n_rows, height):
+            place = slice(i, i + height), slice(j, j + width)
+            yield place, source[place].ravel()
+
+
+def _classes(meanings: Column, used: Any, missing: Any, declared: Any) -> tuple[Values, Codes]:
+    """The classes, and the class of each code: -1 for a blank cell."""
+    codes, values, present = meanings
+    is_met = np.zeros(len(values) if present is None else len(present), bool)
+    is_met[codes[used[: len(codes)]]] = True
+    present = np.ones(len(values), bool) if present is None else present
+    values = values[is_met[present]]
+    if values.dtype.kind in "iuf" and not isinstance(missing, str):
+        is_missing = np.broadcast_to(values == missing, values.shape)
+    else:
+        is_missing = np.array([value == missing for value in to_list(values)], bool)
+    is_label = is_met & present
+    is_label[is_label] = ~is_missing
+    if declared is None and (to_list(values[is_missing]), to_list(values[~is_missing])) == (
+        [-1], [1]
+    ):  # fmt: skip
+        warnings.warn(
+            "-1 was taken as missing, and only the class 1 is left. If the votes are -1 and +1, "
+            "pass missing=None. If -1 is an abstention, declare the classes.",
+            stacklevel=4,
+        )
+    classes, class_of = order_classes(Column(codes, values[~is_missing], is_label), declared)
+    return classes, np.append(class_of[codes], np.full(max(256 - len(codes), 0), -1, np.int32))
+
+
+def _rows_of_bytes(
+    distinct: Values, numbers: Codes, repeats: Floats, class_of: Codes, n_classes: int
+) -> Rows:
+    n_workers = distinct.shape[1]
+    require_memory(4 * distinct.size + 24 * n_workers * n_classes, f"{distinct.size:,} labels")
+    pairs, indptr, codes, row = csr.from_cells(distinct, repeats, class_of, n_classes)
+    counts = np.bincount(row, repeats, len(indptr)).astype(float)
+    is_merged = bool((counts[:-1] > 1).any())
+    of_task = expanded(row, numbers)
+    return Rows(pairs, indptr, codes, of_task, int(counts[-1]), counts[:-1] if is_merged else None)

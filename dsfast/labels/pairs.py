@@ -1,0 +1,74 @@
+"""Ordering the classes, and numbering the (worker, class) pairs that occur."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core import csr
+from .._core.shard import Pairs
+from .._utils.checks import MAX_COUNT
+from .._utils.types import Codes, Offsets, Values
+from .._utils.values import index_of, preview, sort_order, to_list
+from .columns import Column, encode_column
+
+
+def declared_classes(classes: Any) -> Values:
+    column = encode_column(classes, "class")
+    if len(column.values) != len(column.codes):
+        raise ValueError(f"classes must be distinct and not missing: {preview(column.values)}")
+    return column.values
+
+
+def order_classes(label: Column, declared: Any) -> tuple[Values, Codes]:
+    """The classes, and the class of each label code: -1 for a missing label."""
+    if declared is None:
+        order = sort_order(label.values)
+        classes, class_of = label.values[order], order.argsort().astype(np.int32)
+    else:
+        classes = declared_classes(declared)
+        index = index_of(classes)
+        values = to_list(label.values)
+        if unknown := [value for value in values if value not in index]:
+            raise ValueError(
+                f"the label {preview(unknown)} is not among the classes {preview(classes, 20)}"
+            )
+        class_of = np.array([index[value] for value in values], np.int32)
+    if label.present is not None:
+        class_of, of_present = np.full(len(label.present), -1, np.int32), class_of
+        class_of[label.present] = of_present
+    return classes, class_of
+
+
+def number_pairs(
+    worker: Column, labels: Codes, class_of: Codes, n_classes: int
+) -> tuple[Pairs, Codes]:
+    """The pairs that occur, and each row's pair: -1 for a missing label."""
+    n_workers = len(worker.values)
+    if n_workers * n_classes <= min(4 * len(labels) + 2**16, MAX_COUNT):
+        return csr.number_pairs(worker.codes, labels, class_of, n_workers, n_classes), worker.codes
+    classes = class_of[labels]
+    given = classes >= 0
+    keys, codes, counts = np.unique(
+        pair_keys(worker.codes[given], classes[given], n_classes),
+        return_inverse=True,
+        return_counts=True,
+    )
+    classes[given] = codes
+    return pairs_from_keys(keys, counts, n_workers, n_classes), classes
+
+
+def pair_keys(workers: Values, labels: Values, n_classes: int) -> Offsets:
+    """One number for each (worker, class), in the order that pairs are sorted in."""
+    return workers.astype(np.int64) * n_classes + labels
+
+
+def pairs_from_keys(keys: Values, counts: Values, n_workers: int, n_classes: int) -> Pairs:
+    """From sorted `pair_keys`."""
+    workers, labels = np.divmod(keys, max(n_classes, 1))
+    return Pairs(
+        workers.astype(np.int32),
+        labels.astype(np.int32),
+        counts.astype(float),
+        n_workers,
+        n_classes,
+    )

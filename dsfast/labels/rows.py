@@ -1,0 +1,109 @@
+"""The labels as the kernels read them: CSR rows, each of which stands for some equal tasks."""
+
+from math import isqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import csr
+from .._core.distinct import distinct_rows
+from .._core.encode import encode_integers
+from .._core.shard import Pairs, realigned
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Floats, Offsets, Values
+from .._utils.values import expanded
+
+_FEW_LABELS = 4096
+_WORTH_MERGING = 0.85
+"""The share of the labels that may be left. Counted rows are slower, and need memory."""
+
+
+class Rows(NamedTuple):
+    """No row is empty, and rows of one length are neighbours."""
+
+    pairs: Pairs
+    indptr: Offsets
+    codes: Codes
+    """[label]: the index of its (worker, class) pair."""
+    of_task: Codes
+    """[task]: its row, or `size` for a task without labels."""
+    n_blank: int
+    """The tasks without labels."""
+    counts: Floats | None = None
+    """[row]: the tasks that it stands for. None for one each."""
+    task_counts: Floats | None = None
+    """[task]: the caller's own counts, which those of the rows and the pairs include."""
+
+    @property
+    def size(self) -> int:
+        return len(self.indptr) - 1
+
+    def totals(self) -> tuple[int, int, int]:
+        """The labels, the tasks with some and the tasks without, all with their counts."""
+        if self.counts is None:
+            return len(self.codes), self.size, self.n_blank
+        n_tasks = int(self.counts.sum())
+        n_all = len(self.of_task) if self.task_counts is None else int(self.task_counts.sum())
+        return int((self.counts * np.diff(self.indptr)).sum()), n_tasks, n_all - n_tasks
+
+    def by_row(self, by_task: Values) -> Values:
+        """For values that the tasks of a row share."""
+        values = np.empty((self.size + 1, *by_task.shape[1:]), by_task.dtype)
+        values[self.of_task] = by_task
+        return values[:-1]
+
+    def merged(self) -> "Rows":
+        """With one row for all tasks that have the same labels, if that pays."""
+        if len(self.codes) < _FEW_LABELS or self.counts is not None:
+            return self
+        arrays = self.indptr, self.codes, self.pairs.size
+        # If a share s of the rows are repeats, this sample expects at least 100 s of them.
+        if (one_in := isqrt(self.size // 100)) > 1:
+            numbers, first_rows = distinct_rows(*arrays, one_in)
+            if len(numbers) - len(first_rows) < 8:
+                return self
+        numbers, first_rows = distinct_rows(*arrays)
+        n_left = (self.indptr[first_rows + 1] - self.indptr[first_rows]).sum()
+        if n_left > _WORTH_MERGING * len(self.codes):
+            return self
+        renumbered = np.append(numbers, np.int32(len(first_rows)))
+        return self._with_rows(first_rows, expanded(renumbered, self.of_task))
+
+    def split(self, keys: Values | None) -> "Rows":
+        """Tasks then share a row only if they also have the same key, from -1 up."""
+        if keys is None or self.counts is None:
+            return self
+        span = int(keys.max(initial=0)) + 2
+        joint = self.of_task.astype(np.int64) * span + (keys + 1) * (self.of_task < self.size)
+        numbers, first_tasks = encode_integers(joint)
+        order = self.of_task[first_tasks].argsort(kind="stable")
+        sources = self.of_task[first_tasks[order]]
+        of_task = expanded(order.argsort().astype(np.int32), numbers)
+        return self._with_rows(sources[sources < self.size], of_task)
+
+    def with_counts(self, task_counts: Floats) -> "Rows":
+        """`of_task` holds only the tasks whose count is not 0, and the others get no labels."""
+        of_task = np.full(len(task_counts), self.size, np.int32)
+        of_task[task_counts > 0] = self.of_task
+        counts = np.bincount(of_task, task_counts, self.size + 1)[:-1].astype(float)
+        old, by_label = self.pairs, counts.repeat(np.diff(self.indptr))
+        by_pair = np.bincount(self.codes, by_label, old.size).astype(float)
+        pairs = Pairs(old.worker, old.label, by_pair, old.n_workers, old.n_classes)
+        n_blank = self.n_blank + len(of_task) - len(self.of_task)
+        return Rows(pairs, self.indptr, self.codes, of_task, n_blank, counts, task_counts)
+
+    def realigned(self) -> "Rows":
+        return Rows(*map(realigned, self))
+
+    def _with_rows(self, sources: Codes, of_task: Codes) -> "Rows":
+        n_labels = (self.indptr[sources + 1] - self.indptr[sources]).sum()
+        require_memory(4 * n_labels, f"{n_labels:,} labels")
+        indptr, codes = csr.take(self.indptr, self.codes, sources)
+        counts = np.bincount(of_task, self.task_counts, len(sources) + 1)[:-1].astype(float)
+        return self._replace(indptr=indptr, codes=codes, of_task=of_task, counts=counts)
+
+
+def build_rows(tasks: Codes, codes: Codes, n_tasks: int, pairs: Pairs) -> Rows:
+    """From each label's task and pair, where -1 is no label."""
+    indptr, codes, of_task = csr.build(tasks, codes, n_tasks, pairs.size)
+    return Rows(pairs, indptr, codes, of_task, n_tasks + 1 - len(indptr))
