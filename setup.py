@@ -14,7 +14,18 @@ from setuptools import Extension, setup
 FLAGS = ["-O3", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fno-tree-vectorize"]
 AVX2 = ["-mavx2", "-mfma"]
 X86_VARIANTS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
-MODULES = ["cpu", "shard", "encode", "distinct", "csr", "score", "capi", "tally", "baseline"]
+MODULES = [
+    "cpu",
+    "shard",
+    "encode",
+    "distinct",
+    "csr",
+    "links",
+    "score",
+    "capi",
+    "tally",
+    "baseline",
+]
 
 
 def extension(name: str, flags: list[str]) -> Extension:

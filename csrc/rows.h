@@ -68,6 +68,11 @@ DS_INLINE void row_add_product(double *x, const double *y, const double *z, cons
 DS_INLINE void row_difference(double *x, const double *y, const double *z, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) = AT(y) - AT(z))
 }
+/* x = y - z * w */
+DS_INLINE void row_less_product(double *x, const double *y, const double *z, const double *w,
+                                ptrdiff_t width) {
+    DS_ALONG_ROW(AT(x) = AT(y) - AT(z) * AT(w))
+}
 /* z = scale * r + start_share * start. Adds `count` times scale * r to sum, and how far z moved
  * to change. A comparison has the integer type of the same width, which can clear the sign. */
 DS_INLINE void row_update(double *z, double *sum, double *change, const double *r, double scale,
@@ -77,25 +82,27 @@ DS_INLINE void row_update(double *z, double *sum, double *change, const double *
                  AT(change) += (V)((__typeof__(d < d))d & INT64_MAX) * count)
 }
 
-/* A comparison gives the mask that picks each lane. */
-#define DS_PICK(mask, a, b) \
-    (V)(((__typeof__(mask))(a) & (mask)) | ((__typeof__(mask))(b) & ~(mask)))
 /* Widens [low, high] to hold x - factor * y. */
 DS_INLINE void row_widen(double *low, double *high, const double *x, const double *y,
                          double factor, ptrdiff_t width) {
-    DS_ALONG_ROW(V v = AT(x) - AT(y) * factor; AT(low) = DS_PICK(v < AT(low), v, AT(low));
-                 AT(high) = DS_PICK(v > AT(high), v, AT(high)))
+    DS_ALONG_ROW(V v = AT(x) - AT(y) * factor; AT(low) = DS_MIN(v, AT(low));
+                 AT(high) = DS_MAX(v, AT(high)))
 }
 /* x = the number in [low, high] that is nearest to 1 */
 DS_INLINE void row_nearest_one(double *x, const double *low, const double *high, ptrdiff_t width) {
-    DS_ALONG_ROW(V one = (V){0} + 1.0; V v = DS_PICK(AT(low) > one, AT(low), one);
-                 AT(x) = DS_PICK(AT(high) < v, AT(high), v))
+    DS_ALONG_ROW(V v = DS_MAX(AT(low), (V){0} + 1.0); AT(x) = DS_MIN(AT(high), v))
 }
 
 DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
-    ds_vec2 sum = {-0.0, -0.0}; /* minus zero, unlike zero, is an addend the compiler may drop */
-    DS_ALONG_ROW(V v = AT(x); for (size_t lane = 0; lane < sizeof(V) / sizeof(double); lane += 2)
-                                  sum += (ds_vec2){v[lane], v[lane + 1]})
+    /* Minus zero, unlike zero, is an addend that the compiler may drop. */
+    ds_vec4 wide = -(ds_vec4){0};
+    ds_vec2 sum = {-0.0, -0.0};
+    ptrdiff_t k = 0;
+    DS_ROW_LOOP(ds_vec4, wide += AT(x))
+    if (k)
+        for (size_t lane = 0; lane < sizeof(wide) / sizeof(double); lane += 2)
+            sum += (ds_vec2){wide[lane], wide[lane + 1]};
+    if (k < width) sum += *(const ds_vec2 *)(x + k);
     return sum[0] + sum[1];
 }
 

@@ -28,6 +28,22 @@ typedef DS_VECTOR(uint64_t, DS_LANES) ds_bits;
 
 DS_INLINE ds_vec ds_splat(double x) { return (ds_vec){0} + x; }
 
+/* The lesser and the greater in each lane, for vectors of any width without NaN.
+ * gcc does not find the one instruction that does it. */
+#if defined(__AVX2__) && !defined(__clang__) && DS_LANES * 8 <= __BIGGEST_ALIGNMENT__
+#define DS_BY_LANE(instruction, test, a, b) ({                                  \
+    __typeof__((a) + (b)) first = (a), second = (b), result;                    \
+    __asm__(instruction " %2, %1, %0" : "=v"(result) : "v"(first), "v"(second)); \
+    result; })
+#else
+#define DS_BY_LANE(instruction, test, a, b) ({                                  \
+    __typeof__((a) + (b)) first = (a), second = (b);                            \
+    __typeof__(first < second) mask = first test second;                        \
+    (__typeof__(first))(((__typeof__(mask))first & mask) | ((__typeof__(mask))second & ~mask)); })
+#endif
+#define DS_MIN(a, b) DS_BY_LANE("vminpd", <, a, b)
+#define DS_MAX(a, b) DS_BY_LANE("vmaxpd", >, a, b)
+
 DS_INLINE int ds_count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
 
 DS_INLINE void ds_prefetch(const void *address) { __builtin_prefetch(address); }

@@ -23,6 +23,9 @@ cdef extern from "rows.h" nogil:
     )
     void row_add_scaled(double* x, const double* y, double factor, Py_ssize_t width)
     void row_difference(double* x, const double* y, const double* z, Py_ssize_t width)
+    void row_less_product(
+        double* x, const double* y, const double* z, const double* w, Py_ssize_t width
+    )
     void row_add_product(
         double* x, const double* y, const double* z, const double* w, Py_ssize_t width
     )

@@ -4,7 +4,6 @@ This is a fixed-point iteration and not EM, so no objective is sure to rise.
 """
 
 from collections.abc import Callable
-from math import log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,10 +63,9 @@ class LeaveOneOutRun(Run):
         return step.change / shards.n_tasks
 
     def write(self, shards: Shards, share: float = 1.0) -> None:
-        """Move the stored posteriors by `share` towards this run's, and free its rows."""
-        state, self.responsibilities = self.responsibilities, None
+        """Move the stored posteriors by `share` towards this run's."""
         kernel = _core.kernels.write_responsibilities
-        shards.sum(kernel, self.model.n_tiers, START_SHARE, share, state=state)
+        shards.sum(kernel, self.model.n_tiers, START_SHARE, share, state=self.responsibilities)
 
 
 class LeaveOneOutModel:
@@ -110,13 +108,17 @@ class LeaveOneOutModel:
         totals, smallest = kernels.shrink_counts(
             pairs, table, accuracy, odds, spread, self.n_tiers, ROW_STRENGTH
         )
+        slopes = None
+        if self.weights is not None:
+            slopes = kernels.weigh_counts(pairs, table, totals, self.weights)
+            smallest *= self.weights.min()
         step = shards.sum(
             kernels.leave_one_out_step,
             table,
             totals,
+            slopes,
             self._prior(pairs, counts),
             skews,
-            self.weights,
             smallest,
             self.n_tiers,
             START_SHARE,
@@ -172,19 +174,9 @@ class LeaveOneOutModel:
         """None unless some worker's tasks are clearly not a random sample of them all."""
         if self.start_tasks is None:
             return None
-        n_classes = pairs.n_classes
-        by_class = counts.by_state[: n_classes * self.n_tiers].reshape(-1, n_classes).sum(axis=0)
-        n_tasks = (1 - START_SHARE) * by_class + START_SHARE * self.start_tasks  # as in by_pair
-        shares = _core.kernels.smoothed_shares(n_tasks, n_classes)
-        skews, chi_squared = _core.kernels.class_skews(
-            pairs, counts.by_pair, shares, self.weights, self.n_tiers, ROW_STRENGTH
+        return _core.kernels.class_skews(
+            pairs, counts, self.start_tasks, START_SHARE, self.weights, self.n_tiers, ROW_STRENGTH
         )
-        # About the values that their largest, and their sum, pass once in a hundred by chance.
-        freedom = (n_classes - 1) * np.count_nonzero(pairs.worker_count)
-        is_skewed = chi_squared.max(initial=0) > 2 * (
-            n_classes - 1 + log(100 * max(pairs.n_workers, 1))
-        ) or chi_squared.sum() > freedom + 4 * sqrt(freedom)
-        return skews if is_skewed else None
 
 
 def memory_needed(pairs: Pairs, n_tasks: int, n_tiers: int) -> float:
@@ -195,18 +187,12 @@ def memory_needed(pairs: Pairs, n_tasks: int, n_tiers: int) -> float:
 
 def find_patterns(shard: Shard, weights: Floats | None = None) -> Patterns:
     """`weights` are the workers', by which their labels add to the size of a task."""
-    n_classes = shard.pairs.n_classes
-    rows = np.empty((shard.size, n_classes + 1))
-    rows[:, :-1] = shard.proba
-    if weights is None:
-        rows[:, -1] = shard.indptr[1:] - shard.indptr[:-1]
-    else:
-        by_label = weights[shard.pairs.worker][shard.codes[shard.indptr[0] : shard.indptr[-1]]]
-        rows[:, -1] = np.add.reduceat(by_label, shard.indptr[:-1] - shard.indptr[0])
+    rows = _core.kernels.vote_patterns(shard, weights)
     pattern, distinct, repeats = distinct_cells(rows.view(np.uint8))
     if shard.counts is not None:
         repeats = np.bincount(pattern, shard.counts).astype(float)
-    return Patterns(pattern, distinct.view(float)[:, :-1], distinct.view(float)[:, -1], repeats)
+    rows = distinct.view(float)
+    return Patterns(pattern, rows[:, :-1].copy(), rows[:, -1].copy(), repeats)
 
 
 def count_start_tasks(shard: Shard, patterns: Patterns) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._core.links import Links
 from .._core.shard import Pairs
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview
@@ -16,12 +17,9 @@ MOST_WORKERS, MOST_WITH_TIES = 256, 1024
 
 
 class SharedTasks(NamedTuple):
-    """The tables are symmetric, with a worker's own tasks on the diagonal."""
-
     workers: Values
     """The positions of those who were compared."""
-    shared: Floats
-    agreed: Floats
+    links: Links
 
 
 def count_shared_tasks(
@@ -39,18 +37,22 @@ def count_shared_tasks(
             is_compared = counts > last
     workers = np.flatnonzero(is_compared)
     if not len(workers):
-        return SharedTasks(workers, np.empty((0, 0)), np.empty((0, 0)))
-    slots = np.where(is_compared, is_compared.cumsum() - 1, len(workers)).astype(np.int32)
-    tables = shards.sum(_core.kernels.count_shared_tasks, slots[shards.pairs.worker], len(workers))
-    return SharedTasks(workers, *(t + t.T - np.diag(t.diagonal()) for t in tables))
+        return SharedTasks(workers, Links(np.empty((0, 0))))
+    slots = np.full(len(counts), len(workers), np.int32)
+    slots[workers] = np.arange(len(workers))
+    by_pair = slots.take(shards.pairs.worker)
+    return SharedTasks(
+        workers, Links(shards.sum(_core.kernels.count_shared_tasks, by_pair, len(workers)))
+    )
 
 
 def components(size: int, first: Values, second: Values) -> Values:
     """For each of `size` nodes, the least node that a chain of these links joins it to."""
-    root = np.arange(size)
+    root = np.arange(size, dtype=np.int64)
     while (root[first] != root[second]).any():
         least = np.minimum(root[first], root[second])
-        np.minimum.at(root, np.concatenate([first, second]), np.tile(least, 2))
+        np.minimum.at(root, first, least)
+        np.minimum.at(root, second, least)
         root = root[root]
     return root
 

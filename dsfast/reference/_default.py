@@ -50,10 +50,6 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any =
         prior = np.full(data.n_classes, 1 / data.n_classes) if given is None else given
         q = (prior + 2e-4 / data.n_classes) ** 0.1 * (data.tally(e) + 1 / data.n_classes) ** 0.7
         return Fit(data.with_gold(normalised(q)), plain.n_iter)
-    if data.n_classes <= 32:
-        start = _tiered_start(data, shares, e)
-        tiered = _leave_one_out(data, start, _TIERS, min(max_iter, 8), 0, e, given, True)
-    best = max(plain.log_likelihood, tiered.log_likelihood)
 
     def one_coin(q: Array) -> tuple[Array, float]:
         prior = normalised(1 + q.sum(axis=0)) if given is None else given
@@ -62,30 +58,46 @@ def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any =
     sharp, coin = plain.q, -np.inf
     for _ in range(max_iter):
         before, (sharp, coin) = coin, one_coin(sharp)
-        if abs(coin - before) < max(1e-6 * data.n_labels, 0.05 * (best - coin)):
+        if abs(coin - before) < max(1e-6 * data.n_labels, 0.05 * (plain.log_likelihood - coin)):
             break
-    best -= 0.3 * min(
-        data.n_classes * (data.n_classes - 1), e @ (data.worker_size - data.right(sharp))
-    )
-    gain = tiered.log_likelihood - plain.log_likelihood if data.n_classes <= 32 else best - coin
     extra = max(e @ data.worker_size - data.n_tasks, 0)
+    has_lost_a_class = (sharp.sum(axis=0) < 0.1 * shares.sum(axis=0)).any()
+    is_skewed = bool((_skew(data, plain.z, e) != 1).any())
+    is_demoted = data.right(plain.z - sharp) > 0.25 * (data.worker_size + 15)
+    has_collapsed = is_demoted.any() or variety.min() < 0.25 or (has_lost_a_class and is_skewed)
+    n_wrong = e @ (data.worker_size - data.right(sharp))
+    optimism = 0.3 * min(data.n_classes * (data.n_classes - 1), n_wrong)
+
+    def coin_share(rival: float) -> float:
+        benefit = min(extra / 2000, 1) if (data.worker_size > 0).sum() > 2 else 0
+        share = min(np.clip(benefit + (coin - rival + optimism) / 10, 0, 1), extra / data.n_tasks)
+        return 0 if has_collapsed else float(share)
+
+    answer = one_coin(sharp)[0]
+    if coin_share(plain.log_likelihood) == 1 and _dispersion(data, sharp, answer, e) < 2:
+        return Fit(answer, plain.n_iter)
+    if data.n_classes <= 32:
+        start, rounds = _tiered_start(data, shares, e), min(max_iter, 8)
+        tiered = _leave_one_out(data, start, _TIERS, rounds, 15 * tol, e, given, is_skewed, plain)
+    best = max(plain.log_likelihood, tiered.log_likelihood)
+    share = coin_share(best)
+    best -= optimism
+    gain = tiered.log_likelihood - plain.log_likelihood if data.n_classes <= 32 else best - coin
     caution = float(np.clip((gain + 10) / max(extra, 1) / 0.02, 0, 1))
     misfit = max(best - coin, 0) / max(extra, 1)
     tier_share = min(6 * data.n_tasks / (data.n_tasks + extra) + 0.6 * caution, 0.8)
     q = (1 - tier_share) * plain.q + tier_share * tiered.q
     votes = data.tally(e * _vote_weights(data, plain.accuracy, e))
     q = _blend(data, q, votes, caution, smoothing=caution * misfit / (misfit + 0.3))
-    benefit = min(extra / 2000, 1) if (data.worker_size > 0).sum() > 2 else 0
-    share = min(np.clip(benefit + (coin - best) / 10, 0, 1), extra / data.n_tasks)
-    has_lost_a_class = (sharp.sum(axis=0) < 0.1 * shares.sum(axis=0)).any()
-    is_demoted = data.right(plain.z - sharp) > 0.25 * (data.worker_size + 15)
-    if (
-        is_demoted.any()
-        or variety.min() < 0.25
-        or (has_lost_a_class and (_skew(data, plain.z, e) != 1).any())
-    ):
-        share = 0
-    return Fit((1 - share) * q + share * one_coin(sharp)[0], plain.n_iter)
+    return Fit((1 - share) * q + share * answer, plain.n_iter)
+
+
+def _dispersion(data: Labels, fitted: Array, q: Array, e: Array) -> float:
+    """The score test for difficult tasks, under the accuracies that `fitted` gives."""
+    p, weight = _accuracy(data, fitted, e)[0][data.worker], e[data.worker]
+    excess = data.tally(e) - data.by_task(weight * p)[:, None]
+    u = (q * excess**2).sum(axis=1) - data.by_task(weight * p * (1 - p))
+    return float(u.sum() / np.sqrt(max(u @ u, 1e-100)))
 
 
 def _are_rules(data: Labels) -> bool:
@@ -140,11 +152,15 @@ def _leave_one_out(
     e: Array,
     class_prior: Array | None = None,
     local_prior: bool = False,
+    rival: _LeaveOneOutFit | None = None,
 ) -> _LeaveOneOutFit:
-    """`start` is [task, tier, class], and `e` holds the workers' weights."""
+    """`start` is [task, tier, class], and `e` holds the workers' weights.
+
+    With a rival, its lead over that must settle too.
+    """
     n_classes, same = data.n_classes, np.eye(data.n_classes, dtype=bool)
-    r, change, n_iter = start, np.inf, 0
-    while n_iter < max_iter and change >= tol:
+    r, is_settled, n_iter, lead = start, False, 0, -np.inf
+    while n_iter < max_iter and not is_settled:
         z = 0.85 * r + 0.15 * start
         counts = data.counts(z)  # [worker, given, tier, true]
         accuracy, mean = _accuracy(data, z.sum(axis=1), e)
@@ -156,17 +172,21 @@ def _leave_one_out(
         errors = (crowd / (1 - np.diag(crowd)))[:, None, :]
         cells = counts + 4 * np.where(same[:, None, :], right, (1 - right) * errors) + 1e-9
         rows = counts.sum(axis=1) + 4
-        own = z[data.task]
-        chance = (cells[data.worker, data.label] - own) / (rows[data.worker] - own)
+        weight = e[data.worker, None, None]
+        own, cell, row = weight * z[data.task], cells[data.worker, data.label], rows[data.worker]
+        chance = (cell / row) ** (weight - 1) * (cell - own) / (row - own)
         prior = (1 + r.sum(axis=0)) / (data.n_tasks + r[0].size)
         if class_prior is not None:
             prior *= class_prior / prior.sum(axis=0)
         if local_prior:
             prior = prior * _skew(data, z.sum(axis=1), e)[:, None]
             prior /= prior.sum(axis=(1, 2), keepdims=True)
-        evidence = data.by_task(e[data.worker, None, None] * np.log(chance))
+        evidence = data.by_task(np.log(chance))
         new, log_likelihood = data.posterior(np.log(prior) + evidence)
-        r, change, n_iter = new, data.change(new, r), n_iter + 1
+        r, is_settled, n_iter = new, data.change(new, r) < tol, n_iter + 1
+        if rival is not None:
+            before, lead = lead, log_likelihood - rival.log_likelihood
+            is_settled &= abs(lead - before) < tol * lead
     return _LeaveOneOutFit(
         r.sum(axis=1), accuracy, log_likelihood, (0.85 * r + 0.15 * start).sum(axis=1), n_iter
     )

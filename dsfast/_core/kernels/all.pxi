@@ -2,7 +2,7 @@
 # shards: Counts, an array, a tuple of such things, or nothing.
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, fabs, lgamma, log
+from libc.math cimport INFINITY, exp, fabs, lgamma, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
@@ -20,10 +20,12 @@ include "vote_step.pxi"
 include "two_class_step.pxi"
 include "one_coin.pxi"
 include "confusion.pxi"
+include "starts.pxi"
 include "local_prior.pxi"
 include "leave_one_out_step.pxi"
 include "shrinkage.pxi"
 include "blend.pxi"
+include "dispersion.pxi"
 include "shared_tasks.pxi"
 include "variational.pxi"
 include "glad_step.pxi"

@@ -3,6 +3,7 @@
 cdef enum:
     # Rows of a table larger than the cache are fetched this many labels ahead.
     LOOK_AHEAD = 8
+    CACHED_VALUES = 1 << 17
     # Tasks go through a kernel's loops in blocks that stay in the first cache.
     BLOCK_ROWS = 32
 

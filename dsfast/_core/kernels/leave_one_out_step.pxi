@@ -1,33 +1,31 @@
 # The E-step that scores each task with counts that leave that task out.
 #
-#     r[s] = prior[s] * product over its labels of ratio ** weight[worker]
-#     ratio = (A[pair, s] - z[s]) / (B[worker, s] - z[s])
+#     r[s] = prior[s] * product over its labels of (A[pair, s] - z[s]) / (B[worker, s] - z[s])
 #     z    = (1 - start_share) * r + start_share * start
 #
-# The prior is one for all tasks, or local_prior.pxi's.
+# The prior is one for all tasks, or local_prior.pxi's. Where workers have weights, z in the
+# numerator is scaled by slopes[pair, s], as `weigh_counts` explains.
 #
 # z is what the task last added to the counts. It and the start are kept in Responsibilities.
-
 # A block of tasks is weighed, then updated, then counted. Each of those loops fits in the
 # registers, and no task waits for the divisions of the one before.
-cdef enum:
-    BLOCK_RUNS = 64
-
 
 cdef struct LeaveOneOut:
     const double* table     # A
     const double* totals    # B
-    const double* weight    # [worker]; NULL where all are 1
-    Skews skews
-    double* discounts       # [task of the block, width]: logs, and then the factors themselves
-    double* runs            # [run, width]
+    const double* slopes    # NULL where all are 1
     const int32_t* worker   # [pair]
+    const int32_t* end      # of the shard's codes
     const double* starts
     const int32_t* pattern
     double* z
+    double* counts
+    double* priors          # [task of the block, width], not normalised; NULL for one prior
     double* block           # [task of the block, width]: r, not yet normalised
     double* sums            # [task of the block]
+    double* likelihoods     # [task of the block]; 1 where its log has been added
     double start_share
+    Py_ssize_t ahead        # in labels; 0 where the tables fit in the cache
 
 
 cdef void read_state(
@@ -37,6 +35,12 @@ cdef void read_state(
     loo.pattern = int32s(state.pattern, shard.rows.size)
     loo.z = doubles(state.z, shard.rows.size * width)
     loo.start_share = start_share
+
+
+cdef inline void fetch(const double* row, Py_ssize_t size) noexcept nogil:
+    ds_prefetch(row)
+    if size > 4:
+        ds_prefetch(row + size - 1)
 
 
 cdef inline void gather_tile(
@@ -54,7 +58,16 @@ cdef inline void gather_tile(
     row_fill(below.x, 1, size)
     for e in range(n):
         pair = codes[e]
-        row_difference(difference.x, table + pair * width, z.x, size)
+        if loo.ahead and codes + e + loo.ahead < loo.end:
+            fetch(table + codes[e + loo.ahead] * width, size)
+            fetch(totals + loo.worker[codes[e + loo.ahead // 2]] * width, size)
+            fetch(loo.counts + first + pair * width, size)
+        if loo.slopes == NULL:
+            row_difference(difference.x, table + pair * width, z.x, size)
+        else:
+            row_less_product(
+                difference.x, table + pair * width, loo.slopes + first + pair * width, z.x, size
+            )
         row_multiply(above.x, difference.x, size)
         row_difference(difference.x, totals + loo.worker[pair] * width, z.x, size)
         row_multiply(below.x, difference.x, size)
@@ -80,118 +93,53 @@ cdef inline void gather(
         gather_tile(kind, loo, codes, n, z, ratio, first, width)
 
 
-cdef void log_discounts(
-    Row* kind, const Rows* rows, const Pass* job, const LeaveOneOut* loo, Py_ssize_t first,
-    Py_ssize_t size,
-) noexcept nogil:
-    """For each task, the log of the product of ratio ** (weight - 1), which most labels leave at 1.
-
-    Neighbours of one weight share a log, and the logs of many such runs are taken at once.
-    """
-    cdef Py_ssize_t i, j, n_runs = 0, width = fixed_width(kind, job.width)
-    cdef Py_ssize_t[BLOCK_RUNS] task_of
-    cdef int64_t[BLOCK_RUNS] start, stop
-    cdef double[BLOCK_RUNS] power
-    cdef int64_t e, last = rows.indptr[first + size] - 1
-    cdef double weight, before
-    cdef bint goes_on
-    row_fill(loo.discounts, 0, size * width)
-    for i in range(size):
-        before = 1
-        for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
-            # Which labels have a weight is unpredictable, so each is noted and few are kept.
-            weight = loo.weight[loo.worker[rows.codes[e]]]
-            goes_on = (weight == before) & (weight != 1)
-            if goes_on and e - start[n_runs - 1] < job.run:
-                stop[n_runs - 1] = e + 1
-            else:
-                task_of[n_runs], power[n_runs] = i, weight - 1
-                start[n_runs], stop[n_runs] = e, e + 1
-                n_runs += weight != 1
-            before = weight
-            if n_runs < BLOCK_RUNS and e < last:
-                continue
-            for j in range(n_runs):
-                gather(
-                    kind, loo, rows.codes + start[j], stop[j] - start[j],
-                    loo.z + (first + task_of[j]) * width, loo.runs + j * width, width,
-                )
-            ds_log(loo.runs, n_runs * width)
-            for j in range(n_runs):
-                row_add_scaled(
-                    loo.discounts + task_of[j] * width, loo.runs + j * width, power[j], width
-                )
-            n_runs, before = 0, 1
-
-
 cdef void weigh_in_logs(
-    Row* kind, const Rows* rows, Pass* job, const LeaveOneOut* loo, Py_ssize_t row,
-    const double* prior, const double* discount, double* r,
+    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t row, const double* prior, double* r
 ) noexcept nogil:
     """Write r for a task that has gold, or too many labels for one product."""
     cdef Py_ssize_t s, width = fixed_width(kind, job.width)
     cdef int64_t e = rows.indptr[row], stop = rows.indptr[row + 1]
-    cdef double scale = 1 / row_sum(prior, width)
-    for s in range(width):
-        job.logs[s] = prior[s] * scale if s < job.n_states else 1
-    ds_log(job.logs, width)
+    if prior != job.prior:
+        row_scaled(job.logs, prior, 1 / row_sum(prior, width), width)
+        for s in range(job.n_states, width):
+            job.logs[s] = 1
+        ds_log(job.logs, width)
     while e < stop:
         gather(
-            kind, loo, rows.codes + e, min(job.run, stop - e), loo.z + row * width, job.spare, width
+            kind, &loo, rows.codes + e, min(job.run, stop - e), loo.z + row * width, job.spare,
+            width,
         )
-        add_run(job, 1, False)
+        add_run(job, 1, e == rows.indptr[row] and prior == job.prior)
         e += job.run
-    if loo.weight != NULL:
-        row_add(job.logs, discount, width)
-    finish_logs(rows, job, row, 1)
+    finish_logs(&rows, job, row, 1)
     row_copy(r, job.logs, width)
 
 
 cdef void weigh_block(
     Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size
 ) noexcept nogil:
-    """Fill loo.block and loo.sums."""
+    """Fill loo.block and loo.sums, and add to the log-likelihood."""
     cdef Row local_r
     cdef Py_ssize_t i, row, width = fixed_width(kind, job.width)
     cdef double* r = local_rows(&local_r, job.wide)
     cdef const double* prior = job.prior
-    cdef double total, product = job.product
-    cdef int64_t n
-    if loo.skews.table != NULL:
-        local_priors(&rows, job, &loo.skews, loo.z, first, size, loo.block)
-    if loo.weight != NULL:
-        log_discounts(kind, &rows, job, &loo, first, size)
-    for i in range(size):
-        if not is_direct(&rows, job.direct, first + i, 1):
-            weigh_in_logs(
-                kind, &rows, job, &loo, first + i,
-                job.prior if loo.skews.table == NULL else loo.block + i * width,
-                loo.discounts + i * width, loo.block + i * width,
-            )
-            row_fill(loo.discounts + i * width, 0, width)  # which might overflow below
-            loo.sums[i] = 1
-    if loo.weight != NULL:
-        ds_exp(loo.discounts, size * width)
+    cdef int64_t n, direct = job.direct
     for i in range(size):
         row = first + i
-        if not is_direct(&rows, job.direct, row, 1):
+        if loo.priors != NULL:
+            prior = loo.priors + i * width
+        if not is_direct(&rows, direct, row, 1):
+            weigh_in_logs(kind, rows, job, loo, row, prior, loo.block + i * width)
+            loo.sums[i] = loo.likelihoods[i] = 1
             continue
         n = rows.indptr[row + 1] - rows.indptr[row]
         gather(kind, &loo, rows.codes + rows.indptr[row], n, loo.z + row * width, r, width)
-        if loo.weight != NULL:
-            row_multiply(r, loo.discounts + i * width, width)
-        if loo.skews.table != NULL:
-            prior = loo.block + i * width
         row_multiply(r, prior, width)
-        loo.sums[i] = total = row_sum(r, width)
-        if loo.skews.table != NULL:
-            total /= row_sum(prior, width)
         row_copy(loo.block + i * width, r, width)
-        if rows.count == NULL:
-            product = add_likelihood(job, product, total)
-        else:
-            add_likelihoods(job, total, rows.count[row])
-    job.product = product
+        loo.sums[i] = loo.likelihoods[i] = row_sum(r, width)
+        if loo.priors != NULL:
+            loo.likelihoods[i] /= row_sum(prior, width)
+    job.log_likelihood += sum_logs(loo.likelihoods, counts_from(&rows, first), size)
 
 
 cdef double update_block(
@@ -206,6 +154,7 @@ cdef double update_block(
     row_fill(by_state, 0, width)
     row_fill(change, 0, width)
     for i in range(size):
+        ds_prefetch(z + (i + BLOCK_ROWS) * width)
         row_update(
             z + i * width, by_state, change, loo.block + i * width,
             (1 - loo.start_share) / loo.sums[i], loo.starts + loo.pattern[first + i] * width,
@@ -215,11 +164,15 @@ cdef double update_block(
     return row_sum(change, width)
 
 
-cdef double leave_one_out_rows(Row* kind, Rows rows, Pass* job, LeaveOneOut loo) noexcept nogil:
+cdef double leave_one_out_rows(
+    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, const Skews* skews
+) noexcept nogil:
     cdef Py_ssize_t size, first = 0
     cdef double change = 0
     while first < rows.size:
         size = min(<Py_ssize_t>BLOCK_ROWS, rows.size - first)
+        if loo.priors != NULL:
+            local_priors(&rows, job, skews, loo.z + first * job.width, first, size, loo.priors)
         weigh_block(kind, rows, job, loo, first, size)
         change += update_block(kind, rows, job, loo, first, size)
         count_block(
@@ -230,48 +183,51 @@ cdef double leave_one_out_rows(Row* kind, Rows rows, Pass* job, LeaveOneOut loo)
 
 
 def leave_one_out_step(
-    Shard shard, Responsibilities state not None, table, worker_totals, prior, skews, weights,
+    Shard shard, Responsibilities state not None, table, worker_totals, slopes, prior, skews,
     double smallest, Py_ssize_t n_subtypes, double start_share,
 ):
     """One E-step. Returns the labels by z, and the tasks, log-likelihood and change by r.
 
     `smallest` bounds every ratio from below, and both A - z and 1 / B too.
-    `skews` is from class_skews, and it and `weights` may be None.
+    `skews` is from class_skews, and it and `slopes` may be None.
     """
     cdef Py_ssize_t n_states = shard.rows.n_classes * n_subtypes, width = row_width(n_states)
     cdef Counts sums = new_counts(shard.pairs.size, width, width)
     cdef Pass job
     cdef LeaveOneOut loo
+    cdef Skews skew
     cdef double change
     _scratch = prepare_pass(&job, sums, table, prior, n_states, smallest)
     read_state(&loo, shard, state, width, start_share)
-    cdef Py_ssize_t n_rows = 2 * BLOCK_ROWS + BLOCK_RUNS * (weights is not None) + 3
-    block = new_table(n_rows, width + 1, True)
-    loo.block = doubles(block, n_rows * (width + 1))
-    loo.discounts = loo.block + BLOCK_ROWS * width
-    loo.runs = loo.discounts + (BLOCK_ROWS + 3) * width
-    loo.sums = loo.block + n_rows * width
-    loo.table, loo.worker = job.table, shard.rows.worker
-    loo.weight = worker_weights(shard.pairs, weights)
-    read_skews(&loo.skews, shard.pairs, skews, loo.discounts + BLOCK_ROWS * width)
+    block = new_table(2 * BLOCK_ROWS, width + 1, skews is not None)
+    loo.block = doubles(block, 2 * BLOCK_ROWS * (width + 1))
+    loo.sums = loo.block + 2 * BLOCK_ROWS * width
+    loo.likelihoods = loo.sums + BLOCK_ROWS
+    loo.table, loo.worker, loo.priors = job.table, shard.rows.worker, NULL
+    loo.counts, loo.ahead = job.counts, 2 * LOOK_AHEAD * (shard.pairs.size * width > CACHED_VALUES)
+    loo.end = shard.rows.codes + shard.rows.indptr[shard.rows.size]
     loo.totals = doubles(worker_totals, shard.pairs.n_workers * width)
+    loo.slopes = NULL if slopes is None else doubles(slopes, shard.pairs.size * width)
+    if skews is not None:
+        _skew_scratch = read_skews(&skew, shard.pairs, skews)
+        loo.priors = loo.block + BLOCK_ROWS * width
     with nogil:
         if width == 2:
-            change = leave_one_out_rows(<Row2*>NULL, shard.rows, &job, loo)
+            change = leave_one_out_rows(<Row2*>NULL, shard.rows, &job, loo, &skew)
         elif width == 4:
-            change = leave_one_out_rows(<Row4*>NULL, shard.rows, &job, loo)
+            change = leave_one_out_rows(<Row4*>NULL, shard.rows, &job, loo, &skew)
         elif width == 6:
-            change = leave_one_out_rows(<Row6*>NULL, shard.rows, &job, loo)
+            change = leave_one_out_rows(<Row6*>NULL, shard.rows, &job, loo, &skew)
         elif width == 8:
-            change = leave_one_out_rows(<Row8*>NULL, shard.rows, &job, loo)
+            change = leave_one_out_rows(<Row8*>NULL, shard.rows, &job, loo, &skew)
         elif width == 12:
-            change = leave_one_out_rows(<Row12*>NULL, shard.rows, &job, loo)
+            change = leave_one_out_rows(<Row12*>NULL, shard.rows, &job, loo, &skew)
         elif width == 16:
-            change = leave_one_out_rows(<Row16*>NULL, shard.rows, &job, loo)
+            change = leave_one_out_rows(<Row16*>NULL, shard.rows, &job, loo, &skew)
         else:
-            change = leave_one_out_rows(<AnyRow*>NULL, shard.rows, &job, loo)
+            change = leave_one_out_rows(<AnyRow*>NULL, shard.rows, &job, loo, &skew)
     row_scale(job.by_state, 1 / (1 - start_share), width)
-    sums.log_likelihood = total_log_likelihood(&job)
+    sums.log_likelihood = job.log_likelihood
     sums.change = change / (1 - start_share) / 2
     return sums
 
@@ -285,15 +241,16 @@ def write_responsibilities(
     cdef Py_ssize_t row, k, s, n_states = rows.n_classes * n_subtypes, width = row_width(n_states)
     cdef LeaveOneOut loo
     cdef const double* start
+    cdef const double* z
     cdef double* q
-    cdef double r
+    cdef double r, scale = share / (1 - start_share)
     read_state(&loo, shard, state, width, start_share)
     with nogil:
         for row in range(rows.size):
-            q, start = proba_of(&rows, row), loo.starts + loo.pattern[row] * width
+            q, z = proba_of(&rows, row), loo.z + row * width
+            start = loo.starts + loo.pattern[row] * width
             for k in range(rows.n_classes):
-                r, s = 0, k
-                while s < n_states:
-                    r += loo.z[row * width + s] - start_share * start[s]
-                    s += rows.n_classes
-                q[k] = (1 - share) * q[k] + share / (1 - start_share) * max(r, 0.0)
+                r = z[k] - start_share * start[k]
+                for s in range(1, n_subtypes):
+                    r += z[s * rows.n_classes + k] - start_share * start[s * rows.n_classes + k]
+                q[k] = (1 - share) * q[k] + scale * max(r, 0.0)

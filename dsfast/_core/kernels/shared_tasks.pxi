@@ -11,34 +11,42 @@ cdef struct Meeting:
     const int32_t* slot     # [pair]; `size` for a worker who is not compared
     int32_t* given          # [slot]: the class given on this task, or ABSENT
     int32_t* present        # the slots on this task
-    double* shared          # [slot, slot]
-    double* agreed
+    double* table           # [slot, slot]: the tasks shared, and those agreed on
 
 
 cdef inline Py_ssize_t read_task(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
     """Fill in `given` and `present`, and return its length. Of repeats, the least class counts."""
-    cdef Py_ssize_t n = 0
+    cdef Py_ssize_t i, n_found, n = 0
+    cdef int32_t[WORD_ROWS] found
     cdef int32_t slot, before
-    cdef int64_t e
-    for e in range(rows.indptr[row], rows.indptr[row + 1]):
-        # No branch, since who is compared is unpredictable. The others share a last slot.
-        slot = meeting.slot[rows.codes[e]]
-        before = meeting.given[slot]
-        meeting.present[n], meeting.given[slot] = slot, min(before, rows.label[rows.codes[e]])
-        n += before == ABSENT
+    cdef int64_t e, first = rows.indptr[row], stop = rows.indptr[row + 1]
+    while first < stop:
+        n_found = 0
+        for e in range(first, min(first + WORD_ROWS, stop)):
+            found[n_found] = rows.codes[e]  # no branch, since who is compared is unpredictable
+            n_found += meeting.slot[rows.codes[e]] < meeting.size
+        for i in range(n_found):
+            slot = meeting.slot[found[i]]
+            before = meeting.given[slot]
+            meeting.present[n], meeting.given[slot] = slot, min(before, rows.label[found[i]])
+            n += before == ABSENT
+        first += WORD_ROWS
     return n
 
 
-cdef void meet_in_pairs(Rows rows, Meeting meeting, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t i, j, a, b, n = read_task(&rows, &meeting, row)
-    cdef double count = count_of(&rows, row)
+cdef inline void meet_in_pairs(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t i, j, b, n = read_task(rows, meeting, row)
+    cdef double[4] sums = [count_of(rows, row), 0, count_of(rows, row), count_of(rows, row)]
+    cdef const int32_t* present = meeting.present
+    cdef int32_t* given = meeting.given
+    cdef double* own
+    cdef int32_t label
     for i in range(n):
-        a = meeting.present[i]
+        own, label = meeting.table + 2 * meeting.size * present[i], given[present[i]]
         for j in range(i, n):
-            b = meeting.present[j]
-            meeting.shared[a * meeting.size + b] += count
-            meeting.agreed[a * meeting.size + b] += count * (meeting.given[a] == meeting.given[b])
-        meeting.given[a] = ABSENT
+            b = present[j]
+            row_add(own + 2 * b, &sums[2 * (label == given[b])], 2)
+        given[present[i]] = ABSENT
 
 
 cdef void meet_in_words(
@@ -52,7 +60,7 @@ cdef void meet_in_words(
         words[i] = 0
     for row in range(first, stop):
         if count_of(rows, row) != 1:
-            meet_in_pairs(rows[0], meeting[0], row)
+            meet_in_pairs(rows, meeting, row)
             continue
         for i in range(read_task(rows, meeting, row)):
             a = meeting.present[i]
@@ -68,26 +76,26 @@ cdef void meet_in_words(
             if both:
                 for bit in range(1, n_words):
                     differ |= words[a * n_words + bit] ^ words[b * n_words + bit]
-                meeting.shared[a * meeting.size + b] += ds_count_bits(both)
-                meeting.agreed[a * meeting.size + b] += ds_count_bits(both & ~differ)
+                meeting.table[2 * (a * meeting.size + b)] += ds_count_bits(both)
+                meeting.table[2 * (a * meeting.size + b) + 1] += ds_count_bits(both & ~differ)
 
 
 def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
     """For workers with a slot under `size`: the tasks that two share, and those they agree on.
 
-    `slots` is by pair. Each result is [slot, slot], where a count for two workers may lie on
+    `slots` is by pair. The result is [slot, slot * 2], where a count for two workers may lie on
     either side of the diagonal.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t row, stop, first = 0, n_words = 1 + int(rows.n_classes - 1).bit_length()
-    shared, agreed = new_table(size, size, True), new_table(size, size, True)
+    table = new_table(size, 2 * size, True)
     lists, bits = zeros(2 * size + 2, cnp.NPY_INT32), empty(size * n_words, cnp.NPY_INT64)
     lists[:size] = ABSENT
     cdef int32_t* given = int32s(lists, 2 * size + 2)
     cdef uint64_t* words = <uint64_t*>int64s(bits, size * n_words)
     cdef Meeting meeting = Meeting(
         size, int32s(slots, shard.pairs.size), given, given + size + 1,
-        doubles(shared, size * size), doubles(agreed, size * size),
+        doubles(table, 2 * size * size),
     )
     cdef double length
     with nogil:
@@ -98,9 +106,9 @@ def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
                 meet_in_words(&rows, &meeting, first, stop, words, n_words)
             else:
                 for row in range(first, stop):
-                    meet_in_pairs(rows, meeting, row)
+                    meet_in_pairs(&rows, &meeting, row)
             first = stop
-    return shared, agreed
+    return table
 
 
 cdef struct GroupOnTask:

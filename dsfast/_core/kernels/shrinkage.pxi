@@ -122,6 +122,37 @@ def shrink_counts(
     return worker_rows, min(COUNT_FLOOR + strength * least_guess, 1.0) / 2 / (most + strength)
 
 
+def weigh_counts(Pairs pairs, table, worker_totals, weights):
+    """Make each worker's label count e = weights[worker] times, by changing A and B in place.
+
+    ((A - z) / (B - z)) ** e would need a log for each label. To first order in z it is
+    (A / B) ** e * (1 - e z / A) / (1 - e z / B), which is (A' - slope z) / (B' - z).
+    Returns the slopes.
+    """
+    cdef Py_ssize_t w, pair, first, stop, width = table.shape[1]
+    cdef double* count = doubles(table, pairs.size * width)
+    cdef double* totals = doubles(worker_totals, pairs.n_workers * width)
+    cdef const double* weight = doubles(weights, pairs.n_workers)
+    slopes = new_table(pairs.size, width, False)
+    cdef double* slope = doubles(slopes, pairs.size * width)
+    with nogil:
+        row_fill(slope, 1, pairs.size * width)
+        for w in range(pairs.n_workers):
+            if weight[w] == 1:
+                continue
+            first, stop = pairs.starts[w] * width, pairs.starts[w + 1] * width
+            row_copy(slope + first, count + first, stop - first)
+            for pair in range(pairs.starts[w], pairs.starts[w + 1]):
+                row_divide(slope + pair * width, totals + w * width, width)
+            ds_log(slope + first, stop - first)
+            row_scale(slope + first, weight[w] - 1, stop - first)
+            ds_exp(slope + first, stop - first)
+            row_multiply(count + first, slope + first, stop - first)
+            row_scale(count + first, 1 / weight[w], stop - first)
+            row_scale(totals + w * width, 1 / weight[w], width)
+    return slopes
+
+
 def smoothed_shares(by_state, Py_ssize_t n_states):
     """A padded prior from the expected tasks in each state, with one more in each."""
     cdef Py_ssize_t s

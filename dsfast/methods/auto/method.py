@@ -1,5 +1,6 @@
 """The default's fit, and its predictor."""
 
+from math import log
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..._core.score import (
     Predictor,
     VotePredictor,
 )
-from ..._core.shard import Pairs, Shard, padded_width
+from ..._core.shard import Counts, Pairs, Shard, padded_width
 from ..._utils.types import Floats, Values
 from ...em import options
 from ...em.leave_one_out import (
@@ -40,6 +41,10 @@ TIERS = np.array([-1.25, 0.0, 1.25])
 """Hard, usual and easy tasks. Workers who err on the same tasks then count for less."""
 TIER_ROUNDS = 8
 """The tiers settle in this many. More lets a group of ambiguous tasks drift to the wrong class."""
+TIER_TOLERANCE = 15
+"""Times `tol`. A task goes on moving between tiers after its class has settled."""
+DISPERSED = 2.0
+"""The standard errors by which errors must bunch on tasks, for tiers to rival a one-coin fit."""
 MOST_TIERED_CLASSES = 32
 """With more, a worker has too few labels in each class to split them three ways."""
 
@@ -89,37 +94,45 @@ class Auto(TableMethod):
         patterns = shards.map(find_patterns, weights)
         patterns = _with_ties_broken(shards, patterns, self.class_prior)
         keep("start", only_tasks(pairs, shards.sum(count_start_tasks, state=patterns)))
-        plain, tiered, coin = self._models(stats, weights)
+        plain, coin = self._plain(stats, weights), OneCoinModel(weights, self.class_prior)
 
         run = self.advance(shards, plain.begin(shards, init, patterns, _unchanged))
         run.write(shards)
-        stats["confusion"], best = run.counts, run.counts.log_likelihood
-        keep("plain_log_likelihood", best)
-        if pairs.n_classes <= MOST_TIERED_CLASSES:
+        stats["confusion"] = run.counts
+        keep("plain_log_likelihood", run.counts.log_likelihood)
+        stats["coin"] = coin.fit(shards, self.max_iter, run.counts.log_likelihood)
+        keep("coin_log_likelihood", stats["coin"].log_likelihood)
+        correct = None if shards.previous else _one_coin_answer(shards, stats, run, coin)
+        run.responsibilities = tier_run = None
+
+        if pairs.n_classes <= MOST_TIERED_CLASSES and correct is not None:
+            stats["tiers"] = _all_usual(pairs, run.counts)
+            stats["tiered_log_likelihood"] = stats["plain_log_likelihood"]
+        elif pairs.n_classes <= MOST_TIERED_CLASSES:
             n_labels = (copies.weights * shards.own_labels).sum()
             agreement = (shards.sum(count_agreeing, state=patterns) + 1) / (n_labels + 2)
+            tiered = _tiered(pairs, stats, plain)
             tier_run = tiered.begin(shards, init, patterns, _split_by_agreement, agreement)
-            for _ in range(min(TIER_ROUNDS, self.max_iter)):
-                tier_run.step(shards)
-            stats["tiers"], best = tier_run.counts, max(best, tier_run.counts.log_likelihood)
+            self._advance_tiers(shards, tier_run, run.counts.log_likelihood)
+            stats["tiers"] = tier_run.counts
             keep("tiered_log_likelihood", tier_run.counts.log_likelihood)
         del patterns
-        stats["coin"] = coin.fit(shards, self.max_iter, best)
-        keep("coin_log_likelihood", stats["coin"].log_likelihood)
 
-        tier_share, blend, coin_share = mixture(pairs, stats, plain)
-        if "tiers" in stats:
-            tier_run.write(shards, tier_share)
-        vote = plain.vote_weights(pairs, run.parameters)
-        if one_answer.nobody_varies(pairs):
-            vote = np.ones(pairs.n_workers)
-            shards.sum(_core.kernels.vote_step, np.zeros(pairs.size), self._log_prior(pairs), 1)
-        if coin_share < 1:
-            by_pair = (vote * copies.weights)[pairs.worker]
-            shards.sum(_core.kernels.blend_with_votes, by_pair, *blend)
-        if coin_share > 0:
-            coin.step(shards, stats["coin"], coin_share)
-        fit = run.finish(correct=count_correct(shards), **stats)
+        if correct is None:
+            tier_share, blend, coin_share = mixture(pairs, stats, plain)
+            if tier_run:
+                tier_run.write(shards, tier_share)
+            vote = plain.vote_weights(pairs, run.parameters)
+            if one_answer.nobody_varies(pairs):
+                vote, no_odds = np.ones(pairs.n_workers), np.zeros(pairs.size)
+                shards.sum(_core.kernels.vote_step, no_odds, self._log_prior(pairs), 1)
+            if coin_share < 1:
+                by_pair = (vote * copies.weights)[pairs.worker]
+                shards.sum(_core.kernels.blend_with_votes, by_pair, *blend)
+            if coin_share > 0:
+                coin.step(shards, stats["coin"], coin_share)
+            correct = count_correct(shards)
+        fit = run.finish(correct=correct, **stats)
         if shards.previous:
             return fit
         is_settled = weights is not None or self.class_prior is not None
@@ -130,7 +143,7 @@ class Auto(TableMethod):
         return run.step(shards)
 
     def confusions(self, pairs: Pairs, stats: Stats) -> Confusions:
-        plain = self._models(stats, mean_weights(pairs, stats))[0]
+        plain = self._plain(stats, mean_weights(pairs, stats))
         return plain.confusions(pairs, stats["confusion"])
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
@@ -143,33 +156,35 @@ class Auto(TableMethod):
     def class_shares(self, stats: Stats) -> Floats:
         return np.array(self.class_prior or super().class_shares(stats))
 
-    def _models(
-        self, stats: Stats, weights: Floats | None
-    ) -> tuple[LeaveOneOutModel, LeaveOneOutModel, OneCoinModel]:
-        """The plain model, the tiered one and the one-coin one."""
-        common = weights, self.class_prior, stats["start"].by_state
-        return (
-            LeaveOneOutModel("confusion", ONE_TIER, *common),
-            LeaveOneOutModel("tiers", TIERS, *common),
-            OneCoinModel(weights, self.class_prior),
-        )
+    def _advance_tiers(self, shards: Shards, run: LeaveOneOutRun, plain: float) -> None:
+        """Until both the posteriors and the lead over the plain log-likelihood stand still."""
+        before, tol = -np.inf, TIER_TOLERANCE * self.tol
+        for _ in range(min(TIER_ROUNDS, self.max_iter)):
+            change, lead = run.step(shards), run.counts.log_likelihood - plain
+            if change < tol and abs(lead - before) < tol * lead:
+                break
+            before = lead
+
+    def _plain(self, stats: Stats, weights: Floats | None) -> LeaveOneOutModel:
+        start_tasks = stats["start"].by_state
+        return LeaveOneOutModel("confusion", ONE_TIER, weights, self.class_prior, start_tasks)
 
     def _log_prior(self, pairs: Pairs) -> Floats:
         return np.log(self.class_prior or np.ones(pairs.n_classes))
 
     def _mixed_predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        plain, tiered, coin = self._models(stats, mean_weights(pairs, stats))
+        plain = self._plain(stats, mean_weights(pairs, stats))
         tier_share, blend, coin_share = mixture(pairs, stats, plain)
         if one_answer.nobody_varies(pairs):
             ones = np.ones(pairs.n_workers + 1)
             prior = VotePredictor(pairs, 0 * ones, log_prior=self._log_prior(pairs))
             return BlendedPredictor(prior, VotePredictor(pairs, ones), *blend)
-        sharp = coin.predictor(pairs, stats["coin"])
+        sharp = OneCoinModel(plain.weights, self.class_prior).predictor(pairs, stats["coin"])
         if coin_share == 1:
             return sharp
         model = super().predictor(pairs, workers, stats)
         if "tiers" in stats:
-            confusions = tiered.confusions(pairs, stats["tiers"])
+            confusions = _tiered(pairs, stats, plain).confusions(pairs, stats["tiers"])
             by_tiers = table_predictor(pairs, confusions, typical_accuracy(pairs, stats))
             model = MixedPredictor(model, by_tiers, tier_share)
         blended = BlendedPredictor(model, plain.vote(pairs, stats["confusion"]), *blend)
@@ -186,15 +201,11 @@ def _with_ties_broken(shards: Shards, patterns: Any, prior: tuple[float, ...] | 
         return patterns
     n_tasks = shards.sum(count_start_tasks, state=patterns)
     n_tasks += shards.previous["start"].by_state if shards.previous else 0
-    return shards.map(_break_ties, np.array(prior or n_tasks + 1), state=patterns)
+    return shards.map(_break_ties, np.array(prior or n_tasks + 1, float), state=patterns)
 
 
 def _break_ties(shard: Shard, patterns: Patterns, prior: Floats) -> Patterns:
-    shares = patterns.shares
-    is_top = shares >= shares.max(axis=1, keepdims=True) * (1 - 1e-9)
-    leaning = is_top * prior
-    leaning *= ((is_top * shares).sum(axis=1) / leaning.sum(axis=1))[:, None]
-    return patterns._replace(shares=np.where(is_top, leaning, shares))
+    return patterns._replace(shares=_core.kernels.break_ties(patterns.shares, prior))
 
 
 def _unchanged(shares: Floats, sizes: Floats) -> Floats:
@@ -202,10 +213,32 @@ def _unchanged(shares: Floats, sizes: Floats) -> Floats:
 
 
 def _split_by_agreement(shares: Floats, sizes: Floats, agreement: float) -> Floats:
-    """Divide each class's share among the tiers, by how many of the labels agree with it."""
-    log_odds = np.log(agreement / (1 - agreement)) + TIERS[:, None, None]
-    scores = sizes[:, None] * (
-        shares * (log_odds + np.log(shares.shape[1] - 1)) - np.log1p(np.exp(log_odds))
-    )
-    tiers = np.exp(scores - scores.max(axis=0))
-    return np.concatenate(tiers * (shares / tiers.sum(axis=0)), axis=1)
+    return _core.kernels.split_among_tiers(shares, sizes, log(agreement / (1 - agreement)) + TIERS)
+
+
+def _tiered(pairs: Pairs, stats: Stats, plain: LeaveOneOutModel) -> LeaveOneOutModel:
+    """It looks for a skew only where the plain model found one."""
+    start_tasks = None if plain.skews(pairs, stats["confusion"]) is None else plain.start_tasks
+    return LeaveOneOutModel("tiers", TIERS, plain.weights, plain.class_prior, start_tasks)
+
+
+def _one_coin_answer(
+    shards: Shards, stats: Stats, plain: LeaveOneOutRun, coin: OneCoinModel
+) -> Counts | None:
+    """Store its posteriors and return its counts, if it leaves the tiers nothing to explain."""
+    if mixture(shards.pairs, stats, plain.model).coin_share < 1:
+        return None
+    correct = coin.step(shards, stats["coin"], 1)
+    if coin.dispersion(shards, stats["coin"]) < DISPERSED:
+        return correct
+    plain.write(shards)
+    return None
+
+
+def _all_usual(pairs: Pairs, plain: Counts) -> Counts:
+    """The tiers' counts where no task is hard or easy, from which an update can go on."""
+    n_classes, width = pairs.n_classes, padded_width(len(TIERS) * pairs.n_classes)
+    counts = Counts(np.zeros((pairs.size, width)), np.zeros(width))
+    counts.by_pair[:, n_classes : 2 * n_classes] = plain.by_pair[:, :n_classes]
+    counts.by_state[n_classes : 2 * n_classes] = plain.by_state[:n_classes]
+    return counts

@@ -36,6 +36,12 @@ class OneCoinModel(NamedTuple):
         counts = shards.sum(_core.kernels.one_coin_step, accuracy, prior, write, self.weights)
         return shards.with_previous("coin", counts)
 
+    def dispersion(self, shards: Shards, correct: Counts) -> float:
+        """In standard errors: how far workers err on the same tasks. Needs its own posteriors."""
+        accuracy = self._parameters(shards.pairs, correct)[0]
+        total, squares = shards.sum(_core.kernels.dispersion_sums, accuracy, self.weights)
+        return total / max(squares, 1e-100) ** 0.5
+
     def predictor(self, pairs: Pairs, correct: Counts) -> Predictor:
         accuracy, mean, prior = self._parameters(pairs, correct)
         odds = log_odds(np.append(accuracy, mean), pairs.n_classes)

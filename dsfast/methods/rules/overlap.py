@@ -23,8 +23,10 @@ class RuleOverlap:
     """
 
     def __init__(self, tables: SharedTasks, n_workers: int) -> None:
-        self._compared, self._shared, agreed = tables
-        own = self._shared.diagonal()
+        self._compared, links = tables
+        own, self._shared, agreed = links.own, np.diag(links.own), np.diag(links.own)
+        for ends in ((links.first, links.second), (links.second, links.first)):
+            self._shared[ends], agreed[ends] = links.shared, links.shared - links.differing
         self._jaccard = agreed / (own[:, None] + own - self._shared).clip(1)
         np.fill_diagonal(self._jaccard, 1)
         # Exact copies are first taken for one rule, so that adding some changes no other's weight.

@@ -1,0 +1,159 @@
+"""Sums over the links between workers who share tasks, from which copies are found."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport log
+from libc.stdint cimport int64_t
+
+from .arrays cimport doubles, empty, int64s, new_table, zeros
+
+cnp.import_array()
+
+
+cdef inline double evidence(double n, double rate, double usual) noexcept nogil:
+    """The log-likelihood ratio of a rate in n trials against the usual one, or 0 if not lower."""
+    usual = min(max(usual, 1e-9), 1 - 1e-9)
+    rate = min(max(rate, 1e-300), usual)
+    return n * (rate * log(rate / usual) + (1 - rate) * log((1 - rate) / (1 - usual)))
+
+
+cdef inline bint is_lower(double n, double k, double usual, double nats) noexcept nogil:
+    """Whether k in n has so much evidence. Chi-squared bounds it, and spares most of the logs."""
+    cdef double gap = max(n * usual - k, 0.0)
+    return gap * gap > 0.99 * nats * n * usual * (1 - usual) and evidence(n, k / n, usual) >= nats
+
+
+def are_lower(n, rate, usual, double nats):
+    """For arrays: whether each rate in n trials is lower than the usual one by so many nats."""
+    return [evidence(x[0], x[1], x[2]) > nats for x in zip(n.tolist(), rate, usual)]
+
+
+@cython.final
+cdef class Links:
+    """From the table of count_shared_tasks: an entry for each two of `size` workers who met.
+
+    own: float64[worker], their tasks
+    first, second, shared, differing: [link]
+    Groups are int64[worker], each given as the number of one of its workers.
+    """
+
+    cdef readonly object own, first, second, shared, differing
+    cdef Py_ssize_t size, n_links
+    cdef int64_t* a
+    cdef int64_t* b
+    cdef double* n_shared
+    cdef double* n_differing
+
+    def __init__(self, table):
+        cdef Py_ssize_t i, j, n = 0, size = len(table), most = size * (size - 1) // 2 + 1
+        cdef const double* cell = doubles(table, 2 * size * size)
+        ends, counts = empty(2 * most, cnp.NPY_INT64), empty(2 * most, cnp.NPY_FLOAT64)
+        self.own = empty(size, cnp.NPY_FLOAT64)
+        cdef double* own = doubles(self.own, size)
+        cdef int64_t* a = int64s(ends, 2 * most)
+        cdef double* shared = doubles(counts, 2 * most)
+        for i in range(size):
+            own[i] = cell[2 * (i * size + i)]
+            for j in range(i + 1, size):
+                a[n], a[most + n] = i, j
+                shared[n] = cell[2 * (i * size + j)] + cell[2 * (j * size + i)]
+                shared[most + n] = (
+                    shared[n] - cell[2 * (i * size + j) + 1] - cell[2 * (j * size + i) + 1]
+                )
+                n += shared[n] > 0
+        self.size, self.n_links, self.a, self.b = size, n, a, a + most
+        self.n_shared, self.n_differing = shared, shared + most
+        self.first, self.second = ends[:n], ends[most:most + n]
+        self.shared, self.differing = counts[:n], counts[most:most + n]
+
+    def close(self, double near, double significant):
+        """The links that differ clearly less than either end usually does, and by what ratio.
+
+        A worker's copies would lower their usual rate, so it leaves out all who are clearly nearer.
+        """
+        cdef Py_ssize_t i, w, side, n = 0, size = self.size
+        scratch = zeros(3 * size, cnp.NPY_FLOAT64)
+        cdef double* usual = doubles(scratch, 3 * size)
+        cdef double* shared = usual + size
+        cdef double* differing = shared + size
+        cdef double least, nats = max(log(self.n_links + 1), significant)  # about one by chance
+        for _ in range(2):  # at first, no usual rate leaves anyone out
+            for side in range(2):
+                for i in range(self.n_links):
+                    w = self.b[i] if side else self.a[i]
+                    if not is_lower(self.n_shared[i], self.n_differing[i], usual[w], significant):
+                        shared[w] += self.n_shared[i]
+                        differing[w] += self.n_differing[i]
+            for w in range(size):
+                usual[w] = differing[w] / max(shared[w], 1.0)
+                shared[w] = differing[w] = 0
+        found, ratios = empty(self.n_links, cnp.NPY_INT64), empty(self.n_links, cnp.NPY_FLOAT64)
+        cdef int64_t* link = int64s(found, self.n_links)
+        cdef double* ratio = doubles(ratios, self.n_links)
+        for i in range(self.n_links):
+            least = min(usual[self.a[i]], usual[self.b[i]])
+            if self.n_differing[i] + 1 < near * self.n_shared[i] * least and is_lower(
+                self.n_shared[i], self.n_differing[i], least, nats
+            ):
+                link[n], ratio[n] = i, (self.n_differing[i] + 1) / (self.n_shared[i] * least)
+                n += 1
+        return found[:n], ratios[:n]
+
+    def weights(self, groups):
+        """One over the mean number of a worker's group on their tasks."""
+        cdef const int64_t* group = int64s(groups, self.size)
+        cdef const double* own = doubles(self.own, self.size)
+        weights = self.own.copy()
+        cdef double* together = doubles(weights, self.size)
+        cdef Py_ssize_t i
+        for i in range(self.n_links):
+            if group[self.a[i]] == group[self.b[i]]:
+                together[self.a[i]] += self.n_shared[i]
+                together[self.b[i]] += self.n_shared[i]
+        for i in range(self.size):
+            together[i] = max(own[i], 1.0) / max(together[i], 1.0)
+        return weights
+
+    def rates(self, known, groups, shares=None):
+        """By group: the rates of differing within it, between it and the others, and among those.
+
+        Then the meetings among the others. The `known` groups count once. With
+        shares[worker, class], the rates are those that chance would give.
+        """
+        cdef Py_ssize_t i, k, g, h, size = self.size
+        cdef Py_ssize_t n_classes = 0 if shares is None else shares.shape[1]
+        cdef const double* share = NULL if shares is None else doubles(shares, size * n_classes)
+        cdef const int64_t* root = int64s(known, size)
+        cdef const int64_t* group = int64s(groups, size)
+        weights, table = self.weights(known), new_table(4, size, True)
+        cdef const double* weight = doubles(weights, size)
+        cdef double* within = doubles(table, 4 * size)
+        cdef double* between = within + size
+        cdef double* n_within = between + size
+        cdef double* n_between = n_within + size
+        cdef double n, differing, scale, n_across = 0, across = 0
+        for i in range(self.n_links):
+            if root[self.a[i]] == root[self.b[i]]:
+                continue
+            scale = weight[self.a[i]] * weight[self.b[i]]
+            n = scale * self.n_shared[i]
+            differing = scale * self.n_differing[i] if share == NULL else n
+            for k in range(n_classes):
+                differing -= n * share[self.a[i] * n_classes + k] * share[self.b[i] * n_classes + k]
+            g, h = group[self.a[i]], group[self.b[i]]
+            if g == h:
+                n_within[g] += n
+                within[g] += differing
+                continue
+            n_between[g] += n
+            n_between[h] += n
+            between[g] += differing
+            between[h] += differing
+            n_across += n
+            across += differing
+        for g in range(size):  # the last two rows become the rate and the meetings among the others
+            n, differing = max(n_across - n_between[g], 1e-6), across - between[g]
+            within[g] /= max(n_within[g], 1e-6)
+            between[g] /= max(n_between[g], 1e-6)
+            n_within[g], n_between[g] = differing / n, n
+        return table
