@@ -42,15 +42,14 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..evaluation.comparison import compare
+    from ..evaluation.comparison import compare, default_methods
 
     check_files(args, tables=(), others=("output",))
-    methods = {
-        one_of(name, "--methods", METHODS): partial(
-            aggregate_in_view, method=name, n_threads=args.threads
-        )
-        for name in args.methods or METHODS
-    }
+    names = [one_of(name, "--methods", METHODS) for name in args.methods or ()]
     votes = read_labels(args)
     truth = known_labels(args, args.truth_file, votes)
+    methods = {
+        name: partial(aggregate_in_view, method=name, n_threads=args.threads)
+        for name in names or default_methods(votes)
+    }
     put_text(args.output, str(compare(votes, truth, methods)))

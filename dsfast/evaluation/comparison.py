@@ -1,5 +1,6 @@
 """Running several methods on the same labels, side by side."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
@@ -19,6 +20,9 @@ from ..methods import METHODS
 from ..models.aggregate import aggregate
 from ..models.prediction import Prediction
 from .scores import Scores, encode_truth, score
+
+MOST_EBCC_CLASSES = 100
+"""Its tables grow as the square of the classes, and it may rebuild them 1,500 times."""
 
 
 class Comparison:
@@ -56,11 +60,12 @@ def compare(
     """Run methods on the same labels, and score them against a mapping from task to true label.
 
     `methods` is a list of names and functions, or a dict from your names to either; by default,
-    every method. A function takes the LabelMatrix. It returns a result, a mapping from task to
-    label, a label for each of `votes.tasks`, or probabilities [task, class].
+    every method, but for ebcc above 100 classes. A function takes the LabelMatrix. It returns a
+    result, a mapping from task to label, a label for each of `votes.tasks`, or probabilities
+    [task, class].
     """
     votes = as_label_matrix(votes)
-    entrants = _entrants(METHODS.keys() if methods is None else methods, n_threads)
+    entrants = _entrants(default_methods(votes) if methods is None else methods, n_threads)
     encoded = None if truth is None else encode_truth(truth, votes.tasks, votes.classes)
     rows: dict[str, dict[str, Any]] = {}
     winners = {}
@@ -87,6 +92,17 @@ def compare(
                 float((own == theirs)[both].mean()) if both.any() else np.nan
             )
     return Comparison(rows)
+
+
+def default_methods(votes: LabelMatrix) -> list[str]:
+    if votes.n_classes <= MOST_EBCC_CLASSES:
+        return list(METHODS)
+    warnings.warn(
+        f"ebcc is left out, since it is very slow with {votes.n_classes:,} classes. Name it among "
+        "the methods to run it.",
+        stacklevel=3,
+    )
+    return [name for name in METHODS if name != "ebcc"]
 
 
 def _entrants(methods: Any, n_threads: int) -> dict[str, Callable[[LabelMatrix], Any]]:

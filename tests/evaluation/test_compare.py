@@ -56,6 +56,13 @@ def test_every_method_by_default():
     assert str(table).splitlines()[4].split()[:3] == ["majority", "0.6250", "0.8000"]
 
 
+def test_ebcc_is_left_out_of_many_classes():
+    votes = dsfast.simulate.one_coin(300, 5, 0.9, n_classes=101).votes
+    with pytest.warns(UserWarning, match="ebcc is left out"):
+        rows = dsfast.compare(votes).rows
+    assert set(dsfast.compare(parse(VOTES)).rows) - set(rows) == {"ebcc"}
+
+
 def test_a_users_own_functions():
     rows = dsfast.compare(
         parse(VOTES),
