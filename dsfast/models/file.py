@@ -4,6 +4,7 @@ import math
 import operator
 import os
 import struct
+from itertools import chain
 
 import numpy as np
 
@@ -23,7 +24,7 @@ VERSION = 2
 _PREFIX = struct.Struct("<8sIQ")  # the magic, the version, and the length of the header
 _DIGEST_SIZE = 32
 _MAX_COUNT = 1e18  # far above any real count, and far below what could overflow a kernel
-
+_BYTES_A_NAME = 200  # while the header is written. The arrays are written without a copy.
 
 _Parts = tuple[Method, Values, Values, Pairs, Stats]
 """A model's method, workers, classes, pairs and statistics."""
@@ -43,6 +44,7 @@ def save(
 
     from .tagged_json import to_json
 
+    require_memory(_BYTES_A_NAME * (len(workers) + len(classes)), "saving the model")
     header = {
         "method": method.name,
         "options": {name: to_json(value) for name, value in vars(method).items()},
@@ -55,11 +57,12 @@ def save(
             "values": [to_json(value) for value in to_list(values)],
         }
     text = json.dumps(header, allow_nan=False).encode()
-    arrays = [pairs.worker.astype("<i4"), pairs.label.astype("<i4"), pairs.count.astype("<f8")]
-    arrays += [a.astype("<f8") for value in stats.values() for a in to_arrays(value)]
+    arrays: list[tuple[Values, str]] = [(pairs.worker, "<i4"), (pairs.label, "<i4")]
+    arrays += [(a, "<f8") for value in (pairs.count, *stats.values()) for a in to_arrays(value)]
+    parts = (np.ascontiguousarray(a, dtype).ravel().data for a, dtype in arrays)
     digest = hashlib.sha256()
     with atomic_write(path) as file:
-        for part in (_PREFIX.pack(MAGIC, VERSION, len(text)), text, *(a.tobytes() for a in arrays)):
+        for part in chain([memoryview(_PREFIX.pack(MAGIC, VERSION, len(text)) + text)], parts):
             digest.update(part)
             file.write(part)
         file.write(digest.digest())
