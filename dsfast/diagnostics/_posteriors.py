@@ -20,6 +20,11 @@ def check_belongs(votes: LabelMatrix, result: Any) -> None:
         raise TypeError(
             f"result must be what dsfast.aggregate returned, not a {type(result).__name__}"
         )
+    if (votes.counts != 1).any():
+        raise ValueError(
+            "diagnose needs a row for each task, and these votes have counts. Fit and diagnose "
+            "LabelMatrix.from_dense(numpy.repeat(array, counts, axis=0))."
+        )
     given, fitted = votes._pairs, result.model._pairs
     parts = {
         "tasks": [(votes.tasks, result.tasks)],

@@ -53,6 +53,8 @@ def aggregate(
         raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
     if votes.n_classes < 2 or not votes.n_labels:
         raise ValueError("the reference needs labels, and at least two classes")
+    if (votes.counts != 1).any():
+        raise ValueError("the reference takes no counts. Repeat each row instead.")
     data = Labels(votes, gold or {})
     fit = _METHODS[method](data, **options)
     silent = 1 / data.n_classes if fit.silent is None else fit.silent

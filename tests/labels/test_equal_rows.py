@@ -161,3 +161,11 @@ def test_counts_in_a_series_go_by_task():
 def test_bad_counts_are_refused(counts):
     with pytest.raises((TypeError, ValueError), match="counts"):
         LabelMatrix.from_dense(CASE[0], counts=counts)
+
+
+def test_what_cannot_use_counts_refuses_them():
+    votes = LabelMatrix.from_dense(CASE[0], counts=CASE[1])
+    with pytest.raises(ValueError, match="have counts"):
+        dsfast.diagnose(votes, dsfast.aggregate(votes))
+    with pytest.raises(ValueError, match="takes no counts"):
+        dsfast.reference.aggregate(votes)
