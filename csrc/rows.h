@@ -93,6 +93,10 @@ DS_INLINE void row_nearest_one(double *x, const double *low, const double *high,
     DS_ALONG_ROW(V v = DS_MAX(AT(low), (V){0} + 1.0); AT(x) = DS_MIN(AT(high), v))
 }
 
+DS_INLINE void pair_add(double *x, double first, double second) {
+    *(ds_vec2 *)x += (ds_vec2){first, second};
+}
+
 DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
     /* Minus zero, unlike zero, is an addend that the compiler may drop. */
     ds_vec4 wide = -(ds_vec4){0};

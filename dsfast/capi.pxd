@@ -50,5 +50,8 @@ cdef extern from "dsfast.h":
         int (*estimate_moments)(
             const dsfast_votes* votes, int form, double* class_share, double* accuracy
         ) noexcept nogil
+        int (*m_step_confusion)(
+            const dsfast_votes* votes, const double* proba, double smoothing, double* confusion
+        ) noexcept nogil
 
     const dsfast_api* dsfast_import() except NULL

@@ -1,8 +1,8 @@
-"""The steps of EM on plain arrays, for callers who run their own loop.
+"""The steps of EM, for callers who run their own loop.
 
-Each takes the labels as `LabelMatrix.to_csr()` gives them: task t has the entries
-indptr[t]:indptr[t + 1] of workers and labels. Contiguous arrays of int64 (indptr), int32
-(workers, labels) and float64 are read in place; any other is converted at each call.
+Each takes a LabelMatrix, or in its place the three arrays of `LabelMatrix.to_csr()`: task t has
+the entries indptr[t]:indptr[t + 1] of workers and labels. Contiguous arrays of int64 (indptr),
+int32 (workers, labels) and float64 are read in place; any other is converted at each call.
 """
 
 import math
@@ -15,7 +15,10 @@ from ._core import capi
 from ._utils.checks import MAX_COUNT, one_of, real_number, whole_number
 from ._utils.memory import require_memory
 from ._utils.types import Floats, Values
-from .methods.projected_em import check_moments
+from .em import single_steps
+from .em.shards import LocalShards
+from .labels.matrix import LabelMatrix
+from .methods.projected_em import TINY, check_moments, moment_start
 from .models.moments import Moments
 
 __all__ = ["Posteriors", "e_step", "estimate_moments", "m_step"]
@@ -32,8 +35,8 @@ class Posteriors(NamedTuple):
 
 def e_step(
     indptr: Any,
-    workers: Any,
-    labels: Any,
+    workers: Any = None,
+    labels: Any = None,
     *,
     accuracy: Any = None,
     confusion: Any = None,
@@ -45,19 +48,22 @@ def e_step(
 
     Parameters
     ----------
+    indptr, workers, labels : the three arrays, or a LabelMatrix alone
     accuracy : float[worker]; errors are spread evenly over the other classes
     confusion : float[worker, true, given], in place of accuracy
     prior : float[class] for all tasks, or float[task, class]; even by default
-    n_classes : needed only where none of confusion, prior and out shows it
+    n_classes : needed only where nothing else shows it
     out : float64[task, class] to write the posteriors into. It may be `prior` itself.
     """
-    csr = _csr(indptr, workers, labels)
-    n_tasks = len(csr[0]) - 1
+    votes, csr, n_tasks = _votes(indptr, workers, labels)
     if (accuracy is None) == (confusion is None):
         raise TypeError("e_step needs either accuracy or confusion, and not both")
     skill = _floats(accuracy, "accuracy", 1) if confusion is None else _confusion(confusion)
     in_place = out is prior
     prior = None if prior is None else _floats(prior, "prior", 1, 2)
+    if votes is not None:
+        _match(votes.n_workers, len(skill), "workers")
+        n_classes = _match(votes.n_classes, n_classes, "classes")
     n_classes = _size(n_classes, "n_classes", None if confusion is None else skill, prior, out)
     if confusion is not None and skill.shape[2] != n_classes:
         raise ValueError(f"confusion has {skill.shape[2]} classes, but n_classes is {n_classes}")
@@ -70,49 +76,80 @@ def e_step(
     require_memory(24 * n_classes, f"{n_classes:,} classes")
     proba = _output(out, (n_tasks, n_classes), *csr, skill, None if in_place else prior)
     priors = None if prior is None else np.atleast_2d(prior)
+    if votes is not None:
+        return Posteriors(proba, single_steps.write_posteriors(votes, skill, priors, proba))
     return Posteriors(proba, capi.write_posteriors(csr, skill, priors, proba))
 
 
 def m_step(
     indptr: Any,
-    workers: Any,
-    labels: Any,
-    proba: Any,
+    workers: Any = None,
+    labels: Any = None,
+    proba: Any = None,
     *,
     n_workers: int | None = None,
     projection: float = 0.01,
     out: Floats | None = None,
+    form: str = "accuracy",
+    smoothing: float = 0.5,
 ) -> Floats:
-    """Each worker's expected share of right labels. One without labels gets 0.5.
+    """Each worker's expected share of right labels, or their confusion matrix.
+
+    A worker without labels gets 0.5, or even rows.
 
     Parameters
     ----------
+    indptr, workers, labels : the three arrays, or a LabelMatrix alone: `m_step(votes, proba)`
     proba : float[task, class], the posteriors
-    n_workers : needed unless out is given
+    n_workers : needed with arrays, unless out is given
     projection : how far the accuracies stay from 0 and 1
-    out : float64[worker] to write the accuracies into
+    out : float64[worker] or float64[worker, true, given] to write the result into
+    form : "accuracy" or "confusion"
+    smoothing : the pseudo-labels in each row of a confusion matrix
     """
-    csr = _csr(indptr, workers, labels)
+    if isinstance(indptr, LabelMatrix) and proba is None:
+        workers, proba = None, workers
+    votes, csr, n_tasks = _votes(indptr, workers, labels)
     proba = _floats(proba, "proba", 2)
-    if len(proba) != len(csr[0]) - 1:
-        raise ValueError(f"proba has {len(proba):,} rows for {len(csr[0]) - 1:,} tasks")
-    projection = real_number(projection, "projection", 0, 0.5)
-    accuracy = _output(out, (_worker_count(n_workers, out),), *csr, proba)
-    capi.write_accuracy(csr, proba, projection, accuracy)
-    return accuracy
+    if len(proba) != n_tasks:
+        raise ValueError(f"proba has {len(proba):,} rows for {n_tasks:,} tasks")
+    projection = max(real_number(projection, "projection", 0, 0.5), TINY)
+    smoothing = real_number(smoothing, "smoothing", 0, 1e12)
+    one_coin = one_of(form, "form", ["accuracy", "confusion"]) == "accuracy"
+    if votes is not None:
+        _match(votes.n_classes, proba.shape[1], "classes")
+        n_workers = _match(votes.n_workers, n_workers, "workers")
+    shape = (_worker_count(n_workers, out), *(() if one_coin else 2 * proba.shape[1:]))
+    skill, option = _output(out, shape, *csr, proba), projection if one_coin else smoothing
+    if votes is not None:
+        single_steps.write_skill(votes, proba, option, skill)
+    else:
+        capi.write_skill(csr, proba, option, skill)
+    return skill
 
 
 def estimate_moments(
-    indptr: Any, workers: Any, labels: Any, *, n_workers: int, form: str = "u_statistic"
+    indptr: Any,
+    workers: Any = None,
+    labels: Any = None,
+    *,
+    n_workers: int | None = None,
+    form: str = "u_statistic",
 ) -> Moments:
-    """`dsfast.estimate_moments` on arrays: the share of class 1 and the workers' accuracies.
+    """As `dsfast.estimate_moments`: the share of class 1 and the workers' accuracies.
 
-    The labels are 0 and 1. `form` is "u_statistic" or "plug_in". It warns where the classes
-    are nearly balanced, and raises ValueError where there is no estimate.
+    With arrays, the labels are 0 and 1, and n_workers is needed. `form` is "u_statistic" or
+    "plug_in". It warns where the classes are nearly balanced, and raises ValueError where there
+    is no estimate.
     """
     unbiased = one_of(form, "form", ["u_statistic", "plug_in"]) == "u_statistic"
-    accuracy = np.empty(_worker_count(n_workers, None))
-    share = capi.write_moments(_csr(indptr, workers, labels), unbiased, accuracy)
+    votes, csr, _ = _votes(indptr, workers, labels)
+    if votes is not None:
+        _match(votes.n_workers, n_workers, "workers")
+        share, accuracy = moment_start(LocalShards(votes._rows), unbiased)
+    else:
+        accuracy = np.empty(_worker_count(n_workers, None))
+        share = capi.write_moments(csr, unbiased, accuracy)
     check_moments(share, stacklevel=3)
     return Moments(share, accuracy)
 
@@ -122,14 +159,28 @@ def get_include() -> str:
     return str(Path(__file__).resolve().with_name("include"))
 
 
-def _csr(indptr: Any, workers: Any, labels: Any) -> tuple[Values, ...]:
+def _votes(
+    indptr: Any, workers: Any, labels: Any
+) -> tuple[LabelMatrix | None, tuple[Values, ...], int]:
+    """The matrix or else the arrays, and the number of tasks."""
+    is_matrix = isinstance(indptr, LabelMatrix)
+    if (workers is None, labels is None) != (is_matrix, is_matrix):
+        raise TypeError("give either a LabelMatrix, or the three arrays indptr, workers and labels")
+    if is_matrix:
+        return indptr, (), indptr.n_tasks
     indptr = _integers(indptr, "indptr", np.int64)
     workers, labels = _integers(workers, "workers", np.int32), _integers(labels, "labels", np.int32)
     if not len(indptr):
         raise ValueError("indptr must have one entry more than there are tasks, and is empty")
     if len(workers) != len(labels):
         raise ValueError(f"workers has {len(workers):,} entries and labels has {len(labels):,}")
-    return indptr, workers, labels
+    return None, (indptr, workers, labels), len(indptr) - 1
+
+
+def _match(size: int, given: Any, what: str) -> int:
+    if given is not None and given != size:
+        raise ValueError(f"the LabelMatrix has {size:,} {what}, but an argument has {given}")
+    return size
 
 
 def _array(values: Any, name: str, kinds: str, what: str, ndims: tuple[int, ...]) -> Values:
@@ -183,7 +234,7 @@ def _size(given: Any, name: str, *arrays: Any) -> int:
 
 
 def _worker_count(given: Any, out: Any) -> int:
-    n_workers = _size(given, "n_workers", out)
+    n_workers = _size(np.shape(out)[0] if given is None and np.ndim(out) else given, "n_workers")
     require_memory(24 * n_workers, f"{n_workers:,} workers")
     return n_workers
 

@@ -39,7 +39,7 @@ def c_caller(tmp_path_factory):
 
 def test_c_gets_the_known_answers(c_caller):
     share = 0.5 - 0.5 * np.sqrt((2 / 3) ** 2 / (5 / 9))
-    expected = 0.8, np.log(0.26 * 0.08), 0.5, (64 / 65 + 0.2) / 2, share
+    expected = 0.8, np.log(0.26 * 0.08), 0.5, (64 / 65 + 0.2) / 2, share, 0.7 / 1.7
     assert c_caller.answers() == pytest.approx(expected)
 
 

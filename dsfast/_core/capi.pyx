@@ -2,20 +2,22 @@
 
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, fabs, isnan, log
-from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, NAN, fabs, isnan, log
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memcpy
 
 from ..capi cimport *
-from .arrays cimport doubles, int32s, int64s
+from .arrays cimport doubles, int32s, int64s, new_table
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
-from .vector cimport ds_log, ds_softmax
+from .vector cimport *
 
 cnp.import_array()
 
 include "steps/reading.pxi"
 include "steps/e_step.pxi"
-include "steps/accuracy.pxi"
+include "steps/m_step.pxi"
+include "steps/moments.pxi"
 
 
 cdef const char* status_message(int status) noexcept nogil:
@@ -47,6 +49,7 @@ api.e_step_one_coin = e_step_one_coin
 api.e_step_confusion = e_step_confusion
 api.m_step = m_step
 api.estimate_moments = estimate_moments
+api.m_step_confusion = m_step_confusion
 
 capsule = PyCapsule_New(&api, DSFAST_CAPSULE_NAME, NULL)
 
@@ -88,13 +91,18 @@ def write_posteriors(tuple csr, skill, prior, proba):
     return log_likelihood
 
 
-def write_accuracy(tuple csr, proba, double projection, accuracy):
-    cdef dsfast_votes votes = as_votes(csr, len(accuracy), proba.shape[1])
+def write_skill(tuple csr, proba, double option, skill):
+    """`skill` gets accuracies, with `option` as the projection, or matrices with that smoothing."""
+    cdef dsfast_votes votes = as_votes(csr, len(skill), proba.shape[1])
+    cdef bint one_coin = skill.ndim == 1
     cdef const double* q = doubles(proba, votes.n_tasks * votes.n_classes)
-    cdef double* p = doubles(accuracy, votes.n_workers)
+    cdef double* out = doubles(skill, len(skill) * (1 if one_coin else proba.shape[1]**2))
     cdef int status
     with nogil:
-        status = api.m_step(&votes, q, projection, p)
+        if one_coin:
+            status = api.m_step(&votes, q, option, out)
+        else:
+            status = api.m_step_confusion(&votes, q, option, out)
     raise_for(status, &votes)
 
 
@@ -109,3 +117,30 @@ def write_moments(tuple csr, bint unbiased, accuracy):
     if status != DSFAST_NO_ESTIMATE:
         raise_for(status, &votes)
     return share
+
+
+def sum_by_row(proba, of_task, counts, int64_t n_rows):
+    """[row, class]: count * proba, summed over each row's tasks. `counts` may be None."""
+    cdef int64_t t, k, n_tasks = proba.shape[0], n_classes = proba.shape[1]
+    cdef const double* q = doubles(proba, n_tasks * n_classes)
+    cdef const int32_t* row = int32s(of_task, n_tasks)
+    cdef const double* count = NULL if counts is None else doubles(counts, n_tasks)
+    sums = new_table(n_rows, n_classes, True)
+    cdef double* out = doubles(sums, n_rows * n_classes)
+    cdef double weight
+    cdef bint fits = True
+    with nogil:
+        for t in range(n_tasks):
+            if row[t] < n_rows:
+                fits &= distribution_sum(q + t * n_classes, n_classes) > 0
+                weight = 1 if count == NULL else count[t]
+                for k in range(n_classes):
+                    out[row[t] * n_classes + k] += weight * q[t * n_classes + k]
+    if not fits:
+        raise ValueError(status_message(DSFAST_BAD_DISTRIBUTION).decode())
+    return sums
+
+
+def confusion_from_counts(counts, double smoothing):
+    """In place, from [worker, given, true] to [worker, true, given]."""
+    finish_confusion(doubles(counts, counts.size), counts.shape[0], counts.shape[1], smoothing)

@@ -14,7 +14,7 @@
 #include <stdint.h>
 
 /* Rises when functions are appended to dsfast_api. Nothing that is here ever changes. */
-#define DSFAST_API_VERSION 1
+#define DSFAST_API_VERSION 2
 #define DSFAST_CAPSULE_NAME "dsfast.steps._C_API"
 
 enum {
@@ -66,6 +66,11 @@ typedef struct {
      * DSFAST_NO_ESTIMATE, the share is 0.5 for balanced classes and otherwise NaN. */
     int (*estimate_moments)(const dsfast_votes *votes, int form, double *class_share,
                             double *accuracy);
+
+    /* From version 2. The M-step that writes confusion[n_workers][true class][given label], with
+     * `smoothing` pseudo-labels, from 0 to 1e12, spread evenly over each row. */
+    int (*m_step_confusion)(const dsfast_votes *votes, const double *proba, double smoothing,
+                            double *confusion);
 } dsfast_api;
 
 /* The table, which lasts as long as the process, or NULL with a Python exception set. */

@@ -10,16 +10,18 @@ static const double ACCURACY[] = {0.8, 0.8, 0.8}, PRIORS[] = {0.5, 0.5, 0.2, 0.8
 static const double CONFUSION[] = {0.8, 0.2, 0.2, 0.8, 0.8, 0.2, 0.2, 0.8, 0.8, 0.2, 0.2, 0.8};
 
 static PyObject *answers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
-    double even[4], with_priors[4], log_likelihood, accuracy[3], share, start[3];
+    double even[4], with_priors[4], log_likelihood, accuracy[3], share, start[3], matrices[12];
     int status;
     Py_BEGIN_ALLOW_THREADS
     status = api->e_step_one_coin(&VOTES, ACCURACY, NULL, 0, even, &log_likelihood);
     if (!status) status = api->e_step_confusion(&VOTES, CONFUSION, PRIORS, 2, with_priors, NULL);
     if (!status) status = api->m_step(&VOTES, even, 0.01, accuracy);
     if (!status) status = api->estimate_moments(&VOTES, DSFAST_PLUG_IN, &share, start);
+    if (!status) status = api->m_step_confusion(&VOTES, PRIORS, 1, matrices);
     Py_END_ALLOW_THREADS
     if (status) return PyErr_Format(PyExc_ValueError, "%s", api->status_message(status));
-    return Py_BuildValue("ddddd", even[2], log_likelihood, with_priors[2], accuracy[2], share);
+    return Py_BuildValue("dddddd", even[2], log_likelihood, with_priors[2], accuracy[2], share,
+                         matrices[9]);
 }
 
 /* The status of each of a list of mistakes. */

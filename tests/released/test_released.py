@@ -23,7 +23,9 @@ def then(request):
 def test_names_and_arguments(then, now):
     assert not then["names"].keys() - now["names"].keys()
     for name, old in then["names"].items():
-        new = now["names"][name]
+        required = {parameter[0] for parameter in old if parameter[2] is None}
+        # An argument that was required may have gained a default.
+        new = [[p, kind, None if p in required else x] for p, kind, x in now["names"][name]]
         assert all(parameter in new for parameter in old), name
         by_position = [parameter for parameter in old if parameter[1].startswith("POSITIONAL")]
         assert new[: len(by_position)] == by_position, name

@@ -51,3 +51,63 @@ cdef inline double distribution_sum(const double* q, int64_t n_classes) noexcept
             return 0
         total += q[k]
     return total if fabs(total - 1) <= SUM_TOLERANCE else 0
+
+
+# The caller's rows come in any order of length, and a mispredicted end of row costs more than its
+# arithmetic. So one loop runs over all the labels of a block of tasks, and looks up their task.
+cdef enum:
+    BLOCK_TASKS = 128
+    BLOCK_LABELS = 1024
+
+
+cdef struct Block:
+    int64_t first, stop     # its tasks
+    int64_t begin, end      # its labels
+    int64_t longest         # the most on one task. Past BLOCK_LABELS, that task is alone.
+    uint8_t[BLOCK_LABELS + 16] task  # [label], from `first`
+
+
+cdef inline bint next_block(const dsfast_votes* votes, Block* block) noexcept nogil:
+    """Move on from the tasks and labels before. False if indptr falls or overshoots."""
+    cdef int64_t i, e, first = block.stop, origin = block.end, begin, end = origin, longest = 0
+    cdef int64_t size = min(<int64_t>BLOCK_TASKS, votes.n_tasks - first)
+    cdef uint64_t[2] same
+    for i in range(size):
+        if not next_task(votes, first + i, &begin, &end):
+            return False
+        if end - origin > BLOCK_LABELS:
+            if i:
+                size, end = i, begin
+            else:
+                size, longest, block.task[0] = 1, end - begin, 0
+            break
+        longest = max(longest, end - begin)
+        same[0] = same[1] = <uint64_t>i * 0x0101010101010101ULL
+        memcpy(block.task + (begin - origin), same, 16)  # the next task overwrites any excess
+        for e in range(begin + 16, end, 16):
+            memcpy(block.task + (e - origin), same, 16)
+    block.first, block.stop, block.begin, block.end = first, first + size, origin, end
+    block.longest = longest
+    return True
+
+
+# A loop over Classes is compiled for two and for four of them, and for any number.
+ctypedef fused Classes:
+    Row2
+    Row4
+    AnyRow
+
+
+cdef inline bint are_distributions(
+    Classes* kind, const double* q, int64_t size, int64_t any_width
+) noexcept nogil:
+    cdef int64_t i, k, n_classes = fixed_width(kind, any_width)
+    cdef double total, lowest
+    cdef bint fits = True
+    for i in range(size):
+        total = lowest = q[i * n_classes]
+        for k in range(1, n_classes):
+            total += q[i * n_classes + k]
+            lowest = min(lowest, q[i * n_classes + k])
+        fits &= (fabs(total - 1) <= SUM_TOLERANCE) & (lowest >= 0)
+    return fits
