@@ -9,7 +9,7 @@ from pathlib import Path
 
 import datasets
 from pages import DOCS, rewrite
-from speed import chart, compat, files, fits, iterations, scale, serving
+from speed import chart, compat, dense, files, fits, iterations, paths, scale, serving
 
 import dsfast
 
@@ -18,19 +18,21 @@ def machine():
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
     libraries = ", ".join(
-        f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "crowd-kit")
+        f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "crowd-kit", "SimpleITK")
     )
     cpu = f"{named[1] if named else platform.machine()}, {dsfast.available_instruction_sets()[-1]}"
     return f"{cpu}, {os.cpu_count()} cores; Python {platform.python_version()}, {libraries}"
 
 
 def main():
-    against_scipy, against_crowd_kit = {}, {}
+    against_scipy, against_crowd_kit, against_itk = {}, {}, {}
     parts = {
         "memory": scale.memory,  # first, while this process is small
         "iterations": lambda: iterations.measure(against_scipy),
         "encoding": fits.encoding,
         "fits": lambda: fits.against_crowd_kit(sets, against_crowd_kit),
+        "dense": lambda: dense.measure(against_itk),
+        "paths": paths.measure,
         "compat": lambda: compat.measure(sets),
         "files": files.measure,
         "serving": serving.measure,
@@ -46,9 +48,10 @@ def main():
     rewrite("performance.md", "machine", f"Measured on: {machine()}.\n")
     for name in arguments.only:
         rewrite("performance.md", name, parts[name]())
-    if against_scipy and against_crowd_kit:
+    if against_scipy and against_crowd_kit and against_itk:
         groups = {
             "crowd-kit's Dawid-Skene": against_crowd_kit,
+            "SimpleITK, on 8 raters x 4 million voxels": against_itk,
             "hand-written SciPy": against_scipy,
         }
         chart.draw(groups, f"One thread. {machine()}", DOCS / "figures" / "speed.png")

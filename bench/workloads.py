@@ -38,3 +38,11 @@ def as_frame(triples, text=False):
         for column in frame:
             frame[column] = f"{column}-" + frame[column].astype(str)
     return frame
+
+
+def segmentations(n_raters=8, n_voxels=4_000_000, seed=0):
+    """uint8[rater, voxel]: a fifth of the voxels are foreground, and each rater flips some."""
+    rng = np.random.default_rng(seed)
+    truth = rng.random(n_voxels) < 0.2
+    errors = rng.uniform(0.02, 0.2, n_raters)
+    return np.array([truth ^ (rng.random(n_voxels) < error) for error in errors], np.uint8)

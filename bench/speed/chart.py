@@ -7,7 +7,7 @@ def draw(groups, caption, path):
     """`groups` maps each rival to the ratios against it."""
     figure, axes = plt.subplots(
         len(groups),
-        figsize=(8.5, 3.8),
+        figsize=(8.5, 5.6),
         layout="constrained",
         height_ratios=list(map(len, groups.values())),
     )

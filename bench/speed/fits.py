@@ -14,6 +14,7 @@ import dsfast
 from .timing import best_times, ms
 
 N_ITER = 20
+LARGE = 50_000
 
 
 def encoding():
@@ -41,7 +42,9 @@ def against_crowd_kit(sets, ratios):
     rows, found = [], []
 
     def race(name, frame, their_model, our_fit, rounds):
-        theirs, ours = best_times(partial(their_model.fit_predict, frame), our_fit, rounds=rounds)
+        theirs, ours = best_times(
+            partial(their_model.fit_predict, frame), lambda: our_fit().labels, rounds=rounds
+        )
         iterations = f"{len(their_model.loss_history_)} and {our_fit().n_iter}"
         ratio = theirs / ours
         rows.append([name, f"{len(frame):,}", iterations, ms(theirs), ms(ours), f"{ratio:.0f}x"])
@@ -50,7 +53,13 @@ def against_crowd_kit(sets, ratios):
     for name, (frame, _) in sets.items():
         found.append(race(name, frame, DawidSkene(), partial(dsfast.aggregate, frame), 3))
     if found:
-        ratios[f"default method, {len(found)} real sets"] = mean = geometric_mean(found)
+        ratios[f"default method, mean of {len(found)} real sets"] = mean = geometric_mean(found)
+        large = [
+            x for x, (frame, _) in zip(found, sets.values(), strict=True) if len(frame) > LARGE
+        ]
+        if large:
+            ratios[f"the {len(large)} with over {LARGE:,} labels"] = geometric_mean(large)
+        ratios["its slowest set"] = min(found)
         rows.append(["**geometric mean**", "", "", "", "", f"**{mean:.0f}x**"])
     frame = as_frame(workload(4), text=True)
     ours = partial(dsfast.aggregate, frame, "dawid_skene", max_iter=N_ITER, tol=0)

@@ -2,6 +2,7 @@
 
 import compileall
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -33,12 +34,20 @@ def peak():
 columns = [np.load(f"{sys.argv[1]}/{at}.npy") for at in range(3)]
 before, started = peak(), time.perf_counter()
 result = dsfast.aggregate(dsfast.LabelMatrix.from_triples(*columns), sys.argv[2])
+result.labels
 print((peak() - before) / len(columns[0]), time.perf_counter() - started, result.n_iter)
 """
 
 
 def from_arrays(triples, method):
-    return dsfast.aggregate(dsfast.LabelMatrix.from_triples(*triples), method, **METHODS[method])
+    votes = dsfast.LabelMatrix.from_triples(*triples)
+    return dsfast.aggregate(votes, method, **METHODS[method]).labels
+
+
+def labels_of(*fits):
+    """All at once, each on a thread of its own."""
+    with ThreadPoolExecutor(len(fits)) as pool:
+        return list(pool.map(lambda fit: fit().labels, fits))
 
 
 def threads_and_growth():
@@ -48,8 +57,12 @@ def threads_and_growth():
         one, two = (
             partial(dsfast.aggregate, votes, method, n_threads=n, **options) for n in (1, 2)
         )
-        serial, parallel, few, many = best_times(
-            one, two, partial(from_arrays, small, method), partial(from_arrays, large, method)
+        serial, parallel, unrelated, few, many = best_times(
+            partial(labels_of, one),
+            partial(labels_of, two),
+            partial(labels_of, one, one),
+            partial(from_arrays, small, method),
+            partial(from_arrays, large, method),
         )
         result = one()
         same = "yes" if result.proba.tobytes() == two().proba.tobytes() else "NO"
@@ -59,6 +72,7 @@ def threads_and_growth():
                 result.n_iter,
                 ms(serial),
                 f"**{serial / parallel:.2f}x**",
+                f"{2 * serial / unrelated:.2f}x",
                 same,
                 f"**{many / few:.1f}x**",
             ]
@@ -67,6 +81,7 @@ def threads_and_growth():
         "Iterations",
         "One thread, ms",
         "Two threads",
+        "Two unrelated fits",
         "Same bits",
         "Time against a million",
     ]
@@ -112,7 +127,9 @@ def on_dask():
                 for at, part in enumerate(np.array_split(frame.index, 4)):
                     frame.loc[part].to_parquet(f"{folder}/{at}.parquet", index=False)
                 local, spread = best_times(
-                    lambda: dsfast.aggregate(pd.read_parquet(folder), n_threads=2, **options),
+                    lambda: (
+                        dsfast.aggregate(pd.read_parquet(folder), n_threads=2, **options).labels
+                    ),
                     lambda: dsfast.dask.aggregate(dd.read_parquet(folder), **options),
                     rounds=2,
                 )

@@ -31,7 +31,9 @@ def measure():
         model = dsfast.aggregate(frame, method).model
 
         def through_a_matrix(workers, labels, model=model):
-            return model.predict(dsfast.LabelMatrix.from_triples(["task"] * 5, workers, labels))
+            return model.predict(
+                dsfast.LabelMatrix.from_triples(["task"] * 5, workers, labels)
+            ).labels
 
         row = [f"`{method}`"]
         for call in (model.predict_one, through_a_matrix):
