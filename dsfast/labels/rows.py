@@ -56,13 +56,9 @@ class Rows(NamedTuple):
         """With one row for all tasks that have the same labels, if that pays."""
         if len(self.codes) < _FEW_LABELS or self.counts is not None:
             return self
-        arrays = self.indptr, self.codes, self.pairs.size
-        # If a share s of the rows are repeats, this sample expects at least 100 s of them.
-        if (one_in := isqrt(self.size // 100)) > 1:
-            numbers, first_rows = distinct_rows(*arrays, one_in)
-            if len(numbers) - len(first_rows) < 8:
-                return self
-        numbers, first_rows = distinct_rows(*arrays)
+        if not self._may_repeat():
+            return self
+        numbers, first_rows = distinct_rows(self.indptr, self.codes, self.pairs.size)
         n_left = (self.indptr[first_rows + 1] - self.indptr[first_rows]).sum()
         if n_left > _WORTH_MERGING * len(self.codes):
             return self
@@ -94,6 +90,19 @@ class Rows(NamedTuple):
 
     def realigned(self) -> "Rows":
         return Rows(*map(realigned, self))
+
+    def _may_repeat(self) -> bool:
+        """Whether a sample calls for the search, which takes more memory than a fit."""
+        # If a share s of the labels are in repeated rows, it expects 100 s rows' worth or more.
+        if (one_in := isqrt(self.size // 100)) < 2:
+            return True
+        numbers, first_rows = distinct_rows(self.indptr, self.codes, self.pairs.size, one_in)
+        lengths = self.indptr[first_rows + 1] - self.indptr[first_rows]
+        labels = np.bincount(numbers) * lengths
+        in_repeats = (labels - lengths).sum() / labels.sum()
+        # Short rows repeat by chance, but hold too few of the labels.
+        at_stake = labels[np.isin(lengths, lengths[labels > lengths])].sum() / labels.sum()
+        return bool(in_repeats * len(numbers) >= 8 and at_stake > 1 - _WORTH_MERGING)
 
     def _with_rows(self, sources: Codes, of_task: Codes) -> "Rows":
         n_labels = (self.indptr[sources + 1] - self.indptr[sources]).sum()

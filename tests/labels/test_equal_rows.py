@@ -83,6 +83,14 @@ def test_rows_that_seldom_repeat_are_left_alone():
     assert rows.merged() is rows
 
 
+def test_short_rows_that_repeat_start_no_search():
+    rng = np.random.default_rng(0)
+    tasks = np.arange(30_000).repeat(rng.integers(1, 9, 30_000))
+    workers, labels = rng.integers(500, size=len(tasks)), rng.integers(2, size=len(tasks))
+    assert not LabelMatrix.from_triples(tasks, workers, labels)._rows._may_repeat()
+    assert LabelMatrix.from_triples(tasks, workers % 3, labels)._rows._may_repeat()
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("case", ["shares", "random"])
 def test_counts_give_the_fit_of_that_many_tasks(method, case, unmerged):

@@ -126,8 +126,20 @@ cdef void sum_subtypes(
         first += n_classes
 
 
+cdef struct Usual:
+    char unused
+
+cdef struct AnyPass:
+    char unused
+
+# Most passes count each row once and store nothing, and are compiled without the other branches.
+ctypedef fused Purpose:
+    Usual
+    AnyPass
+
+
 cdef inline void table_group(
-    Row* kind, Group* group, const Rows* rows, Pass* job, Py_ssize_t row
+    Row* kind, Group* group, Purpose* _purpose, const Rows* rows, Pass* job, Py_ssize_t row
 ) noexcept nogil:
     cdef Row[4] local_q
     cdef Py_ssize_t g, size = sizeof(Group), width = fixed_width(kind, job.width)
@@ -150,7 +162,7 @@ cdef inline void table_group(
         for g in range(size):
             total = row_sum(q + g * width, width)
             row_scale(q + g * width, 1 / total, width)
-            if rows.count == NULL:
+            if Purpose is Usual or rows.count == NULL:
                 product = add_likelihood(job, product, total)
             else:
                 add_likelihoods(job, total, rows.count[row + g])
@@ -169,7 +181,9 @@ cdef inline void table_group(
         finish_logs(rows, job, row, size)
         for g in range(size):
             row_copy(q + g * width, job.logs + g * width, width)
-    if job.write and rows.n_classes == width:
+    if Purpose is Usual:
+        pass
+    elif job.write and rows.n_classes == width:
         for g in range(size):
             row_copy(rows.proba + (row + g) * width, q + g * width, width)
     elif job.write:
@@ -179,26 +193,33 @@ cdef inline void table_group(
             sum_subtypes(
                 proba_of(rows, row + g), job.spare + g * width, rows.n_classes, job.n_states
             )
-    if rows.count != NULL:
+    if Purpose is AnyPass and rows.count != NULL:
         for g in range(size):
             row_scale(q + g * width, rows.count[row + g], width)
-    if job.count:
+    if Purpose is Usual or job.count:
         scatter(kind, group, rows, row, job.counts, q, width)
     for g in range(1, size):
         row_add(q, q + g * width, width)
     row_add(job.by_state, q, width)
 
 
-cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
+cdef void table_groups(Row* kind, Purpose* purpose, Rows rows, Pass* job) noexcept nogil:
     cdef Py_ssize_t row = 0
     while row < rows.size:
         if Row is Row2 or Row is Row4 or Row is Row6 or Row is Row8:
             if are_alike(&rows, row, 4):
-                table_group(kind, <Four*>NULL, &rows, job, row)
+                table_group(kind, <Four*>NULL, purpose, &rows, job, row)
                 row += 4
                 continue
-        table_group(kind, <One*>NULL, &rows, job, row)
+        table_group(kind, <One*>NULL, purpose, &rows, job, row)
         row += 1
+
+
+cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
+    if job.count and not job.write and rows.count == NULL:
+        table_groups(kind, <Usual*>NULL, rows, job)
+    else:
+        table_groups(kind, <AnyPass*>NULL, rows, job)
 
 
 def table_step(
