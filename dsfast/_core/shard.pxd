@@ -27,7 +27,6 @@ cdef class Shard:
     cdef readonly Pairs pairs
     cdef readonly object indptr, codes, counts, gold, proba
     cdef readonly Py_ssize_t first, size
-    cdef readonly double n_tasks
     cdef Rows rows
     cdef object counted
     cdef const double* labels_by_pair(self) except NULL

@@ -25,7 +25,6 @@ class Shard:
     proba: Floats
     first: int
     size: int
-    n_tasks: float
     def __init__(
         self,
         pairs: Pairs,

@@ -65,7 +65,6 @@ cdef class Shard:
         self.pairs, self.indptr, self.codes = pairs, indptr, codes
         self.counts, self.gold, self.proba = counts, gold, proba
         self.first, self.size = first, size
-        self.n_tasks = size if counts is None else counts.sum()
         self.rows.size = size
         self.rows.n_classes = pairs.n_classes
         self.rows.indptr = int64s(indptr, size + 1)

@@ -57,6 +57,11 @@ def components(size: int, first: Values, second: Values) -> Values:
     return root
 
 
+def group_numbers(compared: Values, root: Values) -> Values:
+    """From `components`: a number from 1 that each group shares, or 0 for a worker alone."""
+    return (compared[root] + 1) * (np.bincount(root)[root] > 1)
+
+
 def mean_weights(pairs: Pairs, stats: Stats) -> Floats:
     """[worker]: how many times one of their labels has counted, on average."""
     counts = pairs.worker_count

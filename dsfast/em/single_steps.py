@@ -4,14 +4,14 @@ import numpy as np
 
 from .. import _core
 from .._core import capi
-from .._core.shard import Pairs, padded_width
+from .._core.shard import Pairs
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from ..labels.matrix import LabelMatrix
 from ..labels.rows import Rows
 from .local import blank_posteriors
 from .shards import LocalShards
-from .tables import padded
+from .tables import padded, padded_table
 
 _SMALLEST = 1e-200
 """The least probability that `table_step` takes."""
@@ -70,13 +70,11 @@ def _are_positive(probabilities: Floats) -> bool:
 
 def _by_table(rows: Rows, table: Floats, prior: Floats, proba: Floats) -> float:
     n_classes = len(prior)
-    wide = np.ones((len(table), padded_width(n_classes)))
-    wide[:, :n_classes] = table
     require_memory(8 * rows.size * n_classes, "the probabilities")
     by_row = blank_posteriors(rows, n_classes)
     by_row[-1] = prior
     counts = LocalShards(rows, None, by_row).sum(
-        _core.kernels.table_step, wide, padded(prior), table.min(), 1, True, False
+        _core.kernels.table_step, padded_table(table), padded(prior), table.min(), 1, True, False
     )
     by_row.take(rows.of_task, 0, proba, "clip")
     return counts.log_likelihood

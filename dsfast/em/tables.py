@@ -48,6 +48,13 @@ def padded(values: Floats) -> Floats:
     return row
 
 
+def padded_table(values: Floats) -> Floats:
+    """[pair, state], as `table_step` takes it: with 1 in the padding."""
+    table = np.ones((len(values), padded_width(values.shape[1])))
+    table[:, : values.shape[1]] = values
+    return table
+
+
 def update_limit(shards: Shards) -> int | None:
     """An update takes one step. Given more, whole matrices overfit a small batch for good."""
     return 1 if shards.previous else None

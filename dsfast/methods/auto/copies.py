@@ -13,7 +13,7 @@ from ..._core.links import Links, are_lower
 from ..._core.shard import Pairs
 from ..._utils.types import Flags, Floats, Values
 from ...em.shards import Shards
-from ...em.shared_tasks import components, count_shared_tasks, name_groups
+from ...em.shared_tasks import components, count_shared_tasks, group_numbers, name_groups
 
 LEAST_LABELS = 20
 """A worker needs this many to be compared, and a group must lack as many disagreements."""
@@ -75,14 +75,12 @@ def find_copies(shards: Shards) -> Copies:
             unchecked = np.where(is_close[proposed], proposed, unchecked)
     if (root != alone).any():
         found.weights[compared] = links.weights(root)
-        found.group[compared] = _numbered(compared, root)
+        found.group[compared] = group_numbers(compared, root)
     if unchecked is not alone:
-        found.unchecked[compared] = _numbered(compared, unchecked) * (found.group[compared] == 0)
+        found.unchecked[compared] = group_numbers(compared, unchecked) * (
+            found.group[compared] == 0
+        )
     return found
-
-
-def _numbered(compared: Values, root: Values) -> Values:
-    return (compared[root] + 1) * (np.bincount(root)[root] > 1)
 
 
 def _n_repeated(links: Links, group: Values) -> Any:

@@ -9,6 +9,7 @@ from ..._core.score import Predictor, VotePredictor
 from ..._core.shard import Counts, Pairs
 from ..._utils.types import Floats
 from ...em.leave_one_out import ACCURACY_STRENGTH
+from ...em.method import count_correct
 from ...em.shards import Shards
 from ...em.stats import log_odds, sum_by_worker
 
@@ -21,7 +22,7 @@ class OneCoinModel(NamedTuple):
 
     def fit(self, shards: Shards, max_iter: int, rival: float) -> Counts:
         """EM from the stored posteriors, while its gains matter beside a rival's log-likelihood."""
-        correct = shards.with_previous("coin", shards.sum(_core.kernels.count_correct))
+        correct = count_correct(shards, "coin")
         before = -np.inf
         for _ in range(max_iter):
             correct = self.step(shards, correct)

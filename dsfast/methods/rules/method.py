@@ -6,14 +6,14 @@ import numpy as np
 
 from ... import _core
 from ..._core.score import MixedPredictor, Predictor, VotePredictor
-from ..._core.shard import Counts, Pairs, padded_width
+from ..._core.shard import Counts, Pairs
 from ..._utils.types import Floats, Values
 from ...em import options
 from ...em.method import Fit, count_correct, only_tasks, write_vote_shares
 from ...em.shards import Shards
 from ...em.shared_tasks import count_shared_tasks, mean_weights
 from ...em.stats import SCALAR, Shapes, Stats, counts_shapes
-from ...em.tables import Confusions, TableMethod, padded, sum_rows_by_worker
+from ...em.tables import Confusions, TableMethod, padded, padded_table, sum_rows_by_worker
 from .overlap import RuleOverlap
 
 EM_ROUNDS = 40
@@ -79,10 +79,9 @@ class Rules(TableMethod):
             stats = _with_previous(shards, counts.by_pair, n_tasks, n_tasks, weights)
             if n_rounds == EM_ROUNDS:
                 break
-            confusions = self.confusions(pairs, stats)
+            confusions, log_chances = self._model(pairs, stats)
             counts = _e_step(shards, confusions, write=n_rounds == EM_ROUNDS - 1)
             # Tasks on which nothing fired need not be in the data, so their number is inferred.
-            log_chances = self._log_silent(pairs, stats, self._firing_rates(pairs, stats))[1]
             n_silent = n_tasks.sum() * np.exp(log_chances).sum()
             silent = max(n_silent, shards.n_blank) * confusions.prior
         firing = sum_rows_by_worker(pairs, self._firing_rates(pairs, stats))
@@ -111,13 +110,7 @@ class Rules(TableMethod):
 
     def confusions(self, pairs: Pairs, stats: Stats) -> Confusions:
         """Its prior is that of a silent task, and each entry is the odds of firing to silence."""
-        fire, weights = self._firing_rates(pairs, stats), mean_weights(pairs, stats)[:, None]
-        log_silent, log_prior = self._log_silent(pairs, stats, fire)
-        prior = np.exp(log_prior - log_prior.max()).clip(1e-300)
-        odds = np.exp(weights[pairs.worker] * (np.log(fire) - log_silent[pairs.worker]))
-        wrong = np.full(log_silent.shape, (1 - USUAL_SKILL) / pairs.n_classes)
-        spread = np.ones((pairs.n_classes,) * 2)
-        return Confusions(prior / prior.sum(), odds, wrong + USUAL_SKILL, wrong, spread)
+        return self._model(pairs, stats)[0]
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
         vote = VotePredictor(pairs, np.append(mean_weights(pairs, stats), 1))
@@ -146,11 +139,17 @@ class Rules(TableMethod):
     def _given_or_even(self, pairs: Pairs) -> Floats:
         return np.array(self.class_prior or np.full(pairs.n_classes, 1 / pairs.n_classes))
 
-    def _log_silent(self, pairs: Pairs, stats: Stats, fire: Floats) -> tuple[Floats, Floats]:
-        """The log chance that a rule is silent [worker, true], and of a class with all silent."""
-        by_rule = np.log1p(-sum_rows_by_worker(pairs, fire))
-        all_silent = (mean_weights(pairs, stats)[:, None] * by_rule).sum(axis=0)
-        return by_rule, np.log(self.class_shares(stats)) + all_silent
+    def _model(self, pairs: Pairs, stats: Stats) -> tuple[Confusions, Floats]:
+        """The confusions, and the log chance of each class with all the rules silent."""
+        fire, weights = self._firing_rates(pairs, stats), mean_weights(pairs, stats)[:, None]
+        log_silent = np.log1p(-sum_rows_by_worker(pairs, fire))
+        log_chances = np.log(self.class_shares(stats)) + (weights * log_silent).sum(axis=0)
+        prior = np.exp(log_chances - log_chances.max()).clip(1e-300)
+        odds = np.exp(weights[pairs.worker] * (np.log(fire) - log_silent[pairs.worker]))
+        wrong = np.full(log_silent.shape, (1 - USUAL_SKILL) / pairs.n_classes)
+        spread = np.ones((pairs.n_classes,) * 2)
+        confusions = Confusions(prior / prior.sum(), odds, wrong + USUAL_SKILL, wrong, spread)
+        return confusions, log_chances
 
     def _firing_rates(self, pairs: Pairs, stats: Stats) -> Floats:
         """[pair, true]: the chance that the rule fires for that label."""
@@ -165,9 +164,8 @@ class Rules(TableMethod):
 
 
 def _e_step(shards: Shards, confusions: Confusions, write: bool) -> Counts:
-    odds, n_classes = confusions.seen, shards.pairs.n_classes
-    table = np.ones((len(odds), padded_width(n_classes)))
-    table[:, :n_classes] = (odds / odds.max(axis=1, keepdims=True)).clip(1e-200)
+    odds = confusions.seen
+    table = padded_table((odds / odds.max(axis=1, keepdims=True)).clip(1e-200))
     prior = padded(confusions.prior)
     return shards.sum(_core.kernels.table_step, table, prior, table.min(), 1, write)
 

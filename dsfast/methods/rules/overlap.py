@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._utils.types import Floats, Values
-from ...em.shared_tasks import SharedTasks, components, name_groups
+from ...em.shared_tasks import SharedTasks, components, group_numbers, name_groups
 
 INDEPENDENT, TOLERANCE = 1.0, 0.05
 """The most that a pair's chi-squared may be on average, beyond this share of its expected count."""
@@ -53,7 +53,7 @@ class RuleOverlap:
         alike = (self._jaccard >= NEAR_COPY) & (self._shared >= _LEAST_FIRINGS)
         root = components(len(alike), *np.nonzero(alike))
         group = np.zeros(len(workers), int)
-        group[self._compared] = (root + 1) * (np.bincount(root)[root] > 1)
+        group[self._compared] = group_numbers(self._compared, root)
         if not group.any():
             return []
         return [f"Rules that are copies or nearly so count as one: {name_groups(workers, group)}."]
