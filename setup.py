@@ -21,6 +21,7 @@ MODULES = [
     "distinct",
     "csr",
     "links",
+    "overlap",
     "score",
     "capi",
     "tally",

@@ -8,6 +8,9 @@ def count_votes(
     workers: Codes,
     weights: Floats | None,
 ) -> Floats: ...
+def sum_by(
+    groups: Codes, n_groups: int, values: Floats | None = None, index: Codes | None = None
+) -> Floats: ...
 def first_best(scores: Floats, classes: Codes) -> Codes: ...
 def agreement(
     tasks: Codes, workers: Codes, labels: Codes, winners: Codes, n_workers: int, n_classes: int

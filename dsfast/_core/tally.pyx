@@ -30,6 +30,26 @@ def count_votes(tasks, labels, Py_ssize_t n_tasks, Py_ssize_t n_classes, workers
     return scores
 
 
+def sum_by(groups, Py_ssize_t n_groups, values=None, index=None):
+    """[group]: the sum of values[row], or of values[index[row]], or of ones.
+
+    numpy.bincount would first widen the codes, and then read them twice.
+    """
+    cdef Py_ssize_t row, size = len(groups), n_values = size if values is None else len(values)
+    cdef const uint32_t* group = <uint32_t*>int32s(groups, size)
+    cdef const uint32_t* at = NULL if index is None else <uint32_t*>int32s(index, size)
+    cdef const double* value = NULL if values is None else doubles(values, n_values)
+    sums = zeros(n_groups, cnp.NPY_FLOAT64)
+    cdef double* total = doubles(sums, n_groups)
+    cdef Py_ssize_t source
+    with nogil:
+        for row in range(size):
+            source = row if at == NULL else at[row]
+            if group[row] < n_groups and source < n_values:
+                total[group[row]] += 1 if value == NULL else value[source]
+    return sums
+
+
 def first_best(scores, classes):
     """For each row of scores, the first of these columns that holds their highest, or -1."""
     cdef Py_ssize_t task, i, n_tasks = len(scores), width = scores.shape[1], size = len(classes)

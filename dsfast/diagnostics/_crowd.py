@@ -4,9 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from .._core.overlap import connect
 from .._utils.types import Floats
 from ..em.shards import LocalShards
 from ..labels.matrix import LabelMatrix
@@ -56,27 +55,24 @@ def bhattacharyya_bound(labels: FlatLabels, accuracy: Floats) -> float:
     n_classes = labels.n_classes
     if n_classes < 2 or not len(labels):
         return 0.0 if len(labels) else math.nan
-    products = np.exp(labels.sum_by_task(np.log(affinity(accuracy, n_classes))[labels.worker]))
+    products = np.exp(labels.sum_by_task(np.log(affinity(accuracy, n_classes)), labels.worker))
     bounds = np.minimum((n_classes - 1) / 2 * products, 1 - 1 / n_classes)
     return float(bounds[labels.per_task > 0].mean())
 
 
 def krippendorff_alpha(tally: Any) -> float:
     """Nominal alpha from the votes [task, class]. NaN without two labels on a task, or variety."""
-    sizes = tally.sum(axis=1, dtype=float)
+    sizes = np.einsum("tk->t", tally)
     pairable = sizes > 1
     differing = (sizes**2 - np.einsum("tk,tk->t", tally, tally))[pairable]
-    totals = tally.sum(axis=0, dtype=float, where=pairable[:, None])
+    totals = np.einsum("t,tk->k", pairable.astype(float), tally)
     by_chance = ratio(totals.sum() ** 2 - totals @ totals, totals.sum() - 1)
     return float(1 - ratio((differing / (sizes[pairable] - 1)).sum(), by_chance))
 
 
 def group_sizes(labels: FlatLabels) -> Any:
     """The workers in each of the groups that no chain of shared tasks joins."""
-    follows = np.diff(labels.task) == 0
-    links = labels.worker[:-1][follows], labels.worker[1:][follows]
-    graph = sparse.coo_array((np.ones(len(links[0]), bool), links), (labels.n_workers,) * 2)
-    groups = connected_components(graph, directed=False)[1]
+    groups = connect(labels.task, labels.worker, labels.n_workers)
     return np.unique(groups[labels.per_worker > 0], return_counts=True)[1]
 
 

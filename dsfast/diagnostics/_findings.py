@@ -50,11 +50,11 @@ class Findings:
         self._proba = posteriors(votes, result)
         n_tasks = (labels.per_task > 0) @ self._proba
         self.class_shares: Floats = ratio(n_tasks, n_tasks.sum())
-        rival = sharpened(labels, self._proba, result.method)
+        rival = sharpened(votes, self._proba, result.method)
         self._accuracies = _workers.Accuracies(labels, self._proba, rival)
-        distinct = labels.one_from_each(np.arange(votes.n_workers)) if votes.n_repeats else labels
+        distinct = labels.distinct
         self.has_overlap = bool((distinct.per_task > 1).any())
-        self.coverage, self.overlap, self.conflict = _workers.coverage(distinct)
+        self.coverage: Floats = distinct.per_worker / max(labels.n_tasks, 1)
         self._judge_workers(distinct)
         self._judge_tasks(result)
         self._judge_crowd(votes, result)
@@ -69,7 +69,7 @@ class Findings:
         self.flags: Values = _workers.flag_workers(distinct, self._accuracies, self.class_shares)
         if self.method == "rules":  # which give one answer by design, when they fire
             self.flags[(self.flags == "constant") & (self.coverage < 1)] = ""
-        found, expected, complete = find_pairs(distinct, self._proba)
+        found, expected, complete = find_pairs(distinct, self._proba, self._accuracies.rival)
         self._all_pairs_found = complete and len(expected) < MOST_PAIRS
         names = to_list(self.workers[found.first]), to_list(self.workers[found.second])
         figures = found.shared, found.agreed / found.shared, expected
@@ -80,10 +80,10 @@ class Findings:
         answers = answered, decide(result.proba)[0][answered]
         self.confidence: Floats = np.zeros(len(self.tasks))
         self.confidence[answered] = self._proba[answers]
-        self.margin: Floats = _tasks.margin(self._proba) * (result.confidence > 0)
+        self._is_answered = result.confidence > 0
         self.misfit: Floats = _tasks.misfit(self._labels, self._accuracies.steadied)
         self.overruled: Flags = np.zeros(len(self.tasks), bool)
-        self.overruled[answered] = tally[answers] < tally.max(axis=1, initial=0)[answered]
+        self.overruled[answered] = tally[answers] < _tasks.highest(tally)[answered]
         self.relabel_order: Values = _tasks.relabel_order(self.confidence, self.misfit)
         self.expected_error = float(ratio((1 - self.confidence[answered]).sum(), len(answered)))
         self.alpha: float = _crowd.krippendorff_alpha(tally)
@@ -241,6 +241,22 @@ class Findings:
         return frame.rename_axis(index="true", columns="given")
 
     @cached_property
+    def margin(self) -> Floats:
+        return _tasks.margin(self._proba) * self._is_answered
+
+    @property
+    def overlap(self) -> Floats:
+        return self._overlap_and_conflict[0]
+
+    @property
+    def conflict(self) -> Floats:
+        return self._overlap_and_conflict[1]
+
+    @cached_property
+    def _overlap_and_conflict(self) -> tuple[Floats, Floats]:
+        return _workers.overlap_and_conflict(self._labels.distinct)
+
+    @cached_property
     def _worker_index(self) -> dict[Any, int]:
         return index_of(self.workers)
 
@@ -248,7 +264,7 @@ class Findings:
     def _curve(self) -> ErrorCurve | None:
         if math.isnan(self.alpha) or not self.has_overlap:
             return None
-        least_error = 1 - self._proba.max(axis=1)[self._labels.per_task > 0].mean()
+        least_error = 1 - _tasks.highest(self._proba)[self._labels.per_task > 0].mean()
         return ErrorCurve(self._labels, self._accuracies.steadied, self.class_shares, least_error)
 
 

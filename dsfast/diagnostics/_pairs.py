@@ -29,13 +29,15 @@ class Suspects(NamedTuple):
     expected: Floats
 
 
-def find_pairs(labels: FlatLabels, proba: Floats) -> tuple[Overlap, Floats, bool]:
+def find_pairs(
+    labels: FlatLabels, proba: Floats, by_dawid_skene: Accuracies | None
+) -> tuple[Overlap, Floats, bool]:
     """The pairs, the agreement expected of each, and whether the search was complete.
 
     Copies can capture a fit: they look perfect, and everyone else seems to err together. So the
     closest pairs are kept apart, with one label from them on a task, and the crowd is fitted again.
     """
-    overlap, complete = count_overlap(labels, proba[labels.task, labels.given] < 0.5)
+    overlap, complete = count_overlap(labels, proba)
     if labels.n_classes < 2 or not len(overlap.first):
         return Overlap(*np.zeros((4, 0), int)), np.zeros(0), complete
     distance = (overlap.shared - overlap.agreed + 2) / (overlap.shared + 4)
@@ -49,11 +51,11 @@ def find_pairs(labels: FlatLabels, proba: Floats) -> tuple[Overlap, Floats, bool
             break
         apart = group[overlap.first] == group[overlap.second]
         thinned = labels.one_from_each(group, np.random.default_rng(0).random(len(labels)))
-        suspects = _test(thinned, overlap)
+        suspects = _test(thinned, overlap, None)
         if apart[suspects.at].all():
             break
     if suspects is None:
-        suspects = _test(labels, overlap)
+        suspects = _test(labels, overlap, by_dawid_skene)
     return Overlap(*(column[suspects.at] for column in overlap)), suspects.expected, complete
 
 
@@ -62,10 +64,12 @@ def _others_know_better(labels: FlatLabels, group: Any) -> bool:
 
     If they do not, the grouped workers may simply be right, and no fit could show otherwise.
     """
-    grouped = (np.bincount(group)[group] > 1)[labels.worker]
+    is_grouped = np.bincount(group)[group] > 1
+    labels = labels.where((labels.sum_by_task(is_grouped, labels.worker) > 1).take(labels.task))
+    grouped = is_grouped[labels.worker]
     answer = np.zeros(labels.n_tasks, np.int64)
     answer[labels.task[grouped]] = labels.given[grouped]
-    others = labels.where(~grouped & (labels.sum_by_task(grouped) > 1)[labels.task])
+    others = labels.where(~grouped)
     answers = answer[others.task]
     agrees = others.given == answers
     cell = np.unique(answers * labels.n_workers + others.worker, return_inverse=True)[1]
@@ -74,11 +78,10 @@ def _others_know_better(labels: FlatLabels, group: Any) -> bool:
     return bool(products.sum() > _BENEFIT_OF_DOUBT * np.sqrt(products @ products))
 
 
-def _test(labels: FlatLabels, overlap: Overlap) -> Suspects:
-    """Test the pairs against a fit to these labels: by accuracy, then by confusion matrix."""
-    proba = labels.refit()
-    accuracies = Accuracies(labels, proba)
-    p = accuracies.estimate
+def _test(labels: FlatLabels, overlap: Overlap, accuracies: Accuracies | None) -> Suspects:
+    """Test the pairs against a Dawid-Skene fit: by accuracy, then by confusion matrix."""
+    accuracies = accuracies or Accuracies(labels, labels.refit())
+    proba, p = accuracies.proba, accuracies.estimate
     best = accuracies.interval(_BENEFIT_OF_DOUBT)[1]
     first, second = overlap.first, overlap.second
     doubt = np.nan_to_num(ratio(2 - best[first] - best[second], 2 - p[first] - p[second]))
@@ -105,12 +108,10 @@ def _significant(overlap: Overlap, at: Any, expected: Floats, doubt: Floats) -> 
 
 def _agreement_by_confusion(labels: FlatLabels, proba: Floats, first: Any, second: Any) -> Floats:
     """How often each pair would agree if independent. Workers who share a bias agree more."""
-    theirs = labels.where(np.isin(labels.worker, [first, second]))
+    theirs = labels.of_workers(np.isin(np.arange(labels.n_workers), [first, second]))
     n_classes = labels.n_classes
     keys, rows = np.unique(pair_keys(theirs.worker, theirs.given, n_classes), return_inverse=True)
-    expected = theirs.class_counts(
-        rows, len(keys), proba
-    )  # a row for each (worker, given) that occurs
+    expected = theirs.class_counts(rows, len(keys), proba)  # for each (worker, given) that occurs
     starts = np.searchsorted(keys, np.arange(labels.n_workers + 1) * n_classes)
     agreement = np.empty(len(first))
     for i, pair in enumerate(zip(first, second, strict=True)):

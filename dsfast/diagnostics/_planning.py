@@ -57,8 +57,8 @@ def _simulated_errors(accuracy: Floats, shares: Floats, prior: Floats) -> Floats
     errors = [1 - prior.max()]
     # Sorted, so that the draws do not depend on the order of the workers.
     order = np.argsort(accuracy)
-    draws = rng.choice(accuracy[order], (_MOST_SIMULATED, n_tasks), p=shares[order])
-    for p in draws:
+    for _ in range(_MOST_SIMULATED):
+        p = rng.permutation(accuracy[order].repeat(rng.multinomial(n_tasks, shares[order])))
         offset = (rng.random(n_tasks) >= p) * rng.integers(1, n_classes, n_tasks)
         proba[(truth + offset) % n_classes, tasks] *= p * (n_classes - 1) / (1 - p)
         proba /= proba.sum(axis=0)

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from .._utils.types import Floats
-from .._utils.values import to_list
+from .._utils.values import expanded, to_list
+from ..em.local import blank_posteriors
+from ..em.method import run_method
+from ..em.shards import LocalShards
 from ..labels.matrix import LabelMatrix
+from ..methods.dawid_skene import DawidSkene
 from ..models.aggregate import aggregate
 from ..models.result import Result
-from ._labels import FlatLabels
 
 VOTING_METHODS = ("majority", "wawa")
 _MAXIMUM_LIKELIHOOD = ("dawid_skene", "projected_em")
@@ -50,10 +53,17 @@ def posteriors(votes: LabelMatrix, result: Result) -> Floats:
     return aggregate(votes, gold=dict(known)).proba
 
 
-def sharpened(labels: FlatLabels, proba: Floats, method: str) -> Floats | None:
+def sharpened(votes: LabelMatrix, proba: Floats, method: str) -> Floats | None:
     """The maximum-likelihood fit nearest to a cautious one, whose doubt lowers all accuracies."""
     # Dawid-Skene learns nothing from rules, since it takes no account of silence.
-    if method in (*_MAXIMUM_LIKELIHOOD, "rules") or labels.n_classes < 2:
+    if method in (*_MAXIMUM_LIKELIHOOD, "rules") or votes.n_classes < 2:
         return None
-    tasks, classes = np.nonzero(proba == 1)
-    return labels.refit(init=proba, gold=dict(zip(tasks.tolist(), classes.tolist(), strict=True)))
+    tasks, classes = np.divmod(np.flatnonzero(proba == 1), votes.n_classes)
+    gold = np.full(votes.n_tasks, -1, np.int32)
+    gold[tasks] = classes
+    rows = votes._rows.merged().split(gold)
+    by_row = blank_posteriors(rows, votes.n_classes)
+    by_row[:-1] = rows.by_row(proba)
+    shards = LocalShards(rows, gold if len(tasks) else None, by_row, given_start="given")
+    run_method(DawidSkene(votes.classes, {}), shards)
+    return expanded(by_row, rows.of_task)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.tally import first_best
 from .._utils.types import Floats
 from ..em.stats import log_odds
 from ._labels import FlatLabels, ratio
@@ -22,6 +23,11 @@ def margin(proba: Floats) -> Floats:
     return top[:, -1] - top[:, -2]
 
 
+def highest(table: Floats) -> Floats:
+    """[task]: the greatest in its row. NumPy is slow to reduce short rows."""
+    return table[np.arange(len(table)), first_best(table, np.arange(table.shape[1], dtype=np.int32))]
+
+
 def misfit(labels: FlatLabels, accuracy: Floats) -> Floats:
     """[task]: the winner's weighted vote, in standard deviations from what the truth's should be.
 
@@ -30,13 +36,17 @@ def misfit(labels: FlatLabels, accuracy: Floats) -> Floats:
     if labels.n_classes < 2:
         return np.full(labels.n_tasks, np.nan)
     weight = log_odds(accuracy, labels.n_classes)
-    won = labels.tally(weight[labels.worker]).max(axis=1)
-    expected = labels.sum_by_task((weight * accuracy)[labels.worker])
-    variance = labels.sum_by_task((weight**2 * accuracy * (1 - accuracy))[labels.worker])
+    won = highest(labels.tally(weight))
+    expected = labels.sum_by_task(weight * accuracy, labels.worker)
+    variance = labels.sum_by_task(weight**2 * accuracy * (1 - accuracy), labels.worker)
     return ratio(won - expected, np.sqrt(variance))
 
 
 def relabel_order(confidence: Floats, misfit: Floats) -> Any:
     """Positions of tasks, most doubtful first. Where the model misfits, its confidence is void."""
     doubt = np.maximum(1 - confidence, _MISFIT_DOUBT * (misfit < MISFIT))
-    return np.lexsort((misfit, -doubt))
+    order = np.argsort(-doubt)  # many times faster than a stable sort, which only the ties need
+    as_before = np.diff(doubt[order], prepend=np.nan, append=np.nan) == 0
+    tied = np.sort(order[is_tied := as_before[:-1] | as_before[1:]])
+    order[is_tied] = tied[np.lexsort((misfit[tied], -doubt[tied]))]
+    return order

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._core.score import decide
 from .._utils.types import Flags, Floats, Values
 from ._labels import FlatLabels, ratio
 
@@ -32,65 +33,69 @@ class Accuracies:
 
     def __init__(self, labels: FlatLabels, proba: Floats, rival: Floats | None = None) -> None:
         """`rival` holds the maximum-likelihood posteriors, if `proba` is more cautious."""
-        self._rival = None if rival is None else Accuracies(labels, rival)
+        self.proba, self.rival = proba, None if rival is None else Accuracies(labels, rival)
         self._is_busy = labels.per_worker >= _BUSY
-        right = proba[labels.task, labels.given]
+        right = proba.take(labels.cell)
         correct, counts = labels.sum_by_worker(right), labels.per_worker
         self.estimate: Floats = np.minimum(ratio(correct, counts), 1)
         typical = (correct.sum() + 1) / (len(labels) + 2)
         self.steadied: Floats = (correct + _PSEUDO_LABELS * typical) / (counts + _PSEUDO_LABELS)
         self.evidence: Floats
-        if self._rival is not None:  # doubt that a fit adds on purpose is no lack of information
-            self.evidence = self._rival.evidence
+        if self.rival is not None:  # doubt that a fit adds on purpose is no lack of information
+            self.evidence = self.rival.evidence
         else:
             p = (correct + 1) / (counts + 2)  # so that a worker who is always right has a variance
-            self.evidence = _evidence(labels.where(_is_checked(labels, proba)), proba, p)
+            if not (checked := _is_checked(labels, proba)).all():
+                checked = checked.take(labels.task)
+                labels, right = labels.where(checked), right[checked]
+            self.evidence = _evidence(labels, right, p)
 
     def interval(self, z: float) -> tuple[Floats, Floats]:
         low, high = score_interval(self.estimate, self.evidence, z)
-        if self._rival is not None:
-            rival_low, rival_high = self._rival.interval(z)
+        if self.rival is not None:
+            rival_low, rival_high = self.rival.interval(z)
             np.minimum(low, rival_low, out=low, where=self._is_busy)
             np.maximum(high, rival_high, out=high, where=self._is_busy)
         return low, high
 
 
-def _evidence(labels: FlatLabels, proba: Floats, p: Floats) -> Floats:
+def _evidence(labels: FlatLabels, right: Floats, p: Floats) -> Floats:
     """The observed information times p (1 - p): the labels, less what doubt about the truth costs.
 
     With a the probability that a label is right, sum (a - p)^2 / (p (1 - p)) is the same as
     sum (1 - a (1 - a) / (p (1 - p))), but only the second holds up as p nears 1.
     """
-    right, variance = proba[labels.task, labels.given], p * (1 - p)
+    variance = p * (1 - p)
     evidence = labels.per_worker - labels.sum_by_worker(right * (1 - right)) / variance
     # That takes the others' accuracies as known, which in a small crowd they are not. So the
     # busiest workers get the whole information matrix, and the diagonal of its inverse.
     least = np.sort(labels.per_worker)[-_MOST_JOINT - 1] if labels.n_workers > _MOST_JOINT else 0
     if len(joint := np.flatnonzero(labels.per_worker > least)):
-        covariance = _covariance_of_correct(
-            labels.where(np.isin(labels.worker, joint)), proba, joint
-        )
+        theirs = (labels.per_worker > least).take(labels.worker)
+        covariance = _covariance_of_correct(labels.where(theirs), right[theirs], joint)
         scale = np.sqrt(np.outer(variance[joint], variance[joint]))
         values, vectors = np.linalg.eigh(np.diag(labels.per_worker[joint]) - covariance / scale)
         evidence[joint] = np.minimum(evidence[joint], 1 / (vectors**2 @ (1 / values.clip(1))))
     return evidence.clip(0)
 
 
-def _covariance_of_correct(labels: FlatLabels, proba: Floats, workers: Any) -> Floats:
+def _covariance_of_correct(labels: FlatLabels, right: Floats, workers: Any) -> Floats:
     """[worker, worker]: the posterior covariance of these workers' counts of right labels."""
-    right, columns = proba[labels.task, labels.given], np.searchsorted(workers, labels.worker)
-    answer = labels.task.astype(np.int64) * labels.n_classes + labels.given
-    both = sparse.csr_array((np.sqrt(right), (answer, columns)), (proba.size, len(workers)))
-    each = sparse.csr_array((right, (labels.task, columns)), (len(proba), len(workers)))
-    return (both.T @ both - each.T @ each).toarray()
+    columns = np.searchsorted(workers, labels.worker)
+
+    def products(values: Floats, rows: Any) -> Any:
+        matrix = sparse.csr_array((values, (rows, columns)), (rows.max() + 1, len(workers)))
+        return (matrix.T @ matrix).toarray()
+
+    task = np.cumsum(np.diff(labels.task, prepend=labels.task[0]) > 0)
+    return products(np.sqrt(right), task * labels.n_classes + labels.given) - products(right, task)
 
 
 def _is_checked(labels: FlatLabels, proba: Floats) -> Flags:
-    """[label]: whether its task has gold or another worker. If not, it can only confirm itself."""
-    changes = (np.diff(labels.worker) != 0) & (np.diff(labels.task) == 0)
-    checked = (proba == 1).any(axis=1)
-    checked[labels.task[1:][changes]] = True
-    return checked[labels.task]
+    """[task]: whether it has gold or two workers. If not, its labels only confirm themselves."""
+    checked = labels.distinct.per_task != 1
+    checked[~checked] = decide(proba[~checked])[1] == 1
+    return checked
 
 
 def critical_value(level: float, n_intervals: int = 1) -> float:
@@ -112,12 +117,12 @@ def skill(accuracy: Any, n_classes: int) -> Any:
     return ratio(n_classes * accuracy - 1, n_classes - 1)
 
 
-def coverage(labels: FlatLabels) -> tuple[Floats, Floats, Floats]:
-    """[worker]: the shares of all tasks that they label, share, and are contradicted on."""
+def overlap_and_conflict(labels: FlatLabels) -> tuple[Floats, Floats]:
+    """[worker]: the shares of all tasks that they share, and are contradicted on."""
     n_labels, n_tasks = labels.per_task[labels.task], max(labels.n_tasks, 1)
-    is_contested = labels.tally()[labels.task, labels.given] < n_labels
+    is_contested = labels.tally().take(labels.cell) < n_labels
     shared, contested = (labels.sum_by_worker(x) / n_tasks for x in (n_labels > 1, is_contested))
-    return labels.per_worker / n_tasks, shared, contested
+    return shared, contested
 
 
 def flag_workers(labels: FlatLabels, accuracies: Accuracies, class_shares: Floats) -> Values:
@@ -129,7 +134,7 @@ def flag_workers(labels: FlatLabels, accuracies: Accuracies, class_shares: Float
     p = accuracies.estimate
     _, high = accuracies.interval(critical_value(0.95, n_active))
     # What the worker's own answers would score on shuffled tasks, and what knowing can add.
-    chance = ratio(labels.sum_by_worker(class_shares[labels.given]), labels.per_worker)
+    chance = ratio(labels.sum_by_worker(class_shares, labels.given), labels.per_worker)
     room = 1 - class_shares @ class_shares
     flags[(p < chance + _SPAMMER_SKILL * room) & (high < chance + _USEFUL_SKILL * room)] = "spammer"
     flags[(high < chance) & (p < (1 - _SPAMMER_SKILL) * chance)] = "adversary"
@@ -141,14 +146,15 @@ def _constant(labels: FlatLabels, log_level: float) -> Flags:
     """Workers who gave one answer only, on tasks that cannot all be of that class."""
     answer = np.zeros(labels.n_workers, np.int32)
     answer[labels.worker] = labels.given
-    suspects = labels.sum_by_worker(labels.given != answer[labels.worker]) == 0
-    theirs = labels.where(suspects[labels.worker])
+    if not (suspects := labels.sum_by_worker(labels.given != answer.take(labels.worker)) == 0).any():
+        return suspects
+    theirs = labels.of_workers(suspects)
     shares = labels.tally()[theirs.task, theirs.given] / labels.per_task[theirs.task]
     suspects &= theirs.sum_by_worker(np.log(shares)) < log_level
     if not suspects.any():
         return suspects
     # Such workers may have decided the fit, so the others alone judge their tasks.
-    others = labels.where(~suspects[labels.worker])
+    others = labels.of_workers(~suspects)
     theirs = labels.where(suspects[labels.worker] & (others.per_task > 0)[labels.task])
     # No one task may convict a worker: even a good one errs now and then.
     chances = others.refit()[theirs.task, theirs.given].clip(0.3)
