@@ -119,6 +119,21 @@ def write_moments(tuple csr, bint unbiased, accuracy):
     return share
 
 
+def are_posteriors(proba):
+    """Whether every row of proba[task, class] is a distribution."""
+    cdef int64_t n_tasks = proba.shape[0], n_classes = proba.shape[1]
+    cdef const double* q = doubles(proba, n_tasks * n_classes)
+    cdef bint fits
+    with nogil:
+        if n_classes == 2:
+            fits = are_distributions(<Row2*>NULL, q, n_tasks, n_classes)
+        elif n_classes == 4:
+            fits = are_distributions(<Row4*>NULL, q, n_tasks, n_classes)
+        else:
+            fits = n_classes > 0 and are_distributions(<AnyRow*>NULL, q, n_tasks, n_classes)
+    return fits
+
+
 def sum_by_row(proba, of_task, counts, int64_t n_rows):
     """[row, class]: count * proba, summed over each row's tasks. `counts` may be None."""
     cdef int64_t t, k, n_tasks = proba.shape[0], n_classes = proba.shape[1]

@@ -194,6 +194,18 @@ def take(indptr, codes, chosen):
     return new_indptr, new_codes
 
 
+def tasks_of_rows(of_task, Py_ssize_t n_rows):
+    """[row]: a task that it stands for."""
+    cdef Py_ssize_t t, n_tasks = len(of_task)
+    cdef const int32_t* row = int32s(of_task, n_tasks)
+    tasks = empty(n_rows + 1, cnp.NPY_INT32)
+    cdef int32_t* task = int32s(tasks, n_rows + 1)
+    with nogil:
+        for t in range(n_tasks):
+            task[row[t]] = t
+    return tasks[:n_rows]
+
+
 def count_repeats(indptr, codes, Pairs pairs not None):
     """How many labels come from a worker who has already labelled that task."""
     cdef Py_ssize_t row, n_rows = len(indptr) - 1, repeats = 0

@@ -3,6 +3,8 @@
 A Predictor turns one task's labels into probabilities. Its arrays have one entry for each known
 worker and a last one for a new worker. Nothing here is written after construction, so a
 Scorer may be shared among threads.
+
+As in the kernels, a task's factors are multiplied where that cannot underflow, which needs no exp.
 """
 
 cimport cython
@@ -14,6 +16,8 @@ from .arrays cimport doubles, empty, int32s, int64s
 from .decide cimport floored, normalise, smooth, winner
 from .shard cimport Pairs
 
+import numpy as np
+
 cnp.import_array()
 
 
@@ -24,6 +28,15 @@ cdef struct Vote:
     int32_t pair    # -1 where the model has not seen this worker give this label
 
 
+cdef inline bint are_plain(const Vote* votes, int64_t n) noexcept nogil:
+    """Whether each counts once, and has a row in the model's tables."""
+    cdef int64_t i
+    for i in range(n):
+        if votes[i].pair < 0 or votes[i].weight != 1:
+            return False
+    return n > 0
+
+
 cdef void softmax(double* x, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t k
     cdef double top = x[0]
@@ -32,6 +45,12 @@ cdef void softmax(double* x, Py_ssize_t n) noexcept nogil:
     for k in range(n):
         x[k] = exp(x[k] - top) if x[k] < top else 1
     normalise(x, n)
+
+
+cdef int64_t most_factors(log_prior, logs) except -1:
+    """How many labels may be multiplied into the prior, while it stays within 1e-200 and 1e200."""
+    room = 460 - np.abs(log_prior).max()
+    return int(max(0.0, room / max(np.abs(logs).max(initial=0), 1e-3)))
 
 
 cdef class Predictor:
@@ -57,6 +76,9 @@ cdef class VotePredictor(Predictor):
     cdef const double* by_pair
     cdef const double* by_worker
     cdef const double* log_prior
+    cdef const double* odds
+    cdef const double* prior
+    cdef int64_t direct
 
     def __init__(self, Pairs pairs not None, by_worker, by_pair=None, log_prior=None):
         self.n_classes = pairs.n_classes
@@ -65,6 +87,11 @@ cdef class VotePredictor(Predictor):
             self.by_pair = self.keep(by_pair, pairs.size)
         if log_prior is not None:
             self.log_prior = self.keep(log_prior, pairs.n_classes)
+            by_pair = by_worker[pairs.worker] if by_pair is None else by_pair
+            self.direct = most_factors(log_prior, by_pair)
+        if self.direct:
+            self.odds = self.keep(np.exp(by_pair), pairs.size)
+            self.prior = self.keep(np.exp(log_prior), pairs.n_classes)
 
     cdef void add_up(self, const Vote* votes, int64_t n, double* q) noexcept nogil:
         cdef int64_t i
@@ -77,6 +104,14 @@ cdef class VotePredictor(Predictor):
                 q[votes[i].label] += votes[i].weight * self.by_worker[votes[i].worker]
 
     cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef int64_t i
+        if n <= self.direct and are_plain(votes, n):
+            for i in range(self.n_classes):
+                q[i] = self.prior[i]
+            for i in range(n):
+                q[votes[i].label] *= self.odds[votes[i].pair]
+            normalise(q, self.n_classes)
+            return
         self.add_up(votes, n, q)
         if self.log_prior != NULL:
             softmax(q, self.n_classes)
@@ -105,6 +140,9 @@ cdef class TablePredictor(Predictor):
     cdef const double* spread
     cdef const double* skew
     cdef const double* worker_prior
+    cdef const double* factors
+    cdef const double* prior
+    cdef int64_t direct
 
     def __init__(
         self, Pairs pairs not None, log_prior, seen, right, wrong, spread, skew=None,
@@ -123,35 +161,42 @@ cdef class TablePredictor(Predictor):
             self.skew = self.keep(skew, (pairs.n_workers + 1) * self.n_classes)
         if worker_prior is not None:
             self.worker_prior = self.keep(worker_prior, (pairs.n_workers + 1) * self.n_states)
+        else:
+            self.direct = most_factors(log_prior, seen)
+            self.factors = self.keep(np.exp(seen), pairs.size * self.n_states)
+            self.prior = self.keep(np.exp(log_prior), self.n_states)
 
-    cdef void write_log_prior(self, const Vote* votes, int64_t n, double* logs) noexcept nogil:
-        cdef Py_ssize_t s, k, n_states = self.n_states
+    cdef inline double skew_of(self, const Vote* votes, int64_t n, Py_ssize_t k) noexcept nogil:
         cdef int64_t i
-        cdef double low, high, ratio
-        for s in range(n_states):
-            logs[s] = self.log_prior[s] if self.worker_prior == NULL else 0
-        if self.worker_prior != NULL:
-            for i in range(n):
-                for s in range(n_states):
-                    logs[s] += self.worker_prior[votes[i].worker * n_states + s]
-            for s in range(n_states):
-                logs[s] = log(logs[s])
-        for k in range(self.n_classes if self.skew != NULL else 0):
-            low, high = INFINITY, 0
-            for i in range(n):
-                ratio = self.skew[votes[i].worker * self.n_classes + k]
-                low, high = min(low, ratio), max(high, ratio)
-            if not low <= 1 <= high:
-                s, ratio = k, log(low if low > 1 else high)
-                while s < n_states:
-                    logs[s] += ratio
-                    s += self.n_classes
+        cdef double ratio, low = INFINITY, high = 0
+        for i in range(n):
+            ratio = self.skew[votes[i].worker * self.n_classes + k]
+            low, high = min(low, ratio), max(high, ratio)
+        return min(max(low, 1.0), high)
 
-    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+    cdef void multiply(self, const Vote* votes, int64_t n, double* joint) noexcept nogil:
+        cdef Py_ssize_t s, n_states = self.n_states
+        cdef int64_t i
+        cdef const double* row
+        for s in range(n_states):
+            joint[s] = self.prior[s]
+        for i in range(n):
+            row = self.factors + votes[i].pair * n_states
+            for s in range(n_states):
+                joint[s] *= row[s]
+
+    cdef void add_logs(self, const Vote* votes, int64_t n, double* scratch) noexcept nogil:
         cdef Py_ssize_t s, at, n_states = self.n_states
         cdef int64_t i
         cdef double weight
-        self.write_log_prior(votes, n, scratch)
+        for s in range(n_states):
+            scratch[s] = self.log_prior[s] if self.worker_prior == NULL else 0
+        if self.worker_prior != NULL:
+            for i in range(n):
+                for s in range(n_states):
+                    scratch[s] += self.worker_prior[votes[i].worker * n_states + s]
+            for s in range(n_states):
+                scratch[s] = log(scratch[s])
         for i in range(n):
             weight = votes[i].weight
             if votes[i].pair >= 0:
@@ -166,11 +211,22 @@ cdef class TablePredictor(Predictor):
                     scratch[s] += weight * (
                         self.wrong[at + s] + self.spread[votes[i].label * n_states + s]
                     )
-        softmax(scratch, n_states)
-        for s in range(self.n_classes):
-            q[s] = scratch[s]
-        for s in range(self.n_classes, n_states):
-            q[s % self.n_classes] += scratch[s]
+
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef Py_ssize_t k, s
+        if n <= self.direct and are_plain(votes, n):
+            self.multiply(votes, n, scratch)
+        else:
+            self.add_logs(votes, n, scratch)
+            softmax(scratch, self.n_states)
+        for k in range(self.n_classes):
+            q[k], s = scratch[k], k + self.n_classes
+            while s < self.n_states:
+                q[k] += scratch[s]
+                s += self.n_classes
+            if self.skew != NULL and n:
+                q[k] *= self.skew_of(votes, n, k)
+        normalise(q, self.n_classes)
 
 
 @cython.final

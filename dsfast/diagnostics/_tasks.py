@@ -25,7 +25,9 @@ def margin(proba: Floats) -> Floats:
 
 def highest(table: Floats) -> Floats:
     """[task]: the greatest in its row. NumPy is slow to reduce short rows."""
-    return table[np.arange(len(table)), first_best(table, np.arange(table.shape[1], dtype=np.int32))]
+    return table[
+        np.arange(len(table)), first_best(table, np.arange(table.shape[1], dtype=np.int32))
+    ]
 
 
 def misfit(labels: FlatLabels, accuracy: Floats) -> Floats:

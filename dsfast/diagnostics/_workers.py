@@ -146,7 +146,9 @@ def _constant(labels: FlatLabels, log_level: float) -> Flags:
     """Workers who gave one answer only, on tasks that cannot all be of that class."""
     answer = np.zeros(labels.n_workers, np.int32)
     answer[labels.worker] = labels.given
-    if not (suspects := labels.sum_by_worker(labels.given != answer.take(labels.worker)) == 0).any():
+    if not (
+        suspects := labels.sum_by_worker(labels.given != answer.take(labels.worker)) == 0
+    ).any():
         return suspects
     theirs = labels.of_workers(suspects)
     shares = labels.tally()[theirs.task, theirs.given] / labels.per_task[theirs.task]

@@ -1,16 +1,19 @@
 """One E-step or M-step on a LabelMatrix, from the caller's own parameters or posteriors."""
 
+from typing import Any
+
 import numpy as np
 
 from .. import _core
 from .._core import capi
-from .._core.shard import Pairs
+from .._core.csr import tasks_of_rows
+from .._core.shard import Counts, Pairs
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from ..labels.matrix import LabelMatrix
 from ..labels.rows import Rows
 from .local import blank_posteriors
-from .shards import LocalShards
+from .shards import Kernel, LocalShards
 from .tables import padded, padded_table
 
 _SMALLEST = 1e-200
@@ -42,16 +45,26 @@ def write_skill(votes: LabelMatrix, proba: Floats, option: float, skill: Floats)
     """`skill` gets accuracies, with `option` as the projection, or matrices with that smoothing."""
     rows, pairs, n_classes = votes._rows, votes._pairs, votes.n_classes
     require_memory(8 * (rows.size + 2 * pairs.size) * n_classes, "the expected labels")
-    by_row = capi.sum_by_row(proba, rows.of_task, rows.task_counts, rows.size)
-    shards = LocalShards(rows._replace(counts=None), None, by_row)
+    by_class = skill.ndim == 3 or n_classes <= _FEW_CLASSES
+    if by_class and rows.counts is None and capi.are_posteriors(proba):
+        counts = _on_tasks(rows, _core.kernels.count_classes, proba).by_pair
+    else:  # which passes over the tasks without labels, and says what is wrong with any other
+        by_row = capi.sum_by_row(proba, rows.of_task, rows.task_counts, rows.size)
+        kernel = _core.kernels.count_classes if by_class else _core.kernels.count_correct
+        counts = LocalShards(rows._replace(counts=None), None, by_row).sum(kernel).by_pair
     if skill.ndim == 3:
-        by_pair = shards.sum(_core.kernels.count_classes).by_pair
         skill[:] = 0
-        skill[pairs.worker, pairs.label] = by_pair[:, :n_classes]
+        skill[pairs.worker, pairs.label] = counts[:, :n_classes]
         capi.confusion_from_counts(skill, option)
     else:
-        correct = shards.sum(_core.kernels.count_correct).by_pair
+        correct = counts[np.arange(pairs.size), pairs.label] if by_class else counts
         skill[:] = _core.kernels.projected_accuracy(pairs, correct, option)
+
+
+def _on_tasks(rows: Rows, kernel: Kernel, *args: Any) -> Counts:
+    """The sum of a kernel whose last argument is the task of each row."""
+    tasks = tasks_of_rows(rows.of_task, rows.size)
+    return LocalShards(rows).sum(lambda s: kernel(s, *args, tasks[s.first : s.first + s.size]))
 
 
 def _pair_table(pairs: Pairs, skill: Floats) -> Floats:
@@ -69,13 +82,15 @@ def _are_positive(probabilities: Floats) -> bool:
 
 
 def _by_table(rows: Rows, table: Floats, prior: Floats, proba: Floats) -> float:
-    n_classes = len(prior)
-    require_memory(8 * rows.size * n_classes, "the probabilities")
-    by_row = blank_posteriors(rows, n_classes)
+    parameters = padded_table(table), padded(prior), table.min(), 1, True, False
+    if rows.counts is None:
+        if rows.n_blank:
+            proba[rows.of_task == rows.size] = prior
+        return _on_tasks(rows, _core.kernels.table_step, *parameters, proba).log_likelihood
+    require_memory(8 * rows.size * len(prior), "the probabilities")
+    by_row = blank_posteriors(rows, len(prior))
     by_row[-1] = prior
-    counts = LocalShards(rows, None, by_row).sum(
-        _core.kernels.table_step, padded_table(table), padded(prior), table.min(), 1, True, False
-    )
+    counts = LocalShards(rows, None, by_row).sum(_core.kernels.table_step, *parameters)
     by_row.take(rows.of_task, 0, proba, "clip")
     return counts.log_likelihood
 

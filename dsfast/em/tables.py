@@ -62,7 +62,7 @@ def update_limit(shards: Shards) -> int | None:
 
 def require_table_room(pairs: Pairs, n_states: int) -> None:
     rows = pairs.size + 2 * pairs.n_workers + pairs.n_classes
-    require_memory(32 * rows * n_states, "the model's tables")
+    require_memory(40 * rows * n_states, "the model's tables")
 
 
 def table_predictor(pairs: Pairs, confusions: Confusions, newcomer: float) -> Predictor:

@@ -133,6 +133,8 @@ cdef void count_rows(
         size = min(<Py_ssize_t>BLOCK_ROWS, rows.size - first)
         for i in range(size):
             q = posteriors + (first + i if at == NULL else at[first + i]) * n_states
+            if at != NULL and first + i + BLOCK_ROWS < rows.size:
+                ds_prefetch(posteriors + at[first + i + BLOCK_ROWS] * n_states)
             if n_states == width:
                 row_copy(block + i * width, q, width)
             else:

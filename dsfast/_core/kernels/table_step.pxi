@@ -29,6 +29,7 @@ cdef struct Pass:
     double[BLOCK_ROWS] waiting, waiting_counts  # likewise, for rows that stand for several tasks
     Py_ssize_t n_waiting
     bint write, count
+    const int32_t* place    # [row]: where its posterior is written; NULL for its own number
 
 
 cdef object prepare_pass(
@@ -45,7 +46,7 @@ cdef object prepare_pass(
     job.table, job.prior = doubles(table, size), doubles(prior, width)
     job.counts, job.by_state = doubles(sums.by_pair, size), doubles(sums.by_state, width)
     job.n_states, job.width, job.write, job.count = n_states, width, False, True
-    job.log_likelihood, job.product, job.n_waiting = 0, 1, 0
+    job.log_likelihood, job.product, job.n_waiting, job.place = 0, 1, 0, NULL
     for s in range(n_states):
         job.log_prior[s] = log(job.prior[s])
         lowest = min(lowest, job.log_prior[s])
@@ -126,6 +127,10 @@ cdef void sum_subtypes(
         first += n_classes
 
 
+cdef inline Py_ssize_t place_of(const Pass* job, Py_ssize_t row) noexcept nogil:
+    return row if job.place == NULL else job.place[row]
+
+
 cdef struct Usual:
     char unused
 
@@ -149,6 +154,9 @@ cdef inline void table_group(
     cdef int64_t e, run = 0, n = rows.indptr[row + 1] - rows.indptr[row]
     cdef const double* later
     cdef double total, product = job.product
+    if Purpose is AnyPass and job.place != NULL and row + 36 <= rows.size:
+        for g in range(size):
+            ds_prefetch(proba_of(rows, job.place[row + 32 + g]))
     if is_direct(rows, job.direct, row, size):
         for g in range(size):
             row_copy(q + g * width, job.prior, width)
@@ -185,13 +193,14 @@ cdef inline void table_group(
         pass
     elif job.write and rows.n_classes == width:
         for g in range(size):
-            row_copy(rows.proba + (row + g) * width, q + g * width, width)
+            row_copy(rows.proba + place_of(job, row + g) * width, q + g * width, width)
     elif job.write:
         for g in range(size):
             row_copy(job.spare + g * width, q + g * width, width)
         for g in range(size):
             sum_subtypes(
-                proba_of(rows, row + g), job.spare + g * width, rows.n_classes, job.n_states
+                proba_of(rows, place_of(job, row + g)), job.spare + g * width, rows.n_classes,
+                job.n_states,
             )
     if Purpose is AnyPass and rows.count != NULL:
         for g in range(size):
@@ -224,7 +233,7 @@ cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
 
 def table_step(
     Shard shard, table, prior, double smallest, Py_ssize_t n_subtypes=1, bint write=False,
-    bint count=True,
+    bint count=True, target=None, index=None,
 ):
     """One E-step. Returns the counts and the log-likelihood.
 
@@ -232,26 +241,31 @@ def table_step(
     prior: float64[width], positive
     write: whether to store the class posteriors too
     count: whether to count the labels, which otherwise stay at 0
+    With a target, each row's posterior is written to target[index[row]] instead.
     """
     cdef Py_ssize_t n_states = shard.rows.n_classes * n_subtypes, width = row_width(n_states)
     cdef Counts sums = new_counts(shard.pairs.size, width, width)
     cdef Pass job
     _scratch = prepare_pass(&job, sums, table, prior, n_states, smallest)
     job.write, job.count = write, count
+    cdef Rows rows = shard.rows
+    if target is not None:
+        rows.proba = doubles(target, len(target) * rows.n_classes)
+        job.place = int32s(index, rows.size)
     with nogil:
         if width == 2:
-            table_rows(<Row2*>NULL, shard.rows, &job)
+            table_rows(<Row2*>NULL, rows, &job)
         elif width == 4:
-            table_rows(<Row4*>NULL, shard.rows, &job)
+            table_rows(<Row4*>NULL, rows, &job)
         elif width == 6:
-            table_rows(<Row6*>NULL, shard.rows, &job)
+            table_rows(<Row6*>NULL, rows, &job)
         elif width == 8:
-            table_rows(<Row8*>NULL, shard.rows, &job)
+            table_rows(<Row8*>NULL, rows, &job)
         elif width == 12:
-            table_rows(<Row12*>NULL, shard.rows, &job)
+            table_rows(<Row12*>NULL, rows, &job)
         elif width == 16:
-            table_rows(<Row16*>NULL, shard.rows, &job)
+            table_rows(<Row16*>NULL, rows, &job)
         else:
-            table_rows(<AnyRow*>NULL, shard.rows, &job)
+            table_rows(<AnyRow*>NULL, rows, &job)
     sums.log_likelihood = total_log_likelihood(&job)
     return sums
