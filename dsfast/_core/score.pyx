@@ -37,6 +37,17 @@ cdef inline bint are_plain(const Vote* votes, int64_t n) noexcept nogil:
     return n > 0
 
 
+cdef inline void rescale(double* x, Py_ssize_t n) noexcept nogil:
+    """`normalise` with one division, for a sum that is known to be positive."""
+    cdef Py_ssize_t k
+    cdef double scale = 0
+    for k in range(n):
+        scale += x[k]
+    scale = 1 / scale
+    for k in range(n):
+        x[k] *= scale
+
+
 cdef void softmax(double* x, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t k
     cdef double top = x[0]
@@ -44,7 +55,7 @@ cdef void softmax(double* x, Py_ssize_t n) noexcept nogil:
         top = max(top, x[k])
     for k in range(n):
         x[k] = exp(x[k] - top) if x[k] < top else 1
-    normalise(x, n)
+    rescale(x, n)
 
 
 cdef int64_t most_factors(log_prior, logs) except -1:
@@ -110,7 +121,7 @@ cdef class VotePredictor(Predictor):
                 q[i] = self.prior[i]
             for i in range(n):
                 q[votes[i].label] *= self.odds[votes[i].pair]
-            normalise(q, self.n_classes)
+            rescale(q, self.n_classes)
             return
         self.add_up(votes, n, q)
         if self.log_prior != NULL:

@@ -231,16 +231,11 @@ def assemble(
     if n_repeats and duplicates != "keep":
         pairs, codes = _without_repeats(task, worker.values, pairs, codes, duplicates)
         rows = build_rows(task.codes, codes, len(task.values), pairs)
-    return LabelMatrix._from_fields(
-        _tasks=task.values,
-        _workers=worker.values,
-        _classes=classes,
-        _rows=rows,
-        _n_labels=len(rows.codes),
-        _n_missing=n_missing,
-        _n_repeats=n_repeats + n_dropped,
-        _repeats_kept=duplicates == "keep",
-    )
+    votes = object.__new__(LabelMatrix)  # `_from_fields` would show in the time of one small task
+    votes._tasks, votes._workers, votes._classes = task.values, worker.values, classes
+    votes._rows, votes._n_labels, votes._n_missing = rows, len(rows.codes), n_missing
+    votes._n_repeats, votes._repeats_kept = n_repeats + n_dropped, duplicates == "keep"
+    return votes
 
 
 def _without_repeats(

@@ -101,7 +101,7 @@ class Rows(NamedTuple):
         labels = np.bincount(numbers) * lengths
         in_repeats = (labels - lengths).sum() / labels.sum()
         # Short rows repeat by chance, but hold too few of the labels.
-        at_stake = labels[np.isin(lengths, lengths[labels > lengths])].sum() / labels.sum()
+        at_stake = labels[np.bincount(lengths, labels > lengths)[lengths] > 0].sum() / labels.sum()
         return bool(in_repeats * len(numbers) >= 8 and at_stake > 1 - _WORTH_MERGING)
 
     def _with_rows(self, sources: Codes, of_task: Codes) -> "Rows":

@@ -13,6 +13,9 @@ from .._utils.values import as_array, counted, expanded, read_only, to_list
 from ..labels.gold import impose_gold
 from ..labels.rows import Rows
 
+_FEW_TASKS = 64
+"""For so few, building the labels takes less time than putting it off."""
+
 
 class Answer(NamedTuple):
     """The answer for one task. `proba` is in the order of the model's classes."""
@@ -66,6 +69,8 @@ class Prediction:
             self._confidence[rows.size], winners[rows.size] = 0, len(classes)
             classes = np.fromiter([*to_list(classes), None], object)
         self._winners, self._choices = winners, classes
+        if 0 < len(row) <= _FEW_TASKS:
+            self.labels = classes[winners[row]]
 
     @cached_property
     def tasks(self) -> Values:
