@@ -110,6 +110,21 @@ DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
     return sum[0] + sum[1];
 }
 
+DS_INLINE double row_dot(const double *x, const double *y, ptrdiff_t width) {
+    ds_vec4 even = {0}, odd = {0}; /* two chains, since an addition is slow to answer */
+    const ptrdiff_t lanes = sizeof(even) / sizeof(double);
+    ds_vec2 sum = {0};
+    ptrdiff_t k = 0;
+    for (; k + 2 * lanes <= width; k += 2 * lanes) {
+        even += *(const ds_vec4 *)(x + k) * *(const ds_vec4 *)(y + k);
+        odd += *(const ds_vec4 *)(x + k + lanes) * *(const ds_vec4 *)(y + k + lanes);
+    }
+    for (; k < width; k += 2) sum += *(const ds_vec2 *)(x + k) * *(const ds_vec2 *)(y + k);
+    even += odd;
+    for (ptrdiff_t lane = 0; lane < lanes; lane += 2) sum += (ds_vec2){even[lane], even[lane + 1]};
+    return sum[0] + sum[1];
+}
+
 DS_INLINE double row_max(const double *x, ptrdiff_t width) {
     double even = x[0], odd = x[1]; /* two chains, since a comparison is slow to answer */
     for (ptrdiff_t k = 2; k < width; k += 2) {

@@ -8,7 +8,9 @@ from ._core import available_instruction_sets, get_instruction_set, set_instruct
 __version__ = "0.1.0"
 
 __all__ = [
+    "Advice",
     "Answer",
+    "Audit",
     "Comparison",
     "Diagnosis",
     "LabelFile",
@@ -22,6 +24,7 @@ __all__ = [
     "compare",
     "confusion_model",
     "diagnose",
+    "draw_audit",
     "estimate_moments",
     "evaluate",
     "get_include",
@@ -44,7 +47,10 @@ if _TYPE_CHECKING:
     from .evaluation.scores import Scores, evaluate
     from .io import LabelFile, read
     from .labels.matrix import LabelMatrix
+    from .models.advice import Advice
     from .models.aggregate import aggregate
+    from .models.audit.estimates import Audit
+    from .models.audit.sample import draw_audit
     from .models.known import confusion_model, one_coin_model
     from .models.model import Model, load
     from .models.moments import estimate_moments
@@ -59,7 +65,10 @@ else:
         "evaluation.scores": ("Scores", "evaluate"),
         "io": ("LabelFile", "read"),
         "labels.matrix": ("LabelMatrix",),
+        "models.advice": ("Advice",),
         "models.aggregate": ("aggregate",),
+        "models.audit.estimates": ("Audit",),
+        "models.audit.sample": ("draw_audit",),
         "models.known": ("confusion_model", "one_coin_model"),
         "models.model": ("Model", "load"),
         "models.moments": ("estimate_moments",),

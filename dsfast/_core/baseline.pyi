@@ -95,3 +95,12 @@ def mace_parameters(
 def glad_step(
     shard: Shard, easinesses: Floats, abilities: Floats, max_step: float, infer: bool
 ) -> tuple[Floats, Floats, float, float]: ...
+def correct_posteriors(shard: Shard, power: float, mixing: Floats, table: Floats) -> None: ...
+def fit_correction(
+    shard: Shard,
+    truth: Codes,
+    n_mixed: int,
+    spread: float,
+    power_spread: float,
+    start: Floats | None = None,
+) -> tuple[Floats, Floats]: ...

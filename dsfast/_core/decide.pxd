@@ -39,6 +39,11 @@ cdef inline double floored(double q, double even) noexcept nogil:
     return q + 2e-4 * even
 
 
+cdef inline double revivable(double q, double even) noexcept nogil:
+    """A posterior as it enters an audit's correction. A class that was ruled out can come back."""
+    return q + 1e-3 * even
+
+
 cdef inline void smooth(
     double* q, const double* votes, double share, Py_ssize_t n_classes
 ) noexcept nogil:

@@ -44,6 +44,17 @@ class BlendedPredictor(Predictor):
 class GroupedPredictor(Predictor):
     def __init__(self, pairs: Pairs, inner: Predictor, group: Codes) -> None: ...
 
+class CorrectedPredictor(Predictor):
+    def __init__(
+        self,
+        pairs: Pairs,
+        inner: Predictor,
+        power: float,
+        mixing: Floats,
+        trust: Floats,
+        bias: Floats,
+    ) -> None: ...
+
 class Scorer:
     def __init__(
         self,
@@ -66,5 +77,17 @@ class Scorer:
         codes: Codes,
         proba: Floats,
     ) -> None: ...
+
+class Advisor:
+    def __init__(
+        self, scorer: Scorer, confusion: Floats, entropy: Floats, prior: Floats, group: Floats
+    ) -> None: ...
+    def advise(
+        self,
+        workers: tuple[Any, ...],
+        labels: tuple[Any, ...],
+        available: tuple[Any, ...],
+        confidence: float,
+    ) -> tuple[tuple[Any, float, bool, tuple[float, ...]] | None, bool, Any, float]: ...
 
 def decide(proba: Floats) -> tuple[Codes, Floats, Flags]: ...

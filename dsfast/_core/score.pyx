@@ -9,11 +9,11 @@ As in the kernels, a task's factors are multiplied where that cannot underflow, 
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, exp, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .arrays cimport doubles, empty, int32s, int64s
-from .decide cimport floored, normalise, smooth, winner
+from .decide cimport floored, normalise, revivable, smooth, winner
 from .shard cimport Pairs
 
 import numpy as np
@@ -317,6 +317,44 @@ cdef class GroupedPredictor(Predictor):
 
 
 @cython.final
+cdef class CorrectedPredictor(Predictor):
+    """Another predictor, with an audit's correction as in kernels/correction.pxi."""
+
+    cdef Predictor inner
+    cdef double power
+    cdef Py_ssize_t n_mixed
+    cdef const double* mixing
+    cdef const double* trust
+    cdef const double* bias
+
+    def __init__(
+        self, Pairs pairs not None, Predictor inner not None, double power, mixing, trust, bias
+    ):
+        self.inner, self.power, self.n_classes = inner, power, inner.n_classes
+        self.n_scratch = inner.n_classes + inner.n_scratch
+        self.n_mixed = self.n_classes if len(mixing) else 0
+        self.mixing = self.keep(mixing, self.n_mixed * self.n_classes)
+        self.trust = self.keep(trust, pairs.n_workers + 1)
+        self.bias = self.keep(bias, pairs.size * self.n_classes)
+
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef Py_ssize_t j, k, n_classes = self.n_classes
+        cdef int64_t i
+        cdef double scale = 1 / sqrt(max(n, 1))
+        self.inner.score(votes, n, scratch, scratch + n_classes)
+        for k in range(n_classes):
+            q[k] = self.power * log(revivable(scratch[k], 1.0 / n_classes))
+        for j in range(self.n_mixed):
+            for k in range(n_classes):
+                q[k] += scratch[j] * self.mixing[j * n_classes + k]
+        for i in range(n):
+            q[votes[i].label] += scale * self.trust[votes[i].worker]
+            for k in range(n_classes if votes[i].pair >= 0 else 0):
+                q[k] += scale * self.bias[votes[i].pair * n_classes + k]
+        softmax(q, n_classes)
+
+
+@cython.final
 cdef class Scorer:
     """A predictor with the identifiers of its workers and classes.
 
@@ -370,11 +408,8 @@ cdef class Scorer:
             )
         return 1
 
-    def score_one(self, tuple workers not None, tuple labels not None):
-        """Returns the label, its probability, whether it is tied, and all the probabilities.
-
-        Without a label it returns None.
-        """
+    cdef object score_task(self, tuple workers, tuple labels, Py_ssize_t* n_votes):
+        """Memory that begins with the probabilities, if there are votes, and ends with those."""
         cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.predictor.n_classes
         if len(labels) != size:
             raise ValueError(f"there are {size} workers but {len(labels)} labels")
@@ -382,15 +417,28 @@ cdef class Scorer:
         memory = empty(n_doubles + 3 * size, cnp.NPY_FLOAT64)
         cdef double* q = doubles(memory, n_doubles + 3 * size)
         cdef Vote* votes = <Vote*>(q + n_doubles)
-        cdef bint tied
         for i in range(size):
             n += self.identify(workers[i], labels[i], votes + n)
-        if n == 0:
-            return None
-        self.predictor.score(votes, n, q, q + n_classes)
-        i = winner(q, n_classes, &tied)
-        q[i] = min(q[i], 1.0)
-        return self.classes[i], q[i], tied, tuple([q[n] for n in range(n_classes)])
+        if n:
+            self.predictor.score(votes, n, q, q + n_classes)
+        n_votes[0] = n
+        return memory
+
+    cdef tuple answer(self, double* q):
+        cdef bint tied
+        cdef Py_ssize_t k, best = winner(q, self.predictor.n_classes, &tied)
+        q[best] = min(q[best], 1.0)
+        proba = tuple([q[k] for k in range(self.predictor.n_classes)])
+        return self.classes[best], q[best], tied, proba
+
+    def score_one(self, tuple workers not None, tuple labels not None):
+        """Returns the label, its probability, whether it is tied, and all the probabilities.
+
+        Without a label it returns None.
+        """
+        cdef Py_ssize_t n
+        cdef cnp.ndarray memory = self.score_task(workers, labels, &n)
+        return self.answer(<double*>cnp.PyArray_DATA(memory)) if n else None
 
     def score_rows(
         self, list workers not None, list classes not None, Pairs pairs not None,
@@ -419,6 +467,9 @@ cdef class Scorer:
                 self.predictor.score(
                     votes, start[i + 1] - start[i], out + i * n_classes, scratch
                 )
+
+
+include "advisor.pxi"
 
 
 def decide(proba):

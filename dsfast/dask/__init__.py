@@ -11,6 +11,8 @@ from ..labels.gold import gold_classes, gold_mapping, unmatched_gold_note
 from ..labels.layouts import check_column_names
 from ..labels.matrix import DUPLICATES
 from ..methods import METHODS, create_method
+from ..models.audit.auditor import Auditor
+from ..models.audit.sample import encode_audit
 from ..models.fitting import fit_model
 from ..models.model import Model
 from ..models.prediction import Prediction
@@ -29,10 +31,11 @@ class Result(FitSummary):
     def __init__(self, shards: DaskShards, model: Model, fit: Fit, notes: list[str]) -> None:
         super().__init__(model, fit, notes)
         self._shards = shards
+        self._checked: dict[Any, int] = {}
 
     def task_frame(self, *, proba: bool = False) -> Any:
         """A Dask frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
-        return self._shards.task_frame(proba, self.model._silent)
+        return self._shards.task_frame(proba, self.model._silent, self._checked)
 
     def __getattr__(self, name: str) -> Any:
         hint = "; the answers for tasks are in task_frame()" * hasattr(Prediction, name)
@@ -52,6 +55,7 @@ def aggregate(
     classes: Any = None,
     duplicates: str = "keep",
     gold: Any = None,
+    audit: Any = None,
     **options: Any,
 ) -> Result:
     """`dsfast.aggregate` for a Dask frame, in which a task's labels may be in any partitions.
@@ -67,9 +71,18 @@ def aggregate(
     encoded = EncodedPartitions(frame[[task, worker, label]], classes, duplicates)
     chosen = create_method(method, options, encoded.classes)
     by_task = gold_classes(known, encoded.classes)
+    checked, notes = ({}, []) if audit is None else encode_audit(audit, encoded.classes)
     require_room(chosen, encoded.pairs, encoded.most_tasks)
     shards = DaskShards(encoded, by_task)
     del encoded  # frees its partitions on the cluster
-    gold_notes = unmatched_gold_note(by_task, shards.n_gold_found)
+    notes = notes_on_labels(shards.sizes, bool(checked)) + notes
+    notes += unmatched_gold_note(by_task, shards.n_gold_found)
+    shards.is_final = not checked
     model, fit = fit_model(chosen, shards, shards.classes)
-    return Result(shards, model, fit, notes_on_labels(shards.sizes) + gold_notes)
+    if not checked:
+        return Result(shards, model, fit, notes)
+    auditor = Auditor(shards, model, checked, by_task)
+    result = Result(shards, auditor.model, fit, notes + auditor.notes)
+    result.audit, result._checked = auditor.estimates(), checked
+    result._judge_workers(auditor.correct_labels())
+    return result

@@ -1,5 +1,6 @@
 """Shards that are the partitions of a Dask frame."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -15,7 +16,7 @@ from .._utils.extras import import_extra
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import expanded, index_of, to_list
 from ..em.local import blank_posteriors
-from ..em.shards import Kernel, Shards, add, shard_of
+from ..em.shards import Kernel, Part, Shards, add, shard_of
 from ..labels.columns import encode_column
 from ..labels.gold import match_gold
 from ..labels.matrix import LabelMatrix, Sizes, sizes_of
@@ -109,6 +110,9 @@ class DaskShards(Shards):
         self._handles[handle.key] = handle
         return handle
 
+    def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        return _advance(self._parts, _inspect, function, args)[1]
+
     def _run(self, kernel: Kernel, args: Any, state: Any, keep_as: int | None) -> list[Any]:
         # A compiled kernel goes by name, so that each worker uses its own instruction set.
         is_compiled = kernel.__module__ == _core.kernels.__name__
@@ -116,7 +120,7 @@ class DaskShards(Shards):
         self._parts, replies = _advance(self._parts, _run, *call, keep_as, set(self._handles))
         return [result for reply in replies for result in reply]
 
-    def task_frame(self, proba: bool, silent: Floats | None) -> Any:
+    def task_frame(self, proba: bool, silent: Floats | None, audit: dict[Any, int]) -> Any:
         dask, pd = import_extra("dask", "dask"), import_extra("pandas", "dask")
         # Categories may differ between partitions, so such a column gives its plain values.
         task, label = (self._meta[name].dtype for name in ("task", "label"))
@@ -127,8 +131,9 @@ class DaskShards(Shards):
         nothing = LabelMatrix.from_triples([], [], [])
         room = blank_posteriors(nothing._rows, len(self.classes))
         blank = Prediction(nothing.tasks, nothing._rows, self.classes, room)
+        checked = dask.delayed(_Arguments((audit,)), traverse=False)
         frames = [
-            dask.delayed(_answers)(part, self.classes, proba, silent, dtypes)
+            dask.delayed(_answers)(part, self.classes, proba, silent, checked, dtypes)
             for part in self._parts
         ]
         meta = blank.task_frame(proba=proba).astype(dtypes)
@@ -213,10 +218,22 @@ def _run(
     return replace(part, proba=proba, states=states, reply=reply)
 
 
+def _inspect(part: _Partition, function: Callable[..., Any], args: tuple[Any, ...]) -> _Partition:
+    own = Part(part.votes.tasks, part.rows.realigned(), part.gold, part.proba.copy())
+    return replace(part, reply=function(own, *args))
+
+
 def _answers(
-    part: _Partition, classes: Values, proba: bool, silent: Floats | None, dtypes: dict[str, Any]
+    part: _Partition,
+    classes: Values,
+    proba: bool,
+    silent: Floats | None,
+    audit: _Arguments,
+    dtypes: dict[str, Any],
 ) -> Any:
-    prediction = Prediction(
-        part.votes.tasks, part.rows, classes, part.proba.copy(), part.gold, silent
-    )
+    tasks, known = part.votes.tasks, part.gold
+    if audit.values[0]:
+        checked, _ = match_gold(audit.values[0], tasks)
+        known = checked if known is None else np.maximum(known, checked)
+    prediction = Prediction(tasks, part.rows, classes, part.proba.copy(), known, silent)
     return prediction.task_frame(proba=proba).astype(dtypes)

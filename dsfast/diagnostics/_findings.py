@@ -9,6 +9,7 @@ import numpy as np
 from .._core.score import decide
 from .._utils.checks import one_of, real_number
 from .._utils.extras import import_extra
+from .._utils.intervals import critical_value, score_interval
 from .._utils.memory import require_memory
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import index_of, preview, to_list
@@ -151,10 +152,10 @@ class Findings:
         level = real_number(level, "level", 0.01, 0.999999)
         observed = one_of(variance, "variance", ["observed", "paper"]) == "observed"
         counts = self._labels.per_worker
-        z = _workers.critical_value(level, int(np.count_nonzero(counts)) if simultaneous else 1)
+        z = critical_value(level, int(np.count_nonzero(counts)) if simultaneous else 1)
         if observed:
             return self._accuracies.interval(z)
-        return _workers.score_interval(self.accuracy, counts, z)
+        return score_interval(self.accuracy, counts, z)
 
     def confusion(self, worker: Any = None, *, classes: Any = None) -> Floats:
         """float64[true, given]: the shares of one worker's answers, or of the whole crowd's.

@@ -1,12 +1,12 @@
 """Each worker's accuracy, how well it is known, and whether it is cause for a flag."""
 
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._core.score import decide
+from .._utils.intervals import critical_value, score_interval
 from .._utils.types import Flags, Floats, Values
 from ._labels import FlatLabels, ratio
 
@@ -96,20 +96,6 @@ def _is_checked(labels: FlatLabels, proba: Floats) -> Flags:
     checked = labels.distinct.per_task != 1
     checked[~checked] = decide(proba[~checked])[1] == 1
     return checked
-
-
-def critical_value(level: float, n_intervals: int = 1) -> float:
-    """The z within which all of so many independent normals fall, with probability `level`."""
-    miss = -np.expm1(np.log(level) / max(n_intervals, 1))
-    return -NormalDist().inv_cdf(miss / 2)
-
-
-def score_interval(p: Floats, count: Any, z: float) -> tuple[Floats, Floats]:
-    """Wilson's interval, which lies inside [0, 1] and is all of it at a count of 0."""
-    p = np.nan_to_num(p, nan=0.5)
-    centre = (count * p + z**2 / 2) / (count + z**2)
-    half = z * np.sqrt(count * p * (1 - p) + z**2 / 4) / (count + z**2)
-    return (centre - half).clip(0, p), (centre + half).clip(p, 1)
 
 
 def skill(accuracy: Any, n_classes: int) -> Any:

@@ -8,7 +8,7 @@ from functools import reduce
 from itertools import pairwise
 from math import isqrt
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,25 @@ _LABELS_PER_PAIR = 16
 _UNNAMED: Values = np.empty(0)
 
 
+class Part(NamedTuple):
+    """The tasks that are in one place, with their identifiers and those without labels."""
+
+    tasks: Values | range
+    rows: Rows
+    gold: Codes | None
+    """By task."""
+    proba: Floats
+    """By row, and then a spare row."""
+
+    def tasks_without_gold(self) -> Floats:
+        """[row], and then for the tasks without labels."""
+        rows = self.rows
+        counts = np.append(np.ones(rows.size) if rows.counts is None else rows.counts, rows.n_blank)
+        if self.gold is not None:
+            np.subtract.at(counts, rows.of_task[self.gold >= 0], 1)
+        return counts
+
+
 class Shards(ABC):
     """The tasks that have labels, in ranges, here or on a cluster.
 
@@ -51,6 +70,8 @@ class Shards(ABC):
     """The tasks without labels, which are in no shard."""
     n_labels: int
     has_gold: bool
+    is_final: bool = True
+    """False where an audit or a classifier will change the answers, and outdate notes on them."""
     given_start: str | None = None
     """What the stored posteriors hold before a fit, if anything: "given" or "model"."""
     previous: Stats = MappingProxyType({})
@@ -69,6 +90,10 @@ class Shards(ABC):
     @abstractmethod
     def map(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:
         """As `sum`, but each result stays with its shard for as long as the handle is kept."""
+
+    @abstractmethod
+    def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        """function(part, *args) for every `Part`, which it leaves as it is."""
 
     def with_previous(self, name: str, statistic: Any) -> Any:
         """The statistic, to which that of previous batches is added in place."""
@@ -107,6 +132,7 @@ class LocalShards(Shards):
         self.has_gold, self.given_start, self.progress = gold is not None, given_start, progress
         self.previous, self.start_weights = previous or {}, start_weights
         self.own_labels = rows.pairs.worker_count if own_labels is None else own_labels
+        self._gold, self._proba = gold, proba
         by_row = None if gold is None else rows.by_row(gold)
         self._shards = [
             shard_of(rows, by_row, proba, first, stop)
@@ -137,6 +163,10 @@ class LocalShards(Shards):
 
     def map(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:
         return list(self._results(kernel, args, state))
+
+    def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        proba = np.empty((0, 0)) if self._proba is None else self._proba
+        return [function(Part(self.tasks, self.rows, self._gold, proba), *args)]
 
     def _results(self, kernel: Kernel, args: tuple[Any, ...], state: Any) -> Iterator[Any]:
         """In order of shard. Between shards, Python also notices Ctrl-C."""

@@ -41,7 +41,11 @@ def sum_by_worker(pairs: Pairs, by_pair: Floats) -> Floats:
 
 def worker_accuracy(pairs: Pairs, stats: Stats) -> Floats:
     """Each worker's expected share of right labels. NaN for one without labels."""
-    right = sum_by_worker(pairs, stats["correct"].by_pair[:, 0])
+    return share_correct(pairs, stats["correct"].by_pair[:, 0])
+
+
+def share_correct(pairs: Pairs, by_pair: Floats) -> Floats:
+    right = sum_by_worker(pairs, by_pair).clip(0)
     return np.minimum(right / np.where(pairs.worker_count > 0, pairs.worker_count, np.nan), 1)
 
 

@@ -1,12 +1,13 @@
 """Matching known true labels to the tasks of a label matrix."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from .._utils.checks import is_missing, items
 from .._utils.types import Codes, Floats, Values
-from .._utils.values import as_array, counted, index_of, lookalike, preview
+from .._utils.values import as_array, counted, index_of, lookalike, preview, to_array, to_list
 
 
 def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
@@ -20,13 +21,13 @@ def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
     return mapping
 
 
-def gold_classes(gold: dict[Any, Any], classes: Values) -> dict[Any, int]:
+def gold_classes(gold: dict[Any, Any], classes: Values, name: str = "gold") -> dict[Any, int]:
     """A dict from task to the position of its class."""
     index = index_of(classes)
     for task, label in gold.items():
         if label not in index:
             raise ValueError(
-                f"the gold label {label!r} of task {task!r} is not among the classes "
+                f"the {name} label {label!r} of task {task!r} is not among the classes "
                 f"{preview(classes, 20)}. If no worker gave it, declare it in classes."
             )
     return {task: index[label] for task, label in gold.items()}
@@ -36,12 +37,17 @@ def match_gold(
     gold: dict[Any, int], tasks: Values | range, name: str = "gold"
 ) -> tuple[Codes, int]:
     """Each task's code in gold, or -1, and the number of gold tasks that were found."""
-    index = index_of(as_array(tasks))
-    codes = np.full(len(tasks), -1, np.int32)
-    for task, code in gold.items():
-        if task in index:
-            codes[index[task]] = code
-        elif (twin := lookalike(task, index)) is not None:
+    tasks, codes = as_array(tasks), np.full(len(tasks), -1, np.int32)
+    # Usually all are there, and then no index of the tasks is needed.
+    at: Any = slice(None)
+    if tasks.dtype.kind == "i" and (keys := to_array(list(gold))).dtype.kind == "i":
+        at = np.flatnonzero(np.isin(tasks, keys))
+    codes[at] = np.fromiter(map(gold.get, to_list(tasks[at]), repeat(-1)), np.int32)
+    if np.count_nonzero(codes >= 0) == len(gold):
+        return codes, len(gold)
+    index = index_of(tasks)
+    for task in gold:
+        if task not in index and (twin := lookalike(task, index)) is not None:
             raise ValueError(
                 f"{name} has the task {task!r} where the labels have {twin!r}. "
                 "Give both the same type."
@@ -59,13 +65,13 @@ def unmatched_gold_note(gold: dict[Any, int], n_found: int, name: str = "gold") 
 
 def encode_gold(
     gold: Any, tasks: Values | range, classes: Values
-) -> tuple[Codes | None, list[str]]:
-    """Each task's true class or -1, if there is any gold, and a note on gold that is unused."""
+) -> tuple[dict[Any, int], Codes | None, list[str]]:
+    """Its classes by task; each task's or -1, if there is any gold; and a note on unused gold."""
     by_task = {} if gold is None else gold_classes(gold_mapping(gold), classes)
     if not by_task:
-        return None, []
+        return by_task, None, []
     codes, n_found = match_gold(by_task, tasks)
-    return codes, unmatched_gold_note(by_task, n_found)
+    return by_task, codes, unmatched_gold_note(by_task, n_found)
 
 
 def impose_gold(proba: Floats, gold: Codes | None) -> None:

@@ -9,7 +9,7 @@ from .._core.shard import Pairs, realigned
 from .._utils.checks import one_of
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Offsets, Values
-from .._utils.values import as_array, counted, expanded, preview, read_only
+from .._utils.values import as_array, counted, expanded, preview, read_only, to_array, to_list
 from . import layouts
 from .columns import Column
 from .dense import read_dense
@@ -172,6 +172,18 @@ class LabelMatrix:
         """The same labels, with other names for the workers."""
         renamed = {"_workers": workers.reshape(self._workers.shape)}
         return LabelMatrix._from_fields(**self._fields() | renamed)
+
+    def _with_blank_tasks(self, tasks: Values) -> "LabelMatrix":
+        """The same labels, and then these tasks without any."""
+        if not len(tasks):
+            return self
+        rows, blank = self._rows, np.full(len(tasks), self._rows.size, np.int32)
+        of_task, n_blank = np.append(rows.of_task, blank), rows.n_blank + len(tasks)
+        more = {
+            "_tasks": to_array(to_list(self.tasks) + to_list(tasks)),
+            "_rows": rows._replace(of_task=of_task, n_blank=n_blank, task_counts=None),
+        }
+        return LabelMatrix._from_fields(**self._fields() | more)
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         for name, value in {**(state[0] or {}), **state[1]}.items():

@@ -26,6 +26,8 @@ def aggregate(
     max_iter: int | None = None,
     tol: float | None = None,
     gold: Any = None,
+    audit: Any = None,
+    classifier: Any = None,
     init: Any = None,
     n_threads: int = 1,
     progress: Progress | None = None,
@@ -39,6 +41,10 @@ def aggregate(
     method : {methods}
     max_iter, tol : when to stop. Each method has its own defaults; tol=0 runs max_iter times.
     gold : a mapping from task to its known label
+    audit : the same, for tasks that you promise are a random sample, as from `draw_audit`. It
+        corrects the answers, and `result.audit` then has figures with intervals.
+    classifier : out-of-fold probabilities to join to the votes: float[task, class], or a frame
+        with a column for each class, and its tasks as the index or in a column "task"
     init : where to start: a Model, float[task, class] of probabilities, or float[worker] of
         accuracies. projected_em also takes "votes", "moments" and "moments_plug_in".
     n_threads : the result has the same bits at any number
@@ -51,7 +57,13 @@ def aggregate(
     chosen = create_method(method, options, votes.classes)
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of (iteration, max_iter), not {progress!r}")
-    gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
+    revision = None
+    if audit is not None or classifier is not None:
+        from .revision import Revision  # which most fits need not import
+
+        revision = Revision(votes, audit, classifier)
+        votes = revision.votes
+    gold, gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
     given_start = start = None
     if init is not None and not isinstance(init, str):
         if not chosen.takes_start:
@@ -71,9 +83,12 @@ def aggregate(
     if start is not None:
         _write_start(start, votes, shards, proba)
         impose_gold(proba, None if gold_codes is None else rows.by_row(gold_codes))
+    notes = notes_on_labels(sizes_of(votes), audit is not None) + gold_notes
+    shards.is_final = revision is None
     with shards.threads(n_threads):
         model, fit = fit_model(chosen, shards, votes.classes)
-    notes = notes_on_labels(sizes_of(votes)) + gold_notes
+        if revision:
+            return revision.result(shards, proba, gold, gold_codes, model, fit, notes)
     return Result(votes._tasks, rows, proba, gold_codes, model, fit, notes)
 
 

@@ -5,6 +5,7 @@ import operator
 import os
 import struct
 from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from ..em.stats import Stats, from_arrays, to_arrays
 from ..labels.columns import encode_column
 from ..methods import create_method
 from . import version1
+from .classifier import ClassifierWeight
+from .correction import Correction
 
 MAGIC = b"DSFAST\r\n"
 VERSION = 2
@@ -26,30 +29,37 @@ _DIGEST_SIZE = 32
 _MAX_COUNT = 1e18  # far above any real count, and far below what could overflow a kernel
 _BYTES_A_NAME = 200  # while the header is written. The arrays are written without a copy.
 
-_Parts = tuple[Method, Values, Values, Pairs, Stats]
-"""A model's method, workers, classes, pairs and statistics."""
+_ADDITIONS: dict[str, Any] = {"correction": Correction, "classifier": ClassifierWeight}
 
 
-def save(
-    path: str | os.PathLike[str],
-    method: Method,
-    workers: Values,
-    classes: Values,
-    pairs: Pairs,
-    stats: Stats,
-) -> None:
+class Parts(NamedTuple):
+    """The arguments of `Model`."""
+
+    method: Method
+    workers: Values
+    classes: Values
+    pairs: Pairs
+    stats: Stats
+    correction: Correction | None
+    classifier: ClassifierWeight | None
+
+
+def save(path: str | os.PathLike[str], model: Parts) -> None:
     # These are imported here, and in `load`, to keep them out of `import dsfast`.
     import hashlib
     import json
 
     from .tagged_json import to_json
 
+    method, workers, classes, pairs, stats, *_ = model
+    additions = {name: x for name in _ADDITIONS if (x := getattr(model, name)) is not None}
     require_memory(_BYTES_A_NAME * (len(workers) + len(classes)), "saving the model")
     header = {
         "method": method.name,
         "options": {name: to_json(value) for name, value in vars(method).items()},
         "n_pairs": pairs.size,
         "stats": [[name, *(a.shape for a in to_arrays(value))] for name, value in stats.items()],
+        "additions": list(additions),
     }
     for name, values in (("workers", workers), ("classes", classes)):
         header[name] = {
@@ -59,6 +69,7 @@ def save(
     text = json.dumps(header, allow_nan=False).encode()
     arrays: list[tuple[Values, str]] = [(pairs.worker, "<i4"), (pairs.label, "<i4")]
     arrays += [(a, "<f8") for value in (pairs.count, *stats.values()) for a in to_arrays(value)]
+    arrays += [(a, "<f8") for addition in additions.values() for a in addition]
     parts = (np.ascontiguousarray(a, dtype).ravel().data for a, dtype in arrays)
     digest = hashlib.sha256()
     with atomic_write(path) as file:
@@ -68,7 +79,7 @@ def save(
         file.write(digest.digest())
 
 
-def load(path: str | os.PathLike[str]) -> _Parts:
+def load(path: str | os.PathLike[str]) -> Parts:
     name = os.fspath(path)
     try:
         return _read(name)
@@ -76,7 +87,7 @@ def load(path: str | os.PathLike[str]) -> _Parts:
         raise ValueError(f"cannot load {name}: {error}") from None
 
 
-def _read(path: str) -> _Parts:
+def _read(path: str) -> Parts:
     import hashlib
 
     with open(path, "rb") as file:
@@ -102,7 +113,7 @@ def _read(path: str) -> _Parts:
         raise ValueError(f"its contents are damaged ({error!r})") from None
 
 
-def _parse(body: memoryview, header_size: int, version: int) -> _Parts:
+def _parse(body: memoryview, header_size: int, version: int) -> Parts:
     import json
 
     from .tagged_json import from_json
@@ -141,6 +152,12 @@ def _parse(body: memoryview, header_size: int, version: int) -> _Parts:
     )
     entries = version1.entries(header, size) if version == 1 else header["stats"]
     stats = {name: from_arrays(*(take("<f8", *s) for s in shapes)) for name, *shapes in entries}
+    additions = dict.fromkeys(_ADDITIONS)
+    for name in header.get("additions", ()):
+        kind = _ADDITIONS[name]
+        additions[name] = kind(*(take("<f8", *shape) for shape in kind.layout(pairs)))
+    if (weight := additions["classifier"]) and (weight.power < 0 or (weight.mean < 1e-100).any()):
+        raise ValueError("its classifier's weight is out of range")
     if offset != len(body):
         raise ValueError("its arrays are longer than its header says")
     options = {name: from_json(value) for name, value in header["options"].items()}
@@ -149,7 +166,7 @@ def _parse(body: memoryview, header_size: int, version: int) -> _Parts:
         stats = version1.migrate(pairs, stats)
     method = version1.method_of(method, stats)
     _check_stats(method, pairs, stats)
-    return method, workers, classes, pairs, stats
+    return Parts(method, workers, classes, pairs, stats, **additions)
 
 
 def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:

@@ -29,7 +29,7 @@ def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fi
         )
     if look_like_scores(classes, shards.n_labels):
         notes.insert(0, SCORES)
-    if can_infer and method.can_overrule:
+    if can_infer and method.can_overrule and shards.is_final:
         notes = _notes_on_answers(shards, fit.stats, classes) + notes
     model = Model(method, shards.workers, classes, shards.pairs, fit.stats)
     return model, fit._replace(notes=notes)

@@ -10,7 +10,6 @@ from .._utils.extras import import_extra
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats, Values
 from .._utils.values import as_array, counted, expanded, read_only, to_list
-from ..labels.gold import impose_gold
 from ..labels.rows import Rows
 
 _FEW_TASKS = 64
@@ -53,20 +52,20 @@ class Prediction:
         `silent` holds the probabilities of a task without labels, where a method has some.
         """
         self._tasks, self._classes, row, n_blank = tasks, classes, rows.of_task, rows.n_blank
+        blank = len(proba) - 1
         if silent is not None:
             proba[-1] = silent
-        if gold is not None:
-            if len(lone := np.flatnonzero((gold >= 0) & (row == rows.size))):  # which need rows
-                row, n_blank = row.copy(), n_blank - len(lone)
-                row[lone] = np.arange(len(lone)) + len(proba)
-                proba = np.vstack([proba, np.empty((len(lone), len(classes)))])
-            by_row = np.full(len(proba), -1, np.int32)
-            by_row[row] = gold
-            impose_gold(proba, by_row)  # exactly, whatever the rounding of the fit
+        if gold is not None:  # each known class gets a row, whatever the fit has for its tasks
+            known = np.flatnonzero(gold >= 0)
+            n_blank -= int(np.count_nonzero(row[known] == blank))
+            true, number = np.unique(gold[known], return_inverse=True)
+            row = row.copy()
+            row[known] = len(proba) + number
+            proba = np.vstack([proba, true[:, None] == np.arange(len(classes))])
         self._row, self._proba = row, proba
         winners, self._confidence, self._tied = decide(proba)
         if n_blank and silent is None:
-            self._confidence[rows.size], winners[rows.size] = 0, len(classes)
+            self._confidence[blank], winners[blank] = 0, len(classes)
             classes = np.fromiter([*to_list(classes), None], object)
         self._winners, self._choices = winners, classes
         if 0 < len(row) <= _FEW_TASKS:
@@ -118,3 +117,9 @@ class Prediction:
     def __repr__(self) -> str:
         sizes = f"{counted(len(self._tasks), 'task')}, {counted(len(self.classes), 'class')}"
         return f"<Prediction: {sizes}>"
+
+
+def row_for_each(rows: Rows, proba: Floats) -> tuple[Rows, Floats]:
+    """The arguments of a `Prediction` in which every task has its own proba[task, class]."""
+    by_task = rows._replace(of_task=np.arange(len(proba), dtype=np.int32), n_blank=0)
+    return by_task, np.vstack([proba, np.zeros(proba.shape[1])])

@@ -1,7 +1,7 @@
 """What a fit returns."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,10 +9,14 @@ from .._utils.extras import import_extra
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import counted
 from ..em.method import Fit
+from ..em.stats import share_correct
 from ..labels.matrix import Sizes
 from ..labels.rows import Rows
 from .model import Model
 from .prediction import Prediction
+
+if TYPE_CHECKING:
+    from .audit.estimates import Audit
 
 
 class FitSummary:
@@ -28,7 +32,10 @@ class FitSummary:
     init : the start that was used
     notes : sentences on what a reader of the result should know
     model : the parameters, for scoring new tasks
+    audit : what the audit shows, or None without one
     """
+
+    audit: "Audit | None" = None
 
     def __init__(self, model: Model, fit: Fit, notes: list[str]) -> None:
         self.model = model
@@ -53,6 +60,10 @@ class FitSummary:
         counts = self.model._pairs.worker_count.astype(np.int64)
         return {"worker": self.workers, "n_labels": counts, "accuracy": self.accuracy}
 
+    def _judge_workers(self, correct: Floats) -> None:
+        """Given each pair's right labels, where the answers are no longer the method's own."""
+        self.accuracy = share_correct(self.model._pairs, correct)
+
     def _describe(self, tasks: str) -> str:
         ending = "converged after" if self.converged else "stopped at"
         parts = [
@@ -61,7 +72,7 @@ class FitSummary:
         ]
         parts += [f"{ending} {counted(self.n_iter, 'iteration')}"] * bool(self.n_iter)
         head = f"<{type(self).__name__} of {self.method}: {'; '.join(parts)}>"
-        return "\n".join([head, *self.notes])
+        return "\n".join([head, *self.notes, *([str(self.audit)] if self.audit else [])])
 
 
 class Result(Prediction, FitSummary):
@@ -75,6 +86,7 @@ class Result(Prediction, FitSummary):
     accuracy : float64[worker], the expected share of right labels; NaN without labels
     method, init, n_iter, converged, history, notes : how the fit went
     model : the parameters, for scoring new tasks
+    audit : the class shares and the answers' accuracy with their intervals, or None without one
     """
 
     def __init__(
@@ -89,13 +101,14 @@ class Result(Prediction, FitSummary):
     ) -> None:
         Prediction.__init__(self, tasks, rows, model.classes, proba, gold, model._silent)
         FitSummary.__init__(self, model, fit, notes)
+        self._known = gold
 
     def __repr__(self) -> str:
         ties = int(self.tied.sum())
         return self._describe(counted(len(self._tasks), "task") + f" ({ties:,} tied)" * bool(ties))
 
 
-def notes_on_labels(sizes: Sizes) -> list[str]:
+def notes_on_labels(sizes: Sizes, is_audited: bool) -> list[str]:
     n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
     notes = []
     if n_missing:
@@ -105,7 +118,7 @@ def notes_on_labels(sizes: Sizes) -> list[str]:
     if n_repeats:
         fate = "each counts as a vote (see duplicates)" if n_kept else "left out"
         notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")
-    if n_labels and n_labels - n_kept == n_tasks - n_blank:
+    if n_labels and n_labels - n_kept == n_tasks - n_blank and not is_audited:
         notes.append(
             "No task has two workers, and without overlap their reliability cannot be learnt. "
             "Have some tasks labelled by three workers or more."

@@ -135,7 +135,7 @@ class Auto(TableMethod):
         fit = run.finish(correct=correct, **stats)
         if shards.previous:
             return fit
-        is_settled = weights is not None or self.class_prior is not None
+        is_settled = weights is not None or self.class_prior is not None or not shards.is_final
         doubts = [] if is_settled else second_opinion.notes(shards)
         return fit._replace(notes=copies.notes(shards.workers) + doubts)
 

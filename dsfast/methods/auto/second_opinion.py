@@ -35,7 +35,7 @@ def notes(shards: Shards) -> list[str]:
     return [
         f"The models disagree: dawid_skene answers {share:.0%} of the tasks differently. Votes "
         "cannot tell workers who lean one way from workers who err on the same tasks. Check a "
-        "sample of the tasks on which the two differ, and use the method that is right."
+        "random sample of the tasks, and give it as an audit."
     ]
 
 

@@ -1,0 +1,75 @@
+# Choosing the worker whose label would tell most about a task with the posterior q:
+#
+#     information = entropy(q @ confusion[worker]) - q @ entropy(rows of confusion[worker])
+
+@cython.final
+cdef class Advisor:
+    """Its arrays are confusion[worker, true, given], entropy[worker, true] and group[worker].
+
+    Copies share a group other than 0. `prior` stands for the posterior of a task without labels.
+    """
+
+    cdef Scorer scorer
+    cdef tuple kept
+    cdef const double* confusion
+    cdef const double* entropy
+    cdef const double* prior
+    cdef const double* group
+
+    def __init__(self, Scorer scorer not None, confusion, entropy, prior, group):
+        cdef Py_ssize_t size = scorer.pairs.n_workers + 1, n_classes = scorer.predictor.n_classes
+        self.scorer = scorer
+        self.kept = tuple(map(np.ascontiguousarray, (confusion, entropy, prior, group)))
+        self.confusion = doubles(self.kept[0], size * n_classes * n_classes)
+        self.entropy = doubles(self.kept[1], size * n_classes)
+        self.prior, self.group = doubles(self.kept[2], n_classes), doubles(self.kept[3], size)
+
+    cdef double information(self, const double* q, Py_ssize_t worker) noexcept:
+        cdef Py_ssize_t k, given, n_classes = self.scorer.predictor.n_classes
+        cdef const double* matrix = self.confusion + worker * n_classes * n_classes
+        cdef double chance, nats = 0
+        for given in range(n_classes):
+            chance = 1e-300
+            for k in range(n_classes):
+                chance += q[k] * matrix[k * n_classes + given]
+            nats -= chance * log(chance) + q[given] * self.entropy[worker * n_classes + given]
+        return nats
+
+    cdef bint has_answered(self, Py_ssize_t worker, const Vote* votes, Py_ssize_t n) noexcept:
+        """Whether this known worker has, or a copy of theirs."""
+        cdef Py_ssize_t i
+        cdef double group = self.group[worker]
+        for i in range(n):
+            if votes[i].worker == worker or (group and self.group[votes[i].worker] == group):
+                return True
+        return False
+
+    def advise(
+        self, tuple workers not None, tuple labels not None, tuple available not None,
+        double confidence,
+    ):
+        """As `Scorer.score_one`, and then: whether it is settled, whom to ask, and their nats."""
+        cdef Scorer scorer = self.scorer
+        cdef Py_ssize_t n, w
+        cdef cnp.ndarray memory = scorer.score_task(workers, labels, &n)
+        cdef double* q = <double*>cnp.PyArray_DATA(memory)
+        cdef Vote* votes = <Vote*>(q + scorer.predictor.n_classes + scorer.predictor.n_scratch)
+        cdef const double* belief = self.prior if n == 0 else <const double*>q
+        cdef double nats, most = 0
+        answer, best = scorer.answer(q) if n else None, None
+        if n and answer[1] >= confidence and not answer[2]:
+            return answer, True, None, 0.0
+        for worker in available:
+            try:
+                known = scorer.worker_index.get(worker)
+            except TypeError:
+                raise TypeError(f"a worker must be a single value, not {worker!r}") from None
+            if known is None:
+                scorer.on_stranger(worker)
+            w = scorer.pairs.n_workers if known is None else known
+            if known is not None and self.has_answered(w, votes, n):
+                continue
+            nats = self.information(belief, w)
+            if nats > most + 1e-12 and worker not in workers:  # who may have declined, or be new
+                best, most = worker, nats
+        return answer, False, best, most

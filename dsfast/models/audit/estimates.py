@@ -1,0 +1,122 @@
+"""The class shares and the answers' accuracy: the fit's figures, less its error on the audit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.score import decide
+from ..._utils.checks import one_of, real_number
+from ..._utils.intervals import critical_value, score_interval
+from ..._utils.types import Codes, Flags, Floats, Values
+from ..._utils.values import counted, preview
+
+_MOST_SHOWN = 10
+
+
+class Totals(NamedTuple):
+    """Sums over some tasks."""
+
+    proba: Floats
+    """[class]"""
+    confidence: float
+    n_answered: float
+    n_tasks: float
+
+
+def sum_answers(proba: Floats, weights: Floats, is_answered: Flags) -> Totals:
+    """For rows that each stand for `weights` tasks."""
+    answered = weights * is_answered
+    confidence = float(np.einsum("r,r->", answered, decide(proba)[1]))
+    return Totals(np.einsum("r,rk->k", weights, proba), confidence, answered.sum(), weights.sum())
+
+
+class Audit:
+    """What a random sample of checked tasks shows about all of them. Intervals are 95%.
+
+    Attributes
+    ----------
+    classes : the order of the arrays
+    size : the tasks that were checked
+    shares, shares_low, shares_high : float64[class], the share of all the tasks in each class
+    accuracy, accuracy_low, accuracy_high : the share of right answers, among those that were not
+        checked and have no gold
+    """
+
+    def __init__(
+        self,
+        classes: Values,
+        truth: Codes,
+        held_out: Floats,
+        is_answered: Flags,
+        rest: Totals,
+        gold: Floats,
+    ) -> None:
+        """`rest` is over the tasks that are not checked, and `gold` counts those of each class."""
+        self.classes, self.size = classes, len(truth)
+        self._z, self._n_gold = critical_value(0.95), float(gold.sum())
+        self._n_tasks = self.size + rest.n_tasks
+        is_true = truth[:, None] == np.arange(len(classes))
+        self._variances = is_true.var(axis=0), (is_true - held_out).var(axis=0)
+        others = (rest.proba / max(rest.n_tasks, 1) + (is_true - held_out).mean(axis=0)).clip(0, 1)
+        others = rest.n_tasks * others / max(others.sum(), 1e-100)
+        self._shares = (is_true.sum(axis=0) + others) / self._n_tasks
+        self.shares, self.shares_low, self.shares_high = (
+            (gold + self._n_tasks * x) / (self._n_gold + self._n_tasks)
+            for x in (self._shares, *self._share_interval(self.size))
+        )
+
+        winners, confidence, _ = decide(held_out[is_answered])
+        surplus = ((winners == truth[is_answered]) - confidence).sum() / max(len(winners), 1)
+        self.accuracy: float = 1.0
+        self._n_answered, self._answered_share = rest.n_answered, is_answered.mean()
+        if rest.n_answered:
+            self.accuracy = float(np.clip(rest.confidence / rest.n_answered + surplus, 0, 1))
+        self.accuracy_low, self.accuracy_high = map(float, self._accuracy_interval(self.size))
+
+    def size_needed(self, width: float, of: str = "shares") -> int | None:
+        """How many tasks in all an audit would need, for intervals that are at most this wide.
+
+        `width` is high - low, so 0.04 is about plus or minus 2 points. `of` is "shares", for every
+        class's, or "accuracy". None if only checking every task would do.
+        """
+        width = real_number(width, "width", 1e-6, 1)
+        sizes = np.unique(np.geomspace(1, self._n_tasks, 2000).round())[:-1]
+        if one_of(of, "of", ["shares", "accuracy"]) == "shares":
+            scale = self._n_tasks / (self._n_tasks + self._n_gold)
+            widths = [scale * np.ptp(self._share_interval(n), axis=0).max() for n in sizes]
+        else:
+            widths = [np.ptp(self._accuracy_interval(n)) for n in sizes]
+        return next((int(n) for n, x in zip(sizes, widths, strict=True) if x <= width), None)
+
+    def _share_interval(self, n: Any) -> tuple[Floats, Floats]:
+        """Wilson's, at the number of checked tasks that alone would give the same variance."""
+        if n == self._n_tasks:
+            return self._shares, self._shares
+        # One pseudo-error, so that a lucky sample without any still leaves a width.
+        of_truth, of_error = (n * variance + 1 for variance in self._variances)
+        worth = n * of_truth / of_error * self._n_tasks / (self._n_tasks - n)
+        return score_interval(self._shares, worth, self._z)
+
+    def _accuracy_interval(self, n: Any) -> tuple[Any, Any]:
+        n_others = self._n_answered - (n - self.size) * self._answered_share
+        if n_others <= 0:
+            return (1.0, 1.0) if n == self.size else (0.0, 1.0)
+        n_checked = n * self._answered_share
+        worth = n_checked * n_others / (n_checked + n_others)
+        return score_interval(self.accuracy, worth, self._z)
+
+    def __repr__(self) -> str:
+        lines = [f"Audit of {counted(self.size, 'task')}, with 95% intervals:"]
+        if self._n_answered:
+            figures = self.accuracy, self.accuracy_low, self.accuracy_high
+            lines.append(f"  The other answers that are right: {_with_interval(*figures)}")
+        for k in np.sort(np.argsort(-self.shares, kind="stable")[:_MOST_SHOWN]):
+            figure = _with_interval(self.shares[k], self.shares_low[k], self.shares_high[k])
+            lines.append(f"  The share of {preview(self.classes[[k]])}: {figure}")
+        if (n_more := len(self.classes) - _MOST_SHOWN) > 0:
+            lines.append(f"  And {counted(n_more, 'rarer class')}.")
+        return "\n".join(lines)
+
+
+def _with_interval(share: float, low: float, high: float) -> str:
+    return f"{share:.1%} ({low:.1%} to {high:.1%})"
