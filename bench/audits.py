@@ -1,4 +1,4 @@
-"""Measure audits, classifiers and adaptive overlap on real sets, and rewrite their pages' tables."""
+"""Measure audits, classifiers and adaptive overlap on real sets, and rewrite their tables."""
 
 import argparse
 import re
@@ -63,8 +63,14 @@ def logistic_accuracy(votes, truth, checked):
 def one_audit(votes, truth, plain, seed, with_rival):
     checked = truth[dsfast.draw_audit(votes, SIZE, seed=seed)]
     result, others = dsfast.aggregate(votes, audit=checked), truth.drop(checked.index)
-    before, after, audit = dsfast.evaluate(plain, others), dsfast.evaluate(result, others), result.audit
-    shares, seen = (np.mean(x.to_numpy()[:, None] == votes.classes, axis=0) for x in (truth, checked))
+    before, after, audit = (
+        dsfast.evaluate(plain, others),
+        dsfast.evaluate(result, others),
+        result.audit,
+    )
+    shares, seen = (
+        np.mean(x.to_numpy()[:, None] == votes.classes, axis=0) for x in (truth, checked)
+    )
     covered = (audit.shares_low <= shares + 1e-9) & (shares <= audit.shares_high + 1e-9)
     return {
         "before": before.accuracy,
@@ -112,7 +118,9 @@ def times(sets):
     for (_, _, name), (labels, truth) in sets.items():
         votes = matrix(labels, truth)
         checked = truth[dsfast.draw_audit(votes, SIZE)].to_dict()
-        fit, both = best_times(*(partial(dsfast.aggregate, votes, audit=x) for x in (None, checked)))
+        fit, both = best_times(
+            *(partial(dsfast.aggregate, votes, audit=x) for x in (None, checked))
+        )
         found[name] = fit, both - fit
     order = sorted(found, key=lambda name: -found[name][1])
     shown = {name: found[name] for name in order[:3]}
@@ -160,7 +168,7 @@ def replay(model, offers, truth, confidence=None, fixed=None, choose=False):
 
 def adaptive(sets):
     policies = {f"{n} fixed": {"fixed": n} for n in (2, 3, 5)}
-    policies |= {f"Until {x}": {"confidence": x} for x in (0.75, 0.9)}
+    policies |= {f"Until {x}": {"confidence": x} for x in (0.7, 0.75, 0.9)}
     policies |= {f"{name}, chosen workers": x | {"choose": True} for name, x in policies.items()}
     rows = {}
     for key, (labels, truth) in sets.items():
@@ -174,11 +182,16 @@ def adaptive(sets):
             offers = {}
             for row in labels[is_later].sample(frac=1, random_state=rng).itertuples():
                 offers.setdefault(row.task, {})[row.worker] = row.label
-            found = {name: replay(model, offers, truth.to_dict(), **x) for name, x in policies.items()}
+            found = {
+                name: replay(model, offers, truth.to_dict(), **x) for name, x in policies.items()
+            }
             rows[*key, seed] = {f"{name}{i}": x[i] for name, x in found.items() for i in (0, 1)}
     means = {kind: x for kind, x in by_family(rows).items() if not kind.startswith("*")}
     cells = [
-        [name, *(y for x in means.values() for y in (f"{x[name + '0']:.2f}", percent(x[name + "1"])))]
+        [
+            name,
+            *(y for x in means.values() for y in (f"{x[name + '0']:.2f}", percent(x[name + "1"]))),
+        ]
         for name in policies
     ]
     headings = [heading for kind in means for heading in (f"{kind}: labels", "accuracy")]

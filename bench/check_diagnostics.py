@@ -74,6 +74,20 @@ def real_row(frame, known):
     return [*row, caught]
 
 
+def plan_row(frame, known):
+    """The errors planned and reached at the set's usual number of labels, or None if few."""
+    frame = frame[frame["task"].isin(known.index)]
+    sizes = frame["task"].value_counts()
+    if (most := int(sizes.median())) < 6:
+        return None
+    frame = frame[frame["task"].isin(sizes.index[sizes >= most])].sample(frac=1, random_state=0)
+    few, many = (frame.groupby("task").head(n) for n in (3, most))
+    first, last = dsfast.aggregate(few), dsfast.aggregate(many)
+    errors = [1 - dsfast.evaluate(result, known).accuracy for result in (first, last)]
+    planned = float(dsfast.diagnose(few, first).error_with(most))
+    return [most, *(f"{100 * x:.1f}" for x in (errors[0], planned, errors[1]))]
+
+
 def coverage(report, accuracy):
     covered = (report.accuracy_low <= accuracy) & (accuracy <= report.accuracy_high)
     n_known = np.isfinite(accuracy).sum()
@@ -94,7 +108,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA", nargs="?")
     if data := parser.parse_args().data:
-        rows = {name: real_row(*pair) for name, pair in datasets.load(data).items()}
+        sets = datasets.load(data)
+        plans = [[name, *row] for name, pair in sets.items() if (row := plan_row(*pair))]
+        headings = ["Set", "Labels a task", "Error at 3", "Planned", "Reached"]
+        rewrite("diagnostics.md", "plans", table(headings, plans))
+        rows = {name: real_row(*pair) for name, pair in sets.items()}
         rows["**mean**"] = np.nanmean(list(rows.values()), axis=0)
         rewrite_table("real", "Set", rows, "Errors in first tenth")
     rows = {name: simulated_row(*design) for name, design in CROWDS.items()}

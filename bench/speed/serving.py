@@ -27,16 +27,24 @@ def measure():
         )
         for _ in range(N_CALLS)
     ]
-    for method in ("auto", "dawid_skene", "projected_em"):
-        model = dsfast.aggregate(frame, method).model
+    models = {f"`{m}`": dsfast.aggregate(frame, m) for m in ("auto", "dawid_skene", "projected_em")}
+    answers = models["`auto`"].task_frame().set_index("task")["label"]  # which stand for a truth
+    audit = answers[dsfast.draw_audit(frame, 100)]
+    models["`auto`, audited"] = dsfast.aggregate(frame, audit=audit)
+    available = [f"worker-{w}" for w in range(5)]
+    for name, result in models.items():
+        model = result.model
+
+        def advise(workers, labels, model=model):
+            return model.advise(workers, labels, available, confidence=1.0)
 
         def through_a_matrix(workers, labels, model=model):
             return model.predict(
                 dsfast.LabelMatrix.from_triples(["task"] * 5, workers, labels)
             ).labels
 
-        row = [f"`{method}`"]
-        for call in (model.predict_one, through_a_matrix):
+        row = [name]
+        for call in (model.predict_one, advise, through_a_matrix):
             times = []
             for workers, labels in requests:
                 started = perf_counter_ns()
@@ -44,5 +52,6 @@ def measure():
                 times.append(perf_counter_ns() - started)
             row += [f"{ns / 1000:.1f}" for ns in np.percentile(times, [50, 99])]
         rows.append(row)
-    headings = ["`predict_one`, median", "99th", "`from_triples` and `predict`, median", "99th"]
+    calls = "`predict_one`", "`advise`", "`from_triples` and `predict`"
+    headings = [heading for call in calls for heading in (f"{call}, median", "99th")]
     return table(["Microseconds", *headings], rows)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from .. import __version__, get_instruction_set
-from . import _aggregate, _compare, _predict, _report, _simulate
+from . import _aggregate, _compare, _draw_audit, _predict, _report, _simulate
 from ._terminal import tell
 
 __all__ = ["main"]
@@ -17,6 +17,7 @@ __all__ = ["main"]
 _COMMANDS = {
     "aggregate": _aggregate,
     "report": _report,
+    "draw-audit": _draw_audit,
     "compare": _compare,
     "predict": _predict,
     "simulate": _simulate,

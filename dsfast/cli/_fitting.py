@@ -1,5 +1,6 @@
 """The options that choose a method, and the fit that they ask for."""
 
+import warnings
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from typing import Any
 
@@ -8,8 +9,16 @@ from ..io import LabelFile
 from ..io._spelling import label_key, matcher
 from ..methods import COMMON_STARTS, METHODS, all_options
 from ..models.aggregate import aggregate
+from ..models.audit.sample import NOT_RANDOM
 from ..models.result import Result
-from ._inputs import comma_list, known_labels, worker_weights
+from ._inputs import (
+    classifier_table,
+    comma_list,
+    declare_classifier,
+    known_labels,
+    task_labels,
+    worker_weights,
+)
 from ._terminal import fit_progress, tell
 
 
@@ -59,6 +68,10 @@ def declare_fit(parser: ArgumentParser) -> None:
         "--gold", metavar="FILE", help="known labels, with the columns task and label"
     )
     gold.add_argument("--use-gold", action="store_true", help="use the gold in the labels' file")
+    group.add_argument(
+        "--audit", metavar="FILE", help="as --gold, for a random sample such as draw-audit's"
+    )
+    declare_classifier(group)
     declare_threads(group)
     for name, (option, methods) in _OPTIONS.items():
         reading, form = _KINDS[option.kind]
@@ -97,8 +110,14 @@ def fit(args: Namespace, options: dict[str, Any], votes: LabelFile) -> Result:
     if isinstance(shares := options.get("class_prior"), dict):
         to_class = matcher(to_list(votes.classes), label_key)
         options = options | {"class_prior": {to_class(c): share for c, share in shares.items()}}
-    gold = known_labels(args, args.gold, votes)
-    result = aggregate_in_view(votes, args.method, gold=gold, n_threads=args.threads, **options)
+    given = {
+        "gold": known_labels(args, args.gold, votes),
+        "audit": args.audit and task_labels(args, args.audit, votes, keep_blank=True),
+        "classifier": classifier_table(args, votes),
+    }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", NOT_RANDOM)  # it is among the notes
+        result = aggregate_in_view(votes, args.method, n_threads=args.threads, **given, **options)
     tell(*result.notes)
     if not result.converged and args.tol != 0:
         tell(f"Stopped at iteration {result.n_iter:,} before converging (see --max-iter).")

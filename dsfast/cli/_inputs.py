@@ -10,12 +10,12 @@ from typing import Any
 
 from .._utils.values import to_list
 from ..io import LabelFile, read
+from ..io._companions import read_mapping, read_probabilities
 from ..io._formats import FORMAT_NAMES, LONG
 from ..io._names import field_of
-from ..io._read import read_mapping
 from ..io._spelling import identifier_key, label_key, matcher
 from ..io._write import guarded
-from ..labels.matrix import DUPLICATES
+from ..labels.matrix import DUPLICATES, LabelMatrix
 from ._terminal import read_progress, tell
 
 STANDARD = "-"
@@ -83,6 +83,12 @@ def known_labels(args: Namespace, path: str | None, votes: LabelFile) -> dict[An
         raise ValueError("the labels' file has no gold. Name its column with --gold-column.")
     if path is None:
         return votes.gold if args.use_gold else None
+    return task_labels(args, path, votes)
+
+
+def task_labels(
+    args: Namespace, path: str, votes: LabelFile, keep_blank: bool = False
+) -> dict[Any, Any]:
     blanks = set(map(label_key, args.missing or ()))
     match = _matcher(to_list(votes.classes), label_key)
 
@@ -91,7 +97,24 @@ def known_labels(args: Namespace, path: str | None, votes: LabelFile) -> dict[An
 
     tasks = _choice(args.task) + LONG.task
     labels = _choice(args.gold_column) + LONG.gold + _choice(args.label) + LONG.label
-    return read_mapping(_source(path), tasks, labels, _matcher(to_list(votes.tasks)), to_class)
+    to_task = _matcher(to_list(votes.tasks))
+    return read_mapping(_source(path), tasks, labels, to_task, to_class, keep_blank)
+
+
+def declare_classifier(group: Any) -> None:
+    group.add_argument(
+        "--classifier",
+        metavar="FILE",
+        help="out-of-fold probabilities, with the column task and one named for each class",
+    )
+
+
+def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | None:
+    if args.classifier is None:
+        return None
+    tasks, to_task = _choice(args.task) + LONG.task, _matcher(to_list(votes.tasks))
+    to_class = _matcher(to_list(votes.classes), label_key)
+    return read_probabilities(_source(args.classifier), tasks, to_task, votes.classes, to_class)
 
 
 def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, float]:

@@ -13,6 +13,8 @@ from .._utils.atomic import atomic_write
 from .._utils.extras import import_extra
 from .._utils.values import counted
 from ..io._write import OUTPUT_FORMATS, Columns, write_table
+from ..labels.matrix import LabelMatrix
+from ..models.prediction import Prediction
 from ._inputs import STANDARD
 from ._terminal import printable, tell
 
@@ -38,12 +40,23 @@ def declare_table(parser: ArgumentParser) -> Any:
     return group
 
 
+def declare_answers(parser: ArgumentParser) -> Any:
+    """As `declare_table`, for a table of answers."""
+    group = declare_table(parser)
+    add = group.add_argument
+    add("--proba", action="store_true", help="add a column of probabilities for each class")
+    add("--votes", action="store_true", help="add each task's n_labels, and their agreement")
+    return group
+
+
 def check_files(args: Namespace, *, tables: tuple[str, ...], others: tuple[str, ...] = ()) -> None:
     """Refuse, before any work, outputs that could not be written or that would destroy a file.
 
     `tables` and `others` name the arguments that are outputs.
     """
-    inputs = _given(args, ("labels", "model", "gold", "truth_file", "weights"))
+    inputs = _given(
+        args, ("labels", "model", "gold", "audit", "classifier", "truth_file", "weights")
+    )
     outputs = _given(args, tables + others)
     for paths, stream in ((inputs, "input"), (outputs, "output")):
         if paths.count(STANDARD) > 1:
@@ -115,6 +128,11 @@ def put_table(args: Namespace, path: str, columns: Columns) -> None:
             f"Put ' before {counted(n_changed, 'cell')} that a spreadsheet would run as a formula. "
             "--exact writes them unchanged."
         )
+
+
+def put_answers(args: Namespace, votes: LabelMatrix, answers: Prediction) -> None:
+    columns = answers._task_columns(args.proba)
+    put_table(args, args.output, columns | (answers._vote_columns(votes) if args.votes else {}))
 
 
 def put_text(path: str, text: str) -> None:

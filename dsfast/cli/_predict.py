@@ -6,8 +6,8 @@ from .._utils.values import counted, to_array, to_list
 from ..io._spelling import matcher
 from ..labels.matrix import LabelMatrix
 from ..models.model import load
-from ._inputs import declare_labels, read_labels
-from ._outputs import check_files, declare_table, put_table
+from ._inputs import classifier_table, declare_classifier, declare_labels, read_labels
+from ._outputs import check_files, declare_answers, put_answers
 from ._terminal import tell
 
 SUMMARY = "score new tasks with a saved model"
@@ -21,8 +21,8 @@ EXAMPLES = (
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="from --save-model, or Model.save in Python")
     declare_labels(parser, with_classes=False)
-    add = declare_table(parser).add_argument
-    add("--proba", action="store_true", help="add a column of probabilities for each class")
+    declare_classifier(parser)
+    declare_answers(parser)
 
 
 def run(args: Namespace) -> None:
@@ -35,4 +35,4 @@ def run(args: Namespace) -> None:
     votes = votes._with_workers(to_array(workers))
     if new := set(workers).difference(known):
         tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
-    put_table(args, args.output, model.predict(votes)._task_columns(args.proba))
+    put_answers(args, votes, model.predict(votes, classifier=classifier_table(args, votes)))

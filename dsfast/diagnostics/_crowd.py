@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.overlap import connect
-from .._utils.types import Floats
+from .._utils.types import Flags, Floats
 from ..em.shards import LocalShards
 from ..labels.matrix import LabelMatrix
 from ..methods.projected_em import IMBALANCE, moment_start
@@ -50,13 +50,13 @@ def affinity(accuracy: Floats, n_classes: int) -> Floats:
     return 2 * np.sqrt(accuracy * wrong) + (n_classes - 2) * wrong
 
 
-def bhattacharyya_bound(labels: FlatLabels, accuracy: Floats) -> float:
+def bhattacharyya_bound(labels: FlatLabels, accuracy: Floats, is_known: Flags) -> float:
     """The mean over tasks of the bound on the error, summed over each pair of classes."""
     n_classes = labels.n_classes
     if n_classes < 2 or not len(labels):
         return 0.0 if len(labels) else math.nan
     products = np.exp(labels.sum_by_task(np.log(affinity(accuracy, n_classes)), labels.worker))
-    bounds = np.minimum((n_classes - 1) / 2 * products, 1 - 1 / n_classes)
+    bounds = np.minimum((n_classes - 1) / 2 * products, 1 - 1 / n_classes) * ~is_known
     return float(bounds[labels.per_task > 0].mean())
 
 

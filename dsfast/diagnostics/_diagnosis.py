@@ -3,18 +3,17 @@
 from typing import Any
 
 from ..labels.matrix import as_label_matrix
-from ..models.result import Result
 from ._findings import Findings
 from .report import render_page, render_text
 
 
-def diagnose(votes: Any, result: Result) -> "Diagnosis":
+def diagnose(votes: Any, result: Any) -> "Diagnosis":
     """Say how good a fit's answers are, whom to trust, and which tasks to label again.
 
     Parameters
     ----------
     votes : the LabelMatrix or frame that was given to `aggregate`
-    result : what it returned
+    result : what it returned, or probabilities [task, class] such as those of `steps.e_step`
     """
     return Diagnosis(as_label_matrix(votes), result)
 
@@ -32,12 +31,20 @@ class Diagnosis(Findings):
     has_overlap : whether any task has two workers
     class_shares : float64[class], the expected share of the tasks in each
     mean_accuracy : the expected share of all labels that are right
-    expected_error, error_bound : the share of wrong answers, and its Bhattacharyya bound
+    expected_error : the share of wrong answers, by the model, or by the audit if there is one
+    error_bound : the Bhattacharyya bound, which holds only for independent workers
+    audit : the result's
+    n_known : the tasks with gold or in the audit
+    error_floor : the error that more labels would not remove
+    shared_errors, shared_errors_assumed : the correlation of errors on a task that planning uses,
+        and whether that is a typical crowd's because the labels cannot show it
     alpha : Krippendorff's alpha for nominal classes
     nu, mu, mu_lambda, kl, exponent, ruling_term : Gao and Zhou's measures of the crowd
     n_groups : the groups of workers that no shared task connects
     warnings, notes : sentences on conditions that fail, and on how to read the figures
     accuracy, accuracy_low, accuracy_high : float64[worker], with 95% intervals
+    labels_checked, checked_accuracy : [worker], their labels on the audit, or without one on the
+        gold, and the share of those that are right
     coverage, overlap, conflict : float64[worker], the shares of all tasks that they label, that
         another worker labels too, and on which another gives a different label
     ability : float64[worker], max(accuracy, 1 - accuracy); for two classes

@@ -16,12 +16,15 @@ from .._utils.values import index_of, preview, to_list
 from ..labels.matrix import LabelMatrix
 from ..labels.pairs import declared_classes
 from ..methods.projected_em import ProjectedEM
+from ..models.audit.estimates import Audit
+from ..models.audit.sample import NOT_RANDOM
+from ..models.prediction import Prediction
 from ..models.result import Result
 from . import _crowd, _tasks, _workers
 from ._labels import FlatLabels, ratio
 from ._pairs import MOST_PAIRS, find_pairs
 from ._planning import ErrorCurve
-from ._posteriors import VOTING_METHODS, check_belongs, posteriors, sharpened
+from ._posteriors import VOTING_METHODS, match, posteriors, sharpened
 
 
 class WorkerPair(NamedTuple):
@@ -37,29 +40,35 @@ class WorkerPair(NamedTuple):
 class Findings:
     """`Diagnosis` documents the fields."""
 
-    def __init__(self, votes: LabelMatrix, result: Result) -> None:
-        check_belongs(votes, result)
-        self.tasks: Values = result.tasks
-        self.workers: Values = result.workers
-        self.classes: Values = result.classes
-        require_memory(120 * votes.n_labels + 32 * result.proba.size, "the diagnosis")
-        self.method: str = result.method
-        self.labels: Values = result.labels
+    def __init__(self, votes: LabelMatrix, result: Any) -> None:
+        answers = match(votes, result)
+        votes, prediction, method = answers[:3]
+        fit = result if isinstance(result, Result) else None
+        self.tasks: Values = prediction.tasks
+        self.workers: Values = votes.workers
+        self.classes: Values = prediction.classes
+        require_memory(120 * votes.n_labels + 32 * prediction.proba.size, "the diagnosis")
+        self.method: str = method
+        self.labels: Values = prediction.labels
+        self.audit: Audit | None = fit.audit if fit else None
         self._labels = labels = FlatLabels.of(votes)
         self.labels_per_task: Values = labels.per_task
         self.labels_per_worker: Values = labels.per_worker
-        self._proba = posteriors(votes, result)
+        self._is_known: Flags = answers.known >= 0
+        self.n_known = int(np.count_nonzero(self._is_known))
+        self._proba = posteriors(answers, labels)
         n_tasks = (labels.per_task > 0) @ self._proba
         self.class_shares: Floats = ratio(n_tasks, n_tasks.sum())
-        rival = sharpened(votes, self._proba, result.method)
+        rival = sharpened(votes, self._proba, method)
         self._accuracies = _workers.Accuracies(labels, self._proba, rival)
         distinct = labels.distinct
         self.has_overlap = bool((distinct.per_task > 1).any())
         self.coverage: Floats = distinct.per_worker / max(labels.n_tasks, 1)
         self._judge_workers(distinct)
-        self._judge_tasks(result)
-        self._judge_crowd(votes, result)
-        self.notes: tuple[str, ...] = self._notes()
+        self.labels_checked, self.checked_accuracy = _workers.on_truth(labels, answers.checked)
+        self._judge_tasks(prediction)
+        self._judge_crowd(votes, fit)
+        self.notes: tuple[str, ...] = self._notes(answers.is_revised)
 
     def _judge_workers(self, distinct: FlatLabels) -> None:
         self.accuracy: Floats = self._accuracies.estimate
@@ -76,7 +85,7 @@ class Findings:
         figures = found.shared, found.agreed / found.shared, expected
         self.pairs: tuple[WorkerPair, ...] = tuple(map(WorkerPair, *names, *map(to_list, figures)))
 
-    def _judge_tasks(self, result: Result) -> None:
+    def _judge_tasks(self, result: Prediction) -> None:
         tally, answered = self._labels.tally(), np.flatnonzero(result.confidence > 0)
         answers = answered, decide(result.proba)[0][answered]
         self.confidence: Floats = np.zeros(len(self.tasks))
@@ -87,32 +96,45 @@ class Findings:
         self.overruled[answered] = tally[answers] < _tasks.highest(tally)[answered]
         self.relabel_order: Values = _tasks.relabel_order(self.confidence, self.misfit)
         self.expected_error = float(ratio((1 - self.confidence[answered]).sum(), len(answered)))
+        if self.audit:
+            n_open = np.count_nonzero(self._is_answered & ~self._is_known)
+            self.expected_error = (1 - self.audit.accuracy) * int(n_open) / len(answered)
         self.alpha: float = _crowd.krippendorff_alpha(tally)
 
-    def _judge_crowd(self, votes: LabelMatrix, result: Result) -> None:
+    def _judge_crowd(self, votes: LabelMatrix, fit: Result | None) -> None:
         labels = self._labels
-        projection = getattr(result.model._method, "projection", ProjectedEM.projection)
+        projection = getattr(fit and fit.model._method, "projection", ProjectedEM.projection)
         wisdom = _crowd.collective_wisdom(labels, self.accuracy, projection)
         self.nu, self.mu, self.mu_lambda, self.kl, self.exponent, self.ruling_term = wisdom
-        self.error_bound: float = _crowd.bhattacharyya_bound(labels, self._accuracies.steadied)
+        steadied = self._accuracies.steadied
+        self.error_bound: float = _crowd.bhattacharyya_bound(labels, steadied, self._is_known)
         groups = _crowd.group_sizes(labels)
         self.n_groups = len(groups)
         self.mean_accuracy = float(ratio(np.nansum(self.accuracy * labels.per_worker), len(labels)))
-        warnings = _crowd.balance_warnings(votes, result.init)
-        if self.has_overlap:
-            warnings += _crowd.crowd_warnings(labels, self.mean_accuracy, self.alpha, groups)
-        elif len(labels):
-            warnings.append(
-                "No task has two workers. Without overlap, the accuracies and the expected error "
-                "rest on no evidence. Have some tasks labelled by three workers or more."
-            )
-        warnings += self._warnings_on_pairs(result)
-        self.warnings: tuple[str, ...] = tuple(warnings)
+        warnings = [note for note in fit.notes if note.startswith(NOT_RANDOM)] if fit else []
+        warnings += _workers.contradictions(
+            self.workers,
+            self.accuracy,
+            self.labels_checked,
+            self.checked_accuracy,
+            bool(self.audit),
+        )
+        if not self.audit and labels.per_task[~self._is_known].any():  # or they have been answered
+            warnings += _crowd.balance_warnings(votes, fit.init if fit else "given")
+            if self.has_overlap:
+                warnings += _crowd.crowd_warnings(labels, self.mean_accuracy, self.alpha, groups)
+            else:
+                warnings.append(
+                    "No task has two workers. Without overlap, the accuracies and the expected "
+                    "error rest on no evidence. Have some tasks labelled by three workers or more, "
+                    "or have a random sample checked, and give it as an audit."
+                )
+        self.warnings: tuple[str, ...] = (*warnings, *self._warnings_on_pairs(fit))
 
-    def _warnings_on_pairs(self, result: Result) -> list[str]:
+    def _warnings_on_pairs(self, fit: Result | None) -> list[str]:
         if not self.pairs:
             return []
-        group = result.model._stats.get("group", np.zeros(len(self.workers)))
+        group = (fit.model._stats if fit else {}).get("group", np.zeros(len(self.workers)))
         ends = ([group[self._worker_index[worker]] for worker in pair[:2]] for pair in self.pairs)
         remark = (
             "The fit counts each as separate evidence, so it overrates them and its answers. If "
@@ -120,13 +142,17 @@ class Findings:
         )
         if self.method == "rules" or all(first == second > 0 for first, second in ends):
             remark = "The fit allows for that, and counts copies once."
+        elif self.audit:
+            remark = "The audit's figures hold all the same."
         return [f"Some workers agree far more than their accuracies explain. {remark}"]
 
-    def _notes(self) -> tuple[str, ...]:
+    def _notes(self, is_revised: bool) -> tuple[str, ...]:
         n_classes = len(self.classes)
         applies = {
             f"{self.method} gives shares of the vote, not probabilities, so its answers and the "
-            "workers are judged by a fit of the default method.": self.method in VOTING_METHODS,
+            "workers are judged by a fit of the default method.": (
+                self.method in VOTING_METHODS and not is_revised
+            ),
             "mu, mu_lambda, kl, the exponent and ability are defined for two classes only.": (
                 n_classes > 2
             ),
@@ -193,13 +219,18 @@ class Findings:
     def labels_needed(self, target_error: float) -> int | None:
         """The labels a task, from workers like these, that would bring the error to this target.
 
-        None if the labels cannot tell, or if 10,000 would not be enough.
+        None if the labels cannot tell, if the target is under `error_floor`, or if 10,000 would
+        not be enough.
         """
         target = real_number(target_error, "target_error", 1e-12, 1)
         return self._curve.labels_needed(target) if self._curve else None
 
     def worker_frame(self) -> Any:
-        """A pandas frame of worker, n_labels, accuracy, its interval, ability and flag."""
+        """A pandas frame of worker, n_labels, accuracy, its interval, ability and flag.
+
+        With gold or an audit it also has n_checked and checked_accuracy.
+        """
+        checked = {"n_checked": self.labels_checked, "checked_accuracy": self.checked_accuracy}
         return _frame(
             {
                 "worker": self.workers,
@@ -209,6 +240,7 @@ class Findings:
                 "accuracy_high": self.accuracy_high,
                 "ability": self.ability,
                 "flag": self.flags,
+                **(checked if self.n_known else {}),
             }
         )
 
@@ -241,6 +273,18 @@ class Findings:
         frame = _frame(self.confusion(worker), index=self.classes, columns=self.classes)
         return frame.rename_axis(index="true", columns="given")
 
+    @property
+    def error_floor(self) -> float:
+        return self._curve.floor if self._curve else math.nan
+
+    @property
+    def shared_errors(self) -> float:
+        return self._curve.shared.rho if self._curve else math.nan
+
+    @property
+    def shared_errors_assumed(self) -> bool:
+        return bool(self._curve and self._curve.shared.is_assumed)
+
     @cached_property
     def margin(self) -> Floats:
         return _tasks.margin(self._proba) * self._is_answered
@@ -263,10 +307,13 @@ class Findings:
 
     @cached_property
     def _curve(self) -> ErrorCurve | None:
-        if math.isnan(self.alpha) or not self.has_overlap:
+        is_open = (self._labels.per_task > 0) & ~self._is_known
+        if math.isnan(self.alpha) or not self.has_overlap or not is_open.any():
             return None
-        least_error = 1 - _tasks.highest(self._proba)[self._labels.per_task > 0].mean()
-        return ErrorCurve(self._labels, self._accuracies.steadied, self.class_shares, least_error)
+        expected = 1 - _tasks.highest(self._proba)[is_open].mean()
+        measured = 1 - self.audit.accuracy if self.audit else None
+        crowd = self._labels, self._accuracies.steadied, self.class_shares
+        return ErrorCurve(*crowd, expected, measured)
 
 
 def _frame(data: Any, **axes: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from .._utils.types import Floats
 from ._crowd import affinity
 from ._labels import FlatLabels
+from ._shared_errors import SIZES, find_shared_errors
 
 _MOST_SIMULATED = 64
 _RESOLUTION = 0.002
@@ -15,15 +16,22 @@ _MOST_NEEDED = 10_000
 
 
 class ErrorCurve:
-    """The error against the labels a task, for one-coin workers drawn as these labels' were.
+    """The error against the labels a task: the larger of two, set to an audit's if there is one.
 
-    Simulated tasks give the curve while they can resolve it. From there it falls at the
-    Bhattacharyya rate, which the true curve approaches from below.
+    The first is for independent one-coin workers, drawn as these labels' were. Simulated tasks give
+    it while they can resolve it. From there it falls at the Bhattacharyya rate, which the true
+    curve approaches from below. The second is for workers who err on the same tasks.
     """
 
     def __init__(
-        self, labels: FlatLabels, accuracy: Floats, prior: Floats, error_now: float
+        self,
+        labels: FlatLabels,
+        accuracy: Floats,
+        prior: Floats,
+        expected: float,
+        measured: float | None,
     ) -> None:
+        """The last two are the error now, by the fit and by an audit."""
         shares = labels.per_worker / len(labels)
         self._log_errors = np.log(_simulated_errors(accuracy, shares, prior).clip(1e-300))
         self._log_rate = min(math.log(shares @ affinity(accuracy, len(prior))), 0)
@@ -32,10 +40,19 @@ class ErrorCurve:
         sizes, counts = np.unique(labels.per_task[labels.per_task > 0], return_counts=True)
         worths = np.linspace(1, 0.01, 199)
         errors = self._ideal(worths[:, None] * sizes) @ counts / counts.sum()
-        self._worth = worths[np.count_nonzero(errors[1:] <= error_now)]
+        self._worth = worths[np.count_nonzero(errors[1:] <= expected)]
+        self.shared = find_shared_errors(labels.distinct.tally())
+        self._by_vote = self.shared.errors(len(prior)).clip(max=1 - prior.max())
+        self._scale, self._unseen = 1.0, 0.0
+        if measured is not None:  # what the model does not explain, more labels will not mend
+            now = self(sizes) @ counts / counts.sum()
+            self._scale, self._unseen = min(measured / now, 1) if now else 1, max(measured - now, 0)
+        self.floor = float(self(_MOST_NEEDED))
 
     def __call__(self, n_labels: Any) -> Floats:
-        return self._ideal(self._worth * np.asarray(n_labels))
+        by_vote = np.interp(-1 / np.maximum(n_labels, 1), -1 / SIZES, self._by_vote)
+        errors = np.maximum(self._ideal(self._worth * np.asarray(n_labels)), by_vote)
+        return np.minimum(self._scale * errors + self._unseen, 1)
 
     def labels_needed(self, target: float) -> int | None:
         enough = self(np.arange(1, _MOST_NEEDED + 1)) <= target

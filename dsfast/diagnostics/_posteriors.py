@@ -1,10 +1,11 @@
 """Matching a result to its votes, and getting from it the probabilities that diagnosis needs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.types import Floats
+from .._core.score import decide
+from .._utils.types import Flags, Floats, Values
 from .._utils.values import expanded, to_list
 from ..em.local import blank_posteriors
 from ..em.method import run_method
@@ -12,22 +13,54 @@ from ..em.shards import LocalShards
 from ..labels.matrix import LabelMatrix
 from ..methods.dawid_skene import DawidSkene
 from ..models.aggregate import aggregate
+from ..models.prediction import Prediction, plain_prediction
 from ..models.result import Result
+from ._labels import FlatLabels, ratio
 
 VOTING_METHODS = ("majority", "wawa")
+PLAIN = "given probabilities"
 _MAXIMUM_LIKELIHOOD = ("dawid_skene", "projected_em")
+_PSEUDO_FIRINGS = 5
 
 
-def check_belongs(votes: LabelMatrix, result: Any) -> None:
-    if not isinstance(result, Result):
-        raise TypeError(
-            f"result must be what dsfast.aggregate returned, not a {type(result).__name__}"
-        )
+class Answers(NamedTuple):
+    """What is diagnosed. The arrays are by task, with -1 for an unknown class."""
+
+    votes: LabelMatrix
+    prediction: Prediction
+    method: str
+    known: Values
+    """The gold and the audit."""
+    checked: Values
+    """The audit, or without one the gold."""
+    is_revised: bool
+    """Whether the probabilities are no longer the method's own."""
+
+
+def match(votes: LabelMatrix, result: Any) -> Answers:
     if (votes.counts != 1).any():
         raise ValueError(
             "diagnose needs a row for each task, and these votes have counts. Fit and diagnose "
             "LabelMatrix.from_dense(numpy.repeat(array, counts, axis=0))."
         )
+    if not isinstance(result, Result):
+        votes, prediction = plain_prediction(result, votes)
+        unknown = np.full(votes.n_tasks, -1)
+        return Answers(votes, prediction, PLAIN, unknown, unknown, True)
+    has_classifier = result.model._classifier is not None
+    if has_classifier:  # which may have brought tasks without labels
+        votes = votes._with_blank_tasks(result.tasks[votes.n_tasks :])
+    _check_belongs(votes, result)
+    known, gold = (
+        np.full(votes.n_tasks, -1) if x is None else x for x in (result._known, result._gold)
+    )
+    checked = np.where(gold < 0, known, -1) if result.audit else gold
+    return Answers(
+        votes, result, result.method, known, checked, has_classifier or bool(result.audit)
+    )
+
+
+def _check_belongs(votes: LabelMatrix, result: Result) -> None:
     given, fitted = votes._pairs, result.model._pairs
     parts = {
         "tasks": [(votes.tasks, result.tasks)],
@@ -43,14 +76,38 @@ def check_belongs(votes: LabelMatrix, result: Any) -> None:
             )
 
 
-def posteriors(votes: LabelMatrix, result: Result) -> Floats:
-    """[task, class]. Shares of a vote are no posteriors: one label would make a task certain."""
-    if result.method not in VOTING_METHODS or votes.n_classes < 2:
+def posteriors(answers: Answers, labels: FlatLabels) -> Floats:
+    """[task, class]: the result's own, unless those are known not to be probabilities."""
+    votes, result, method, known, _, is_revised = answers
+    if is_revised or votes.n_classes < 2:
         return result.proba
-    # An answer that is certain although its vote is not can only have been gold.
-    gold = (result.confidence == 1) & (result.model.predict(votes).proba != result.proba).any(1)
-    known = zip(to_list(votes.tasks[gold]), to_list(result.labels[gold]), strict=True)
-    return aggregate(votes, gold=dict(known)).proba
+    if method in VOTING_METHODS:  # by whose shares one label would make a task certain
+        is_known = known >= 0
+        gold = to_list(votes.tasks[is_known]), to_list(votes.classes[known[is_known]])
+        result = aggregate(votes, gold=dict(zip(*gold, strict=True)))
+    assert isinstance(result, Result)
+    if result.method == "rules" and not result.model._stats["independent_tasks"]:
+        return _with_lone_rules_judged(labels.distinct, result.proba, known >= 0)
+    return result.proba
+
+
+def _with_lone_rules_judged(labels: FlatLabels, proba: Floats, is_known: Flags) -> Floats:
+    """An answer from one rule alone is as sure as that rule is where something else checks it.
+
+    Among dependent rules, the fit's own figure there is mostly its start, which doubts broad rules.
+    """
+    right = proba.take(labels.cell)
+    is_checked = ((labels.per_task > 1) | is_known)[labels.task]
+    usual = ratio(labels.sum_by_worker(right), labels.per_worker)
+    precision = (labels.sum_by_worker(right * is_checked) + _PSEUDO_FIRINGS * usual) / (
+        labels.sum_by_worker(is_checked) + _PSEUDO_FIRINGS
+    )
+    lone = labels.where(~is_checked & (labels.given == decide(proba)[0][labels.task]))
+    judged, others = proba.copy(), proba[lone.task] + 1e-100
+    others[np.arange(len(lone)), lone.given] = 0
+    judged[lone.task] = others * ((1 - precision[lone.worker]) / others.sum(axis=1))[:, None]
+    judged[lone.task, lone.given] = precision[lone.worker]
+    return judged
 
 
 def sharpened(votes: LabelMatrix, proba: Floats, method: str) -> Floats | None:

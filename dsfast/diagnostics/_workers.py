@@ -8,6 +8,7 @@ from scipy import sparse
 from .._core.score import decide
 from .._utils.intervals import critical_value, score_interval
 from .._utils.types import Flags, Floats, Values
+from .._utils.values import counted, preview
 from ._labels import FlatLabels, ratio
 
 FALSE_ALARM = 0.01
@@ -19,6 +20,7 @@ _BUSY = 100
 """With fewer labels, chance outweighs a cautious fit's bias, and a rival would add only noise."""
 _SPAMMER_SKILL = 0.15
 _USEFUL_SKILL = 1 / 3
+_FAR_APART = 0.1
 
 
 class Accuracies:
@@ -109,6 +111,38 @@ def overlap_and_conflict(labels: FlatLabels) -> tuple[Floats, Floats]:
     is_contested = labels.tally().take(labels.cell) < n_labels
     shared, contested = (labels.sum_by_worker(x) / n_tasks for x in (n_labels > 1, is_contested))
     return shared, contested
+
+
+def on_truth(labels: FlatLabels, truth: Values) -> tuple[Values, Floats]:
+    """[worker]: their labels on the tasks whose truth is not -1, and the share that are right."""
+    if truth.max(initial=-1) < 0:
+        return np.zeros(labels.n_workers, np.int64), np.full(labels.n_workers, np.nan)
+    checked = labels.where(truth.take(labels.task) >= 0)
+    right = checked.sum_by_worker(checked.given == truth[checked.task])
+    return checked.per_worker, ratio(right, checked.per_worker)
+
+
+def contradictions(
+    workers: Values, accuracy: Floats, n_checked: Values, checked: Floats, is_audit: bool
+) -> list[str]:
+    """A warning, if some worker's record on the known tasks is clearly far from their accuracy."""
+    z = critical_value(1 - FALSE_ALARM, int(np.count_nonzero(n_checked)))
+    low, high = score_interval(checked, n_checked, z)
+    excess = np.maximum(low - accuracy, accuracy - high)
+    if not len(found := np.flatnonzero((excess > 0) & (np.abs(accuracy - checked) > _FAR_APART))):
+        return []
+    worst, source = found[[excess[found].argmax()]], "the audit" if is_audit else "the gold"
+    advice = (
+        "Believe the audit."
+        if is_audit
+        else "Either the gold tasks are unusual, or the workers share errors that the votes cannot "
+        "show. If the gold is a random sample, give it as an audit."
+    )
+    return [
+        f"The fit contradicts {source} for {counted(len(found), 'worker')}: it rates "
+        f"{preview(workers[worst])} at {accuracy[worst][0]:.0%}, who is right on "
+        f"{checked[worst][0]:.0%} of {counted(n_checked[worst][0], 'label')} there. {advice}"
+    ]
 
 
 def flag_workers(labels: FlatLabels, accuracies: Accuracies, class_shares: Floats) -> Values:

@@ -9,7 +9,9 @@ import numpy as np
 from .._utils.types import Floats, Offsets, Values
 from .._utils.values import index_of, lookalike, preview
 from ..labels.gold import gold_mapping, match_gold, unmatched_gold_note
-from ..models.prediction import Prediction
+from ..labels.matrix import LabelMatrix, as_label_matrix
+from ..labels.probabilities import as_table, column_names
+from ..models.prediction import Prediction, plain_prediction
 
 _FLOOR = 1e-6
 _N_BINS = 10
@@ -33,12 +35,34 @@ class Scores:
     calibration_error: float
 
 
-def evaluate(result: Prediction, truth: Any) -> Scores:
-    """Score a result or a prediction against a mapping from task to true label."""
+def evaluate(result: Any, truth: Any, *, votes: Any = None) -> Scores:
+    """Score a result, a prediction or plain probabilities against a mapping from task to label.
+
+    Probabilities [task, class] are in the order of the tasks and classes of `votes`. Without
+    those, tasks and classes are positions, and the truth may also be an array of them.
+    """
     if not isinstance(result, Prediction):
-        raise TypeError(f"expected the result of aggregate or predict, not {type(result).__name__}")
+        if votes is None:
+            votes = _by_position(result)
+            if not hasattr(truth, "items") and np.shape(truth) == (votes.n_tasks,):
+                truth = dict(enumerate(np.asarray(truth).tolist()))
+        result = plain_prediction(result, as_label_matrix(votes))[1]
     true, n_truths = encode_truth(truth, result.tasks, result.classes)
     return score(result.proba, np.where(result.confidence > 0, true, -1), n_truths)
+
+
+def _by_position(table: Any) -> LabelMatrix:
+    """Votes with the tasks and classes of these probabilities, and a label on each task."""
+    if column_names(table) is not None:
+        raise TypeError("to score a frame of probabilities, give the votes too, as votes")
+    shape = np.shape(as_table(table))
+    if len(shape) != 2 or not all(shape):
+        raise TypeError(
+            "expected the result of aggregate or predict, or probabilities [task, class], not "
+            f"{type(table).__name__}"
+        )
+    zeros = np.zeros(shape[0], np.int32)
+    return LabelMatrix.from_csr(np.arange(shape[0] + 1), zeros, zeros, n_classes=shape[1])
 
 
 def encode_truth(truth: Any, tasks: Values, classes: Values) -> tuple[Offsets, int]:

@@ -1,17 +1,16 @@
-"""The doors: reading labels, and reading a table that maps one thing to another."""
+"""The door for reading labels."""
 
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import IO, Any
 
 from .._utils.checks import one_of
 from ..labels.matrix import DUPLICATES
 from ._cells import as_text, trimmed
-from ._errors import FileError
 from ._formats import FORMAT_NAMES, FORMATS
 from ._layout import lay_out
-from ._names import ROLES, Names, header_score
+from ._names import ROLES, header_score
 from ._open import name_of, open_table
 from ._responses import Choices
 from ._votes import LabelFile, VoteSelector
@@ -86,41 +85,3 @@ def _listed(values: Any) -> list[str] | None:
         return None
     is_one = isinstance(values, str | bytes) or not isinstance(values, Iterable)
     return [trimmed(as_text(value)) for value in ([values] if is_one else values)]
-
-
-def read_mapping(
-    path: Any,
-    keys: tuple[str, ...],
-    values: tuple[str, ...],
-    to_key: Callable[[str], Any],
-    to_value: Callable[[str], Any],
-) -> dict[Any, Any]:
-    """Such as each task's truth. `keys` and `values` name the two columns, as a Format does.
-
-    A row is left out if its value is blank, or if `to_value` gives None.
-    """
-    with open_table(path, header_score([keys, values])) as table:
-        names = Names(table.names)
-        found = [names.matching(*keys), names.matching(*values)]
-        if len(names.names) == 2 and sum(map(len, found)) == 1:  # one name tells the other
-            found = [each or [1 - max(found)[0]] for each in found]
-        if any(len(each) != 1 for each in found):
-            wanted = " and one named ".join(repr(each[0].split()[0]) for each in (keys, values))
-            raise FileError(f"it needs one column named {wanted}. {names}")
-        lines, columns = table.load(found)
-        mapping: dict[Any, Any] = {}
-        cells = ([each.texts[code] for code in each.codes.tolist()] for each in columns)
-        for line, key, text in zip(lines.tolist(), *cells, strict=True):
-            try:
-                value = to_value(text) if text else None
-            except ValueError as error:
-                raise FileError(str(error), line) from None
-            if value is None:
-                continue
-            if not key:
-                raise FileError(f"the cell of {names.show(found[0])} is blank", line)
-            if (before := mapping.setdefault(to_key(key), value)) != value:
-                raise FileError(f"it gives {key!r} both {before!r} and {value!r}", line)
-        if not mapping:
-            raise FileError(f"it has nothing in the column {names.show(found[1])}")
-        return mapping

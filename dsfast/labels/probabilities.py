@@ -20,8 +20,8 @@ def task_probabilities(
     "task" or by its index.
     """
     nobody, shape = tasks[:0], (len(tasks), len(classes))
-    if (columns := _column_names(table)) is None:
-        return distributions(table, name, shape), nobody
+    if (columns := column_names(table)) is None:
+        return distributions(as_table(table), name, shape), nobody
     by_class = [np.asarray(table[_column_of(value, columns, name)]) for value in to_list(classes)]
     if "task" not in columns and not offers(table, "reindex"):
         return distributions(_side_by_side(by_class, name), name, shape), nobody
@@ -42,7 +42,13 @@ def task_probabilities(
     return proba[at + list(index.values())], to_array(list(index)) if index else nobody
 
 
-def _column_names(table: Any) -> list[Any] | None:
+def as_table(given: Any) -> Any:
+    """The probabilities in what `steps.e_step` returns. Anything else as it is."""
+    return getattr(given, "proba", given) if isinstance(given, tuple) else given
+
+
+def column_names(table: Any) -> list[Any] | None:
+    """None for anything but a frame."""
     if isinstance(table, Mapping):
         return list(table)
     if offers(table, "column_names"):

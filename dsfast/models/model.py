@@ -124,7 +124,7 @@ class Model:
         return self._without_labels() if answer is None else tuple.__new__(Answer, answer)
 
     def advise(
-        self, workers: Any, labels: Any, available: Any = (), *, confidence: float = 0.75
+        self, workers: Any, labels: Any, available: Any = (), *, confidence: float = 0.7
     ) -> Advice:
         """Say whether a task is settled, and if not, which available worker would tell it most.
 

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.score import decide
+from .._utils.checks import offers
 from .._utils.extras import import_extra
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats, Values
-from .._utils.values import as_array, counted, expanded, read_only, to_list
+from .._utils.values import as_array, counted, expanded, index_of, read_only, to_list
+from ..labels.matrix import LabelMatrix
+from ..labels.probabilities import task_probabilities
 from ..labels.rows import Rows
 
 _FEW_TASKS = 64
@@ -114,6 +117,16 @@ class Prediction:
             columns.update(zip(names, self.proba.T, strict=True))
         return columns
 
+    def _vote_columns(self, votes: LabelMatrix) -> dict[str, Values]:
+        """Each task's number of labels, and the share of them that give its answer."""
+        indptr, _, labels = votes.to_csr()
+        task, index = np.arange(votes.n_tasks).repeat(np.diff(indptr)), index_of(self._classes)
+        given = np.array([index.get(value, -1) for value in to_list(votes.classes)], int)[labels]
+        agrees, size = given == self._winners[self._row[task]], len(self._row)
+        n_labels = np.bincount(task, minlength=size)
+        agreement = np.bincount(task, agrees, size) / np.where(n_labels, n_labels, np.nan)
+        return {"n_labels": n_labels, "agreement": agreement}
+
     def __repr__(self) -> str:
         sizes = f"{counted(len(self._tasks), 'task')}, {counted(len(self.classes), 'class')}"
         return f"<Prediction: {sizes}>"
@@ -123,3 +136,20 @@ def row_for_each(rows: Rows, proba: Floats) -> tuple[Rows, Floats]:
     """The arguments of a `Prediction` in which every task has its own proba[task, class]."""
     by_task = rows._replace(of_task=np.arange(len(proba), dtype=np.int32), n_blank=0)
     return by_task, np.vstack([proba, np.zeros(proba.shape[1])])
+
+
+def plain_prediction(table: Any, votes: LabelMatrix) -> tuple[LabelMatrix, Prediction]:
+    """From a caller's own probabilities, with the votes and any tasks that only those have."""
+    if isinstance(table, Prediction) or offers(table, "predict"):
+        raise TypeError(
+            "expected what dsfast.aggregate returned, or probabilities [task, class], not a "
+            f"{type(table).__name__}"
+        )
+    proba, others = task_probabilities(table, "the probabilities", votes.tasks, votes.classes)
+    votes = votes._with_blank_tasks(others)
+    rows, by_row = row_for_each(votes._rows, proba)
+    is_blank = votes._rows.of_task == votes._rows.size  # and no class is likelier than another
+    is_blank[is_blank] = np.isclose(proba[is_blank] * votes.n_classes, 1, 0, 1e-9).all(axis=1)
+    rows.of_task[is_blank], by_row[-1] = len(proba), 1 / max(votes.n_classes, 1)
+    rows = rows._replace(n_blank=int(is_blank.sum()))
+    return votes, Prediction(votes._tasks, rows, votes.classes, by_row)

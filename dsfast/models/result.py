@@ -101,7 +101,7 @@ class Result(Prediction, FitSummary):
     ) -> None:
         Prediction.__init__(self, tasks, rows, model.classes, proba, gold, model._silent)
         FitSummary.__init__(self, model, fit, notes)
-        self._known = gold
+        self._gold = self._known = gold  # an audit's tasks are known, and no gold
 
     def __repr__(self) -> str:
         ties = int(self.tied.sum())

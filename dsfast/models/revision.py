@@ -76,7 +76,7 @@ class Revision:
             rows, proba = row_for_each(rows, joined)
         result = Result(self.votes._tasks, rows, proba, known, model, fit, notes)
         if auditor:
-            result.audit = auditor.estimates(totals)
+            result.audit, result._gold = auditor.estimates(totals), gold_codes
             result._judge_workers(auditor.correct_labels())
         else:
             result._judge_workers(shards.sum(_core.kernels.count_correct).by_pair[:, 0])

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _bayesian, _default, _em, _rules, _voting
+from . import _audit, _bayesian, _default, _em, _rules, _voting
+from ._audit import Audit, information
 from ._labels import Array, Fit, Labels, winners
 
-__all__ = ["Result", "aggregate"]
+__all__ = ["Result", "aggregate", "information"]
 
 _METHODS: dict[str, Callable[..., Fit]] = {
     "auto": _default.auto,
@@ -40,14 +41,22 @@ class Result:
     accuracy: Array
     history: Array
     n_iter: int
+    audit: Audit | None = None
 
 
 def aggregate(
-    votes: Any, method: str = "auto", *, gold: Mapping[Any, Any] | None = None, **options: Any
+    votes: Any,
+    method: str = "auto",
+    *,
+    gold: Mapping[Any, Any] | None = None,
+    audit: Mapping[Any, Any] | None = None,
+    classifier: Any = None,
+    **options: Any,
 ) -> Result:
     """As `dsfast.aggregate`, for a LabelMatrix with two classes or more.
 
     `class_prior` is a sequence, and `init`, which only projected_em takes, is a name.
+    `classifier` is an array. It and `audit` come one at a time, and without gold.
     """
     if method not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
@@ -60,12 +69,32 @@ def aggregate(
     silent = 1 / data.n_classes if fit.silent is None else fit.silent
     proba = np.where(data.all_gold.any(axis=1, keepdims=True), data.all_gold, silent)
     proba[data.labelled] = fit.q
+    figures, is_revised = None, audit is not None or classifier is not None
+    if is_revised and sum(x is not None for x in (gold, audit, classifier)) > 1:
+        raise ValueError("the reference takes only one of gold, audit and classifier")
+    if audit is not None:
+        proba, figures = _audited(votes, proba, audit)
+    if classifier is not None:
+        proba = _audit.joined(proba, np.asarray(classifier, float), data.labelled)
     labels = votes.classes[winners(proba)]
-    if fit.silent is None and (blank := ~data.labelled & ~data.all_gold.any(axis=1)).any():
+    has_all = fit.silent is not None or classifier is not None
+    if not has_all and (blank := ~data.labelled & ~data.all_gold.any(axis=1)).any():
         labels = np.where(blank, None, labels)
-    right = data.right(fit.q if fit.judged_by is None else fit.judged_by)
+    right = data.right(
+        proba[data.labelled] if is_revised or fit.judged_by is None else fit.judged_by
+    )
     accuracy = right / np.where(data.worker_size > 0, data.worker_size, np.nan)
     history = np.array(fit.history)
-    return Result(
-        votes.tasks, votes.workers, votes.classes, labels, proba, accuracy, history, fit.n_iter
-    )
+    arrays = votes.tasks, votes.workers, votes.classes, labels, proba, accuracy, history
+    return Result(*arrays, fit.n_iter, figures)
+
+
+def _audited(votes: Any, proba: Array, audit: Mapping[Any, Any]) -> tuple[Array, Audit]:
+    if not np.diff(votes.to_csr()[0]).all():
+        raise ValueError("with an audit, the reference needs a label on every task")
+    checked = np.array([votes.tasks.tolist().index(task) for task in sorted(audit)])
+    truth = np.array([votes.classes.tolist().index(audit[task]) for task in sorted(audit)])
+    proba, held_out = _audit.corrected(votes, proba, checked, truth)
+    figures = _audit.estimates(np.delete(proba, checked, axis=0), held_out, truth)
+    proba[checked] = np.eye(votes.n_classes)[truth]
+    return proba, figures

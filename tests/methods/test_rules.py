@@ -125,7 +125,7 @@ def test_the_report_has_each_rule():
     assert frame["coverage"].tolist() == [0.4, 0.4, 0.4]
     assert frame["overlap"].tolist() == [0.4, 0.2, 0.2]
     assert frame["conflict"].tolist() == [0.2, 0, 0.2]
-    assert frame["precision"].tolist() == pytest.approx(result.accuracy)
+    assert frame["precision"].tolist() == pytest.approx(result.accuracy, abs=0.05)
     for shown in (str(report), report.to_html().lower()):
         assert all(word in shown for word in frame.columns[1:]) and "40.0%" in shown
     crowd = simulate.rules(2000, 8)

@@ -16,7 +16,7 @@ from ._text import name, percent
 _OPEN_ROWS, _MOST_ROWS = 10, 200
 _MOST_CLASSES = 16
 _NUMBERS = {"Labels", "Accuracy", "95% interval", "Confidence", "Shared", "Agree", "Expected"}
-_NUMBERS |= set(_text.RULE_HEADINGS[1:])
+_NUMBERS |= {*_text.RULE_HEADINGS[1:], *_text.SHARE_HEADINGS[1:], *_text.CHECKED_HEADINGS[1:]}
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     '<meta http-equiv="Content-Security-Policy" '
@@ -26,10 +26,12 @@ _HEAD = Markup(
 
 def render_page(report: Findings, title: str) -> str:
     title = name(title, 200)
-    sections = [_verdict(report), *_rules(report)]
+    sections = [_verdict(report), *_shares(report), *_checked(report), *_rules(report)]
     if _text.can_judge(report):
-        parts = _workers, _flagged, _spread, _confusion, _confidence, _tasks, _planning, _figures
+        parts = _workers, _flagged, _spread, _confusion, _confidence, _tasks
         sections += [part(report) for part in parts]
+        sections += [_planning(report)] if _text.can_plan(report) else []
+        sections.append(_figures(report))
     header = tag("header", tag("h1", title), tag("p", _text.sizes(report)))
     footer = tag("footer", *_paragraphs(report.notes))
     style = Markup(files(__package__).joinpath("page.css").read_text("utf-8"))
@@ -47,6 +49,27 @@ def _verdict(report: Findings) -> Markup:
         *(tag("p", warning, class_="warning") for warning in report.warnings),
         class_="wide",
     )
+
+
+def _shares(report: Findings) -> list[Markup]:
+    if not (audit := report.audit):
+        return []
+
+    def row(k: int) -> list[Any]:
+        ends = audit.shares_low[k], audit.shares[k], audit.shares_high[k]
+        return [*_text.share_row(report, k), _charts.interval(*ends, alert=False)]
+
+    lead = " ".join(["Of all the tasks, as measured by the audit.", *_text.on_audit_size(report)])
+    table = _table([*_text.SHARE_HEADINGS, ""], _text.classes_first(report), row)
+    return [_section("Class shares", [lead], table)]
+
+
+def _checked(report: Findings) -> list[Markup]:
+    if not len(order := _text.checked_first(report)):
+        return []
+    lead = "How many of a worker's labels were checked, and the share of those that are right."
+    table = _table(_text.CHECKED_HEADINGS, order, lambda i: _text.checked_row(report, i))
+    return [_section(f"Workers on the {'audit' if report.audit else 'gold'}", [lead], table)]
 
 
 def _rules(report: Findings) -> list[Markup]:
@@ -73,7 +96,7 @@ def _worker_table(report: Findings, order: Any) -> Markup:
             name(report.workers[i], 24),
             f"{report.labels_per_worker[i]:,}",
             f"{p:.0%}",
-            f"{100 * low:.0f}-{high:.0%}",
+            _text.span(low, high),
             _charts.interval(low, p, high, alert=bool(report.flags[i])),
         ]
 

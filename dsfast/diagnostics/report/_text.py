@@ -17,18 +17,26 @@ FLAG_MEANINGS = {
 }
 SURE = 0.9
 RULE_HEADINGS = ["Rule", "Coverage", "Overlap", "Conflict", "Precision"]
+SHARE_HEADINGS = ["Class", "Share", "95% interval"]
+CHECKED_HEADINGS = ["Worker", "Checked", "Right", "By the fit"]
 
 _TARGETS = (0.2, 0.1, 0.05, 0.01, 0.001)
 _WIDTH = 88
-_MOST_RULES = 20
+_MOST_RULES, _MOST_ROWS = 20, 10
+_WIDTHS = (0.2, 0.1, 0.05, 0.02, 0.01)
 
 
 def render_text(report: Findings) -> str:
+    shares = SHARE_HEADINGS, classes_first(report), share_row, _MOST_ROWS, "audit.shares"
+    checked = CHECKED_HEADINGS, checked_first(report), checked_row, _MOST_ROWS, "worker_frame()"
+    rules = RULE_HEADINGS, rules_first(report), rule_row, _MOST_RULES, "rule_frame()"
     sections = {
         "Answers": verdict(report),
+        "Shares": _table_lines(report, *shares) + on_audit_size(report),
         "Warning": list(report.warnings),
         "Workers": on_workers(report) + _named_workers(report),
-        "Rules": _rule_lines(report),
+        "On audit" if report.audit else "On gold": _table_lines(report, *checked),
+        "Rules": _table_lines(report, *rules),
         "Tasks": on_tasks(report) + _named_tasks(report),
         "Planning": on_planning(report),
         "Figures": [f"{key:<12}{value:<10}{meaning}" for key, value, meaning in figures(report)],
@@ -74,21 +82,84 @@ def can_judge(report: Findings) -> bool:
 
 
 def verdict(report: Findings) -> list[str]:
+    """The headline, and then what qualifies it."""
+    n_answers = int(np.count_nonzero(report.confidence))
     if not report.labels_per_task.any():
         return ["There are no labels to judge."]
+    if report.n_known and report.n_known >= n_answers and not report.expected_error:
+        return ["Every answer is a known label, so no error is expected."]
+    if audit := report.audit:
+        return [
+            f"{audit.accuracy:.0%} of the answers are right, by an audit of "
+            f"{counted(audit.size, 'task')} (95% interval "
+            f"{span(audit.accuracy_low, audit.accuracy_high)}).",
+            "That is measured, for the tasks that were not checked. It holds if the audit is a "
+            "random sample, whatever errors the workers share.",
+        ]
     if not can_judge(report):
         cause = "no task has two workers"
         if report.has_overlap:
             cause = "the shared tasks all got one and the same label"
         return [f"The answers cannot be judged, because {cause}."]
-    n_answers = int(np.count_nonzero(report.labels_per_task))
     n_wrong = round(report.expected_error * n_answers)
     return [
         f"Expect about {n_wrong:,} of the {counted(n_answers, 'answer')} to be wrong "
         f"({percent(report.expected_error)}).",
-        "That assumes that workers err independently. Real ones err together on hard tasks, so "
-        "the true error is often higher.",
+        "That is a model's estimate, not a measurement. Votes cannot show an error that the "
+        "workers share, so the true error is often higher. An audit would measure it.",
     ]
+
+
+def span(low: float, high: float) -> str:
+    return f"{100 * low:.0f}-{high:.0%}"
+
+
+def classes_first(report: Findings) -> Any:
+    """The positions of the classes, the commonest by the audit first. None without one."""
+    return np.argsort(-report.audit.shares, kind="stable") if report.audit else []
+
+
+def share_row(report: Findings, k: int) -> list[str]:
+    """Its cells under SHARE_HEADINGS."""
+    assert report.audit
+    audit = report.audit
+    ends = f"{100 * audit.shares_low[k]:.1f}-{audit.shares_high[k]:.1%}"
+    return [name(report.classes[k], 24), f"{audit.shares[k]:.1%}", ends]
+
+
+def on_audit_size(report: Findings) -> list[str]:
+    if not report.audit or len(report.classes) < 2:
+        return []
+    now = (report.audit.shares_high - report.audit.shares_low).max()
+    width = next((x for x in _WIDTHS if x < 0.8 * now), None)
+    if width is None or not (size := report.audit.size_needed(width)):
+        return []
+    return [
+        f"Intervals {width:.0%} wide would take an audit of about {counted(size, 'task')} in all."
+    ]
+
+
+def checked_first(report: Findings) -> Any:
+    """The positions of the workers on the audit or the gold, those with most labels there first."""
+    order = np.lexsort((-report.checked_accuracy, -report.labels_checked))
+    return order[: np.count_nonzero(report.labels_checked)]
+
+
+def checked_row(report: Findings, i: int) -> list[str]:
+    """Its cells under CHECKED_HEADINGS."""
+    shares = f"{report.checked_accuracy[i]:.0%}", f"{report.accuracy[i]:.0%}"
+    return [name(report.workers[i], 24), f"{report.labels_checked[i]:,}", *shares]
+
+
+def _table_lines(
+    report: Findings, headings: list[str], order: Any, row: Any, most: int, frame: str
+) -> list[str]:
+    if not len(order):
+        return []
+    rows = [[heading.lower() for heading in headings], *(row(report, i) for i in order[:most])]
+    lines = [f"{first:<25}" + "".join(f"{cell:>13}" for cell in cells) for first, *cells in rows]
+    n_more = len(order) - most
+    return lines + [f"And {n_more:,} more: see the page, or {frame}."] * (n_more > 0)
 
 
 def on_workers(report: Findings) -> list[str]:
@@ -138,16 +209,6 @@ def rule_row(report: Findings, i: int) -> list[str]:
     return [name(report.workers[i], 24), *(percent(share[i]) for share in shares)]
 
 
-def _rule_lines(report: Findings) -> list[str]:
-    if not len(order := rules_first(report)):
-        return []
-    rows = [[heading.lower() for heading in RULE_HEADINGS]]
-    rows += [rule_row(report, i) for i in order[:_MOST_RULES]]
-    lines = [f"{rule:<25}" + "".join(f"{cell:>12}" for cell in cells) for rule, *cells in rows]
-    n_more = len(order) - _MOST_RULES
-    return lines + [f"And {n_more:,} more: see the page, or rule_frame()."] * (n_more > 0)
-
-
 def on_tasks(report: Findings) -> list[str]:
     labelled = report.labels_per_task > 0
     counts = {
@@ -171,16 +232,29 @@ def _named_tasks(report: Findings) -> list[str]:
     return [f"Label these again first: {_some(report.tasks[first])}"] if len(first) else []
 
 
+def can_plan(report: Findings) -> bool:
+    return not math.isnan(report.error_floor)
+
+
 def on_planning(report: Findings) -> list[str]:
-    if not can_judge(report):
+    if not can_plan(report):
         return []
     targets = [t for t in _TARGETS if t < report.expected_error][:2] or _TARGETS[-2:]
     needs = [
-        f"{target * 100:g}% error would take about {counted(needed, 'label')} on every task."
-        if (needed := report.labels_needed(target))
-        else f"{target * 100:g}% error is out of this crowd's reach."
+        f"{target * 100:g}% error would take at least {counted(needed, 'label')} on every task."
         for target in targets
+        if (needed := report.labels_needed(target))
     ]
+    floor = f"about {percent(report.error_floor)} error however many labels are bought"
+    if report.error_floor < _TARGETS[-1]:
+        needs = needs or [f"{targets[0] * 100:g}% error is out of this crowd's reach."]
+    elif report.shared_errors_assumed and not report.audit:
+        needs.append(
+            "These labels cannot show whether workers err on the same tasks. If they do so as much "
+            f"as most crowds, expect {floor}."
+        )
+    else:
+        needs.append(f"Workers err on the same tasks, so expect {floor}.")
     counts = report.labels_per_task[report.labels_per_task > 0]
     now = counted(int(counts[0]), "label") + " each"
     if counts.min() < counts.max():
@@ -192,7 +266,7 @@ def figures(report: Findings) -> list[tuple[str, str, str]]:
     """The name, value and meaning of each figure that these labels have."""
     rows = [
         ("alpha", report.alpha, "agreement: 0 is chance, 1 is perfect"),
-        ("error_bound", report.error_bound, "the most error, if the model is exact"),
+        ("error_bound", report.error_bound, "a bound for independent workers only"),
         ("nu", report.nu, "about the share of experts"),
         ("mu", report.mu, "accuracy with adversaries inverted"),
         ("mu_lambda", report.mu_lambda, "the same, capped by the projection"),

@@ -47,8 +47,8 @@ class Auditor:
         """`totals` are over the tasks without gold, if the stored posteriors are not the last."""
         has_silent = self.model._silent is not None
         stored, gold = reduce(add, self._shards.each(_sum_part, self._blank, has_silent))
-        own = sum_answers(self._fitted, np.ones(len(self._fitted)), self._is_answered)
-        rest = Totals._make(map(np.subtract, totals or stored, own))
+        own = sum_answers(self._fitted, -np.ones(len(self._fitted)), self._is_answered)
+        rest = Totals(*add(tuple(totals or stored), tuple(own)))
         by_task = self.sample.truth, self._held_out, self._is_answered
         return Audit(self.model.classes, *by_task, rest, gold)
 
@@ -67,4 +67,6 @@ def _sum_part(part: Part, blank: Floats, has_silent: bool) -> tuple[tuple[Any, .
     labelled = sum_answers(part.proba[:-1], weights[:-1], np.ones(len(weights) - 1, bool))
     others = sum_answers(blank[None].copy(), weights[-1:], np.array([has_silent]))
     gold = np.zeros(0, int) if part.gold is None else part.gold[part.gold >= 0]
-    return add(tuple(labelled), tuple(others)), np.bincount(gold, minlength=len(blank)).astype(float)
+    return add(tuple(labelled), tuple(others)), np.bincount(gold, minlength=len(blank)).astype(
+        float
+    )
