@@ -113,3 +113,20 @@ def noted(result, words):
 
 def by_task(result, field="labels"):
     return dict(zip(result.tasks.tolist(), getattr(result, field).tolist(), strict=True))
+
+
+def lenient_judges(n_tasks=5000, n_judges=3):
+    """Each passes 90% of the good tasks and 30% of the bad, and 20% are good."""
+    confusion = [[[0.7, 0.3], [0.1, 0.9]]] * n_judges
+    return dsfast.simulate.confusion(n_tasks, n_judges, confusion, class_prior=[0.8, 0.2])
+
+
+def audit_of(votes, truth, size=100, seed=0):
+    return {task: truth[task] for task in dsfast.draw_audit(votes, size, seed=seed).tolist()}
+
+
+def classifier_of(truth, n_classes, strength=1.5, seed=0):
+    """Simulated probabilities, whose errors are independent of any worker's."""
+    noise = np.random.default_rng(seed).normal(size=(len(truth), n_classes))
+    scores = np.exp(strength * np.eye(n_classes)[truth] + noise)
+    return scores / scores.sum(axis=1, keepdims=True)

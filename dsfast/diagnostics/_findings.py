@@ -283,7 +283,7 @@ class Findings:
 
     @property
     def shared_errors_assumed(self) -> bool:
-        return bool(self._curve and self._curve.shared.is_assumed)
+        return bool(self._curve and self._curve.is_assumed)
 
     @cached_property
     def margin(self) -> Floats:

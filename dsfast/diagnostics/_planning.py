@@ -48,6 +48,7 @@ class ErrorCurve:
             now = self(sizes) @ counts / counts.sum()
             self._scale, self._unseen = min(measured / now, 1) if now else 1, max(measured - now, 0)
         self.floor = float(self(_MOST_NEEDED))
+        self.is_assumed = self.shared.is_assumed and bool(self._unseen < self.floor / 2)
 
     def __call__(self, n_labels: Any) -> Floats:
         by_vote = np.interp(-1 / np.maximum(n_labels, 1), -1 / SIZES, self._by_vote)

@@ -12,7 +12,7 @@ from scipy.special import gammaln, logsumexp
 from .._core.distinct import distinct_cells
 from .._utils.types import Floats
 
-TYPICAL, MOST = 0.4, 0.6
+ASSUMED, MOST = 0.4, 0.6
 """Of the agreement beyond chance, the share that comes from the task and not from its truth."""
 LEAST_LABELS = 4
 """With fewer on a task, a crowd that errs together gives the same votes as a better one."""
@@ -63,8 +63,8 @@ def find_shared_errors(tally: Floats) -> SharedErrors:
         ]
     )
     is_likely = fits > fits.max() - _PLAUSIBLE
-    at = int(np.where(is_likely, np.abs(_SHARES - TYPICAL), np.inf).argmin())
-    at = 0 if is_likely[0] and _SHARES[at] < TYPICAL else at
+    at = int(np.where(is_likely, np.abs(_SHARES - ASSUMED), np.inf).argmin())
+    at = 0 if is_likely[0] and _SHARES[at] < ASSUMED else at
     return SharedErrors(float(rho[at]), float(accuracy[at]), bool(is_likely[0] and rho[at] > 0))
 
 

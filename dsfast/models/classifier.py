@@ -17,7 +17,7 @@ FLOOR = 1e-3
 LOG_POWERS = np.linspace(-5, 2.5, 11)
 USELESS = 3.0
 """The nats by which the classifier must predict the votes better than their class shares do."""
-_REFINEMENTS = 16
+_REFINEMENTS = 8
 
 
 class ClassifierWeight(NamedTuple):
@@ -54,7 +54,7 @@ def weigh_classifier(proba: Floats, classifier: Floats) -> tuple[ClassifierWeigh
 
     # A grid, since there may be two peaks, and then halved steps around the best.
     gain, best = max((log_likelihood(x), x) for x in LOG_POWERS)
-    for step in (LOG_POWERS[1] - LOG_POWERS[0]) / 2 ** np.arange(1, 1 + _REFINEMENTS // 2):
+    for step in (LOG_POWERS[1] - LOG_POWERS[0]) / 2 ** np.arange(1, 1 + _REFINEMENTS):
         nearby = np.clip([best - step, best + step], *LOG_POWERS[[0, -1]])
         gain, best = max((gain, best), *((log_likelihood(x), x) for x in nearby))
     note = (

@@ -271,3 +271,28 @@ def test_redirection_cannot_spoil_the_input(tmp_path):
         )
     assert all(b"also an input" in child.communicate()[1] for child in children)
     assert path.read_text() == LABELS
+
+
+def test_an_audit_from_its_draw_to_the_report(run):
+    truth = dict(csv.reader(EXAMPLE.with_name("reviews_truth.csv").read_text().splitlines()))
+    run(f"draw-audit {EXAMPLE} --size 20 -o audit.csv")
+    tasks = column(Path("audit.csv").read_text(), "task")
+    assert "nothing in the column" in run(f"aggregate {EXAMPLE} --audit audit.csv", 2).err
+    rows = [f"{task},{truth[task]}" for task in tasks[1:]]
+    Path("audit.csv").write_text("\n".join(["task,label", f"{tasks[0]},", *rows]))
+    out, err = run(f"aggregate {EXAMPLE} --audit audit.csv")
+    assert "Audit of 19 tasks" in err and "no label for 1 task" in err
+    answers = dict(zip(column(out, "task"), column(out, "label"), strict=True))
+    assert all(answers[task] == truth[task] for task in tasks[1:])
+    assert "audit of 19" in run(f"report {EXAMPLE} --audit audit.csv").out.lower()
+
+
+def test_a_classifier_and_the_votes_columns(run):
+    Path("proba.csv").write_text("task,10,2,note\n3,0.1,0.9,\n2,0.8,0.2,\n1,0.3,0.7,\n")
+    for line in ("aggregate --save-model model", "predict model"):
+        out = run(f"{line} labels.csv --classifier proba.csv --votes").out
+        assert column(out, "label") == ["2", "10", "2"]
+        assert column(out, "n_labels") == ["3", "3", "0"]
+        assert [x[:4] for x in column(out, "agreement")] == ["0.66", "1.00", ""]
+    Path("proba.csv").write_text("task,10,2\n1,0.3,0.7\n2,high,0.2\n")
+    assert "line 3" in run("aggregate labels.csv --classifier proba.csv", 2).err

@@ -136,3 +136,16 @@ def test_a_worker_is_lost_during_a_fit(client, monkeypatch):
     assert lost[0] not in client.run(os.getpid).values()
     assert_same(spread, dsfast.aggregate(frame))
     assert np.isfinite(spread.accuracy).all()
+
+
+@pytest.mark.parametrize("method", ["auto", "majority", "rules"])
+def test_an_audit_matches_one_machine(method):
+    frame, truth = labels(), random_triples(5, 3, n_tasks=400, n_workers=25)[-1]
+    frame.loc[frame["task"] % 9 == 0, "label"] = None
+    checked = {task: f"c{truth[task]}" for task in dsfast.draw_audit(frame, 60).tolist()}
+    options = {"audit": checked, "gold": {3: f"c{truth[3]}", 9: f"c{truth[9]}"}}
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4), method, **options)
+    local = dsfast.aggregate(frame, method, **options)
+    assert_same(spread, local)
+    for name in ("shares", "shares_low", "shares_high", "accuracy", "accuracy_low"):
+        assert_allclose(getattr(spread.audit, name), getattr(local.audit, name), atol=1e-9)

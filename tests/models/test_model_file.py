@@ -53,6 +53,12 @@ def test_released_files_still_open(path):
     assert_allclose(model.update(batch).accuracy[:4], expected["accuracy"][:4], atol=0.03)
 
 
+def test_a_released_file_keeps_its_classifier():
+    expected = json.loads((RELEASED / "v2" / "expected.json").read_text())["audited"]
+    model = dsfast.load(RELEASED / "v2" / "audited.dsfast")
+    assert_allclose(model.predict_one([0], [1], [0.6, 0.1, 0.3]).proba, expected["joined"])
+
+
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("v1/auto*")), ids=lambda path: path.stem)
 def test_the_first_default_is_saved_again_as_it_is_until_an_update(path, tmp_path):
     model = dsfast.load(path)
@@ -164,7 +170,7 @@ def places(node):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(deadline=None, derandomize=True, max_examples=int(os.environ.get("DSFAST_EXAMPLES", 300)))
-@given(st.sampled_from([p for p in FILES if p.stem in METHODS]), st.data())
+@given(st.sampled_from([p for p in FILES if p.stem in (*METHODS, "audited")]), st.data())
 def test_damage_behind_a_valid_checksum_gives_a_model_or_an_error(tmp_path_factory, saved, data):
     prefix, header, arrays = read_parts(saved)
     if data.draw(st.booleans()):

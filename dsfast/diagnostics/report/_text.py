@@ -248,10 +248,10 @@ def on_planning(report: Findings) -> list[str]:
     floor = f"about {percent(report.error_floor)} error however many labels are bought"
     if report.error_floor < _TARGETS[-1]:
         needs = needs or [f"{targets[0] * 100:g}% error is out of this crowd's reach."]
-    elif report.shared_errors_assumed and not report.audit:
+    elif report.shared_errors_assumed:
         needs.append(
             "These labels cannot show whether workers err on the same tasks. If they do so as much "
-            f"as most crowds, expect {floor}."
+            f"as many crowds do, expect {floor}."
         )
     else:
         needs.append(f"Workers err on the same tasks, so expect {floor}.")

@@ -67,6 +67,5 @@ def _sum_part(part: Part, blank: Floats, has_silent: bool) -> tuple[tuple[Any, .
     labelled = sum_answers(part.proba[:-1], weights[:-1], np.ones(len(weights) - 1, bool))
     others = sum_answers(blank[None].copy(), weights[-1:], np.array([has_silent]))
     gold = np.zeros(0, int) if part.gold is None else part.gold[part.gold >= 0]
-    return add(tuple(labelled), tuple(others)), np.bincount(gold, minlength=len(blank)).astype(
-        float
-    )
+    by_class = np.bincount(gold, minlength=len(blank)).astype(float)
+    return add(tuple(labelled), tuple(others)), by_class
