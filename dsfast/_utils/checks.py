@@ -51,15 +51,18 @@ def probabilities(values: Any, name: str) -> Floats:
     return array.clip(max=1, out=array)
 
 
-def distributions(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
-    """A fresh array of this shape whose last axis sums to one."""
+def distributions(
+    values: Any, name: str, shape: tuple[int, ...], slack: float = 1e-3, advice: str = ""
+) -> Floats:
+    """A fresh array of this shape whose last axis sums to one. `slack` is room for rounding."""
     array = probabilities(values, name)
     if array.shape != shape:
         raise ValueError(f"{name} must have the shape {shape}, not {array.shape}")
     totals = array.sum(axis=-1, keepdims=True)
-    wrong = np.abs(totals - 1) > 1e-3  # room for rounded or single-precision input
+    wrong = np.abs(totals - 1) > slack
     if array.size and wrong.any():
-        raise ValueError(f"{name} must sum to 1 over the classes, not {totals[wrong][0]:g}")
+        found = f"{totals[wrong][0]:g}" + f" in row {wrong.argmax()}" * (array.ndim == 2)
+        raise ValueError(f"{name} must sum to 1 over the classes, not {found}{advice}")
     return array / totals
 
 

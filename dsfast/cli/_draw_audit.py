@@ -1,12 +1,13 @@
 """dsfast draw-audit"""
 
+import os
 from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
 from .._utils.checks import whole_number
 from ..models.audit.sample import draw_audit
-from ._inputs import declare_labels, read_labels
+from ._inputs import STANDARD, declare_labels, read_labels
 from ._outputs import check_files, declare_table, put_table
 
 SUMMARY = "draw a random sample of tasks, for a person to check"
@@ -27,6 +28,8 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_files(args, tables=("output",))
+    if args.output != STANDARD and os.path.isfile(args.output) and os.path.getsize(args.output):
+        raise ValueError(f"{args.output} exists, and may hold checked labels. Name a new file.")
     size, seed = whole_number(args.size, "--size", 1), whole_number(args.seed, "--seed", 0)
     tasks = draw_audit(read_labels(args), size, seed=seed)
     # Without the crowd's answers, which would sway the person who checks.

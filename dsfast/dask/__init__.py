@@ -75,7 +75,7 @@ def aggregate(
     require_room(chosen, encoded.pairs, encoded.most_tasks)
     shards = DaskShards(encoded, by_task)
     del encoded  # frees its partitions on the cluster
-    notes = notes_on_labels(shards.sizes, bool(checked)) + notes
+    notes = notes_on_labels(shards.sizes, shards.workers, bool(checked)) + notes
     notes += unmatched_gold_note(by_task, shards.n_gold_found)
     shards.is_final = not checked
     model, fit = fit_model(chosen, shards, shards.classes)

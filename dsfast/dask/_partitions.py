@@ -67,6 +67,11 @@ class EncodedPartitions:
         frame = frame.rename(
             columns=dict(zip(frame.columns, ("task", "worker", "label"), strict=True))
         )
+        frame = frame.reset_index(drop=True)  # its name could be taken for a column's
+        if frame["task"].dtype.name == "category":  # whose type Dask may not know yet
+            frame = frame.astype(
+                {"task": frame["task"].partitions[0].compute().dtype.categories.dtype}
+            )
         self.meta = frame._meta
         numbered = frame.map_partitions(_number_rows, meta=self.meta.assign(row=np.int64(0)))
         self.parts, summaries = _advance(numbered.shuffle("task").to_delayed(), _encode, duplicates)
@@ -122,10 +127,9 @@ class DaskShards(Shards):
 
     def task_frame(self, proba: bool, silent: Floats | None, audit: dict[Any, int]) -> Any:
         dask, pd = import_extra("dask", "dask"), import_extra("pandas", "dask")
-        # Categories may differ between partitions, so such a column gives its plain values.
         task, label = (self._meta[name].dtype for name in ("task", "label"))
         dtypes = {
-            "task": task.categories.dtype if task.name == "category" else task,
+            "task": task,
             "label": pd.CategoricalDtype(self.classes) if label.name == "category" else label,
         }
         nothing = LabelMatrix.from_triples([], [], [])

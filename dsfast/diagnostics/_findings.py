@@ -12,7 +12,8 @@ from .._utils.extras import import_extra
 from .._utils.intervals import critical_value, score_interval
 from .._utils.memory import require_memory
 from .._utils.types import Flags, Floats, Values
-from .._utils.values import index_of, preview, to_list
+from .._utils.values import index_of, preview, to_array, to_list
+from ..labels.frames import build_frame
 from ..labels.matrix import LabelMatrix
 from ..labels.pairs import declared_classes
 from ..methods.projected_em import ProjectedEM
@@ -225,13 +226,13 @@ class Findings:
         target = real_number(target_error, "target_error", 1e-12, 1)
         return self._curve.labels_needed(target) if self._curve else None
 
-    def worker_frame(self) -> Any:
-        """A pandas frame of worker, n_labels, accuracy, its interval, ability and flag.
+    def worker_frame(self, *, backend: str = "pandas") -> Any:
+        """A frame of worker, n_labels, accuracy, its interval, ability and flag.
 
         With gold or an audit it also has n_checked and checked_accuracy.
         """
         checked = {"n_checked": self.labels_checked, "checked_accuracy": self.checked_accuracy}
-        return _frame(
+        return build_frame(
             {
                 "worker": self.workers,
                 "n_labels": self._labels.per_worker,
@@ -241,17 +242,18 @@ class Findings:
                 "ability": self.ability,
                 "flag": self.flags,
                 **(checked if self.n_known else {}),
-            }
+            },
+            backend,
         )
 
-    def rule_frame(self) -> Any:
-        """A pandas frame of rule, coverage, overlap, conflict and precision, which is accuracy."""
+    def rule_frame(self, *, backend: str = "pandas") -> Any:
+        """A frame of rule, coverage, overlap, conflict and precision, which is accuracy."""
         shares = {"coverage": self.coverage, "overlap": self.overlap, "conflict": self.conflict}
-        return _frame({"rule": self.workers, **shares, "precision": self.accuracy})
+        return build_frame({"rule": self.workers, **shares, "precision": self.accuracy}, backend)
 
-    def task_frame(self) -> Any:
-        """A pandas frame of task, label, n_labels, the tasks' figures and relabel_rank, from 1."""
-        return _frame(
+    def task_frame(self, *, backend: str = "pandas") -> Any:
+        """A frame of task, label, n_labels, the tasks' figures and relabel_rank, from 1."""
+        return build_frame(
             {
                 "task": self.tasks,
                 "label": self.labels,
@@ -261,16 +263,20 @@ class Findings:
                 "misfit": self.misfit,
                 "overruled": self.overruled,
                 "relabel_rank": np.argsort(self.relabel_order) + 1,
-            }
+            },
+            backend,
         )
 
-    def pair_frame(self) -> Any:
-        """A pandas frame of `pairs`."""
-        return _frame(list(self.pairs), columns=WorkerPair._fields)
+    def pair_frame(self, *, backend: str = "pandas") -> Any:
+        """A frame of `pairs`."""
+        fields = WorkerPair._fields
+        columns = {name: to_array([getattr(x, name) for x in self.pairs]) for name in fields}
+        return build_frame(columns, backend)
 
     def confusion_frame(self, worker: Any = None) -> Any:
         """`confusion` as a pandas frame whose index is named true, and whose columns given."""
-        frame = _frame(self.confusion(worker), index=self.classes, columns=self.classes)
+        pandas = import_extra("pandas", "pandas")
+        frame = pandas.DataFrame(self.confusion(worker), index=self.classes, columns=self.classes)
         return frame.rename_axis(index="true", columns="given")
 
     @property
@@ -314,7 +320,3 @@ class Findings:
         measured = 1 - self.audit.accuracy if self.audit else None
         crowd = self._labels, self._accuracies.steadied, self.class_shares
         return ErrorCurve(*crowd, expected, measured)
-
-
-def _frame(data: Any, **axes: Any) -> Any:
-    return import_extra("pandas", "pandas").DataFrame(data, **axes)

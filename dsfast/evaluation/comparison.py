@@ -11,9 +11,9 @@ import numpy as np
 
 from .._core.score import decide
 from .._utils.checks import aligned, distributions, one_of
-from .._utils.extras import import_extra
 from .._utils.types import Floats
 from .._utils.values import index_of, preview, to_list
+from ..labels.frames import build_frame
 from ..labels.gold import gold_mapping, match_gold
 from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..methods import METHODS
@@ -35,10 +35,12 @@ class Comparison:
     def __init__(self, rows: dict[str, dict[str, Any]]) -> None:
         self.rows = rows
 
-    def to_frame(self) -> Any:
-        """The table as a pandas frame, indexed by method."""
-        frame = import_extra("pandas", "pandas").DataFrame.from_dict(self.rows, orient="index")
-        return frame.rename_axis("method")
+    def to_frame(self, *, backend: str = "pandas") -> Any:
+        """The table as a frame. `method` is its index in pandas, and else its first column."""
+        rows = list(self.rows.values())
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        frame = build_frame({"method": list(self.rows), **columns}, backend)
+        return frame.set_index("method") if backend == "pandas" else frame
 
     def __repr__(self) -> str:
         columns = list(next(iter(self.rows.values())))

@@ -8,9 +8,10 @@ import numpy as np
 
 from .._utils.types import Floats, Offsets, Values
 from .._utils.values import index_of, lookalike, preview
+from ..labels.frames import open_frame
 from ..labels.gold import gold_mapping, match_gold, unmatched_gold_note
 from ..labels.matrix import LabelMatrix, as_label_matrix
-from ..labels.probabilities import as_table, column_names
+from ..labels.probabilities import as_table
 from ..models.prediction import Prediction, plain_prediction
 
 _FLOOR = 1e-6
@@ -53,7 +54,7 @@ def evaluate(result: Any, truth: Any, *, votes: Any = None) -> Scores:
 
 def _by_position(table: Any) -> LabelMatrix:
     """Votes with the tasks and classes of these probabilities, and a label on each task."""
-    if column_names(table) is not None:
+    if open_frame(table)[1] is not None:
         raise TypeError("to score a frame of probabilities, give the votes too, as votes")
     shape = np.shape(as_table(table))
     if len(shape) != 2 or not all(shape):

@@ -143,20 +143,24 @@ def _from_pandas(series: Any, name: str) -> Column:
     return _with_objects(codes.astype(np.int32), list(distinct), name)
 
 
-def _from_polars(series: Any, name: str) -> Column:
-    import polars as pl
+def _from_series(series: Any, name: str) -> Column:
+    import narwhals.stable.v2 as nw
 
-    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = series.cast(pl.String)
-        distinct = text.drop_nulls().unique()
-        positions = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
-        return _from_categories(positions.to_numpy(), distinct.to_list(), name)
-    is_small = series.dtype in (pl.Int8, pl.Int16, pl.UInt8, pl.UInt16, pl.UInt32)
-    if is_small or series.dtype.is_float() or series.dtype in (pl.Boolean, pl.Int32, pl.Int64):
-        blank = series.is_null().to_numpy() if series.has_nulls() else None
-        column = _with_blanks(series.drop_nulls().to_numpy(), blank, name)
-        return column._replace(values=column.values.astype(np.int64)) if is_small else column
-    return _from_objects(series.to_list(), name)
+    series = nw.from_native(series, series_only=True)
+    dtype = series.dtype
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        text = series.cast(nw.String)
+        distinct = text.drop_nulls().unique().to_list()
+        positions = text.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
+        return _from_categories(positions.cast(nw.Int32).fill_null(-1).to_numpy(), distinct, name)
+    is_small = dtype in (nw.Int8, nw.Int16, nw.UInt8, nw.UInt16, nw.UInt32)
+    if not (is_small or dtype.is_float() or dtype in (nw.Boolean, nw.Int32, nw.Int64)):
+        column = _from_objects(series.to_list(), name)
+        if not dtype.is_temporal() or len(column.values) == series.drop_nulls().n_unique():
+            return column  # or else Python's times have lost the nanoseconds
+    blank = series.is_null().to_numpy() if series.null_count() else None
+    column = _with_blanks(series.drop_nulls().to_numpy(), blank, name)
+    return column._replace(values=column.values.astype(np.int64)) if is_small else column
 
 
 def _from_arrow(array: Any, name: str) -> Column:
@@ -165,6 +169,8 @@ def _from_arrow(array: Any, name: str) -> Column:
     if isinstance(array, pa.ChunkedArray):
         if pa.types.is_string(array.type):
             array = array.cast(pa.large_string())  # the whole may pass 32-bit offsets
+        if pa.types.is_dictionary(array.type):  # and its values the range of narrow indices
+            array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if pa.types.is_dictionary(kind):
@@ -187,4 +193,9 @@ def _from_arrow(array: Any, name: str) -> Column:
     return Column(codes, array.take(first_rows).to_numpy(zero_copy_only=False))
 
 
-_LIBRARIES = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+_LIBRARIES = {
+    "pandas": _from_pandas,
+    "pyarrow": _from_arrow,
+    "polars": _from_series,
+    "narwhals": _from_series,
+}

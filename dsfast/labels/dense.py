@@ -1,7 +1,8 @@
 """Reading a tasks x workers array or frame, as one byte for each cell where that is enough."""
 
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, expanded, to_list
 from .columns import Column, encode_column
+from .frames import open_frame
 from .layouts import SCORES, identifiers, look_like_scores
 from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
 
 _PIECE = 2**16
+_TASK_NAME = re.compile(r"task|item|index|(.*[\W_])?id", re.IGNORECASE)
 _MOST_LABELS = 1e15  # up to here, doubles count exactly
 
 
@@ -30,18 +33,29 @@ class Dense(NamedTuple):
     """Without the caller's counts."""
 
 
-def read_dense(array: Any, missing: Any, classes: Any, counts: Any) -> Dense:
+def read_dense(array: Any, missing: Any, classes: Any, counts: Any, task: Any) -> Dense:
     """Without `classes`, it warns where the cells seem to mean something else."""
     if offers(array, "tocoo"):
         raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
     if np.ndim(missing):
         raise TypeError(f"missing must be one value, not {missing!r}")
+    array, names = (array, None) if isinstance(array, Mapping) else open_frame(array)
     index = getattr(array, "index", None)
-    names = array.column_names if offers(array, "column_names") else getattr(array, "columns", None)
+    given = array.columns if offers(array, "reindex") and names is not None else names
+    workers = as_array(_axis(given, len(names or ()), "worker"))
+    if task is not None:
+        if names is None or task not in names:
+            raise ValueError(
+                f"task must name a column of a frame, and there is none named {task!r}"
+            )
+        index, workers = array[task], np.delete(workers, names.index(task))
+        names.remove(task)
+    elif names and classes is None:
+        _refuse_task_column(array, names)
     source = _array_or_columns(array, names)
     shape = (len(array), len(source)) if isinstance(source, list) else source.shape
     tasks = _axis(None if callable(index) else index, shape[0], "task")
-    workers = as_array(_axis(names, shape[1], "worker"))
+    workers = np.arange(len(_axis(None, shape[1], "worker"))) if names is None else workers
     require_memory(2 * shape[0] * shape[1], f"a dense matrix of {shape[0] * shape[1]:,} cells")
     cells, values = _coded(source, shape)
     if counts is not None:
@@ -72,16 +86,30 @@ def read_dense(array: Any, missing: Any, classes: Any, counts: Any) -> Dense:
     )
 
 
-def _array_or_columns(array: Any, names: Any) -> Values | list[Any]:
-    if offers(array, "column_names"):  # Arrow
-        return list(array.columns)
-    if offers(array, "get_columns"):  # polars
-        return list(array.get_columns())
-    if hasattr(array, "dtypes") and names is not None:  # pandas
-        dtypes = set(array.dtypes)
+def _refuse_task_column(frame: Any, names: list[Any]) -> None:
+    """A pivot's first column names its tasks. Unlike a worker, it never gives a value twice."""
+    if len(names) < 2 or (n_rows := min(len(frame), 1000)) < 2:
+        return
+    first, second = (encode_column(_head(frame[x], n_rows), "label").values for x in names[:2])
+    is_named = isinstance(names[0], str) and _TASK_NAME.fullmatch(names[0])
+    if len(first) == n_rows and (is_named or (n_rows > 20 and len(second) < n_rows / 4)):
+        raise ValueError(
+            f"the column {names[0]!r} looks like the tasks' names, not a worker's labels. Pass "
+            f"task={names[0]!r}, or if it is a worker, declare the classes."
+        )
+
+
+def _head(column: Any, size: int) -> Any:
+    return getattr(column, "iloc", column)[:size]
+
+
+def _array_or_columns(array: Any, names: list[Any] | None) -> Values | list[Any]:
+    if names is not None:
+        is_whole = offers(array, "reindex") and len(names) == len(array.columns)
+        dtypes = set(array.dtypes) if is_whole else set()
         if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
             return np.asarray(array)
-        return [column for _, column in array.items()]
+        return [array[name] for name in names]
     # As objects, a list's 1 and "1" stay apart.
     cells = np.asanyarray(array, dtype=None if hasattr(array, "dtype") else object)
     cells = cells.reshape(0, 0) if cells.shape == (0,) else cells

@@ -9,6 +9,8 @@ from .._utils.checks import is_missing, items
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, counted, index_of, lookalike, preview, to_array, to_list
 
+DECLARE = "declare it in classes= of LabelMatrix.from_frame or dsfast.read, or with --classes."
+
 
 def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
     """A dict from task to label, without missing labels."""
@@ -28,7 +30,7 @@ def gold_classes(gold: dict[Any, Any], classes: Values, name: str = "gold") -> d
         if label not in index:
             raise ValueError(
                 f"the {name} label {label!r} of task {task!r} is not among the classes "
-                f"{preview(classes, 20)}. If no worker gave it, declare it in classes."
+                f"{preview(classes, 20)}. If no worker gave it, {DECLARE}"
             )
     return {task: index[label] for task, label in gold.items()}
 

@@ -1,6 +1,5 @@
 """Turning triples, frames and sparse matrices into three coded columns."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
 from .._utils.values import preview
 from .columns import Column, encode_column
+from .frames import open_frame
 
 Triples = tuple[Column, Column, Column]
 
@@ -31,15 +31,8 @@ def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
 
 
 def from_frame(frame: Any, names: tuple[Any, Any, Any]) -> Triples:
-    if isinstance(frame, Mapping):
-        found = list(frame)
-    elif offers(frame, "compute") or offers(frame, "collect"):
-        raise TypeError("this frame is lazy: collect it first, or use dsfast.dask.aggregate")
-    elif offers(frame, "column_names"):
-        found = list(frame.column_names)
-    elif hasattr(frame, "columns"):
-        found = list(frame.columns)
-    else:
+    frame, found = open_frame(frame)
+    if found is None:
         raise TypeError(
             f"expected a LabelMatrix, a pandas, polars or Arrow frame or a dict of columns, not "
             f"a {type(frame).__name__}. Files go through dsfast.read, and arrays through "

@@ -17,6 +17,8 @@ from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
 
 DUPLICATES = ("keep", "first", "last", "error")
+UNKNOWN_WORKER = "(unknown)"
+"""It gives all the votes of a file that name no worker."""
 
 
 class LabelMatrix:
@@ -65,14 +67,21 @@ class LabelMatrix:
 
     @classmethod
     def from_dense(
-        cls, array: Any, missing: Any = -1, classes: Any = None, *, counts: Any = None
+        cls,
+        array: Any,
+        missing: Any = -1,
+        classes: Any = None,
+        *,
+        counts: Any = None,
+        task: Any = None,
     ) -> "LabelMatrix":
         """From a tasks x workers array. `missing`, NaN, None and masked cells are blank.
 
         A frame's index and columns name the tasks and workers; otherwise their positions do.
+        `task` is a frame's column that names the tasks instead.
         With `counts`, row t stands for counts[t] equal tasks in a fit, and still gets one answer.
         """
-        dense = read_dense(array, missing, classes, counts)
+        dense = read_dense(array, missing, classes, counts, task)
         fields = {f"_{name}": value for name, value in dense._asdict().items()}
         return LabelMatrix._from_fields(**fields, _n_missing=0, _n_repeats=0, _repeats_kept=True)
 

@@ -1,6 +1,5 @@
 """Matching a caller's table of probabilities to the tasks and the classes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,8 @@ import numpy as np
 from .._utils.checks import distributions, offers
 from .._utils.types import Floats, Values
 from .._utils.values import counted, index_of, lookalike, preview, to_array, to_list
+from .frames import open_frame
+from .gold import DECLARE
 from .layouts import identifiers
 
 
@@ -20,16 +21,23 @@ def task_probabilities(
     "task" or by its index.
     """
     nobody, shape = tasks[:0], (len(tasks), len(classes))
-    if (columns := column_names(table)) is None:
-        return distributions(as_table(table), name, shape), nobody
-    by_class = [np.asarray(table[_column_of(value, columns, name)]) for value in to_list(classes)]
+    table, columns = open_frame(table)
+    if columns is None:
+        return rounded_distributions(as_table(table), name, shape), nobody
+    used = [_column_of(value, columns, name) for value in to_list(classes)]
+    by_class = [np.asarray(table[column]) for column in used]
+    unused = [column for column in columns if column not in {"task", *used}]
+    advice = f". Its column {preview(unused)} is no class. If it should be, {DECLARE}" * bool(
+        unused
+    )
     if "task" not in columns and not offers(table, "reindex"):
-        return distributions(_side_by_side(by_class, name), name, shape), nobody
+        return rounded_distributions(_side_by_side(by_class, name), name, shape, advice), nobody
     own = identifiers(table["task"] if "task" in columns else table.index, f"task of {name}")
     if len(own.values) < len(own.codes):
         again = own.values[np.bincount(own.codes) > 1]
         raise ValueError(f"{name} has several rows for the task {preview(again)}")
-    proba = distributions(_side_by_side(by_class, name), name, (len(own.values), len(classes)))
+    shape = len(own.values), len(classes)
+    proba = rounded_distributions(_side_by_side(by_class, name), name, shape, advice)
     index = index_of(own.values)
     if lacking := [task for task in to_list(tasks) if task not in index]:
         twin = lookalike(lacking[0], index)
@@ -39,6 +47,13 @@ def task_probabilities(
             + (advice if twin is None else f"It has {twin!r}: give both the same type.")
         )
     at = [index.pop(task) for task in to_list(tasks)]
+    is_bare = "task" not in columns and type(table.index).__name__ == "RangeIndex"
+    if is_bare and table.index.name is None and not index and at != sorted(at):
+        raise ValueError(
+            f"the index of {name} may name its tasks or only number its rows, and the votes have "
+            "those tasks in another order. Give frame.rename_axis('task') if it names them, or "
+            "frame.to_numpy() if the rows are in the order of votes.tasks."
+        )
     return proba[at + list(index.values())], to_array(list(index)) if index else nobody
 
 
@@ -47,13 +62,11 @@ def as_table(given: Any) -> Any:
     return getattr(given, "proba", given) if isinstance(given, tuple) else given
 
 
-def column_names(table: Any) -> list[Any] | None:
-    """None for anything but a frame."""
-    if isinstance(table, Mapping):
-        return list(table)
-    if offers(table, "column_names"):
-        return list(table.column_names)
-    return list(table.columns) if offers(table, "columns") else None
+def rounded_distributions(
+    values: Any, name: str, shape: tuple[int, ...], advice: str = ""
+) -> Floats:
+    """With room for what saving them to two decimals would do."""
+    return distributions(values, name, shape, min(0.0051 * shape[-1], 0.05), advice)
 
 
 def _column_of(value: Any, columns: list[Any], name: str) -> Any:

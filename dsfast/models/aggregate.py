@@ -62,7 +62,6 @@ def aggregate(
         from .revision import Revision  # which most fits need not import
 
         revision = Revision(votes, audit, classifier)
-        votes = revision.votes
     gold, gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
     given_start = start = None
     if init is not None and not isinstance(init, str):
@@ -83,7 +82,7 @@ def aggregate(
     if start is not None:
         _write_start(start, votes, shards, proba)
         impose_gold(proba, None if gold_codes is None else rows.by_row(gold_codes))
-    notes = notes_on_labels(sizes_of(votes), audit is not None) + gold_notes
+    notes = notes_on_labels(sizes_of(votes), votes._workers, audit is not None) + gold_notes
     shards.is_final = revision is None
     with shards.threads(n_threads):
         model, fit = fit_model(chosen, shards, votes.classes)

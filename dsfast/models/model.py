@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.score import Advisor, Scorer, VotePredictor, decide
 from .._core.shard import Pairs
-from .._utils.checks import aligned, distributions, is_missing, offers, real_number
+from .._utils.checks import aligned, is_missing, offers, real_number
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from .._utils.values import counted, expanded, index_of, lookalike, preview, read_only, to_list
@@ -19,7 +19,7 @@ from ..em.method import Method, run_method
 from ..em.stats import Stats, worker_accuracy
 from ..labels.gold import encode_gold
 from ..labels.matrix import LabelMatrix, as_label_matrix
-from ..labels.probabilities import task_probabilities
+from ..labels.probabilities import rounded_distributions, task_probabilities
 from ..labels.rows import Rows
 from . import file
 from .advice import Advice, build_advisor
@@ -113,7 +113,7 @@ class Model:
     def predict_one(self, workers: Any, labels: Any, classifier: Any = None) -> Answer:
         """Score one task, given its workers and their labels. This is the fastest way.
 
-        `classifier` is float[class], for a model that was fitted with one.
+        `classifier` is float[class] or a mapping from class, for a model that was fitted with one.
         """
         if type(workers) is not list or type(labels) is not list:
             workers, labels = _in_order(workers, "workers"), _in_order(labels, "labels")
@@ -209,7 +209,12 @@ class Model:
 
     def _with_classifier(self, answer: Any, classifier: Any) -> Answer:
         name, weight = "the classifier", self._classifier_weight()
-        own = distributions(aligned(classifier, name, self.classes), name, self.classes.shape)[None]
+        if isinstance(classifier, Mapping):
+            by_class = {value: [share] for value, share in classifier.items()}
+            own = task_probabilities(by_class, name, np.arange(1), self.classes)[0]
+        else:
+            given = aligned(classifier, name, self.classes)
+            own = rounded_distributions(given, name, self.classes.shape)[None]
         proba = own if answer is None else np.array([answer[-1]])
         return self._answer(weight.join(proba, own, np.array([answer is not None]))[0])
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._core.score import decide
 from .._utils.checks import offers
-from .._utils.extras import import_extra
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats, Values
 from .._utils.values import as_array, counted, expanded, index_of, read_only, to_list
+from ..labels.frames import build_frame
 from ..labels.matrix import LabelMatrix
 from ..labels.probabilities import task_probabilities
 from ..labels.rows import Rows
@@ -101,9 +101,12 @@ class Prediction:
         require_memory(8 * len(self._row) * len(self.classes), "the probabilities")
         return expanded(self._proba, self._row)
 
-    def task_frame(self, *, proba: bool = False) -> Any:
-        """A pandas frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
-        return import_extra("pandas", "pandas").DataFrame(self._task_columns(proba))
+    def task_frame(self, *, proba: bool = False, backend: str = "pandas") -> Any:
+        """A frame of task, label, confidence and tied; with `proba`, also proba_<class>.
+
+        `backend` is "pandas", "polars" or "pyarrow".
+        """
+        return build_frame(self._task_columns(proba), backend)
 
     def _task_columns(self, proba: bool) -> dict[str, Values]:
         columns = {

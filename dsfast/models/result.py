@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._utils.extras import import_extra
 from .._utils.types import Codes, Floats, Values
-from .._utils.values import counted
+from .._utils.values import counted, to_list
 from ..em.method import Fit
 from ..em.stats import share_correct
-from ..labels.matrix import Sizes
+from ..labels.frames import build_frame
+from ..labels.matrix import UNKNOWN_WORKER, Sizes
 from ..labels.rows import Rows
 from .model import Model
 from .prediction import Prediction
@@ -52,9 +52,9 @@ class FitSummary:
     def classes(self) -> Values:
         return self.model.classes
 
-    def worker_frame(self) -> Any:
-        """A pandas frame of worker, n_labels and accuracy."""
-        return import_extra("pandas", "pandas").DataFrame(self._worker_columns())
+    def worker_frame(self, *, backend: str = "pandas") -> Any:
+        """A frame of worker, n_labels and accuracy. `backend` may be "polars" or "pyarrow"."""
+        return build_frame(self._worker_columns(), backend)
 
     def _worker_columns(self) -> dict[str, Values]:
         counts = self.model._pairs.worker_count.astype(np.int64)
@@ -108,13 +108,15 @@ class Result(Prediction, FitSummary):
         return self._describe(counted(len(self._tasks), "task") + f" ({ties:,} tied)" * bool(ties))
 
 
-def notes_on_labels(sizes: Sizes, is_audited: bool) -> list[str]:
+def notes_on_labels(sizes: Sizes, workers: Values, is_audited: bool) -> list[str]:
     n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
     notes = []
     if n_missing:
         notes.append(f"No vote from {counted(n_missing, 'row')} with a missing label.")
     if n_blank:
         notes.append(f"No labels on {counted(n_blank, 'task')}.")
+    if len(workers) == 1 and to_list(workers) == [UNKNOWN_WORKER]:
+        return [*notes, "The votes name no workers, so all are taken as equally reliable."]
     if n_repeats:
         fate = "each counts as a vote (see duplicates)" if n_kept else "left out"
         notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")

@@ -280,6 +280,7 @@ def test_an_audit_from_its_draw_to_the_report(run):
     assert "nothing in the column" in run(f"aggregate {EXAMPLE} --audit audit.csv", 2).err
     rows = [f"{task},{truth[task]}" for task in tasks[1:]]
     Path("audit.csv").write_text("\n".join(["task,label", f"{tasks[0]},", *rows]))
+    assert "checked labels" in run(f"draw-audit {EXAMPLE} --size 30 -o audit.csv", 2).err
     out, err = run(f"aggregate {EXAMPLE} --audit audit.csv")
     assert "Audit of 19 tasks" in err and "no label for 1 task" in err
     answers = dict(zip(column(out, "task"), column(out, "label"), strict=True))

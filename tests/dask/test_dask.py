@@ -149,3 +149,10 @@ def test_an_audit_matches_one_machine(method):
     assert_same(spread, local)
     for name in ("shares", "shares_low", "shares_high", "accuracy", "accuracy_low"):
         assert_allclose(getattr(spread.audit, name), getattr(local.audit, name), atol=1e-9)
+
+
+@pytest.mark.parametrize("index", ["row", "task"])
+def test_integer_categories_and_a_named_index(index):
+    frame = labels().rename_axis(index)
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=3).astype("category"))
+    assert_same(spread, dsfast.aggregate(frame))

@@ -125,7 +125,10 @@ def test_the_report_has_each_rule():
     assert frame["coverage"].tolist() == [0.4, 0.4, 0.4]
     assert frame["overlap"].tolist() == [0.4, 0.2, 0.2]
     assert frame["conflict"].tolist() == [0.2, 0, 0.2]
-    assert frame["precision"].tolist() == pytest.approx(result.accuracy, abs=0.05)
+    checked = result.proba[[0, 1], [1, 0]]  # the last two rules fire there, and once alone
+    alone = (checked + 5 * result.accuracy[1:]) / 6
+    expected = [result.accuracy[0], *(checked + alone) / 2]
+    assert frame["precision"].tolist() == pytest.approx(expected)
     for shown in (str(report), report.to_html().lower()):
         assert all(word in shown for word in frame.columns[1:]) and "40.0%" in shown
     crowd = simulate.rules(2000, 8)

@@ -67,8 +67,8 @@ def test_a_useless_one_costs_nothing_and_is_noted(crowd, proba, kind):
 
 @pytest.mark.parametrize("form", ["index", "column", "dict", "polars", "arrow", "by position"])
 def test_frames_are_matched_by_name(crowd, proba, form):
-    frame = pd.DataFrame(proba).iloc[::-1, ::-1]
-    named = frame.add_prefix("proba_").reset_index(names="task")
+    frame = pd.DataFrame(proba).rename_axis("task").iloc[::-1, ::-1]
+    named = frame.add_prefix("proba_").reset_index()
     given = {
         "index": lambda: frame,
         "column": lambda: named,
@@ -89,6 +89,24 @@ def test_tasks_that_only_the_classifier_has_get_its_answer(crowd, proba):
     assert len(dsfast.diagnose(crowd.votes, result).tasks) == 1501
 
 
+def test_an_audit_does_not_speak_for_tasks_that_it_could_not_draw(crowd, proba):
+    checked, frame = audit_of(crowd.votes, crowd.truth), pd.DataFrame([*proba, *[[0, 0, 1]] * 500])
+    more, own = (dsfast.aggregate(crowd.votes, classifier=x, audit=checked) for x in (frame, proba))
+    assert repr(more.audit) == repr(own.audit) and noted(more, "leave those out")
+    assert len(dsfast.diagnose(crowd.votes, more).tasks) == 2000
+
+
+def test_an_index_that_may_only_number_the_rows():
+    votes = {"task": [1, 0], "worker": [0, 0], "label": [0, 1]}
+    with pytest.raises(ValueError, match="rename_axis"):
+        dsfast.aggregate(votes, classifier=pd.DataFrame(np.eye(2)))
+    dsfast.aggregate(votes, classifier=pd.DataFrame(np.eye(2)).rename_axis("task"))
+
+
+def test_rounded_probabilities(crowd, proba):
+    assert right(crowd, classifier=proba.round(2)) > right(crowd, classifier=proba) - 0.01
+
+
 def test_the_model_keeps_the_weight(crowd, proba, tmp_path):
     result = dsfast.aggregate(crowd.votes, "dawid_skene", classifier=proba)
     result.model.save(tmp_path / "model")
@@ -96,7 +114,7 @@ def test_the_model_keeps_the_weight(crowd, proba, tmp_path):
     assert_allclose(model.predict(crowd.votes, classifier=proba).proba, result.proba, atol=2e-3)
     first = crowd.votes.workers[workers[:2]], labels[:2]
     assert_allclose(model.predict_one(*first, proba[0]).proba, result.proba[0], atol=2e-3)
-    assert model.update(crowd.votes).predict_one([], [], [0.2, 0.7, 0.1]).label == 1
+    assert model.update(crowd.votes).predict_one([], [], {1: 0.7, 0: 0.2, 2: 0.1}).label == 1
     alone = dsfast.aggregate(crowd.votes, "dawid_skene").model
     assert model.predict_one(*first) == alone.predict_one(*first)
     with pytest.raises(ValueError, match="Fit it with classifier"):
@@ -119,6 +137,7 @@ def test_an_audit_describes_the_joined_answers(crowd, proba):
         ([[0.5, 0.5], [0.9, 0.9]], "sum to 1"),
         ([[0.5, 0.5], [2, -1]], "classifier"),
         ([[0.5, 0.5], [np.nan, 1]], "classifier"),
+        ({"x": [1, 0], "y": [0, 0.5], "z": [0, 0.5]}, "in row 1. Its column 'z' is no class"),
         ({"x": [1, 0]}, "no column for the class 'y'"),
         ({"task": [0], "x": [1], "y": [0]}, "lacks 1 task"),
         ({"task": ["0", "1"], "x": [1, 0], "y": [0, 1]}, "same type"),

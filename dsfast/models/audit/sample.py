@@ -34,7 +34,7 @@ def draw_audit(votes: Any, size: int, *, seed: int = 0) -> Values:
     """A random sample of the tasks, for a person to check and `aggregate` to take as `audit`.
 
     The tasks come in the order drawn, so the first few are a random sample too, and a larger
-    sample with the same seed begins with this one.
+    sample of the same tasks with the same seed begins with this one.
     """
     votes = as_label_matrix(votes)
     refuse_counts(votes)
