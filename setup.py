@@ -18,6 +18,7 @@ MODULES = [
     "cpu",
     "shard",
     "encode",
+    "records",
     "distinct",
     "csr",
     "links",

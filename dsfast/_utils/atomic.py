@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or untouched."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -10,13 +11,17 @@ from typing import BinaryIO
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` once the block has ended without error."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as stream:  # a device or a pipe, which must not be replaced
-            yield stream
-        return
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".dsfast-{os.urandom(8).hex()}.tmp")
     try:
+        descriptor = _inherited(path)
+        if descriptor is not None or (os.path.exists(path) and not os.path.isfile(path)):
+            # A device, a pipe or a shell's redirection, none of which may be replaced.
+            with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
+                yield stream
+            return
+        if os.path.exists(target) and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         with open(draft, "xb") as file:
             with suppress(FileNotFoundError):
                 os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
@@ -27,6 +32,18 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except BaseException as error:
         with suppress(OSError):
             os.unlink(draft)
-        if isinstance(error, OSError) and error.filename == draft:
+        if isinstance(error, OSError) and error.errno and error.filename in (draft, None):
             error.filename = os.fspath(path)
         raise
+
+
+def _inherited(path: str | os.PathLike[str]) -> int | None:
+    """The open descriptor that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    folder, name = os.path.split(path)
+    if name.isdecimal() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+        return int(name)
+    for descriptor in (1, 2) if os.path.islink(path) else ():
+        with suppress(OSError):
+            if os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return descriptor
+    return None

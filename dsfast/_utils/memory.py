@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 _NOT_WORTH_ASKING = 2**27
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS, _GROUPS = "/proc/self/cgroup", "/sys/fs/cgroup"
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -26,7 +26,14 @@ def _limit() -> int:
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     if address_space != resource.RLIM_INFINITY:
         limits.append(address_space)
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError), open(path) as file:
-            limits.append(int(file.read()))
+    groups = {"/"}  # a container sees its own group as the root
+    with suppress(OSError), open(_OWN_GROUPS) as file:
+        for _, controllers, group in (line.rstrip().split(":", 2) for line in file):
+            while group not in groups and (not controllers or "memory" in controllers):
+                groups.add(group)
+                group = os.path.dirname(group)  # a limit holds for all the groups below it
+    for group in groups:
+        for path in (f"{group}/memory.max", f"/memory{group}/memory.limit_in_bytes"):
+            with suppress(OSError, ValueError), open(_GROUPS + path) as file:
+                limits.append(int(file.read()))
     return min(limits)

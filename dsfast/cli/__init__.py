@@ -3,13 +3,15 @@
 import argparse
 import os
 import re
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from .. import __version__, get_instruction_set
 from . import _aggregate, _compare, _draw_audit, _predict, _report, _simulate
+from ._once import StoreOnce
 from ._terminal import tell
 
 __all__ = ["main"]
@@ -28,7 +30,7 @@ _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141  # the last two as a shell 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or the process's own. Returns its exit status."""
     try:
-        with warnings.catch_warnings(action="default", category=UserWarning):
+        with warnings.catch_warnings(action="default", category=UserWarning), _tidy_signals():
             warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
             args = _parser().parse_args(_with_negatives(sys.argv[1:] if argv is None else argv))
             _COMMANDS[args.command].run(args)
@@ -45,6 +47,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         _settle_output()
     return _BAD_INPUT
+
+
+@contextmanager
+def _tidy_signals() -> Iterator[None]:
+    """Let a request to stop unwind the stack, so that no half-written file stays."""
+    before = {}
+    with suppress(ValueError):  # only the main thread may
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                before[number] = signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -71,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
             allow_abbrev=False,  # so that a new option never breaks a script
             prog=f"dsfast {name}",
         )
+        command.register("action", None, StoreOnce)
         module.declare(command)
     return parser
 

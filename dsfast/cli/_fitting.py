@@ -1,7 +1,7 @@
 """The options that choose a method, and the fit that they ask for."""
 
 import warnings
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 from .._utils.values import to_list
@@ -19,6 +19,7 @@ from ._inputs import (
     task_labels,
     worker_weights,
 )
+from ._once import SwitchOnce
 from ._terminal import fit_progress, tell
 
 
@@ -41,7 +42,7 @@ _KINDS: dict[type, tuple[dict[str, Any], str]] = {
     int: ({"type": int, "metavar": "N"}, ""),
     float: ({"type": float, "metavar": "X"}, ""),
     str: ({"metavar": "NAME"}, ""),
-    bool: ({"action": BooleanOptionalAction}, ""),
+    bool: ({"action": SwitchOnce}, ""),
     tuple: ({"type": _shares, "metavar": "SHARES"}, ", as 0.8,0.2 or no=0.8,yes=0.2"),
     dict: ({"metavar": "FILE"}, ", in a table with the columns worker and weight"),
 }

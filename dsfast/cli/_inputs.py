@@ -1,6 +1,5 @@
 """The options that say how to read labels, and the files that go with them."""
 
-import csv
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -9,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from .._utils.values import to_list
-from ..io import LabelFile, read
+from ..io import LabelFile, _names, read
 from ..io._companions import read_mapping, read_probabilities
 from ..io._formats import FORMAT_NAMES, LONG
 from ..io._names import field_of
@@ -28,11 +27,17 @@ _READ_OPTIONS = (
 
 
 def comma_list(text: str) -> list[str]:
-    """The values in one line of CSV, so that a value with a comma can be quoted."""
     try:
-        return [value.strip() for value in next(csv.reader([text], skipinitialspace=True))]
-    except csv.Error:
-        raise ArgumentTypeError("give the values on one line, with commas between") from None
+        return _names.comma_list(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _condition(text: str) -> tuple[str, list[str]]:
+    column, sign, values = text.partition("=")
+    if not sign:
+        raise ArgumentTypeError("give a column and its values, as in status=submitted,approved")
+    return column, comma_list(values)
 
 
 def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None:
@@ -44,10 +49,18 @@ def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None
     add = parser.add_argument_group("reading the labels (recognised by default)").add_argument
     several: dict[str, Any] = {"type": comma_list, "action": "extend", "metavar": "A,B,..."}
     add("--format", choices=FORMAT_NAMES, metavar="NAME", help=", ".join(FORMAT_NAMES))
-    for role in ("task", "worker", "label"):
-        add(f"--{role}", metavar="COLUMN", help=f"the column of the {role}s")
+    add("--task", metavar="COLUMN", help="the column of the tasks, or several: a,b")
+    add("--worker", metavar="COLUMN", help="the column of the workers")
+    add("--label", metavar="COLUMN", help="the column of the labels, or one for each class: a,b")
     add("--raters", **several, help="the raters' columns in a wide sheet; 'rater*' names several")
     add("--gold-column", metavar="COLUMN", help="the column of known labels")
+    add(
+        "--where",
+        type=_condition,
+        action="append",
+        metavar="COLUMN=A,B",
+        help="read only such rows",
+    )
     add("--missing", **several, help="labels that mean no answer, such as NA")
     if with_classes:
         add("--classes", **several, help="the classes, in order; any other label is an error")
@@ -57,6 +70,7 @@ def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None
         help="for a worker who labels a task again (default: last for a platform, else keep)",
     )
     add("--header", **several, help="the names of the columns, for a file that has none")
+    add("--no-header", action="store_true", help="the file has none: number the columns from 1")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, or the word tab")
     add("--encoding", metavar="NAME", help="such as shift_jis or cp1250")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
@@ -68,6 +82,11 @@ def _delimiter(text: str) -> str:
 
 def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
     options = {name: getattr(args, name, None) for name in _READ_OPTIONS} | overrides
+    if args.no_header and args.header:
+        raise ValueError("give only one of --header and --no-header")
+    if len(where := dict(args.where or ())) < len(args.where or ()):
+        raise ValueError("--where names a column twice. List its values, as in status=a,b.")
+    options |= {"where": where} | ({"header": False} if args.no_header else {})
     with ExitStack() as stack:
         file, size = _source(args.labels), None
         if isinstance(file, str):

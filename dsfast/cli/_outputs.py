@@ -1,6 +1,7 @@
 """Where results go, and making sure that they never go over the input."""
 
 import gzip
+import io
 import os
 import stat
 import sys
@@ -109,8 +110,12 @@ def _opened(path: str) -> Iterator[Any]:
     if path == STANDARD:
         if sys.stdout is None:
             raise ValueError("standard output is closed")
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        try:
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            error.filename = "standard output"
+            raise
         return
     with atomic_write(path) as file:
         if path.lower().endswith(".gz"):
@@ -122,7 +127,10 @@ def _opened(path: str) -> Iterator[Any]:
 
 def put_table(args: Namespace, path: str, columns: Columns) -> None:
     with _opened(path) as file:
-        n_changed = write_table(file, columns, _format(args, path), exact=args.exact)
+        shown = io.BytesIO() if file.isatty() else None
+        n_changed = write_table(shown or file, columns, _format(args, path), exact=args.exact)
+        if shown:
+            file.write(printable(shown.getvalue().decode(errors="replace")).encode())
     if n_changed:
         tell(
             f"Put ' before {counted(n_changed, 'cell')} that a spreadsheet would run as a formula. "

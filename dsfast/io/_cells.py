@@ -9,6 +9,8 @@ import numpy as np
 
 from .._core import encode
 from .._utils.types import Codes, Flags, Values
+from .._utils.values import expanded
+from ..labels.columns import encode_column
 
 _BLANKS = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
@@ -19,12 +21,10 @@ class Cells(NamedTuple):
     codes: Codes
     texts: list[str]
 
-    def take(self, rows: Values) -> "Cells":
+    def take(self, rows: Any) -> "Cells":
         """These rows, given by position or by flag, with only the texts that they use."""
-        if rows.dtype == bool and rows.all():
-            return self
         old = self.codes[rows]
-        codes, first_rows = encode.encode_integers(old)
+        codes, first_rows = encode.encode_integers(np.ascontiguousarray(old))
         return Cells(codes, [self.texts[code] for code in old[first_rows].tolist()])
 
     def renamed(self, texts: list[str]) -> "Cells":
@@ -32,46 +32,58 @@ class Cells(NamedTuple):
         if texts == self.texts:
             return self
         merged, distinct = encode.encode_objects(texts)
-        return Cells(merged[self.codes], distinct)
+        return Cells(expanded(merged, self.codes), distinct)
+
+    def trimmed(self) -> "Cells":
+        if list(map(str.strip, self.texts)) == self.texts and "".join(self.texts).isascii():
+            return self  # which is far quicker to see
+        return self.renamed(list(map(trimmed, self.texts)))
 
     def where(self, test: Callable[[str], object]) -> Flags:
-        return np.fromiter(map(test, self.texts), bool, len(self.texts))[self.codes]
+        flags = np.fromiter(map(test, self.texts), bool, len(self.texts))
+        return expanded(flags, self.codes) if flags.any() else np.zeros(len(self.codes), bool)
 
     def equal(self, text: str) -> Flags:
-        return self.codes == (self.texts.index(text) if text in self.texts else -1)
+        if text not in self.texts:
+            return np.zeros(len(self.codes), bool)
+        return self.codes == self.texts.index(text)
 
     def at(self, row: Any) -> str:
         return self.texts[self.codes[row]]
 
 
-class Coder:
-    """Builds Cells from one chunk after another, in time and memory linear in the rows."""
+def coded(texts: list[str]) -> Cells:
+    return Cells(*encode.encode_objects(texts))
 
-    def __init__(self) -> None:
-        self._texts: list[str] = []  # distinct up to `_n_merged`, then each chunk's own
-        self._n_merged = 0
-        self._merged: list[Codes] = []
-        self._recent: list[Codes] = []
 
-    def add(self, cells: list[str]) -> None:
-        codes, distinct = encode.encode_objects(cells)
-        codes += len(self._texts)
-        self._recent.append(codes)
-        self._texts += distinct
-        if len(self._texts) > 2 * self._n_merged + 2**18:
-            self._merge()
+def from_arrow(column: Any) -> Cells:
+    if column.type.num_fields:  # lists and structs
+        return coded(list(map(as_text, column.to_pylist())))
+    codes, values, present = encode_column(column, "task")
+    if present is None and column.type in ("string", "large_string"):
+        return Cells(codes, values.tolist())
+    texts = np.full(len(values) if present is None else len(present), "", object)
+    texts[... if present is None else present] = list(map(as_text, values.tolist()))
+    return Cells(codes, []).renamed(texts.tolist())
 
-    def _merge(self) -> None:
-        merged, self._texts = encode.encode_objects(self._texts)
-        self._merged.append(merged[joined(self._recent)])
-        self._n_merged, self._recent = len(self._texts), []
 
-    def finish(self) -> Cells:
-        """The cells, without the spaces around them."""
-        self._merge()
-        cells = Cells(joined(self._merged), self._texts)
-        self._merged = []
-        return cells.renamed([text.strip(_BLANKS) for text in cells.texts])
+def end_to_end(parts: list[Cells]) -> Cells:
+    merged, texts = encode.encode_objects([text for part in parts for text in part.texts])
+    starts = np.cumsum([0] + [len(part.texts) for part in parts])
+    return Cells(joined(merged[x:][p.codes] for x, p in zip(starts, parts, strict=False)), texts)
+
+
+def together(columns: list[Cells]) -> tuple[Codes, list[list[str]]]:
+    """A code for each row of several columns, and the cells of each code."""
+    codes = np.zeros(len(columns[0].codes), np.int32)
+    for cells in columns:
+        codes, first_rows = pairs(codes, cells.codes)
+    return codes, [[cells.at(row) for cells in columns] for row in first_rows.tolist()]
+
+
+def pairs(one: Values, other: Values) -> tuple[Codes, Codes]:
+    """A code for each pair of codes, and where each pair first appears."""
+    return encode.encode_integers(one.astype(np.int64) << 32 | other)
 
 
 def joined(parts: Iterable[Any]) -> Values:
@@ -84,8 +96,8 @@ def trimmed(text: str) -> str:
 
 def as_text(value: Any) -> str:
     """A typed value from JSON, Parquet, a workbook or a caller, as a CSV file would hold it."""
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str):  # JSON can spell half a character, which no output could hold
+        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
     if value is None or value != value:
         return ""
     if isinstance(value, bool):
@@ -93,7 +105,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, float):
         return str(value).removesuffix(".0")
     if isinstance(value, list | dict):
-        return json.dumps(value, default=str, ensure_ascii=False)
+        return as_text(json.dumps(value, default=str, ensure_ascii=False))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, datetime.datetime):

@@ -14,11 +14,14 @@ from ..labels.matrix import LabelMatrix
 from ..labels.pairs import declared_classes
 from ._cells import Cells
 from ._errors import FileError, option
-from ._spelling import class_order, label_key, matcher, whole
+from ._spelling import NUMBER, class_order, label_key, matcher, whole
 
 _MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "-", ".", "?", "-1"}
 _TOTALS = {"total", "totals", "grand total", "sum", "count", "average", "mean"}
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+\d\d$", re.MULTILINE)
+_LIST, _DECIMAL = re.compile(r"\d+(,\d+)+"), re.compile(r"\d+,(00?|50?|25|75)")
+_GARBLED = re.compile("[ÂÃ][\xa0-\xbf]|â€|ðŸ")
+"""UTF-8 that was read as Windows-1252."""
 _IF_MISSING = f"If it means no answer, name it with {option('missing')}."
 
 
@@ -47,11 +50,14 @@ def into_classes(
 
 
 def _commonest_spellings(cells: Cells, doubts: list[str]) -> list[str]:
-    keys = [label_key(text) for text in cells.texts]
+    # Beside 0,1 or 1,2,3, the label 1,0 is a list too, and not the number 1.
+    has_lists = any(_LIST.fullmatch(x) and not _DECIMAL.fullmatch(x) for x in cells.texts)
+    keys = [x if has_lists and _LIST.fullmatch(x) else label_key(x) for x in cells.texts]
     spellings: dict[str, dict[str, int]] = {}
     for key, text, count in zip(keys, cells.texts, np.bincount(cells.codes).tolist(), strict=True):
         counts = spellings.setdefault(key, {})
-        counts[whole(text)] = counts.get(whole(text), 0) + count
+        spelling = text if key == text else whole(text)
+        counts[spelling] = counts.get(spelling, 0) + count
     # A tie goes to the last in sorted order, which is the one in lower case.
     chosen = {key: max(zip(s.values(), s, strict=True))[1] for key, s in spellings.items()}
     if merged := [key for key in spellings if len(spellings[key]) > 1]:
@@ -77,13 +83,24 @@ def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) 
         share = f"{len(given):,} in {votes.n_labels:,}"
         yield f"nearly every label is its own class ({share}), {advice}"
     marks = [text for text in classes if text.lower() in _MISSING_MARKS]
-    if marks and is_wide and not knows_missing:
-        yield f"{preview(marks)} was read as a class. {_IF_MISSING}"
+    are_numbers = [bool(NUMBER.fullmatch(text)) for text in classes if text not in marks]
+    if not is_wide:  # where NA may well be an answer, unless the others are numbers
+        among_numbers = are_numbers and all(are_numbers)
+        marks = [x for x in marks if x == "#N/A" or (among_numbers and not NUMBER.fullmatch(x))]
+    if marks and not knows_missing:
+        remedy = option("missing", *marks)
+        yield f"{preview(marks)} was read as a class. If it means no answer, set {remedy}."
+    if len(given) == 1 and votes.n_labels >= 50:
+        yield f"every label is {given[0]!r}, {advice}"
     if alike := _alike(classes, lambda text: text.rstrip(".,;") or text):
         yield f"{preview(alike)} differ only in punctuation, but are separate classes."
     if alike := _alike(to_list(votes.workers), str.casefold):
         yield f"{preview(alike)} differ only in case, but are separate workers."
-    identifiers = "\n".join([*to_list(votes.tasks), *to_list(votes.workers)])
+    identifiers = "\n".join(to_list(votes.tasks) + to_list(votes.workers))
+    if not (names := "\n".join([identifiers, *classes])).isascii() and (
+        odd := _GARBLED.search(names)
+    ):
+        yield f"{odd[0]!r} looks garbled, so the file may mix encodings. Save it as UTF-8."
     if "E+" in identifiers and (rounded := _ROUNDED.search(identifiers)):
         yield f"a spreadsheet may have rounded the identifier {rounded[0]!r}, and merged others."
     if votes.n_tasks and votes.tasks[-1].lower().rstrip(":") in _TOTALS:

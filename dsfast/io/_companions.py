@@ -10,7 +10,7 @@ from .._utils.values import to_list
 from ._cells import Cells
 from ._errors import FileError
 from ._names import Names, header_score
-from ._open import open_table
+from ._source import open_table
 from ._spelling import NUMBER
 
 
@@ -34,7 +34,7 @@ def read_mapping(
         if any(len(each) != 1 for each in found):
             wanted = " and one named ".join(repr(each[0].split()[0]) for each in (keys, values))
             raise FileError(f"it needs one column named {wanted}. {names}")
-        lines, columns = table.load(found)
+        columns, lines = table.load([at for [at] in found]), table.lines
         mapping: dict[Any, Any] = {}
         blanks: dict[Any, Any] = {}
         cells = ([each.texts[code] for code in each.codes.tolist()] for each in columns)
@@ -75,7 +75,8 @@ def read_probabilities(
         for value, columns in found.items():
             if len(columns) != 1:
                 raise FileError(f"it needs one column named for the class {value!r}. {names}")
-        lines, (tasks, *by_class) = table.load([task, *found.values()])
+        tasks, *by_class = table.load([at for [at] in (task, *found.values())])
+        lines = table.lines
         if "" in tasks.texts:
             line = lines[tasks.codes == tasks.texts.index("")][0]
             raise FileError(f"the cell of {names.show(task)} is blank", int(line))

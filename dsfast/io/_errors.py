@@ -1,8 +1,11 @@
 """Messages that say where in a file the trouble is, and what settles it."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from .._utils.values import preview
 
 
 class FileError(ValueError):
@@ -14,12 +17,12 @@ class FileError(ValueError):
 
 
 @contextmanager
-def naming(name: str, unit: str = "line") -> Iterator[None]:
+def naming(name: str, unit: str = "line", remark: str = "") -> Iterator[None]:
     try:
         yield
     except FileError as error:
         place = name if error.line is None else f"{name}, {unit} {error.line}"
-        raise ValueError(f"{place}: {error}") from None
+        raise ValueError(f"{place}: {error}{remark}") from None
 
 
 @contextmanager
@@ -33,6 +36,19 @@ def parsing(kind: str) -> Iterator[None]:
         raise FileError(f"it cannot be read as {kind} ({str(error)[:200]!r})") from None
 
 
-def option(name: str) -> str:
-    """An option of `read`, as the command and Python spell it."""
-    return f"--{name.replace('_', '-')} (in Python, {name}=)"
+def ambiguous(role: str, columns: list[str], advice: str = "") -> FileError:
+    flags = " or ".join(f"--{role} {shlex.quote(name[:200])}" for name in columns[:4])
+    return FileError(
+        f"the {role} could be in any of the columns {preview(columns, 30)}. Choose one, as with "
+        f"{flags} (in Python, {role}=).{advice}"
+    )
+
+
+def option(name: str, *values: str) -> str:
+    """An option of `read`, as the command and Python spell it, with its values if they are few."""
+    flag = f"--{name.replace('_', '-')}"
+    listed = ",".join(f'"{x}"' if "," in x and len(values) > 1 else x for x in values)
+    if not values or len(listed) > 500:
+        return f"{flag} (in Python, {name}=)"
+    argument = values[0] if len(values) == 1 else list(values)
+    return f"{flag} {shlex.quote(listed)} (in Python, {name}={argument!r})"

@@ -1,106 +1,80 @@
-"""JSON Lines, and JSON that is a list of records."""
+"""JSON and JSON Lines."""
 
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from .._utils.memory import require_memory
-from ._cells import Coder, joined
+from . import _limits
+from ._cells import Cells, as_text, coded, end_to_end, joined
 from ._errors import FileError
-from ._formats import flatten
-from ._table import Chunk, Groups, Table, limit_columns, limit_rows
+from ._nested import flatten
+from ._table import Block, Parsed, Table
 
-MAX_RECORD = 2**26
-"""The most characters in one record."""
-
+JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|\]\s*$)')
 # Numbers stay as they are written, so that 1.10 and a 30-digit identifier survive.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
-_START = re.compile(r'\s*(\[\s*)?(\{\s*["}]|\]\s*$)')
-_CHUNK = 2**12
-
-
-def is_json(text: str) -> bool:
-    return _START.match(text) is not None
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_NEXT = re.compile(r"[^\s,\ufeff]")
 
 
 class Records(Table):
     """The names are not known until the last record, so every field is kept, as a code."""
 
-    def __init__(self, pieces: Iterator[str]) -> None:
-        rows = _rows(pieces)
-        keys, values, lines, sizes, n_fields = Coder(), Coder(), [], [], 0
-        while chunk := list(islice(rows, _CHUNK)):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        rows, keys, values, lines, sizes = self._rows(text), [], [], [], []
+        while chunk := list(islice(rows, 2**12)):
             lines.append([line for line, _ in chunk])
             sizes.append([len(row) for _, row in chunk])
-            keys.add([key for _, row in chunk for key in row])
-            values.add([value for _, row in chunk for value in row.values()])
-            n_fields += sum(sizes[-1])
-            require_memory(40 * n_fields, f"reading {n_fields:,} fields")
-        self._lines = joined(lines)
-        self._rows = np.repeat(np.arange(len(self._lines)), joined(sizes))
-        self._keys, self.names = keys.finish()
-        self._values, texts = values.finish()
-        self._texts = np.array([*map(_without_surrogates, texts), ""], object)
-        limit_columns(len(self.names))
+            keys.append(coded([key for _, row in chunk for key in row]))
+            values.append(coded([as_text(value) for _, row in chunk for value in row.values()]))
+        self.lines, self._values = joined(lines), end_to_end(values)
+        self._row = np.repeat(np.arange(len(self.lines)), joined(sizes))
+        self._key, self.names = end_to_end(keys).trimmed()
+        _limits.at_most(_limits.MAX_COLUMNS, len(self.names), "columns")
 
-    def chunks(self, groups: Groups, keep_blank: bool) -> Iterator[Chunk]:
-        limit_rows(len(self._lines), groups)
-        columns = []
-        for group in groups:
-            slot_of = np.full(len(self.names), -1)
-            slot_of[list(group)] = range(len(group))
-            slots = slot_of[self._keys]
-            wanted = slots >= 0
-            codes = np.full((len(self._lines), len(group)), -1, np.int32)
-            codes[self._rows[wanted], slots[wanted]] = self._values[wanted]
-            columns.append(self._texts[codes.ravel()].tolist())
-        yield self._lines, columns
-
-
-def _without_surrogates(text: str) -> str:
-    """JSON can spell half a character, which no output could hold."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
-
-
-def _rows(pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row with its line, whether lines, commas or brackets divide the records."""
-    text, at, counted_to, line, depth, wanted = "", 0, 0, 1, 0, 0
-    for piece in chain(pieces, [None]):
-        text += piece or ""
-        if piece is not None and len(text) < wanted:
-            continue
-        while True:
-            gap = _BETWEEN.match(text, at)[0]  # type: ignore[index]
-            if gap != "\n":
-                depth += gap.count("[") - gap.count("]")
-            at += len(gap)
-            line += text.count("\n", counted_to, at)
-            counted_to = at
-            if at == len(text):
-                break
-            if text[at] != "{":
-                raise FileError("a JSON record must be an object, in braces", line)
+    def _rows(self, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each row with its line, or in a list with the number of its record."""
+        n_commas = text.count(",") if text.lstrip()[0] == "[" else 0  # a list is parsed whole
+        require_memory(4 * len(text) + 200 * n_commas, "parsing the JSON")
+        end, counted_to, line, n_records = 0, 0, 1, 0
+        while found := _NEXT.search(text, end):
+            line, counted_to = line + text.count("\n", counted_to, found.start()), found.start()
             try:
-                record, at = _DECODER.raw_decode(text, at)
-                rows = flatten(record, line)
+                value, end = DECODER.raw_decode(text, counted_to)
             except RecursionError:
                 raise FileError("the JSON is nested too deeply", line) from None
             except json.JSONDecodeError as error:
-                # A piece may end within a record, so a fault near its end may be none.
-                may_go_on = error.msg.startswith("Unterminated") or error.pos > len(text) - 16
-                if piece is None or not may_go_on:
-                    line += text.count("\n", at, min(error.pos, len(text.rstrip())))
-                    raise FileError(f"the JSON is not valid: {error.msg}", line) from None
-                if len(text) - at > MAX_RECORD:
-                    message = f"the record passes the limit of {MAX_RECORD:,} characters"
-                    raise FileError(message, line) from None
-                break
-            yield from ((line, row) for row in rows)
-        text, at, counted_to = text[at:], 0, 0
-        wanted = min(2 * len(text), MAX_RECORD + 1)  # a long record is tried only a few times
-    if depth:
-        raise FileError("the JSON list is not closed, so the file may be cut short", line)
+                cause = "is not valid" if error.pos < len(text.rstrip()) else "is cut short"
+                raise FileError(f"the JSON {cause}: {error.msg}", error.lineno) from None
+            if isinstance(value, dict) and {*map(type, value.values())} == {dict}:
+                value = [{"id": key} | record for key, record in value.items()]  # keyed by task
+            records = value if isinstance(value, list) else [value]
+            self.unit = "record" if records is value else self.unit
+            _limits.line((end - counted_to) // max(len(records), 1), line)
+            for record in records:
+                n_records += 1
+                if not isinstance(record, dict):
+                    raise FileError("a JSON record must be an object, in braces", line)
+                yield from (
+                    (line if self.unit == "line" else n_records, x) for x in flatten(record)
+                )
+
+    def _parse(self, columns: list[int], group: list[int]) -> Parsed:
+        _limits.cells(len(self.lines), len(columns))
+        texts, found = [*self._values.texts, ""], []
+        for at in columns:
+            codes, fields = np.full(len(self.lines), -1, np.int32), self._key == at
+            codes[self._row[fields]] = self._values.codes[fields]
+            cells = Cells(codes, texts).take(slice(None))
+            found.append(Cells(cells.codes, []).renamed(cells.texts))
+        slot_of = np.full(len(self.names), -1)
+        slot_of[group] = range(len(group))
+        slots = slot_of[self._key]
+        fields = np.flatnonzero(slots >= 0)
+        fields = fields[np.lexsort([slots[fields], self._row[fields]])]
+        return found, Block(self._row[fields], slots[fields], self._values.take(fields))

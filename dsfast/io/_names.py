@@ -1,16 +1,26 @@
 """Finding columns by name."""
 
+import csv
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 
 from .._utils.values import preview
-from ._errors import FileError, option
+from ._errors import FileError, ambiguous, option
 from ._formats import FORMATS, Format
 from ._table import Score
 
 ROLES = ("task", "worker", "label")
 _NOISE = re.compile(r"[\W_]+")
+
+
+def comma_list(text: str) -> list[str]:
+    """The values in one line of CSV, so that a value with a comma can be quoted."""
+    try:
+        return [value.strip() for value in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error:
+        raise ValueError("give the values on one line, with commas between") from None
 
 
 def squashed(name: str) -> str:
@@ -24,10 +34,11 @@ def field_of(name: str) -> str:
 
 
 @lru_cache
-def _parsed(choice: str) -> tuple[frozenset[str], tuple[str, ...]]:
+def _parsed(choice: str) -> tuple[frozenset[str], list[list[str]]]:
+    """The whole names, and what stands before and after the star in the others."""
     names = choice.casefold().split()
-    whole = frozenset(squashed(name) for name in names if not name.endswith("*"))
-    return whole, tuple(name[:-1] for name in names if name.endswith("*"))
+    whole = frozenset(squashed(name) for name in names if "*" not in name)
+    return whole, [name.split("*", 1) for name in names if "*" in name]
 
 
 class Names:
@@ -35,21 +46,28 @@ class Names:
 
     def __init__(self, names: list[str]) -> None:
         self.names = names
-        self._keys = [squashed(name) for name in names]
+        self._keys, self._folded = list(map(squashed, names)), list(map(str.casefold, names))
+
+    def without(self, groups: dict[str, list[int]]) -> "Names":
+        gone = set(chain(*groups.values()))
+        return Names(["" if at in gone else name for at, name in enumerate(self.names)])
+
+    def of(self, positions: Iterable[int]) -> list[str]:
+        return [self.names[at] for at in positions]
 
     def __str__(self) -> str:
         return f"The columns are {preview(self.names, 50)}."
 
     def show(self, positions: Iterable[int], limit: int = 12) -> str:
-        return preview([self.names[at] for at in positions], limit)
+        return preview(self.of(positions), limit)
 
     def matching(self, *choices: str) -> list[int]:
         """The columns of the first of a format's choices that has any."""
-        for whole, prefixes in map(_parsed, choices):
+        for whole, starred in map(_parsed, choices):
             if found := [
                 at
-                for at, (name, key) in enumerate(zip(self.names, self._keys, strict=True))
-                if key in whole or (prefixes and name.casefold().startswith(prefixes))
+                for at, (name, key) in enumerate(zip(self._folded, self._keys, strict=True))
+                if key in whole or any(name.startswith(a) and name.endswith(z) for a, z in starred)
             ]:
                 return found
         return []
@@ -59,10 +77,12 @@ class Names:
         if name in self.names:
             return [at for at, each in enumerate(self.names) if each == name]
         key = squashed(name) or None
+        fields = (
+            x.removesuffix(".responses") if x.endswith(".responses") else field_of(x)
+            for x in self.names
+        )
         return [at for at, each in enumerate(self._keys) if each == key] or [
-            at
-            for at, each in enumerate(self.names)
-            if squashed(field_of(each).removesuffix(".label")) == key
+            at for at, each in enumerate(fields) if squashed(each.removesuffix(".label")) == key
         ]
 
     def named(self, name: str, role: str, *usual: str) -> int:
@@ -70,6 +90,13 @@ class Names:
         if found := self.like(name):
             return self.only(sorted(set(found).intersection(self.matching(*usual))) or found, role)
         raise FileError(f"there is no column {name!r}, which was given as {role}. {self}")
+
+    def several(self, given: str | list[str], role: str, *usual: str) -> list[int]:
+        """From a list of names, or one text with commas, in which a name may have a star."""
+        if isinstance(given, str):
+            given = [given] if self.like(given) or self.starred(given) else comma_list(given)
+        found = (self.starred(x).values() or [self.named(x, role, *usual)] for x in given)
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
     def starred(self, pattern: str) -> dict[str, int]:
         """The columns that fit a name with a star in it, by what the star stands for."""
@@ -88,20 +115,21 @@ class Names:
         if len(found) == 1:
             return found[0]
         if not found:
-            raise FileError(f"found no {role} column. {self} Name it with {option(role)}.")
-        if len({self.names[at] for at in found}) == 1:
+            form = f" If a row is one worker, set {option('format', 'form')}." * (role != "worker")
+            raise FileError(f"found no {role} column. {self} Name it with {option(role)}.{form}")
+        if len(set(self.of(found))) == 1:
             raise FileError(f"{len(found)} columns are named {self.show(found[:1])}. Rename one.")
-        raise FileError(
-            f"the {role} could be in any of the columns {self.show(found, 30)}. "
-            f"Choose one with {option(role)}."
-        )
+        raise ambiguous(role, self.of(found))
 
-    def format(self) -> Format:
-        """The first format whose marks are all here."""
-        return next(f for f in FORMATS.values() if all(map(self.matching, f.marks.split())))
+    def format(self, name: str | None) -> Format:
+        """The first format whose marks are all here. Of those with this name, the nearest."""
+        kinds = [kind for key, kind in FORMATS.items() if name in (None, key.partition(":")[0])]
+        found = [[bool(self.matching(mark)) for mark in kind.marks] for kind in kinds]
+        shares = [sum(each) / len(each) if each else 1 for each in found]
+        return kinds[shares.index(max(shares))]
 
 
-def header_score(choices: Iterable[tuple[str, ...]], given: Iterable[str | None] = ()) -> Score:
+def header_score(choices: Iterable[Iterable[str]], given: Iterable[str | None] = ()) -> Score:
     """Counts the roles that a row has a name for, and twice the names that the caller gave."""
     roles = [" ".join(each) for each in choices]
     wanted = {squashed(name) for name in given if name}

@@ -1,67 +1,129 @@
 """What the layouts share: the caller's choices going in, and one answer a row coming out."""
 
 import re
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._utils.types import Values
-from ._cells import Cells
+import numpy as np
+
+from .._utils.types import Flags, Values
+from . import _limits
+from ._cells import Cells, as_text, coded, end_to_end, together
+from ._errors import FileError, option
 from ._formats import Format
-from ._names import Names, field_of
+from ._names import Names, field_of, squashed
+from ._spelling import NUMBER, label_key
+from ._table import Block, Table
+
+Groups = dict[str, list[int]]
+"""The columns of each role, and of each name that the format or `where` has."""
 
 
 class Choices(NamedTuple):
     """The options of `read` that say where things are."""
 
     format: str | None
-    task: str | None
+    task: str | list[str] | None
     worker: str | None
-    label: str | None
+    label: str | list[str] | None
     raters: list[str] | None
     gold_column: str | None
+    where: dict[str, list[str]]
 
 
-@dataclass
 class Responses:
-    """One answer a row, whether or not it will vote."""
+    """One answer a row, whether or not it will vote. It starts as the table's own rows."""
 
-    format: Format
-    lines: Values
-    columns: dict[str, Cells]
-    """Those of task, worker, label and gold, and those that the format names."""
-    remark: str
-    """Where the roles were found, for the summary."""
-    sources: dict[str, str] = field(default_factory=dict)
-    """The name of the column that each role came from, where it is one column."""
     question: str | None = None
     """The part of a JSON answer that is the label."""
-    n_headers: int = 0
-    """How many repeats of the header were dropped."""
 
-    def keep(self, rows: Values) -> None:
-        if rows.dtype != bool or not rows.all():
-            self.lines = self.lines[rows]
+    def __init__(
+        self, table: Table, names: Names, kind: Format, choices: Choices, groups: Groups
+    ) -> None:
+        self.table, self.names, self.format, self.groups = table, names, kind, groups
+        self._where = {names.named(x, "where"): values for x, values in choices.where.items()}
+        label, free = (
+            re.sub(r"[\s*]", "", "".join(names.of(groups.get("label", [])[:1]))),
+            names.without(groups),
+        )
+        gold = free.matching(*(x.format(y) for x in kind.gold for y in (field_of(label), label)))
+        if choices.gold_column:
+            gold = [names.named(choices.gold_column, "gold_column")]
+        groups |= {"gold": gold} if len(gold) == 1 else {}
+        marked = [*kind.times.split(), *(column for column, _, _ in kind.not_votes)]
+        groups |= {x: found[:1] for x in marked if (found := names.matching(x.format(label)))}
+        free = free.without({"where": list(self._where)})
+        groups |= {x: found[:1] for x in kind.steady.split() if (found := free.matching(x))}
+        groups |= {f"where {at}": [at] for at in self._where}
+        self.columns: dict[str, Cells] = {}
+        self.remarks: list[str] = []
+
+    def load(self, group: list[int], joins_tasks: bool = True) -> Block:
+        """Read the columns, and the group. Several that name a row together become a JSON list."""
+        block = self.table.load_block([at for each in self.groups.values() for at in each], group)
+        self.lines, self.rows = self.table.lines, np.arange(len(self.table.lines), dtype=np.int32)
+        for role, each in self.groups.items():
+            self.columns[role], *others = found = self.table.load(each)
+            if others and role != "label" and joins_tasks:
+                codes, rows = together(found)
+                self.columns[role] = Cells(codes, [as_text(x) if any(x) else "" for x in rows])
+        return block
+
+    def each(self, role: str) -> list[Cells]:
+        return [cells.take(self.rows) for cells in self.table.load(self.groups[role])]
+
+    def select(self, is_header: Flags) -> None:
+        """Drop the table's rows that repeat its header, and those that `where` rules out."""
+        self.table.left_out["row", "repeating the header"] = int(np.count_nonzero(is_header))
+        self.keep(~is_header)
+        kept = np.ones(len(self.lines), bool)
+        for at, values in self._where.items():
+            cells = self.columns[f"where {at}"]
+            cells = cells.renamed(list(map(label_key, cells.texts)))
+            if absent := [value for value in values if label_key(value) not in cells.texts]:
+                raise FileError(
+                    f"no row has {absent[0]!r} in {self.names.show([at])}. Check {option('where')}."
+                )
+            kept &= cells.where(set(map(label_key, values)).__contains__)
+        self.table.left_out["row", "ruled out by --where"] = len(kept) - int(np.count_nonzero(kept))
+        self.keep(kept)
+
+    def keep(self, rows: Flags) -> None:
+        if not rows.all():
+            self.lines, self.rows = self.lines[rows], self.rows[rows]
             self.columns = {role: cells.take(rows) for role, cells in self.columns.items()}
 
-    def drop_headers(self, is_header: Values, width: int) -> None:
-        """Drop the rows that repeat the header, each of which has `width` answers."""
-        self.n_headers += int(is_header.sum())
-        self.keep(~is_header.repeat(width))
+    def spread(self, sizes: Values, **columns: Cells) -> None:
+        """Give each of a row's answers a row, with these columns. A row without any stays blank."""
+        _limits.cells(len(sizes), len(self.columns), int(sizes.sum()))
+        rows = np.arange(len(sizes)).repeat(np.maximum(sizes, 1))
+        self.lines, self.rows = self.lines[rows], self.rows[rows]
+        self.columns = {x: c._replace(codes=c.codes[rows]) for x, c in self.columns.items()}
+        source = np.where(sizes[rows] > 0, np.cumsum(sizes[rows] > 0) - 1, -1)
+        for role, cells in columns.items():
+            self.columns[role] = end_to_end([cells, coded([""])]).take(source)
 
-    def spread(self, width: int, *, apart_from: tuple[str, ...]) -> None:
-        """Give each of a row's answers a row of its own, as the named columns have already."""
-        self.lines = self.lines.repeat(width)
-        for role, cells in self.columns.items():
-            if role not in apart_from:
-                self.columns[role] = cells._replace(codes=cells.codes.repeat(width))
+    def spread_lists(self, **lists: tuple[Values, list[Any]]) -> None:
+        """Each column has a code for each row and a list for each code, of one length a row."""
+        columns = {}
+        for role, (codes, by_code) in lists.items():
+            lengths = np.array(list(map(len, by_code)), int)
+            _limits.cells(0, 0, (sizes := lengths[codes]).sum())
+            shift = (lengths.cumsum()[codes] - sizes.cumsum()).repeat(sizes)
+            items = coded([as_text(item) for each in by_code for item in each]).trimmed()
+            columns[role] = items.take(np.arange(len(shift)) + shift)
+        self.spread(sizes, **columns)
 
 
-def gold_group(
-    names: Names, kind: Format, choices: Choices, groups: dict[str, list[int]]
-) -> dict[str, list[int]]:
-    if choices.gold_column:
-        return {"gold": [names.named(choices.gold_column, "gold_column")]}
-    question = "".join(field_of(names.names[at]) for at in groups.get("label", [])[:1])
-    found = names.matching(*(each.format(re.sub(r"[\s*]", "", question)) for each in kind.gold))
-    is_free = len(found) == 1 and not any(found[0] in group for group in groups.values())
-    return {"gold": found} if is_free else {}
+def header_key(name: str) -> str:
+    return name if NUMBER.fullmatch(name) else squashed(name) or name
+
+
+def require_same_header(found: list[str], names: list[str], line: int) -> None:
+    """A header comes again where files or sheets were joined end to end."""
+    for text, name in zip(found, names, strict=True):
+        if header_key(text) != header_key(name):
+            raise FileError(
+                f"this is another header, with {text!r} where the first has {name!r}. Give every "
+                "part of the file the same columns, in the same order.",
+                line,
+            )

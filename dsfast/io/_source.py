@@ -1,173 +1,141 @@
-"""From a file's bytes to blocks of whole lines: compression, encodings and line ends."""
+"""From a path or an open file to a table, whose kind its first bytes tell."""
 
 import codecs
 import gzip
 import io
-import zlib
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .._utils.memory import require_memory
-from ._errors import FileError, option
+from . import _limits
+from ._delimited import Delimited
+from ._errors import FileError, naming, option, parsing
+from ._json import JSON_START, Records
+from ._parquet import Parquet
+from ._table import Header, Score, Table
 
-MAX_LINE = 2**26
-"""The most characters in a line, and in a cell."""
-MAX_EXPANSION = 300
-"""How many times its size a compressed file may grow to, once it has passed 16 MiB."""
-
-_BLOCK = 2**17  # small enough that a block's cells stay in the cache
-_MARKS = {
-    codecs.BOM_UTF8: "UTF-8",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+_ENCODINGS = {"utf_8": "UTF-8", "cp1252": "Windows-1252"}
+_ENCODINGS |= {f"utf_{n}{order}": f"UTF-{n}" for n in (16, 32) for order in ("", "_le", "_be")}
+_PARQUET, _ZIP, _GZIP = b"PAR1\x15", b"PK\x03\x04", b"\x1f\x8b"
+_NOT_TEXT = (
+    "not text. dsfast reads CSV, TSV, JSON, JSON Lines, Parquet and xlsx, and gzip of those."
+)
+_NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as xlsx or CSV.",
+    b"BZh91AY": "compressed with bzip2. Unpack it first.",
+    b"\xfd7zXZ": "compressed with xz. Unpack it first.",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first.",
+    bytes(8): _NOT_TEXT,
 }
 
 
-class Source:
-    """A stream, unzipped if need be, whose first bytes are known before it is read."""
+@contextmanager
+def open_table(
+    file: Any,
+    score: Score,
+    *,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: Header = None,
+) -> Iterator[Table]:
+    """Within the block, a FileError gets the file's name."""
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0'):
+        raise ValueError(f"delimiter must be one character, and not a quote: {delimiter!r}")
+    with ExitStack() as stack:
+        if isinstance(file, str | os.PathLike):
+            file = stack.enter_context(open(file, "rb"))
+        elif not hasattr(file, "read"):
+            raise TypeError(f"expected a path or an open file, not a {type(file).__name__}")
+        path = getattr(file, "name", None)
+        name = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else "the input"
+        stack.enter_context(naming(name))
+        (data, encoding), remark = _content(file, encoding), ""
+        if data[:5] == _PARQUET:
+            table: Table = Parquet(file if data == _PARQUET else io.BytesIO(data))
+        elif data[:4] == _ZIP:
+            from ._workbook import Workbook  # zipfile is slow to import
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self._counter = _Counter(stream)
-        self._is_zipped = self._counter.head.startswith(b"\x1f\x8b")
-        self._file: Any = gzip.GzipFile(fileobj=self._counter) if self._is_zipped else self._counter  # type: ignore[call-overload]
-        self._size = 0
-        self.head = self._read()
-
-    def _read(self) -> bytes:
-        try:
-            data = self._file.read(_BLOCK)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise FileError(f"the gzip data is damaged or cut short ({error})") from None
-        self._size += len(data)
-        limit_expansion(self._size, self._counter.size)
-        return data
-
-    def _chunks(self) -> Iterator[bytes]:
-        yield self.head
-        yield from iter(self._read, b"")
-
-    def seekable(self) -> Any:
-        """The whole file, for the formats that keep their index at the end."""
-        stream = self._stream
-        if not self._is_zipped and stream.seekable() and stream.tell() == self._counter.size:
-            stream.seek(0)
-            return stream
-        copy = io.BytesIO()
-        for chunk in self._chunks():
-            copy.write(chunk)
-            require_memory(2 * copy.tell(), "holding the file")
-        copy.seek(0)
-        return copy
-
-    def text(self, encoding: str | None) -> Iterator[str]:
-        """The text, a piece at a time, with a line feed for every kind of line end."""
-        return _Decoder(self.head, "utf-8" if self._counter.is_text else encoding).decode(
-            self._chunks()
-        )
+            table = Workbook(io.BytesIO(data), score, sheet, header)
+        else:
+            data, found = _as_utf8(data, encoding)
+            is_json = JSON_START.match(data)
+            table = Records(data.decode()) if is_json else Delimited(data, score, delimiter, header)
+            if found != "UTF-8":
+                table.remarks.append(f"in {found}")
+                remark = f" (It was read as {found}. To change that, set {option('encoding')}.)"
+        if not table.names:
+            raise FileError("it is empty")
+        table.name = name
+        with naming(name, table.unit, remark):
+            yield table
 
 
-def whole_lines(pieces: Iterator[str]) -> Iterator[str]:
-    """The same text, in blocks that each end with a line feed."""
-    unfinished: list[str] = []
-    for text in pieces:
-        lines, end, rest = text.rpartition("\n")
-        if sum(map(len, unfinished)) + (text.index("\n") if end else len(text)) > MAX_LINE:
-            raise FileError(f"a line passes the limit of {MAX_LINE:,} characters")
-        if end:
-            yield "".join([*unfinished, lines, end])
-            unfinished = []
-        unfinished.append(rest)
-    if last := "".join(unfinished).rstrip("\x1a"):  # DOS programs end a file with Ctrl-Z
-        yield last + "\n"
+def _content(file: Any, encoding: str | None) -> tuple[bytes, str | None]:
+    """All of it, unzipped. Of a Parquet file that can be read in place, only the mark."""
+    if getattr(file, "seekable", bool)() and isinstance(file.read(0), bytes) and not file.tell():
+        if file.read(len(_PARQUET)) == _PARQUET:
+            return _PARQUET, None
+        file.seek(0)
+    data = _drained(file.read)
+    if isinstance(data, str):
+        return data.encode(errors="backslashreplace"), "UTF-8"
+    if not data.startswith(_GZIP):
+        return data, encoding
+    with parsing("gzip, so it may be cut short"):
+        return _drained(gzip.GzipFile(fileobj=io.BytesIO(data)).read, len(data)), encoding
 
 
-def limit_expansion(size: int, packed_size: int) -> None:
-    if size > max(2**24, MAX_EXPANSION * packed_size):
+def _drained(read: Callable[[int], Any], packed_size: int = 0) -> Any:
+    blocks, size = [], 0
+    while block := read(2**22 if packed_size else _limits.MAX_LINE + 2):
+        if isinstance(block, bytes):
+            for mark, kind in _NOT_READ.items():
+                if not size and block.startswith(mark):
+                    raise FileError(f"it is {kind}")
+            if not any(mark in block for mark in b"\n\r{"):  # a stream may never end
+                _limits.line(len(block))
+        size += len(block)
+        _limits.expansion(size, packed_size or size)
+        require_memory(4 * size, "reading the file")
+        blocks.append(block)
+    return blocks[0][:0].join(blocks) if blocks else b""
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """Also returns the name of the encoding that it had."""
+    from charset_normalizer import from_bytes, utils
+
+    try:
+        "".encode(encoding or "utf-8")  # refuses the codecs that are not for text, too
+    except (LookupError, UnicodeError):
+        raise ValueError(f"the encoding {encoding!r} is unknown") from None
+    named = utils.identify_sig_or_bom(data)[0] or (encoding and codecs.lookup(encoding).name) or ""
+    try:
+        if names := [each for each in _ENCODINGS if each.startswith(named.replace("-", "_"))]:
+            matches = from_bytes(
+                data, cp_isolation=names, threshold=1e9, preemptive_behaviour=False
+            )
+            # Its own ranking is made for prose, and takes UTF-8 with emoji for Windows-1252.
+            match = min(matches, key=_rank, default=None)
+            text, name = str(match or data.decode(names[0])), match.encoding if match else names[0]
+        else:
+            text, name = data.decode(named), named
+    except UnicodeError as error:
         raise FileError(
-            f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
-            "If it is what you expect, give it as uncompressed text."
+            f"it is not {named or 'UTF-8, UTF-16, UTF-32 or Windows-1252'} ({error}). Save it as "
+            f"UTF-8, or name its encoding with {option('encoding')}."
+        ) from None
+    if "\0" in text:
+        raise FileError(
+            f"it holds a zero byte, so it is {_NOT_TEXT}", text.count("\n", 0, text.index("\0")) + 1
         )
+    data = data if name == "utf_8" else text.encode(errors="backslashreplace")
+    # DOS programs end a file with Ctrl-Z.
+    return data.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a"), _ENCODINGS.get(name, name)
 
 
-class _Counter:
-    """Reads a binary or text stream as bytes, counts them, and shows the first in advance."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self.size, self.is_text, self.head = 0, False, b""
-        self.head = self.read(_BLOCK)
-
-    def read(self, size: int) -> bytes:
-        data, self.head = self.head[:size], self.head[size:]
-        while len(data) < size and (more := self._stream.read(size - len(data))):
-            if isinstance(more, str):
-                self.is_text, more = True, more.encode(errors="surrogatepass")
-            self.size += len(more)
-            data += more
-        return data
-
-
-class _Decoder:
-    """Without a mark or a named encoding, it is UTF-8 until it proves to be Windows-1252."""
-
-    def __init__(self, head: bytes, encoding: str | None) -> None:
-        self._line = 1
-        evident = _evident_encoding(head)
-        self._encoding = evident or encoding or "UTF-8"
-        self._may_change = not (evident or encoding)
-        try:
-            "".encode(encoding or "utf-8")  # refuses the codecs that are not for text, too
-        except (LookupError, UnicodeError):
-            raise ValueError(f"the encoding {encoding!r} is unknown") from None
-        self._decoder = codecs.getincrementaldecoder(self._encoding)()
-
-    def decode(self, chunks: Iterator[bytes]) -> Iterator[str]:
-        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-        chunk, is_first = next(chunks), True
-        while chunk:
-            following = next(chunks, b"")
-            text = line_ends.decode(self._decode(chunk, not following), not following)
-            if "\0" in text:
-                raise FileError(
-                    "this is not text: it holds a zero byte. dsfast reads CSV, TSV, JSON, "
-                    "JSON Lines, Parquet and xlsx, and gzip of those.",
-                    self._line + text.count("\n", 0, text.index("\0")),
-                )
-            self._line += text.count("\n")
-            yield text.lstrip("\ufeff") if is_first else text
-            chunk, is_first = following, False
-
-    def _decode(self, chunk: bytes, final: bool) -> str:
-        try:
-            text = self._decoder.decode(chunk, final)
-        except UnicodeDecodeError as error:
-            data = error.object
-            if self._may_change and data.decode(errors="ignore").isascii():
-                self._encoding, self._may_change = "Windows-1252", False
-                self._decoder = codecs.getincrementaldecoder(self._encoding)()
-                return self._decode(data, final)
-            raise FileError(
-                f"the byte {data[error.start]:#04x} is not {self._encoding}. "
-                f"Save the file as UTF-8, or name its encoding with {option('encoding')}.",
-                self._line + data.count(b"\n", 0, error.start),
-            ) from None
-        except UnicodeError as error:
-            raise FileError(f"it is not {self._encoding} ({error})") from None
-        self._may_change &= text.isascii()
-        return text
-
-
-def _evident_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    # A header is mostly Latin letters, and in UTF-16 every other byte of those is zero.
-    even, odd = head[0:64:2], head[1:64:2]
-    if 0 not in even and 2 * odd.count(0) > len(odd):
-        return "utf-16-le"
-    if 0 not in odd and 2 * even.count(0) > len(even):
-        return "utf-16-be"
-    return None
+def _rank(match: Any) -> tuple[bool, bool, bool]:
+    return "\0" in str(match)[:64], match.encoding != "utf_8", match.encoding != "cp1252"

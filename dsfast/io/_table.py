@@ -2,75 +2,91 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._utils.checks import MAX_COUNT
-from .._utils.memory import require_memory
-from .._utils.types import Values
-from ._cells import Cells, Coder, joined, trimmed
-from ._errors import FileError
+from .._core.records import RowEncoder
+from .._utils.types import Flags, Values
+from ._cells import Cells, end_to_end, joined, trimmed
 
-MAX_COLUMNS = 2**18
-MAX_PADDING = 2**26
-"""The most blank cells that may be implied by a file without being in it."""
-HEADER_ROWS = 100
-"""How many rows from the top the header may be."""
-
-Groups = Sequence[Sequence[int]]
-Chunk = tuple[Any, list[list[str]]]
-"""Some rows: the line of each, and the cells of each group of columns, row by row."""
+Header = list[str] | Literal[False] | None
+"""The names of the columns; or False, to number them; or None, to find them in the file."""
 Score = Callable[[list[str]], int]
 """How many of the wanted columns a row names, if it is taken as the header."""
 
 
+class Block(NamedTuple):
+    """The cells of several columns that are not blank, row by row."""
+
+    rows: Values
+    slots: Values
+    cells: Cells
+
+    def part(self, kept: Flags) -> "Block":
+        return (
+            self if kept.all() else Block(self.rows[kept], self.slots[kept], self.cells.take(kept))
+        )
+
+
+Parsed = tuple[list[Cells], Block]
+
+
 class Table(ABC):
-    names: list[str]
-    unit = "line"
-    n_above = 0
-    """The rows above the header that are not blank."""
-    has_header = True
-    """False if the names are the caller's."""
+    name, unit, has_header = "", "line", True
+    lines: Values
+    """Of each row, once something is loaded."""
+    keep_blank = False
+    """Whether a blank line is a row, as it is where rows are known only by their position."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.remarks: list[str] = []
+        self.doubts: list[str] = []
+        """What deserves a warning."""
+        self.left_out: Counter[tuple[str, str]] = Counter()
+        """By the noun that is counted, and the reason."""
+        self._loaded: dict[int, Cells] = {}
 
     @abstractmethod
-    def chunks(self, groups: Groups, keep_blank: bool) -> Iterator[Chunk]: ...
+    def _parse(self, columns: list[int], group: list[int]) -> Parsed:
+        """These columns, and the group as a block. It sets `lines`."""
 
-    def load(self, groups: Groups, keep_blank: bool = False) -> tuple[Values, list[Cells]]:
-        """Each row's line, and the cells of each group of columns, row by row. Call it once.
+    def load(self, columns: list[int]) -> list[Cells]:
+        """Without the spaces around the cells. A column that is asked for again is not reread."""
+        if not self._loaded.keys() >= set(columns):
+            self.load_block(columns, [])
+        return [self._loaded[at] for at in columns]
 
-        `keep_blank` is for rows that are known only by their position.
-        """
-        coders, lines, n_rows = [Coder() for _ in groups], [], 0
-        for chunk_lines, columns in self.chunks(groups, keep_blank):
-            n_rows += len(chunk_lines)
-            limit_rows(n_rows, groups)
-            lines.append(np.asarray(chunk_lines, np.uint32))
-            for coder, cells in zip(coders, columns, strict=True):
-                coder.add(cells)
-        return joined(lines), [coder.finish() for coder in coders]
+    def load_block(self, columns: list[int], group: list[int]) -> Block:
+        """The group. The columns are loaded in the same pass."""
+        new = sorted(set(columns).difference(self._loaded))
+        found, block = self._parse(new, group)
+        self._loaded.update(zip(new, map(Cells.trimmed, found), strict=True))
+        block = block._replace(cells=block.cells.trimmed())
+        return block.part(~block.cells.equal(""))
+
+    def _from_rows(self, encoder: RowEncoder, n_skipped: int = 0) -> Parsed:
+        self.lines = np.asarray(encoder.lines) + n_skipped
+        numberings = [*encoder.columns, encoder.filled]
+        *found, filled = (Cells(np.asarray(x.codes), list(x.index)) for x in numberings)
+        return found, Block(np.asarray(encoder.rows), np.asarray(encoder.slots), filled)
+
+    def _take_header(self, found: "Heading", header: Header) -> None:
+        self.has_header = header is None
+        self.left_out["row", "above the header"] = found.n_above * self.has_header
+        numbers = [str(number + 1) for number in range(found.widest)]
+        self.names = found.names if header is None else header or numbers
 
 
-def limit_rows(n_rows: int, groups: Groups) -> None:
-    if n_rows * max(map(len, groups)) > MAX_COUNT:
-        raise FileError(f"it passes the limit of {MAX_COUNT:,} cells that hold labels")
-    require_memory(16 * n_rows * sum(map(len, groups)), f"reading {n_rows:,} rows")
-
-
-def limit_columns(n_columns: int, line: int | None = None) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise FileError(f"it passes the limit of {MAX_COLUMNS:,} columns", line)
-
-
-def pick(cells: list[str], width: int, groups: Groups) -> list[list[str]]:
-    """Each group's cells, from those of whole rows laid end to end."""
-    return [
-        cells[group[0] :: width]
-        if len(group) == 1
-        else np.array(cells, object).reshape(-1, width)[:, group].ravel().tolist()
-        for group in groups
-    ]
+def from_columns(found: list[Cells], n_apart: int) -> Parsed:
+    """The first few as they are, and the others as a block."""
+    rows = [np.flatnonzero(~cells.equal("")) for cells in found[n_apart:]]
+    parts = [Cells(x.codes[at], x.texts) for x, at in zip(found[n_apart:], rows, strict=True)]
+    slots = np.arange(len(rows)).repeat(np.array(list(map(len, rows)), int))
+    order = np.argsort(joined(rows), kind="stable")
+    return found[:n_apart], Block(joined(rows)[order], slots[order], end_to_end(parts).take(order))
 
 
 def padded(row: list[str], width: int) -> list[str]:
@@ -79,29 +95,27 @@ def padded(row: list[str], width: int) -> list[str]:
 
 def span(row: list[str]) -> int:
     """The length of a row without the blank cells at its end."""
-    length = len(row)
-    while length and not row[length - 1].strip():
-        length -= 1
-    return length
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
 
 
-class Header(NamedTuple):
+class Heading(NamedTuple):
     score: int
     width: int
     row: int
     names: list[str]
     n_above: int
+    widest: int
 
 
-def find_header(rows: list[list[str]], score: Score) -> Header:
+def find_heading(rows: list[list[str]], score: Score) -> Heading:
     """Among the first rows, the first of full width, unless another clearly names more."""
     spans = [span(row) for row in rows]
     if not any(spans):
-        return Header(-1, 0, len(rows), [], 0)
+        return Heading(-1, 0, len(rows), [], 0, 0)
     usual = Counter(length for length in reversed(spans) if length).most_common(1)[0][0]
     first = next(at for at, length in enumerate(spans) if length >= usual)
     scores = [score(row[:n]) if n > 1 else 0 for row, n in zip(rows, spans, strict=True)]
     # Labels can be words like "question" and "answer", so a later row must win by more than one.
     at = scores.index(max(scores)) if max(scores) > scores[first] + bool(scores[first]) else first
-    names = [trimmed(name) for name in rows[at]]
-    return Header(scores[at], spans[at], at, names, sum(map(bool, spans[:at])))
+    names, widest = [trimmed(name) for name in rows[at]], max(map(len, rows))
+    return Heading(scores[at], spans[at], at, names, sum(map(bool, spans[:at])), widest)

@@ -1,7 +1,8 @@
 """Deciding which answers vote, and keeping account of the rest."""
 
 import re
-from collections import Counter
+import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -9,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from .._core import encode
-from .._utils.types import Codes, Flags, Values
+from .._utils.types import Flags
 from .._utils.values import counted, preview, to_array, to_list
 from ..labels.columns import Column
-from ..labels.matrix import LabelMatrix, assemble
-from ._cells import Cells, as_text
+from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, assemble
+from ._answers import refuse_joined, unwrapped
+from ._cells import Cells, as_text, pairs
 from ._classes import into_classes, signs_of_misreading
 from ._errors import FileError, option
-from ._formats import FORMATS
+from ._formats import ACCEPTED, FORM, WIDE
+from ._names import ROLES
 from ._responses import Responses
-from ._spelling import NUMBER, identifier_key, label_key, matcher, unwrapped
+from ._spelling import NUMBER, identifier_key, label_key, matcher
 
 _AMAZON_TIME = re.compile(r"\w{3} (\w{3}) (\d\d) ([\d:]{8}) (\w{3}) (\d{4})")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"  # strptime would want the locale's
@@ -54,34 +57,45 @@ class LabelFile(LabelMatrix):
 
 
 class VoteSelector:
-    """Turns a file's answers into votes. Afterwards, `doubts` holds what deserves a warning."""
+    """Turns a file's answers into votes."""
 
-    def __init__(self, responses: Responses, name: str, unit: str, n_above: int) -> None:
-        self._responses, self._name, self._unit = responses, name, unit
-        self._is_wide = responses.format is FORMATS["wide"]
-        self.left_out: Counter[str] = Counter({"{} above the header": n_above})
-        self.doubts: list[str] = []
+    def __init__(self, responses: Responses) -> None:
+        self._responses, self._table, self._format = responses, responses.table, responses.format
+        self._is_wide = responses.format in (WIDE, FORM)
 
     def __getitem__(self, role: str) -> Cells:
         return self._responses.columns[role]
 
     def count(self, missing: list[str] | None, classes: Any, duplicates: str | None) -> LabelFile:
-        responses = self._responses
+        responses, doubts = self._responses, self._table.doubts
         self._drop_strays()
         self._merge_lookalikes("task")
         self._merge_lookalikes("worker")
         gold = self._gold_entries(missing)
         self._drop_non_votes()
         responses.columns["label"] = self._plain("label", missing)
+        if self._format.separator and classes is None:
+            refuse_joined(self["label"], responses.lines, self._format.separator)
         self._drop_blanks()
-        duplicates = duplicates or ("last" if responses.format.times else "keep")
+        doubts += self._mixtures()
+        duplicates = duplicates or ("last" if self._format.times else "keep")
         n_dropped = 0 if duplicates == "keep" else self._drop_repeats(duplicates)
-        labels, classes = into_classes(self["label"], responses.lines, classes, self.doubts)
-        task, worker = (Column(c.codes, to_array(c.texts)) for c in (self["task"], self["worker"]))
-        votes = assemble((task, worker, labels), classes, duplicates, n_dropped)
-        self.doubts += signs_of_misreading(votes, self._is_wide, missing is not None)
+        labels, classes = into_classes(self["label"], responses.lines, classes, doubts)
+        task, worker = (
+            Column(c.codes.copy(), to_array(c.texts)) for c in (self["task"], self["worker"])
+        )
+        votes = assemble(
+            (task, worker, labels._replace(codes=labels.codes.copy())), classes, "keep"
+        )
+        votes._n_repeats, votes._repeats_kept = votes.n_repeats + n_dropped, not n_dropped
+        doubts += signs_of_misreading(votes, self._is_wide, missing is not None)
         known, conflict = self._match_gold(votes, gold)
         return LabelFile._of(votes, self._summarise(votes, len(known)), known, conflict)
+
+    def _leave_out(self, why: str, rows: Flags) -> None:
+        self._table.left_out["row" if len(rows) <= len(self._table.lines) else "answer", why] += (
+            int(np.count_nonzero(rows))
+        )
 
     def _keep(self, rows: Flags) -> None:
         """Drop the other rows. A task stays even if none of its answers does."""
@@ -92,20 +106,15 @@ class VoteSelector:
 
     def _drop_strays(self) -> None:
         """Blank rows and footnotes."""
-        responses = self._responses
-        no_task, no_worker, no_label = (
-            self[role].equal("") for role in ("task", "worker", "label")
-        )
+        no_task, no_worker, no_label = (self[role].equal("") for role in ROLES)
         stray = no_task & no_label
         if not self._is_wide:
-            self.left_out["{} with neither task nor label"] += int((stray & ~no_worker).sum())
-        if not responses.format.lists_all_tasks:
-            footnotes = no_worker & no_label & ~no_task
-            self.left_out["{} with neither worker nor label"] += int(footnotes.sum())
-            stray |= footnotes
-        self.left_out["{} repeating the header"] += responses.n_headers
+            self._leave_out("with neither task nor label", stray & ~no_worker)
+        if not self._format.lists_all_tasks:
+            self._leave_out("with neither worker nor label", no_worker & no_label & ~no_task)
+            stray |= no_worker & no_label
         self._require(no_task & ~stray, "task")
-        responses.keep(~stray)
+        self._responses.keep(~stray)
 
     def _require(self, lacking: Flags, role: str) -> None:
         if lacking.any():
@@ -126,69 +135,88 @@ class VoteSelector:
 
     def _drop_non_votes(self) -> None:
         votes = np.ones(len(self._responses.lines), bool)
-        for column, test, reason in self._responses.format.not_votes:
+        for column, test, reason in self._format.not_votes:
             if cells := self._responses.columns.get(column):
                 fails = votes & cells.renamed([text.lower() for text in cells.texts]).where(test)
-                self.left_out[f"{{}} {reason}"] += int(fails.sum())
+                self._leave_out(reason, fails)
                 votes &= ~fails
         self._keep(votes)
 
+    def _mixtures(self) -> Iterator[str]:
+        """Where rows of several statuses, or several versions of a question, all vote."""
+        for column in filter(self._responses.columns.__contains__, self._format.steady.split()):
+            cells, [name] = self[column], self._responses.names.of(self._responses.groups[column])
+            commonest = [
+                cells.texts[code] for code in np.argsort(-np.bincount(cells.codes), kind="stable")
+            ]
+            good = [text for text in commonest if text.lower() in (*ACCEPTED, "false", "no", "0")]
+            if 1 < len(commonest) > len(good):
+                wanted = good or commonest[:1]
+                flag = shlex.quote(f"{name}={','.join(wanted)}")
+                yield (
+                    f"rows with {preview(commonest)} in {name!r} all vote. To choose among them, "
+                    f"set --where {flag} (in Python, where={ {name: wanted} }), or the like."
+                )
+
     def _plain(self, role: str, missing: list[str] | None) -> Cells:
         """The labels out of any JSON wrapping, with those that mean "missing" made blank."""
-        cells, texts, responses = self[role], [], self._responses
-        blanks = set(map(label_key, missing or ()))
-        for code, text in enumerate(cells.texts):
-            try:
-                text = unwrapped(text, responses.sources.get("label", ""), responses.question)
-            except FileError as error:
-                if role != "gold":  # gold that cannot be a class fails only where it is used
-                    raise FileError(
-                        str(error), responses.lines[(cells.codes == code).argmax()]
-                    ) from None
-            texts.append("" if blanks and label_key(text) in blanks else text)
-        return cells.renamed(texts)
+        responses, blanks = self._responses, set(map(label_key, missing or ()))
+        column = responses.names.names[responses.groups["label"][0]]
+        cells = unwrapped(self[role], responses.lines, column, responses.question, role == "gold")
+        return cells.renamed(["" if blanks and label_key(x) in blanks else x for x in cells.texts])
 
     def _drop_blanks(self) -> None:
-        no_worker, no_label = self["worker"].equal(""), self["label"].equal("")
-        self._require(no_worker & ~no_label, "worker")
-        if self._is_wide:
-            self._keep(~no_label)
-        else:  # the matrix takes these as missing labels
-            self.left_out["{} without a label"] += int(no_label.sum())
-            self._keep(~no_worker)
+        workers, no_label = self["worker"], self["label"].equal("")
+        no_worker = workers.equal("")
+        if self._format.needs_workers:
+            self._require(no_worker & ~no_label, "worker")
+        elif n_unknown := int(np.count_nonzero(no_worker & ~no_label)):
+            self._responses.columns["worker"] = workers.renamed(
+                [x or UNKNOWN_WORKER for x in workers.texts]
+            )
+            self._responses.remarks.append(
+                f"{counted(n_unknown, 'label')} without a worker, as {UNKNOWN_WORKER!r}"
+            )
+        if not self._is_wide:  # the matrix takes these as missing labels
+            self._leave_out("without a label", no_label)
+        self._keep(~(no_label & (no_worker | self._is_wide)))
 
     def _drop_repeats(self, duplicates: str) -> int:
         """Leave one answer of each worker to each task, so that no other adds a class."""
-        lines, rows = self._responses.lines, np.flatnonzero(~self["label"].equal(""))
-        pairs, first_rows = _pairs(self["task"], self["worker"], rows)
+        lines = self._responses.lines
+        rows = np.flatnonzero(~self["label"].equal("") & ~self["worker"].equal(UNKNOWN_WORKER))
+        pair, first_rows = pairs(self["task"].codes[rows], self["worker"].codes[rows])
         if len(first_rows) == len(rows):
             return 0
         if duplicates == "error":
-            at = (first_rows[pairs] != np.arange(len(rows))).argmax()
-            row, earlier = rows[at], rows[first_rows[pairs[at]]]
+            at = (first_rows[pair] != np.arange(len(rows))).argmax()
+            row, earlier = rows[at], rows[first_rows[pair[at]]]
             raise FileError(
                 f"the worker {self['worker'].at(row)!r} labels the task {self['task'].at(row)!r} "
-                f"again, after {self._unit} {lines[earlier]}. "
+                f"again, after {self._table.unit} {lines[earlier]}. "
                 f"Set {option('duplicates')} to keep, first or last.",
                 lines[row],
             )
-        rows = self._by_time(rows[np.bincount(pairs)[pairs] > 1])
-        rows = rows[::-1] if duplicates == "last" else rows
-        losers = np.delete(rows, _pairs(self["task"], self["worker"], rows)[1])
-        age = "earlier" if duplicates == "last" else "later"
-        self.left_out[f"{{}} with a worker's {age} answer to the same task"] += len(losers)
-        self._keep(np.bincount(losers, minlength=len(lines)) == 0)
-        return len(losers)
-
-    def _by_time(self, rows: Values) -> Values:
-        names, times = self._responses.format.times.split(), []
-        for name in filter(self._responses.columns.__contains__, names):
+        labels, is_repeated = self["label"].codes[rows], np.bincount(pair)[pair] > 1
+        is_open = np.bincount(pair, labels != labels[first_rows[pair]]) > 0
+        rows, pair, times = rows[is_repeated], pair[is_repeated], []
+        for name in filter(self._responses.columns.__contains__, self._format.times.split()):
             cells = self[name].take(rows)
-            with suppress(ValueError, OverflowError):
-                times.append(np.array([_moment(text) for text in cells.texts])[cells.codes])
-        if names and not times:
-            self.doubts.append("no times could be read, so repeats are in the file's order.")
-        return rows[np.lexsort([rows, *reversed(times)])]
+            moments = np.array([_moment(text) for text in cells.texts])[cells.codes]
+            is_timed = np.bincount(pair, np.isnan(moments), len(is_open)) == 0
+            times.append(np.where(is_timed[pair], moments, 0))
+            is_open &= ~is_timed
+        if self._format.times and is_open.any():
+            self._table.doubts.append(
+                "some repeats have no time that can be read, and are in the file's order."
+            )
+        order = np.lexsort([rows, *reversed(times)])[:: -1 if duplicates == "last" else 1]
+        losers = np.delete(rows[order], encode.encode_integers(pair[order])[1])
+        is_loser = np.bincount(losers, minlength=len(lines)) > 0
+        age = "earlier" if duplicates == "last" else "later"
+        self._leave_out(f"with a worker's {age} answer to the same task", is_loser)
+        self._keep(~is_loser)
+        return len(losers)
 
     def _gold_entries(self, missing: list[str] | None) -> list[tuple[str, str, int]]:
         """Each distinct pair of a task and its gold, with the line."""
@@ -196,7 +224,7 @@ class VoteSelector:
             return []
         tasks, gold = self["task"], self._plain("gold", missing)
         rows = np.flatnonzero(~gold.equal(""))
-        rows = rows[_pairs(tasks, gold, rows)[1]]
+        rows = rows[pairs(tasks.codes[rows], gold.codes[rows])[1]]
         return [(tasks.at(row), gold.at(row), self._responses.lines[row]) for row in rows.tolist()]
 
     def _match_gold(
@@ -210,36 +238,43 @@ class VoteSelector:
             label = match(text)
             if (before := gold.setdefault(task, label)) != label:
                 conflict = conflict or (
-                    f"{self._name}, {self._unit} {line}: the gold of the task {task!r} is both "
-                    f"{before!r} and {label!r}"
+                    f"{self._table.name}, {self._table.unit} {line}: the gold of the task "
+                    f"{task!r} is both {before!r} and {label!r}"
                 )
         return gold, conflict
 
     def _summarise(self, votes: LabelMatrix, n_gold: int) -> str:
         classes = f" ({preview([as_text(each) for each in to_list(votes.classes[:7])])})"
+        responses, table = self._responses, self._table
+        layout = "; ".join([self._format.title, *table.remarks, ", ".join(responses.remarks)])
         line = (
             f"Read {counted(votes.n_labels, 'label')} of {counted(votes.n_tasks, 'task')} by "
             f"{counted(votes.n_workers, 'worker')}, in {counted(votes.n_classes, 'class')}"
-            f"{classes * bool(votes.n_classes)}, from {self._name} "
-            f"({self._responses.format.title}; {self._responses.remark})."
+            f"{classes * bool(votes.n_classes)}, from {table.name} ({layout})."
         )
         if n_gold:
             line += f" It has gold for {counted(n_gold, 'task')}."
-        reasons = [why.format(counted(n, "row")) for why, n in self.left_out.items() if n]
+        reasons = [f"{counted(n, noun)} {why}" for (noun, why), n in table.left_out.items() if n]
+        used = {at for group in responses.groups.values() for at in group}
+        if unused := [name for at, name in enumerate(table.names) if name and at not in used]:
+            shown = preview(unused, 50 if self._is_wide else 10)
+            reasons.append(f"{counted(len(unused), 'column')} ({shown})")
         return f"{line} Left out: {'; '.join(reasons) or 'nothing'}."
 
 
-def _pairs(one: Cells, other: Cells, rows: Values) -> tuple[Codes, Codes]:
-    """Among these rows, a code for each pair of cells, and where each pair first appears."""
-    return encode.encode_integers(one.codes[rows].astype(np.int64) << 32 | other.codes[rows])
-
-
 def _moment(text: str) -> float:
-    """A time, or a serial number, as a number to sort by."""
-    if NUMBER.fullmatch(text):
-        return float(text)
+    """A time, or a serial number, as a number to sort by. NaN for anything else."""
     if amazon := _AMAZON_TIME.fullmatch(text):
         month, day, clock, zone, year = amazon.groups()
-        text = f"{year}-{_MONTHS.index(month) // 3 + 1:02}-{day}T{clock}{_ZONES.get(zone, '')}"
-    moment = datetime.fromisoformat(text)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        text = f"{year}-{_MONTHS.find(month) // 3 + 1:02}-{day}T{clock}{_ZONES.get(zone, '')}"
+    with suppress(ValueError, OverflowError):
+        if NUMBER.fullmatch(text):
+            return float(text)
+        is_appen = "/" in text
+        moment = (
+            datetime.strptime(text, "%m/%d/%Y %H:%M:%S")
+            if is_appen
+            else datetime.fromisoformat(text.removesuffix(" UTC"))
+        )
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return np.nan

@@ -1,24 +1,22 @@
-"""Sheets with a column for each rater."""
+"""Sheets with a column for each rater, and forms, which have one for each task."""
 
 import re
-from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from .._core import encode
-from .._utils.values import counted, preview
-from ._cells import Cells
+from .._utils.types import Flags, Values
+from .._utils.values import counted
+from ._cells import coded
 from ._errors import FileError, option
-from ._formats import FORMATS, LONG
-from ._headers import wide_headers
+from ._formats import FORM, LONG, Format
+from ._guesses import Raters, no_layout
 from ._names import Names
-from ._responses import Choices, Responses, gold_group
-from ._spelling import label_key
-from ._table import Table
+from ._responses import Choices, Responses, header_key, require_same_header
+from ._table import Block, Table
 
 _NUMBERED_RATER = re.compile(
-    r"(worker|annotator|rater|labell?er|coder|judge|reviewer|label|rating)"
-    r"([\W_]*\d+|[\W_]+[a-z])",
+    r"(worker|annotator|rater|labell?er|coder|judge|reviewer|label|rating)([\W_]*\d+|[\W_]+[a-z])",
     re.IGNORECASE,
 )
 _NOT_RATERS = (
@@ -29,106 +27,102 @@ _NOT_RATERS = (
     "actual prediction predictions predicted pred predicted_label answer_key"
 )
 _ANSWER_KEY = re.compile(r"(?<![a-z])(gold|golden|truth|true|gt|expected|correct)(?![a-z])", re.I)
-_MOST_LISTED = 50
-_LEAST_SHARED = 0.2
 
 
-def lay_out_wide(table: Table, names: Names, choices: Choices) -> Responses:
-    named = [
-        names.named(name, "raters") for name in choices.raters or () if not names.starred(name)
+def lay_out_wide(table: Table, names: Names, kind: Format, choices: Choices) -> Responses:
+    down, across, noun = ("worker", "task", "task") if kind is FORM else ("task", "worker", "rater")
+    given = choices.task if kind is FORM else choices.raters
+    found = _row_names(names, kind, down, getattr(choices, down), given or [])
+    responses = Responses(table, names, kind, choices, groups := {down: found} if found else {})
+    free = names.without(groups)
+    if given:
+        candidates = sorted(names.several(given, "task" if kind is FORM else "raters"))
+    else:
+        unlikely = free.matching(" ".join([_NOT_RATERS, *LONG.gold, kind.others]))
+        unlikely += [
+            at for at, x in enumerate(free.names) if kind is not FORM and _ANSWER_KEY.search(x)
+        ]
+        candidates = sorted(set(range(len(free.names))).difference(unlikely))
+    candidates = [at for at in candidates if free.names[at]]
+    words = [
+        m[1].lower() if (m := _NUMBERED_RATER.fullmatch(x)) else "" for x in names.of(candidates)
     ]
-    groups = _task_group(names, choices, named)
-    groups |= gold_group(names, LONG, choices, groups | {"raters": named})
-    others = sorted(set(range(len(names.names))).difference(*groups.values()))
-    raters, is_certain = _raters(names, choices, others)
-    is_guess = not (is_certain or choices.format)
-    if not raters or (is_guess and ("task" not in groups or names.matching(*LONG.label))):
-        raise _no_layout(names)
-    codes, workers = encode.encode_objects([names.names[at] for at in raters])
-    if len(workers) < len(raters):
-        twice = workers[np.bincount(codes).argmax()]
-        raise FileError(f"two raters' columns are named {twice!r}. Rename one.")
-
-    is_by_position = not (table.has_header or "task" in groups)
-    lines, loaded = table.load([*groups.values(), raters], keep_blank=is_by_position)
-    columns = dict(zip([*groups, "label"], loaded, strict=True))
-    task_name = names.names[groups["task"][0]] if "task" in groups else None
-    again = np.zeros(len(lines), bool)
-    if not is_by_position:
-        again = wide_headers(columns, lines, task_name, workers)
-    for role, cells in columns.items():
-        columns[role] = cells.take(~again.repeat(len(raters) if role == "label" else 1))
-    lines = lines[~again]
-    if not is_certain:
-        _check_raters(names, raters, columns, is_guess)
-    if "task" not in groups:
-        numbers = np.arange(len(lines), dtype=np.int32)
-        columns["task"] = Cells(numbers, [str(number + 1) for number in range(len(lines))])
-    columns["worker"] = Cells(np.tile(codes, len(lines)), workers)
-    remark = (
-        f"task in {names.show(groups['task'])}" if "task" in groups else "tasks numbered from 1"
+    is_numbered = not (given or kind is FORM) and sum(map(bool, words)) > 1
+    is_guess = not (given or is_numbered or choices.format or kind is FORM)
+    is_mixed = is_numbered and len({*words} - {""}) > 1  # such as rater_1 beside label_1
+    if not candidates or is_mixed or (is_guess and table.has_header and not found):
+        raise no_layout(names)
+    columns, is_used = (
+        coded(names.of(candidates)),
+        np.array(words, object).astype(bool) | (not is_numbered),
     )
-    remark += f", {counted(len(workers), 'rater')} in {preview(workers, _MOST_LISTED)}"
-    if unread := sorted(set(others).difference(raters)):
-        remark += f", and none in {names.show(unread, _MOST_LISTED)}"
-    responses = Responses(FORMATS["wide"], lines, columns, remark, n_headers=int(again.sum()))
-    responses.spread(len(raters), apart_from=("label", "worker"))
+    if (uses := np.bincount(columns.codes, is_used)).max() > 1:
+        raise FileError(
+            f"two {noun}s' columns are named {columns.texts[uses.argmax()]!r}. Rename one."
+        )
+    if choices.where and not found and down == "task":  # whose numbers would shift
+        raise FileError(f"to select rows, name the task's column with {option('task')}")
+
+    table.keep_blank = not (table.has_header or found)
+    block = responses.load(candidates)
+    responses.select(_repeated_headers(responses, block, down, names.of(candidates)))
+    block = block.part(np.isin(block.rows, responses.rows))
+    if is_numbered:
+        Raters(responses, block, candidates).check_numbered(is_used)
+    elif not given:
+        Raters(responses, block, candidates).check_alike(is_guess, down)
+    block, groups["label"] = (
+        block.part(is_used[block.slots]),
+        np.array(candidates)[is_used].tolist(),
+    )
+    if not found:
+        responses.columns[down] = coded([str(number + 1) for number in range(len(responses.lines))])
+    responses.remarks = [
+        f"{down} in {names.show(found)}" if found else f"{down}s numbered from 1",
+        f"{counted(is_used.sum(), noun)} in {names.show(groups['label'], 50)}",
+    ]
+    sizes = np.bincount(block.rows, minlength=len(table.lines))[responses.rows]
+    responses.spread(sizes, label=block.cells, **{across: columns.take(block.slots)})
     return responses
 
 
-def _task_group(names: Names, choices: Choices, raters: list[int]) -> dict[str, list[int]]:
-    if choices.task:
-        return {"task": [names.named(choices.task, "task")]}
-    if found := [at for at in names.matching(*LONG.task) if at not in raters]:
-        return {"task": [names.only(found, "task")]}
+def _row_names(
+    names: Names, kind: Format, role: str, name: Any, others: str | list[str]
+) -> list[int]:
+    if name:
+        return names.several(name, role)
+    listed = [others] if isinstance(others, str) else others
+    if found := names.without({x: names.like(x) for x in listed}).matching(*getattr(kind, role)):
+        return [names.only(found, role)]
     # These are what pandas and R call their row labels.
-    if names.names[0] in ("", "Unnamed: 0"):
-        return {"task": [0]}
-    return {"task": found[:1]} if (found := names.matching("__index_level_0__")) else {}
+    return [0] if names.names[0] in ("", "Unnamed: 0") else names.matching("__index_level_0__")[:1]
 
 
-def _raters(names: Names, choices: Choices, others: list[int]) -> tuple[list[int], bool]:
-    """The raters among the other columns, and whether their names alone make that certain."""
-    if choices.raters:
-        given = (names.starred(name).values() or names.like(name) for name in choices.raters)
-        return sorted(set(others).intersection(chain.from_iterable(given))), True
-    unlikely = set(names.matching(" ".join([_NOT_RATERS, *LONG.gold])))
-    unlikely.update(at for at in others if _ANSWER_KEY.search(names.names[at]))
-    free = [at for at in others if names.names[at] and at not in unlikely]
-    words = {at: m[1].lower() for at in free if (m := _NUMBERED_RATER.fullmatch(names.names[at]))}
-    if len(set(words.values())) > 1:  # such as rater_1 beside label_1
-        raise _no_layout(names)
-    return (list(words), True) if len(words) > 1 else (free, False)
+def _repeated_headers(responses: Responses, block: Block, role: str, columns: list[str]) -> Flags:
+    """The rows that name the row's column and a rater, or else all the raters.
 
+    Raters' names alone prove little, since both they and the labels may be A and B, or 1 and 2.
+    """
 
-def _check_raters(
-    names: Names, group: list[int], columns: dict[str, Cells], is_guess: bool
-) -> None:
-    """Raters use the same labels as each other, which a column of text or identifiers does not."""
-    cells = columns["label"].renamed([label_key(text) for text in columns["label"].texts])
-    rows, slots = np.nonzero(~cells.equal("").reshape(-1, len(group)))
-    codes = cells.codes.reshape(-1, len(group))[rows, slots]
-    users = np.bincount(np.unique(codes.astype(np.int64) * len(group) + slots) // len(group))
-    n_given = np.bincount(slots, minlength=len(group))
-    n_shared = np.bincount(slots, users[codes] > 1, len(group))
-    alike = n_shared >= _LEAST_SHARED * n_given
-    if is_guess:
-        tasks = columns["task"].take(~columns["task"].equal(""))
-        if alike.sum() < 2 or len(tasks.codes) > 1.2 * len(tasks.texts):
-            raise _no_layout(names)
-    if not alike.all() and len(group) > 1:
-        odd = [at for at, fits in zip(group, alike, strict=True) if not fits]
-        raise FileError(
-            f"it looks like a wide sheet, but the cells of {names.show(odd)} are unlike the other "
-            f"raters' labels. {names} Name the raters' columns with {option('raters')}, and any "
-            f"that identifies the task with {option('task')}."
-        )
+    def n_among(keys: set[str]) -> Values:
+        found = block.cells.where(lambda text: header_key(text) in keys)
+        return np.bincount(block.rows[found], minlength=len(responses.lines))
 
-
-def _no_layout(names: Names) -> FileError:
-    return FileError(
-        f"found no worker column. {names} If a row is one label, name the columns with --task, "
-        "--worker and --label. If each rater has a column, name those with --raters. If the file "
-        "has no header, give one with --header. (In Python: task=, worker=, label=, raters=, "
-        "header=.)"
-    )
+    n_names = n_among(set(map(header_key, columns)))
+    again: Flags = n_names >= (1 if role in responses.groups else len(columns))
+    if role in responses.groups:
+        key = header_key(responses.names.names[responses.groups[role][0]])
+        is_named = responses.columns[role].take(again).where(lambda text: header_key(text) == key)
+        again[again] = is_named | (n_among({key})[again] > 0)
+    elif again.all() or n_names[~again].any() or any(len(header_key(x)) < 2 for x in columns):
+        again[:] = False
+    again &= responses.table.has_header
+    for row in np.flatnonzero(again).tolist():
+        own = range(*np.searchsorted(block.rows, [row, row + 1]))
+        found = {block.slots[at]: block.cells.at(at) for at in own}
+        cells = [found.get(slot, "") for slot in range(len(columns))]
+        require_same_header(cells, columns, responses.lines[row])
+    # Qualtrics has two more rows of headings, of which the last is JSON.
+    imports = block.rows[block.cells.where(lambda text: text.startswith('{"ImportId"'))]
+    again[imports] = again[(imports - 1).clip(0)] = True
+    return again

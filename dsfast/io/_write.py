@@ -1,8 +1,11 @@
 """Writing columns as CSV, TSV, JSON Lines or Parquet."""
 
+import csv
+import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,8 +18,6 @@ from ._spelling import NUMBER
 
 OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet")
 _CELLS_A_CHUNK = 2**16
-# A semicolon is quoted too: where it is the usual delimiter, it would start a new cell.
-_QUOTED = ',;"\t\r\n'
 _FORMULA_SIGNS = "=+-@\uff1d\uff0b\uff0d\uff20"
 _FORMULA = re.compile(rf"[\t\r]|\s*[{re.escape(_FORMULA_SIGNS)}].", re.DOTALL)
 
@@ -32,10 +33,11 @@ def write_table(file: BinaryIO, columns: Columns, format: str, *, exact: bool = 
         encode = json.JSONEncoder(ensure_ascii=False, default=as_text).encode
         for chunk in _chunks(columns):
             rows = zip(*map(_nullable, chunk), strict=True)
-            _write_lines(file, (encode(dict(zip(columns, row, strict=True))) for row in rows))
+            lines = (encode(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
+            file.write("".join(lines).encode(errors="backslashreplace"))
         return 0
-    join, n_changed = ("," if format == "csv" else "\t").join, 0
-    _write_lines(file, iter([join(map(_quoted, columns))]))
+    delimiter, n_changed = "," if format == "csv" else "\t", 0
+    _write_rows(file, [[name] for name in columns], delimiter)
     for chunk in _chunks(columns):
         cells = []
         for name, values in zip(columns, chunk, strict=True):
@@ -47,8 +49,21 @@ def write_table(file: BinaryIO, columns: Columns, format: str, *, exact: bool = 
                 texts, count = _texts(to_list(values), exact)
                 cells.append(texts)
                 n_changed += count
-        _write_lines(file, map(join, zip(*cells, strict=True)))
+        _write_rows(file, cells, delimiter)
     return n_changed
+
+
+def _write_rows(file: BinaryIO, columns: list[list[str]], delimiter: str) -> None:
+    """A row is quoted whole if it holds what a spreadsheet might take for another delimiter."""
+    risky = re.compile("[,;\t\r]".replace(delimiter, "")).search
+    is_safe = not any(risky("".join(column)) for column in columns)
+    text, rows = io.StringIO(), zip(*columns, strict=True)
+    for whole, run in (
+        [(False, rows)] if is_safe else groupby(rows, lambda x: bool(risky("".join(x))))
+    ):
+        quoting: Any = csv.QUOTE_ALL if whole else csv.QUOTE_MINIMAL
+        csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(run)
+    file.write(text.getvalue().encode(errors="backslashreplace"))
 
 
 def _chunks(columns: Columns) -> Iterator[list[Values]]:
@@ -57,17 +72,13 @@ def _chunks(columns: Columns) -> Iterator[list[Values]]:
         yield [values[start : start + size] for values in columns.values()]
 
 
-def _write_lines(file: BinaryIO, lines: Iterator[str]) -> None:
-    file.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
-
-
 def _decimals(values: Values, exact: bool) -> list[str]:
     text = ("%r " if exact else "%.6f ") * len(values) % tuple(values.tolist())
     return text.replace("nan", "").split(" ")[:-1]
 
 
 def _texts(values: list[Any], exact: bool) -> tuple[list[str], int]:
-    """Most columns need neither quotes nor guards, which one look at all their text shows."""
+    """Most columns need no guards, which one look at all their text shows."""
     try:
         together = "\0".join(["", *values])
     except TypeError:
@@ -77,17 +88,11 @@ def _texts(values: list[Any], exact: bool) -> tuple[list[str], int]:
     if not exact and re.search(f"\0[\\s{re.escape(_FORMULA_SIGNS)}]", together):
         safe = [guarded(text) for text in values]
         n_changed, values = sum(map(str.__ne__, values, safe)), safe
-    if any(mark in together for mark in _QUOTED):
-        values = [_quoted(text) for text in values]
     return values, n_changed
 
 
 def guarded(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if any(map(text.__contains__, _QUOTED)) else text
 
 
 def _nullable(values: Values) -> list[Any]:

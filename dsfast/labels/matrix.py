@@ -233,13 +233,8 @@ def as_label_matrix(votes: Any) -> LabelMatrix:
     return votes if isinstance(votes, LabelMatrix) else LabelMatrix.from_frame(votes)
 
 
-def assemble(
-    triples: layouts.Triples, classes: Any, duplicates: str, n_dropped: int = 0
-) -> LabelMatrix:
-    """Build the matrix. The columns' codes are its own to overwrite.
-
-    `n_dropped` counts the repeats that the caller has already left out.
-    """
+def assemble(triples: layouts.Triples, classes: Any, duplicates: str) -> LabelMatrix:
+    """Build the matrix. The columns' codes are its own to overwrite."""
     task, worker, label = triples
     del triples
     one_of(duplicates, "duplicates", DUPLICATES)
@@ -255,7 +250,7 @@ def assemble(
     votes = object.__new__(LabelMatrix)  # `_from_fields` would show in the time of one small task
     votes._tasks, votes._workers, votes._classes = task.values, worker.values, classes
     votes._rows, votes._n_labels, votes._n_missing = rows, len(rows.codes), n_missing
-    votes._n_repeats, votes._repeats_kept = n_repeats + n_dropped, duplicates == "keep"
+    votes._n_repeats, votes._repeats_kept = n_repeats, duplicates == "keep"
     return votes
 
 

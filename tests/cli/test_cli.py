@@ -297,3 +297,55 @@ def test_a_classifier_and_the_votes_columns(run):
         assert [x[:4] for x in column(out, "agreement")] == ["0.66", "1.00", ""]
     Path("proba.csv").write_text("task,10,2\n1,0.3,0.7\n2,high,0.2\n")
     assert "line 3" in run("aggregate labels.csv --classifier proba.csv", 2).err
+
+
+def test_options_for_rows_and_headers(run):
+    assert column(run("aggregate labels.csv --where worker=9").out, "label") == ["10", "10"]
+    Path("bare.csv").write_text("x,x,y\ny,y,\n")
+    assert column(run("aggregate bare.csv --no-header").out, "label") == ["x", "y"]
+
+
+@pytest.mark.parametrize("flags", ["--label a --label b", "-o a.csv -ob.csv", "--blend --no-blend"])
+def test_an_option_given_twice(run, flags):
+    assert "given twice" in run(f"aggregate labels.csv {flags}", 2).err
+
+
+def test_lists_still_add_up(run):
+    assert column(run("aggregate labels.csv --classes 10 --classes 2").out, "label") == ["2", "10"]
+
+
+@pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/1"])
+def test_a_redirection_that_appends_keeps_what_was_there(path, tmp_path):
+    (log := tmp_path / "log").write_text("old\n")
+    with log.open("a") as file:
+        process("aggregate", str(EXAMPLE), "-o", path, stdout=file).communicate()
+    assert log.read_text().startswith("old\ntask,label")
+
+
+def test_a_read_only_file_is_not_replaced(run, monkeypatch):
+    Path("kept.csv").write_text("old")
+    Path("kept.csv").chmod(0o444)
+    if os.geteuid() == 0:  # who may write to any file
+        monkeypatch.setattr(os, "access", lambda path, _: bool(os.stat(path).st_mode & 0o200))
+    assert "kept.csv: Permission denied" in run("aggregate labels.csv -o kept.csv", 2).err
+    assert Path("kept.csv").read_text() == "old"
+
+
+def test_a_full_disk_or_a_signal_leaves_no_draft(run, monkeypatch):
+    def fill(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fill)
+    assert "out.csv: No space left" in run("aggregate labels.csv -o out.csv", 2).err
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    run("aggregate labels.csv -o out.csv", 143)
+    assert os.listdir() == ["labels.csv"]
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+
+def test_a_terminal_gets_escape_sequences_as_text(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("task,worker,label\n\x1b[2J,a,\x9bx\n", "utf-8")
+    screen, terminal = os.openpty()
+    process("aggregate", str(path), stdout=terminal).communicate()
+    assert rb"\x1b[2J,\x9bx" in os.read(screen, 1000)
+    os.close(screen), os.close(terminal)

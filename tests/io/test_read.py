@@ -6,6 +6,7 @@ import io
 import json
 import pickle
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -111,6 +112,23 @@ def test_numbers_are_one_class_however_written_and_sort_by_value():
     assert votes.tasks.tolist() == ["1", "2", "1.10", "1.1"]
 
 
+def test_numbers_with_commas_that_are_lists():
+    assert read('task,worker,label\n1,a,"1,0"\n1,b,"0,1"\n2,a,1\n').n_classes == 3
+    assert read("task;worker;label\n1;a;1,0\n1;b;1,5\n2;a;1\n").classes.tolist() == ["1", "1,5"]
+
+
+@pytest.mark.parametrize("label", ["😀", "★★★", "猫", "да", "½", "O\u2019Neil", "€", "\x1b[1m"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("n_rows", [1, 2, 40])
+def test_labels_that_are_unlike_prose_keep_their_characters(label, encoding, n_rows):
+    text = "task,worker,label\n" + "".join(f"{n},a,{label}\n" for n in range(n_rows))
+    data = text.encode(encoding, "replace")
+    votes = read(data)
+    assert votes.classes.tolist() == [data.decode(encoding).split(",")[-1].strip()]
+    is_utf8 = encoding.startswith("utf-8") or data.isascii() > (b"\0" in data)
+    assert ("in UTF-16" in votes.summary or "in Windows-1252" in votes.summary) != is_utf8
+
+
 def test_json_numbers_keep_their_digits():
     votes = read('{"task": 1.10, "worker": 12345678901234567890123, "label": true}')
     assert rows_of(votes) == [("1.10", "12345678901234567890123", "true")]
@@ -138,6 +156,10 @@ def test_declared_classes_keep_their_type_and_order():
         ("1,a,x\n2,a,x.\n", "separate classes"),
         ("1.23457E+17,a,x\n", "rounded the identifier"),
         ("1,a,1\nTotal,1,1\n", "is a summary"),
+        ("1,a,très\n2,a,trÃ¨s\n", "may mix encodings"),
+        ("1,a,1\n1,b,NA\n2,a,2\n", "--missing NA"),
+        ("".join(f"{i},a,accept\n" for i in range(50)), "every label is 'accept'"),
+        ('1,a,"x\n2,a,y\n3,a,x"\n', "one row of lines 2 to 4"),
     ],
 )
 def test_signs_of_a_mistake_get_a_warning(text, doubt):
@@ -189,8 +211,11 @@ def test_a_header_alone_is_an_empty_matrix():
         (CLEAN + '1,a,"x\n2,a,"y"\n', {}, "line 7: a quoted cell is not closed"),
         (CLEAN + "007,ana,x\n", {"duplicates": "error"}, "line 7: .*'ana'.*'007'.*after line 2"),
         (CLEAN, {"classes": ["calm"]}, "line 3: the label 'très mal' is not among"),
-        (CLEAN.encode() + b"1,a,\xe9\n", {}, "line 7: the byte 0xe9.*--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8.*--encoding"),
+        ("task,worker,猫\n".encode("shift_jis"), {}, "read as Windows-1252.*--encoding"),
+        (CLEAN + '1,a,"cut sh', {}, "line 7: a quoted cell is not closed"),
+        (CLEAN, {"where": {"worker": "di"}}, "no row has 'di' in 'worker'"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", {}, "not text"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "Save it as xlsx"),
         ('{"task":1,"worker":1,"label":["x","y"]}', {}, "line 1: .*one aggregation per label"),
@@ -207,7 +232,26 @@ def test_errors_name_the_file_the_line_and_the_remedy(tmp_path, content, options
         dsfast.read(path, **options)
 
 
-def test_a_file_of_many_blocks_agrees_with_the_csv_module():
+@pytest.mark.parametrize("name", SAVED)
+def test_pyarrow_reads_as_the_csv_module_does(name, monkeypatch):
+    pytest.importorskip("pyarrow")
+    expected = read(SAVED[name])
+    monkeypatch.setattr("dsfast.io._delimited._LARGE", 0)
+    votes = read(SAVED[name])
+    assert (rows_of(votes), votes.summary) == (rows_of(expected), expected.summary)
+
+
+@pytest.mark.parametrize("has_arrow", [True, False])
+def test_a_large_file_names_its_lines_with_either_parser(has_arrow, monkeypatch):
+    if not has_arrow:
+        monkeypatch.setitem(sys.modules, "pyarrow.csv", None)
+    text = "Title\n" + CLEAN + "".join(f'task {n},"worker {n % 9}",x\n' for n in range(100_000))
+    assert read(text).n_labels == 100_005
+    with pytest.raises(ValueError, match="line 100008: the worker is blank"):
+        read(text + "t,,x\n")
+
+
+def test_a_long_irregular_file_agrees_with_the_csv_module():
     rng = random.Random(0)
     rows = [
         (f"t{rng.randrange(200_000)}", f"w{i % 50}", rng.choice("xy"), "")
@@ -226,7 +270,7 @@ def test_a_file_of_many_blocks_agrees_with_the_csv_module():
 
 
 @pytest.mark.parametrize("indent", [None, 1])
-def test_json_records_may_cross_blocks(indent):
+def test_many_json_records(indent):
     rows = [(f"t{i}", f"é{i % 7}", "x" * (i % 5 + 1)) for i in range(9000)]
     records = [{"task": t, "worker": w, "label": x, "more": [None, -1.5e-9]} for t, w, x in rows]
     records[5]["more"] = "y" * 500_000
@@ -259,7 +303,7 @@ def test_numbered_raters_gold_and_rows_without_identifiers():
     votes = read("caption,Rater 1,Rater 2,gold\nhi,x,y,x\nho,y,,\n")
     assert rows_of(votes) == [("1", "Rater 1", "x"), ("1", "Rater 2", "y"), ("2", "Rater 1", "y")]
     assert votes.gold == {"1": "x"}
-    assert "none in 'caption'" in votes.summary
+    assert votes.summary.endswith("Left out: 1 column ('caption').")
 
 
 def test_a_sheets_repeated_header_is_counted():
@@ -306,45 +350,3 @@ def test_what_a_wide_sheet_leaves_open_is_named():
         read("item,ana,ana\n1,x,x\n")
     with pytest.warns(UserWarning, match="'NA' was read as a class.*--missing"):
         read("item,ana,ben\n1,x,NA\n2,x,x\n")
-
-
-def test_parquet():
-    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-    columns = {
-        "item": [7, 7, 2**62, 8],
-        "rater": pa.array(["a", "b", "a", "a"]).dictionary_encode(),
-        "rating": [1.0, 2.5, None, float("nan")],
-        "gold": [None] * 4,
-        "tags": [["x"], [], None, ["y"]],
-    }
-    parquet.write_table(pa.table(columns), file := io.BytesIO())
-    for data in (file.getvalue(), gzip.compress(file.getvalue())):
-        votes = read(data)
-        assert rows_of(votes) == [("7", "a", "1"), ("7", "b", "2.5")]
-        assert votes.tasks[1] == str(2**62)
-    assert rows_of(read(file.getvalue(), label="tags")) == [("7", "a", "x"), ("8", "a", "y")]
-    with pytest.raises(ValueError, match="cannot be read as Parquet"):
-        read(file.getvalue()[:-20])
-
-
-def workbook(**sheets):
-    book = pytest.importorskip("openpyxl").Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-        sheet["A4"].number_format = "000"
-    book.save(file := io.BytesIO())
-    return file.getvalue()
-
-
-def test_workbooks():
-    rows = [["Study"], [], ["Item", "Rater", "Rating"], [7, "a", 1.0], ["007", "b", "1", "hm"]]
-    expected = [("007", "a", "1"), ("007", "b", "1")]
-    assert rows_of(read(workbook(notes=[["Read", "me"]], data=rows))) == expected
-    twice = workbook(one=[*rows, [8, None, 1]], two=rows)
-    assert rows_of(read(twice, sheet="two")) == expected
-    with pytest.raises(ValueError, match=r"sheets 'one', 'two'.*--sheet"):
-        read(twice)
-    with pytest.raises(ValueError, match="row 6: the worker is blank"):
-        read(twice, sheet="one")

@@ -9,12 +9,16 @@ import io
 import json
 import os
 import random
+import tracemalloc
 
 import pytest
-from test_read import CLEAN, SAVED, read, workbook
-from test_read_platforms import FLAT, MTURK, annotation, flat_csv, toloka
+from test_read import CLEAN, SAVED, read
+from test_read_binary import workbook
+from test_read_layouts import LAYOUTS
+from test_read_platforms import EXPORTS, FLAT, MTURK, annotation, flat_csv, toloka
 
 import dsfast
+from dsfast.io._formats import FORMAT_NAMES
 from dsfast.io._write import OUTPUT_FORMATS, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -24,8 +28,8 @@ PIECES = [
     *b'"" null true [] {} 1.0 1e999 \\ud800 \xef\xbb\xbf task worker label gold sep='.split(),
 ]
 OPTIONS = [
-    *[{}] * 6,
-    *({"format": name} for name in ("long", "wide", "mturk", "toloka", "label_studio")),
+    *[{}] * 12,
+    *({"format": name} for name in FORMAT_NAMES),
     *({"duplicates": name} for name in ("first", "error")),
     {"raters": ["*"]},
     {"label": "*"},
@@ -37,6 +41,10 @@ OPTIONS = [
     {"gold_column": "label"},
     {"encoding": "utf-16"},
     {"delimiter": " "},
+    {"header": False},
+    {"where": {"label": "calm"}},
+    {"task": "task,worker"},
+    {"label": "cat,dog"},
 ]
 
 
@@ -47,6 +55,7 @@ def samples():
         *[MTURK, json.dumps(FLAT), flat_csv(FLAT), json.dumps(tasks)] * 4,
         *[toloka(("t", "u", "x", "x", "w", "APPROVED"), ("t", "u", "y", "", "w", ""))] * 4,
         *["item,ana,ben,gold\n1,x,x,x\n2,y,,\n3,x,y,y\n"] * 4,
+        *(content for content, _ in [*LAYOUTS.values(), *EXPORTS.values()]),
         workbook(data=[line.split(",") for line in CLEAN.splitlines()]),
     ]
     pytest.importorskip("pyarrow")
@@ -95,6 +104,23 @@ def test_damaged_files_give_labels_or_a_message_that_names_the_file():
 def test_files_past_a_limit_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         read(make())
+
+
+def test_memory_follows_the_labels_of_sparse_records():
+    text = "\n".join(f'{{"id": {n}, "w{n}": "x", "w{n + 1}": "y"}}' for n in range(20_000))
+    tracemalloc.start()
+    assert read(text).n_labels == 40_000
+    assert tracemalloc.get_traced_memory()[1] < 5e7
+    tracemalloc.stop()
+
+
+def test_a_stream_without_an_end_is_refused():
+    class Endless:
+        def read(self, size):
+            return b"x" * size
+
+    with pytest.raises(ValueError, match="limit of 67,108,864 characters"):
+        dsfast.read(Endless())
 
 
 def test_a_byte_order_mark_outranks_a_named_encoding():

@@ -6,6 +6,7 @@ import json
 
 import pytest
 from test_read import read, rows_of
+from test_read_layouts import CLASSES, NINE, votes_on
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -142,10 +143,13 @@ def test_label_studio_json():
 
 @pytest.mark.parametrize(
     ("annotations", "message"),
-    [([annotation(1, 2, "a", "b")], "several labels"), ([31], "not as Label Studio exports")],
+    [
+        ([annotation(1, 2, "a", "b")], "record 1: .*several labels"),
+        ([31], "task '1' are not as Label Studio exports"),
+    ],
 )
 def test_label_studio_json_that_cannot_vote(annotations, message):
-    with pytest.raises(ValueError, match=f"line 1: .*{message}"):
+    with pytest.raises(ValueError, match=message):
         read(json.dumps([{"id": 1, "data": {}, "annotations": annotations}]))
 
 
@@ -184,3 +188,163 @@ def test_a_question_on_which_a_few_agree_is_not_taken_for_data():
     ]
     with pytest.raises(ValueError, match=r"any of the columns 'mood', 'why'.*--label"):
         read(json.dumps(records))
+
+
+def lines(records):
+    return "\n".join(map(json.dumps, records))
+
+
+def studio(value, change=lambda worker: {}):
+    def one(worker, label):
+        result = [{"from_name": "pet", "value": value(label)}]
+        return {"completed_by": worker, "result": result} | change(worker)
+
+    tasks = ({"id": t, "data": {}, "annotations": [one(*x) for x in votes_on(t)]} for t in "123")
+    return json.dumps(list(tasks))
+
+
+def buttons(pattern):
+    names = " ".join(pattern.format(name) for name in CLASSES)
+    rows = ((t, w, *(str(x == name) for name in CLASSES)) for t, w, x in NINE)
+    return table(f"HITId WorkerId {names}", *rows)
+
+
+def prodigy(task, worker, **more):
+    return {"id": task, "_input_hash": 5, "_task_hash": -int(task), "_session_id": worker} | more
+
+
+def argilla_flat(task):
+    workers, labels = zip(*votes_on(task), ("d", "owl"), strict=True)
+    lists = {"": labels, ".users": workers, ".status": ["submitted"] * 3 + ["draft"]}
+    return {"id": task, "pet.suggestion": "owl"} | {f"pet.responses{x}": lists[x] for x in lists}
+
+
+def argilla_nested(task):
+    answers = [{"value": label, "user_id": worker} for worker, label in votes_on(task)]
+    return {
+        "id": task,
+        "fields": {"text": "hi"},
+        "responses": {"pet": answers, "sure": answers[:1]},
+    }
+
+
+def zooniverse(rows):
+    header = "classification_id user_name workflow_id created_at annotations subject_ids"
+    cells = (
+        (
+            n,
+            w,
+            flow,
+            "2021-05-06 07:08:09 UTC",
+            json.dumps([{"task": q, "value": x[q]} for q in x]),
+            t,
+        )
+        for n, (t, w, flow, x) in enumerate(rows)
+    )
+    return table(header, *cells)
+
+
+APPEN = table(
+    "_unit_id _created_at _tainted _worker_id _ip pet label pet_gold",
+    *((t, "1/10/2021 9:00:00", "false", w, w, x, "owl", "dog" * (t == "2")) for t, w, x in NINE),
+    ("1", "1/9/2021 23:00:00", "false", "a", "", "fox", "owl", ""),
+    ("1", "1/10/2021 9:00:00", "true", "z", "", "dog", "owl", ""),
+)
+ON = [(t, w, json.dumps([{name: {"on": x == name} for name in CLASSES}])) for t, w, x in NINE]
+SURVEY = zooniverse((t, w, 1, {"T0": [{"choice": x}], "T1": "no"}) for t, w, x in NINE)
+EXPORTS = {
+    "mturk radio": (buttons("Answer.pet.{}"), {}),
+    "mturk radio by name": (buttons("Answer.pet.{}"), {"label": "pet"}),
+    "mturk radio by star": (buttons("Answer.pet.{}"), {"label": "Answer.pet.*"}),
+    "mturk named buttons": (buttons("Answer.{}.on"), {}),
+    "mturk buttons in json": (table("HITId WorkerId Answer.taskAnswers", *ON), {}),
+    "pairwise": (studio(lambda x: {"selected": x}), {}),
+    "appen": (APPEN, {"label": "pet"}),
+    "prodigy choices": (
+        lines(
+            [prodigy(t, w, accept=[x], answer="accept") for t, w, x in NINE]
+            + [prodigy("1", "d", accept=["dog"], answer=x) for x in ("reject", "ignore")]
+        ),
+        {},
+    ),
+    "zooniverse": (SURVEY, {"label": "T0"}),
+    "argilla flat": (lines(map(argilla_flat, "123")), {}),
+    "argilla nested": (json.dumps(list(map(argilla_nested, "123"))), {"label": "pet"}),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_exports_give_their_nine_votes(name):
+    content, options = EXPORTS[name]
+    assert rows_of(read(content, **options)) == NINE
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (APPEN, "--label pet or --label label"),
+        (SURVEY, r"--label annotations\.T0 or --label annotations\.T1"),
+        (zooniverse([(1, "a", 1, {"T0": "x"}), (1, "b", 1, {"T1": "y"})]), r"annotations\.T1"),
+        (EXPORTS["argilla nested"][0], r"--label pet\.responses or --label sure\.responses"),
+        ("HITId,WorkerId,Answer.a\n1,a,x\n1,b,x|y\n", r"line 3: .*'x\|y' holds several"),
+        ('_unit_id,_worker_id,answer\n1,a,x\n1,b,"x\ny"\n', "holds several"),
+        ("HITId,WorkerId,Answer.q.x,Answer.q.y\n1,a,true,true\n", "several labels"),
+        (
+            "HITId,WorkerId,Answer.q.x,Answer.q.y,Answer.why\n1,a,true,false,hm\n",
+            r"'Answer\.q\.\*'",
+        ),
+    ],
+)
+def test_exports_that_need_an_answer_from_the_caller(content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_appens_gold_and_account():
+    votes = read(APPEN, label="pet")
+    assert votes.gold == {"2": "dog"}
+    assert "1 row tainted; 1 row with a worker's earlier" in votes.summary
+    assert votes.summary.endswith("2 columns ('_ip', 'label').")
+
+
+def test_prodigys_yes_or_no_keeps_its_rejections_and_its_questions_apart():
+    answers = [
+        ("1", "a", "accept"),
+        ("1", "b", "reject"),
+        ("2", "a", "reject"),
+        ("2", "b", "ignore"),
+    ]
+    votes = read(lines(prodigy(t, w, id=7, label="RUDE", answer=x) for t, w, x in answers))
+    assert rows_of(votes) == [(f"-{t}", w, x) for t, w, x in answers[:3]]
+
+
+def test_zooniverses_workflows_are_not_mixed_silently():
+    content = zooniverse(
+        [(1, "a", 7, {"T0": "x"}), (2, "a", 7, {"T0": "y"}), (1, "b", 8, {"T0": "z"})]
+    )
+    with pytest.warns(UserWarning, match="--where workflow_id=7"):
+        read(content)
+    assert read(content, where={"workflow_id": 7}).classes.tolist() == ["x", "y"]
+
+
+def test_label_studios_verdicts_taxonomies_and_deleted_users():
+    verdicts = {
+        "a": {"last_action": "rejected", "reviews": [9]},
+        "b": {"completed_by": None},
+        "c": {},
+    }
+    votes = read(studio(lambda x: {"taxonomy": [["animal", x]]}, verdicts.get))
+    names = {"b": "(unknown)", "c": "c"}
+    assert rows_of(votes) == [(t, names[w], f"animal > {x}") for t, w, x in NINE if w != "a"]
+    assert "3 labels without a worker" in votes.summary and "3 rows rejected" in votes.summary
+
+
+def test_mturk_without_workers_keeps_every_vote_but_the_rejected():
+    rows = [(t, "Approved", x) for t, _, x in NINE] + [("3", "Rejected", "cat")] * 2
+    votes = read(table("HITId AssignmentStatus Answer.pet", *rows))
+    assert rows_of(votes) == sorted((t, "(unknown)", x) for t, _, x in NINE)
+
+
+def test_one_blank_time_leaves_the_others_in_force():
+    rows = [("H2", "W9", "Submitted", time, "no", "calm") for time in ("", "2020-01-01")]
+    assert ("H1", "W1", "calm") in rows_of(read(MTURK + table("", *rows)))

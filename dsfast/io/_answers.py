@@ -1,0 +1,118 @@
+"""The class inside a cell, which platforms may wrap in JSON or join to others."""
+
+import ast
+import warnings
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from .._utils.types import Values
+from .._utils.values import preview
+from ._cells import Cells, as_text, trimmed
+from ._errors import FileError, ambiguous, option
+from ._json import DECODER
+from ._nested import ANSWER_KEYS
+
+_SEVERAL = (
+    "but a label must be a single value. Run one aggregation per label, with true or false for "
+    "whether each worker chose it."
+)
+
+
+def parsed(text: str) -> Any:
+    """A list or a dict, if the text is one in JSON. Else the text."""
+    if text.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return DECODER.decode(text)
+    return text
+
+
+def listed(text: str) -> Any:
+    """As `parsed`, for votes in one cell, which pandas writes as Python does."""
+    if (value := parsed(text)) is text and text.startswith(("[", "{")) and len(text) < 2**16:
+        faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+        with suppress(*faults), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text)
+    return value
+
+
+def unwrapped(
+    cells: Cells, lines: Values, column: str, question: str | None, is_gold: bool
+) -> Cells:
+    """`question` picks one of several. Gold that is no class stays, and fails only if used."""
+    answers = [parsed(text) for text in cells.texts]
+    by_question = list(map(_by_question, answers))
+    questions = {key: at for at, x in enumerate(by_question) if _has_questions(x) for key in x}
+    if question:
+        answers = [x if isinstance(x, str) else _answer_to(question, x) for x in answers]
+        if not is_gold and not any(isinstance(each, list) for each in answers):
+            others = f" The questions are {preview(list(questions), 20)}." * bool(questions)
+            raise FileError(f"no column, nor any question in {column!r}, is {question!r}.{others}")
+    elif len(questions) > 1 and not is_gold:
+        line = lines[cells.codes == max(questions.values())][0]
+        raise FileError(str(ambiguous("label", [f"{column}.{key}" for key in questions])), line)
+    texts = cells.texts.copy()
+    for code, answer in enumerate(answers if question else by_question):
+        try:
+            texts[code] = _single(answer)
+        except FileError as error:
+            if not is_gold:
+                raise FileError(str(error), lines[cells.codes == code][0]) from None
+    return cells.renamed(texts)
+
+
+def _by_question(answer: Any) -> Any:
+    """Zooniverse lists its questions. MTurk wraps its own in a list, and may split one up."""
+    if isinstance(answer, list) and answer and all(isinstance(each, dict) for each in answer):
+        if all("task" in each and "value" in each for each in answer):
+            return {as_text(each["task"]): each["value"] for each in answer}
+        answer = answer[0] if len(answer) == 1 else answer
+    if isinstance(answer, dict):
+        on = {key: x["on"] for key, x in answer.items() if isinstance(x, dict) and {*x} == {"on"}}
+        if len(on) > 1:
+            return {"on": on} | {key: x for key, x in answer.items() if key not in on}
+    return answer
+
+
+def _answer_to(question: str, answer: Any) -> list[Any] | None:
+    for each in (_by_question(answer), *(answer if isinstance(answer, list) else [answer])[:1]):
+        if isinstance(each, dict) and question in each:
+            return [each[question]]
+    return None
+
+
+def _is_ticks(answer: dict[str, Any]) -> bool:
+    return len(answer) > 1 and all(isinstance(each, bool) for each in answer.values())
+
+
+def _has_questions(answer: Any) -> bool:
+    return isinstance(answer, dict) and not (answer.keys() & ANSWER_KEYS or _is_ticks(answer))
+
+
+def _single(answer: Any) -> str:
+    while isinstance(answer, list | dict):
+        if isinstance(answer, list):
+            if len(answer) > 1:
+                raise FileError(f"the answer holds several labels ({preview(answer)}), {_SEVERAL}")
+            answer = answer[0] if answer else None
+        elif isinstance(paths := answer.get("taxonomy"), list):
+            answer = [" > ".join(map(as_text, x)) if isinstance(x, list) else x for x in paths]
+        elif keys := answer.keys() & ANSWER_KEYS:
+            answer = answer[min(keys)]
+        elif _is_ticks(answer):
+            answer = [choice for choice, ticked in answer.items() if ticked]
+        else:
+            answer = list(answer.values())
+    return trimmed(as_text(answer))
+
+
+def refuse_joined(cells: Cells, lines: Values, separator: str) -> None:
+    """Labels that are joined by the separator, and that also occur in other answers."""
+    uses = Counter(part for text in cells.texts for part in {*text.split(separator)} if part)
+    for code, text in enumerate(cells.texts):
+        if separator in text and any(uses[part] > 1 for part in text.split(separator)):
+            raise FileError(
+                f"the answer {preview([text])} holds several labels, {_SEVERAL} If it is one "
+                f"class, declare them all with {option('classes')}.",
+                lines[(cells.codes == code).argmax()],
+            )

@@ -1,0 +1,150 @@
+"""Checking a guess of the columns against their cells."""
+
+import re
+
+import numpy as np
+
+from .._utils.types import Flags, Values
+from .._utils.values import counted
+from ..labels.matrix import LabelMatrix
+from ._cells import pairs
+from ._errors import FileError, option
+from ._formats import LONG
+from ._names import Names
+from ._responses import Responses
+from ._roles import number_in
+from ._spelling import label_key
+from ._table import Block
+
+_QUESTION = re.compile(r"(q|question|item|task)[\W_]*\d+", re.IGNORECASE)
+_LEAST_SHARED = 0.2
+
+
+class Counts(Exception):
+    """The columns are classes, and their cells count votes. Its argument is their names."""
+
+
+def check_task(responses: Responses, votes: LabelMatrix) -> None:
+    """Where workers keep repeating a task, or never share one, look for a better column."""
+    names, groups, n_repeats = responses.names, responses.groups, votes.n_repeats
+    is_row_number = votes.n_tasks == votes.n_labels > 3 and groups["task"] == names.matching("id")
+    if n_repeats <= max(votes.n_labels / 3, 3) and not is_row_number:
+        return
+    others = [at for at, name in enumerate(names.without(groups).names) if name][:50]
+    loaded = responses.table.load(groups["task"] + groups["worker"] + others)
+    tasks, workers, *rivals = (cells.codes[responses.rows] for cells in loaded)
+
+    def fits(codes: Values) -> bool:  # workers share these tasks, and do not repeat them
+        n_again = len(codes) - len(pairs(codes, workers)[1])
+        return n_again <= n_repeats / 4 and len(np.unique(codes)) <= len(codes) / 1.5
+
+    [name], found = names.of(groups["task"]), list(zip(names.of(others), rivals, strict=True))
+    sign = f"workers repeat a task {counted(n_repeats, 'time')}"
+    sign = f"with the task in {name!r}, {'no task has two labels' if is_row_number else sign}"
+    for other in (other for other, codes in found if fits(codes)):
+        better, own = option("task", other), option("task", name)
+        raise FileError(f"{sign}, and {other!r} fits better. Set {better}, or else {own}.")
+    parts = [other for other, codes in found if fits(pairs(tasks, codes)[0])]
+    if not is_row_number and (parts or n_repeats > 0.9 * votes.n_labels):
+        remedy = option("task", name, parts[0]) if parts else option("task")
+        responses.table.doubts.append(
+            f"{sign}. If those are different tasks, set {remedy}. If they are repeats, say "
+            f"which count with {option('duplicates')}."
+        )
+
+
+class Raters:
+    """Columns that were taken for raters, who use the same labels and tend to agree."""
+
+    def __init__(self, responses: Responses, block: Block, columns: list[int]) -> None:
+        self._responses, self._names, self._columns = responses, responses.names, np.array(columns)
+        cells = block.cells.renamed([label_key(text) for text in block.cells.texts])
+        self._block = block._replace(cells=cells)
+
+    def _share(self, flags: Flags) -> Values:
+        """Of each column's cells. NaN where it has none."""
+        sizes = np.bincount(self._block.slots, minlength=len(self._columns))
+        return np.bincount(self._block.slots, flags, len(sizes)) / np.where(sizes, sizes, np.nan)
+
+    def _named(self, flags: Flags) -> list[str]:
+        return self._names.of(self._columns[flags])
+
+    def check_numbered(self, is_rater: Flags) -> None:
+        """A column with another name may be one more rater."""
+        rows, slots, (codes, _) = self._block
+        own, answers = is_rater[slots], pairs(rows, codes)[0]
+        alike, agrees = (self._share(np.isin(x, x[own])) for x in (codes, answers))
+        if (more := ~is_rater & (alike >= 0.8) & (agrees >= 0.5)).any():
+            raise FileError(
+                f"{self._names.show(self._columns[more])} holds labels like the numbered raters'. "
+                f"To let it vote, set {option('raters', *self._named(more | is_rater))}. To leave "
+                "it out, list only the others."
+            )
+
+    def check_alike(self, is_guess: bool, role: str) -> None:
+        """`is_guess` is for when nothing says that this is a wide sheet. `role` is the rows'."""
+        names, (_, slots, (codes, _)) = self._names, self._block
+        users = np.bincount(codes[pairs(codes, slots)[1]])
+        alike = ~(self._share(users[codes] > 1) < _LEAST_SHARED)
+        if is_guess:
+            self._check_counts()
+            tasks = self._responses.columns.get(role)
+            is_repeated = tasks and tasks.where(bool).sum() > 1.2 * len({*tasks.texts} - {""})
+            if alike.sum() < 2 or is_repeated or names.matching(*LONG.label):
+                raise no_layout(names)
+            if all(map(_QUESTION.fullmatch, self._named(alike))):
+                raise FileError(
+                    f"the columns {names.show(self._columns[alike])} are named like tasks. If a "
+                    f"row is one worker, set {option('format', 'form')}, or else --format wide."
+                )
+        if not alike.all() and len(alike) > 1:
+            remedy = option("raters" if role == "task" else "task", *self._named(alike))
+            raise FileError(
+                f"the cells of {names.show(self._columns[~alike])} are unlike the others' labels. "
+                f"{names} To leave them out, set {remedy}. If one names the {role}, also set "
+                f"{option(role)}."
+            )
+        if is_guess and len(self._responses.lines) >= 50 and _kappa(self._block) < 0.02:
+            self._responses.table.doubts.append(
+                "its columns were taken for raters, but they agree no more than by chance. Check "
+                f"them in the summary, and name the right ones with {option('raters')} or --worker."
+            )
+
+    def _check_counts(self) -> None:
+        """Columns of whole numbers with zeros, which agree less than by chance, may be counts."""
+        _, slots, (codes, texts) = self._block
+        numbers = np.array(list(map(number_in, texts)), int)[codes]
+        is_label = np.isin(self._columns, self._names.matching(*LONG.label))
+        is_count = (self._share(numbers >= 0) == 1) & ~is_label
+        block, numbers = self._block.part(is_count[slots]), numbers[is_count[slots]]
+        sums, found = np.bincount(block.rows, numbers)[np.unique(block.rows)], self._named(is_count)
+        has_zero = np.count_nonzero(numbers) < len(sums) * len(found)
+        if len(found) < 2 or len(sums) < 3 or not has_zero or not _kappa(block) <= 0:
+            return
+        if sums.min() == sums.max() and (numbers.max() > 1 or len(found) > 2):
+            raise Counts(found)
+        if numbers.max() > 1:
+            raise FileError(
+                f"the columns {self._names.show(self._columns[is_count])} may count the votes for "
+                f"each class. If so, set {option('label', *found)}, and if not, --raters."
+            )
+
+
+def _kappa(block: Block) -> float:
+    """The columns' agreement beyond chance. NaN if no row has two cells, or all are the same."""
+    rows, slots, (codes, _) = block
+    groups = pairs(rows, codes)[0], rows, codes, pairs(slots, codes)[0], 0 * rows, slots
+    agreed, met, same, own_same, total, own = (n @ (n - 1.0) for n in map(np.bincount, groups))
+    with np.errstate(all="ignore"):
+        chance = (same - own_same) / (total - own)
+        return float((agreed / met - chance) / (1 - chance))
+
+
+def no_layout(names: Names) -> FileError:
+    return FileError(
+        f"found no worker column. {names} If a row is one label, name the columns with --task, "
+        "--worker and --label. If each rater has a column, name those with --raters. If a row is "
+        "one worker, set --format form, and if the votes have no workers, --format anonymous. If "
+        "the file has no header, set --no-header or --header. (In Python: task=, worker=, label=, "
+        "raters=, format=, header=False.)"
+    )

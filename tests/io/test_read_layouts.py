@@ -1,0 +1,182 @@
+"""Other ways to lay out the same votes, and guesses that the cells contradict."""
+
+import json
+import re
+import shlex
+
+import numpy as np
+import pytest
+from test_read import read, rows_of
+
+import dsfast
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+CLASSES = "cat", "dog", "fox"
+LABELS = ["cat", "cat", "dog", "dog", "dog", "dog", "fox", "cat", "fox"]
+NINE = [(str(n // 3 + 1), "abc"[n % 3], label) for n, label in enumerate(LABELS)]
+
+
+def votes_on(task):
+    return [(worker, label) for own, worker, label in NINE if own == task]
+
+
+def text(header, row):
+    return header + "\n" + "".join(row(*vote) + "\n" for vote in NINE)
+
+
+def by_task(record):
+    return "\n".join(json.dumps({"id": t} | record(dict(votes_on(t)))) for t in "123")
+
+
+ONE_HOT = text(
+    "id,rater,cat,dog,fox", lambda t, w, x: ",".join([t, w, *("01"[x == c] for c in CLASSES)])
+)
+FORM = "a,cat,dog,fox\nb,cat,dog,cat\nc,dog,dog,fox\n"
+QUALTRICS = (
+    "StartDate,EndDate,Status,ResponseId,1,2,3\nStart,End,Type,Response ID,Which?,Which?,Which?\n"
+    + ",".join(['"{""ImportId"":""x""}"'] * 7)
+    + "".join(f"\n,,IP Address,{row}" for row in FORM.split())
+    + "\n,,Survey Preview,d,owl,owl,owl\n"
+)
+KEYED = {
+    t: dict(
+        zip(
+            ("annotators", "annotations"),
+            map(",".join, zip(*votes_on(t), strict=True)),
+            strict=True,
+        )
+    )
+    for t in "123"
+}
+LAYOUTS = {
+    "one-hot": (ONE_HOT, {}),
+    "one-hot, named": (ONE_HOT, {"label": "cat,dog,fox"}),
+    "one-hot, joined files": (ONE_HOT + ONE_HOT.split()[0], {}),
+    "form": ("id,1,2,3\n" + FORM, {"format": "form"}),
+    "form with times": (
+        "Timestamp,Name,1,2,3\n" + FORM.replace("\n", "\n,")[:-1].join(",\n"),
+        {"format": "form"},
+    ),
+    "qualtrics": (QUALTRICS, {}),
+    "no header": (
+        text("", "{},{},{}".format),
+        {"header": False, "task": "1", "worker": "2", "label": "3"},
+    ),
+    "parallel lists": (by_task(lambda x: {"annotators": [*x], "annotations": [*x.values()]}), {}),
+    "votes by worker": (by_task(lambda x: {"annotations": x}), {}),
+    "keyed by task, with commas": (json.dumps(KEYED), {}),
+    "some rows": (
+        text("task,worker,label,status\n1,d,owl,draft", "{},{},{},done".format),
+        {"where": {"status": "Done"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_layouts_give_the_nine_votes(name):
+    content, options = LAYOUTS[name]
+    assert rows_of(read(content, **options)) == NINE
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("id,cat,dog,fox\n1,2,1,0\n2,0,3,0\n3,1,0,2\n", {}),
+        ("id,text,cat,dog,fox,total\n1,hi,2.0,1.0,,3\n2,ho,,3.0,,3\n3,hm,1.0,,2.0,3\n", {}),
+        ("id,fox,dog,cat,n\n1,0,1,2,3\n2,0,3,0,3\n3,2,0,1,3\n", {"label": ["cat", "dog", "fox"]}),
+        (by_task(lambda x: {"annotator_labels": [*x.values()]}), {}),
+        (by_task(lambda x: {"said": [*x.values()]}), {"label": "said"}),
+        ("id,votes\n" + "".join(f'{t},"{[x for _, x in votes_on(t)]}"\n' for t in "123"), {}),
+        (text("task,label", "{0},{2}".format), {"format": "anonymous", "duplicates": "last"}),
+    ],
+)
+def test_votes_without_workers(content, options):
+    votes = read(content, **options)
+    assert rows_of(votes) == sorted((task, "(unknown)", label) for task, _, label in NINE)
+    result = dsfast.aggregate(votes)
+    assert result.labels.tolist() == list(CLASSES)
+    assert result.notes[0].startswith("The votes name no workers")
+
+
+def test_one_option_reads_a_sheet_without_a_header():
+    votes = read("N,,,N,P\n\nV,V,,V,\n,P,P,N,P\n", header=False)
+    assert (votes.n_tasks, votes.n_workers, votes.n_labels) == (4, 5, 10)
+
+
+@pytest.mark.parametrize("task", ["doc,line", ["doc", "line"]])
+def test_several_columns_name_a_task(task):
+    votes = read("doc,line,worker,label\nd,1,a,x\nd,2,a,y\ne,1,a,y\n", task=task)
+    assert votes.tasks.tolist() == ['["d", "1"]', '["d", "2"]', '["e", "1"]']
+    assert read("doc,line,ana,ben\nd,1,x,x\nd,2,y,y\n", task=task).n_tasks == 2
+    assert read('"doc,line",worker,label\nd,a,x\n', task="doc,line").tasks[0] == "d"
+
+
+@pytest.mark.parametrize(
+    ("content", "n_tasks", "n_labels"),
+    [
+        (text("subject,worker,label,task", "{},{},{},T0".format), 3, 9),
+        (
+            "id,text,worker,label\n" + "".join(f"{n},{','.join(x)}\n" for n, x in enumerate(NINE)),
+            3,
+            9,
+        ),
+        ("item,judge_a,judge_b,gpt\n1,cat,cat,dog\n2,dog,dog,dog\n3,fox,cat,fox\n", 3, 9),
+        ("id,q1,q2\na,cat,dog\nb,cat,dog\nc,dog,dog\n", 2, 6),
+        ("item,caption,ana,ben\n1,hi,x,x\n2,ho,y,y\n", 2, 4),
+        ("id,hate,rude,neither,class\n1,0,3,0,1\n2,1,5,0,1\n3,0,0,3,2\n4,2,1,0,0\n", 4, 15),
+        (text("task,worker,label,status\n1,d,owl,draft", "{},{},{},submitted".format), 3, 9),
+        (
+            "task,question,worker,label\n"
+            + "".join(f"{t},{q},{w},{x}\n" for t, w, x in NINE for q in "pq"),
+            6,
+            18,
+        ),
+    ],
+)
+def test_the_first_option_that_is_suggested_gives_the_right_reading(content, n_tasks, n_labels):
+    with pytest.raises((ValueError, UserWarning)) as caught:
+        read(content)
+    name, value = re.search(r"--(\w+) (\S+) \(in Python, \w+=[^)]", str(caught.value)).groups()
+    [value] = shlex.split(value)
+    given = {
+        "where": dict([value.split("=")]) if "=" in value else None,
+        "raters": value.split(","),
+    }
+    votes = read(content, **{name: given.get(name, value)})
+    assert (votes.n_tasks, votes.n_labels) == (n_tasks, n_labels)
+
+
+def test_true_repeats_and_unrelated_columns_raise_no_doubt():
+    rows = "".join(f"{t},{w},{x},{w}{t}{n}\n" for t, w, x in NINE for n in range(3))
+    assert read("task,worker,label,stamp\n" + rows).n_repeats == 18
+    assert read("item,rater1,rater2,age\n1,1,1,31\n2,2,2,2\n").n_workers == 2
+
+
+def test_columns_that_do_not_agree_are_doubted():
+    cells = np.random.default_rng(0).choice(["x", "y"], (3000, 3))
+    with pytest.warns(UserWarning, match="no more than by chance"):
+        read(
+            "id,colour,size,shape\n" + "".join(f"{n},{','.join(x)}\n" for n, x in enumerate(cells))
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("id,rater,joy,fear\n1,a,1,1\n2,a,0,1\n", {}, "--label joy or --label fear.*yes or no"),
+        ("id,rater,joy,fear\n1,a,1,1\n", {"label": "joy,fear"}, "line 2: .*several labels"),
+        (
+            "id,rater,joy,fear\n1,a,2,0\n",
+            {"label": "joy,fear"},
+            "line 2: '2' in 'joy' is not a tick",
+        ),
+        ("id,joy,fear\n1,2,0.5\n", {"label": "joy,fear"}, "line 2: '0.5' in 'fear' is not a count"),
+        ("id,joy,fear\n1,2,99999999999\n", {"label": "joy,fear"}, "limit of 2,147,483,647"),
+        ('{"id":1,"workers":["a","b"],"votes":["x"]}', {}, "line 1: .*differ in length"),
+        ("task,who,label\n1,a,x\n", {"label": "label"}, "no worker column.*--format anonymous"),
+    ],
+)
+def test_layouts_that_are_refused(content, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(content, **options)
