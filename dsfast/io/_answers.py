@@ -1,6 +1,7 @@
 """The class inside a cell, which platforms may wrap in JSON or join to others."""
 
 import ast
+import re
 import warnings
 from collections import Counter
 from contextlib import suppress
@@ -17,6 +18,8 @@ _SEVERAL = (
     "but a label must be a single value. Run one aggregation per label, with true or false for "
     "whether each worker chose it."
 )
+_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\w[\w.]*)(\s+(?=[-'"\w]))?""")
+"""An item of a list, and the spaces that NumPy writes in place of a comma."""
 
 
 def parsed(text: str) -> Any:
@@ -28,11 +31,11 @@ def parsed(text: str) -> Any:
 
 
 def listed(text: str) -> Any:
-    """As `parsed`, for votes in one cell, which pandas writes as Python does."""
+    """As `parsed`, for votes in one cell, which pandas writes as Python or NumPy does."""
     if (value := parsed(text)) is text and text.startswith(("[", "{")) and len(text) < 2**16:
         faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
         with suppress(*faults), warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text)
+            return ast.literal_eval(_ITEM.sub(lambda x: x[1] + "," * bool(x[2]), text))
     return value
 
 

@@ -17,10 +17,12 @@ from ._errors import FileError, option
 from ._spelling import NUMBER, class_order, label_key, matcher, whole
 
 _MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "-", ".", "?", "-1"}
-_TOTALS = {"total", "totals", "grand total", "sum", "count", "average", "mean"}
+_TOTALS = {"total", "totals", "grand total", "sum", "all", "count", "average", "mean"}
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+\d\d$", re.MULTILINE)
 _LIST, _DECIMAL = re.compile(r"\d+(,\d+)+"), re.compile(r"\d+,(00?|50?|25|75)")
-_GARBLED = re.compile("[ÂÃ][\xa0-\xbf]|â€|ðŸ")
+_GARBLED = re.compile(
+    "[ÂÃ][\xa0-\xbf]|â€|ðŸ|(?:[Â-ß]{0}|[à-ï]{0}{0}){{2}}".format("[\x80-\xbfŒ-™]")
+)
 """UTF-8 that was read as Windows-1252."""
 _IF_MISSING = f"If it means no answer, name it with {option('missing')}."
 
@@ -90,7 +92,7 @@ def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) 
     if marks and not knows_missing:
         remedy = option("missing", *marks)
         yield f"{preview(marks)} was read as a class. If it means no answer, set {remedy}."
-    if len(given) == 1 and votes.n_labels >= 50:
+    if (len(given) == 1 and votes.n_labels >= 50) or given == ["accept"]:
         yield f"every label is {given[0]!r}, {advice}"
     if alike := _alike(classes, lambda text: text.rstrip(".,;") or text):
         yield f"{preview(alike)} differ only in punctuation, but are separate classes."

@@ -39,6 +39,9 @@ class Format(NamedTuple):
 
 
 ACCEPTED = ("approved", "accepted", "submitted", "completed", "complete", "done", "")
+VOTES = "annotator_labels annotations votes ratings judgments judgements responses answers"
+VOTERS = "annotators workers raters annotator_ids worker_ids"
+"""The names of columns in which a cell holds all the votes on a task, or all their workers."""
 LONG = Format(
     "long table",
     marks=(),
@@ -172,7 +175,12 @@ FORMATS = {
         "form, with a row for each worker",
         marks=("StartDate", "EndDate", "ResponseId"),
         task=(),
-        worker=(*LONG.worker, "ResponseId respondent respondent_id", "id name email email_address"),
+        worker=(
+            *LONG.worker,
+            "ResponseId respondent respondent_id",
+            "id",
+            "name email email_address",
+        ),
         label=(),
         not_votes=(
             (
@@ -181,16 +189,21 @@ FORMATS = {
                 "of previews or spam",
             ),
         ),
+        steady="Status",
         others="Timestamp StartDate EndDate Status IPAddress Progress Duration* Finished "
         "RecordedDate ResponseId Recipient* ExternalReference Location* DistributionChannel "
-        "UserLanguage name email email_address",
+        "UserLanguage StartTime CompletionTime LastModifiedTime id name email email_address",
         lists_all_tasks=True,
         needs_workers=True,
     ),
     "long": LONG,
     "wide": LONG._replace(title="wide sheet", lists_all_tasks=True),
     "anonymous": LONG._replace(
-        title="votes without workers", worker=(), lists_all_tasks=True, needs_workers=False
+        title="votes without a worker column",
+        worker=(),
+        label=(*LONG.label, VOTES),
+        lists_all_tasks=True,
+        needs_workers=False,
     ),
 }
 FORMAT_NAMES = tuple(name for name in FORMATS if ":" not in name)

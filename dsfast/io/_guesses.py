@@ -12,7 +12,7 @@ from ._errors import FileError, option
 from ._formats import LONG
 from ._names import Names
 from ._responses import Responses
-from ._roles import number_in
+from ._roles import numbers_in
 from ._spelling import label_key
 from ._table import Block
 
@@ -71,6 +71,7 @@ class Raters:
 
     def check_numbered(self, is_rater: Flags) -> None:
         """A column with another name may be one more rater."""
+        self._check_counts(is_numbered=True)
         rows, slots, (codes, _) = self._block
         own, answers = is_rater[slots], pairs(rows, codes)[0]
         alike, agrees = (self._share(np.isin(x, x[own])) for x in (codes, answers))
@@ -87,6 +88,13 @@ class Raters:
         users = np.bincount(codes[pairs(codes, slots)[1]])
         alike = ~(self._share(users[codes] > 1) < _LEAST_SHARED)
         if is_guess:
+            if names.names[:3] == ["1", "2", "3"] and not self._responses.table.has_header:
+                self._check_triples()
+            if names.matching("CompletionTime") and names.matching("StartTime"):
+                raise FileError(
+                    f"it has the columns of Microsoft Forms. If a row is one worker, set "
+                    f"{option('format', 'form')}, or else --raters."
+                )
             self._check_counts()
             tasks = self._responses.columns.get(role)
             is_repeated = tasks and tasks.where(bool).sum() > 1.2 * len({*tasks.texts} - {""})
@@ -104,33 +112,57 @@ class Raters:
                 f"{names} To leave them out, set {remedy}. If one names the {role}, also set "
                 f"{option(role)}."
             )
-        if is_guess and len(self._responses.lines) >= 50 and _kappa(self._block) < 0.02:
+        if is_guess and len(self._responses.lines) >= 50 and kappa(self._block) < 0.02:
             self._responses.table.doubts.append(
                 "its columns were taken for raters, but they agree no more than by chance. Check "
                 f"them in the summary, and name the right ones with {option('raters')} or --worker."
             )
 
-    def _check_counts(self) -> None:
-        """Columns of whole numbers with zeros, which agree less than by chance, may be counts."""
-        _, slots, (codes, texts) = self._block
-        numbers = np.array(list(map(number_in, texts)), int)[codes]
+    def _check_counts(self, is_numbered: bool = False) -> None:
+        """Whole numbers may be counts, if they have one sum, or compete and do not agree."""
+        (rows, slots, _), numbers = self._block, numbers_in(self._block.cells)
         is_label = np.isin(self._columns, self._names.matching(*LONG.label))
-        is_count = (self._share(numbers >= 0) == 1) & ~is_label
+        is_count = (self._share(numbers >= 0) > 0.5) & ~is_label
+        numbers = numbers.clip(0) * is_count[slots]
+        is_half = self._share(2 * numbers == np.bincount(rows, numbers)[rows]) == 1
+        is_half &= 2 * np.bincount(slots, numbers, len(is_half)) == numbers.sum()
+        is_count &= ~(is_half & (is_count.sum() > 2))  # the total of the others
         block, numbers = self._block.part(is_count[slots]), numbers[is_count[slots]]
         sums, found = np.bincount(block.rows, numbers)[np.unique(block.rows)], self._named(is_count)
-        has_zero = np.count_nonzero(numbers) < len(sums) * len(found)
-        if len(found) < 2 or len(sums) < 3 or not has_zero or not _kappa(block) <= 0:
+        if len(found) < 2 or len(sums) < 3 or numbers.max() < 2:
             return
-        if sums.min() == sums.max() and (numbers.max() > 1 or len(found) > 2):
+        has_zero, has_blank = not numbers.all(), len(numbers) < len(sums) * len(found)
+        has_one_sum, agreement = not np.ptp(sums), kappa(block)
+        is_likely = (has_zero or has_blank) and agreement <= 0 and not is_numbered
+        if is_likely and has_one_sum and has_zero != has_blank and len(sums) * len(found) > 8:
             raise Counts(found)
-        if numbers.max() > 1:
+        # Raters rise and fall together, so their sum varies more than they do. Counts compete.
+        means, squares = (np.bincount(block.slots, numbers**x) / len(sums) for x in (1.0, 2.0))
+        do_compete = sums.var() < (squares - means**2).sum() / 4
+        doubt = (
+            f"the columns {self._names.show(self._columns[is_count])} may count the votes for "
+            f"each class. If so, set {option('label', *found)}, and if not, --raters."
+        )
+        is_clear = (is_likely and do_compete) or (has_one_sum and np.ptp(numbers))
+        if (is_clear and len(sums) > 4) or (is_likely and is_label.any()):
+            raise FileError(doubt)
+        if is_likely or (has_zero and agreement < 0.05 and not is_numbered):
+            self._responses.table.doubts.append(doubt)
+
+    def _check_triples(self) -> None:
+        """Numbered columns may be a task, a worker and a label, whose first two never recur."""
+        rows, slots, (codes, _) = self._block
+        one, other = codes[slots == 0], codes[slots == 1]
+        is_full = len(one) == len(other) == len(np.unique(rows)) > 5
+        n_values = max(len(np.unique(one)), len(np.unique(other)))
+        if is_full and len(pairs(one, other)[1]) == len(one) >= 2 * n_values:
             raise FileError(
-                f"the columns {self._names.show(self._columns[is_count])} may count the votes for "
-                f"each class. If so, set {option('label', *found)}, and if not, --raters."
+                "a row may be one label. If so, give the numbers of its columns, as in --task 1 "
+                f"--worker 2 --label 3. If they are raters, set {option('format', 'wide')}."
             )
 
 
-def _kappa(block: Block) -> float:
+def kappa(block: Block) -> float:
     """The columns' agreement beyond chance. NaN if no row has two cells, or all are the same."""
     rows, slots, (codes, _) = block
     groups = pairs(rows, codes)[0], rows, codes, pairs(slots, codes)[0], 0 * rows, slots

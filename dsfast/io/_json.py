@@ -12,6 +12,7 @@ from .._utils.memory import require_memory
 from . import _limits
 from ._cells import Cells, as_text, coded, end_to_end, joined
 from ._errors import FileError
+from ._formats import VOTES
 from ._nested import flatten
 from ._table import Block, Parsed, Table
 
@@ -52,7 +53,13 @@ class Records(Table):
                 cause = "is not valid" if error.pos < len(text.rstrip()) else "is cut short"
                 raise FileError(f"the JSON {cause}: {error.msg}", error.lineno) from None
             if isinstance(value, dict) and {*map(type, value.values())} == {dict}:
-                value = [{"id": key} | record for key, record in value.items()]  # keyed by task
+                if all(not record.keys().isdisjoint(VOTES.split()) for record in value.values()):
+                    value = [{"id": key} | record for key, record in value.items()]
+                elif not n_records and not _NEXT.search(text, end):
+                    raise FileError(
+                        "it is one JSON object of objects, whose keys could be tasks, workers or "
+                        "columns. Save it as a list of records (in pandas, orient='records')."
+                    )
             records = value if isinstance(value, list) else [value]
             self.unit = "record" if records is value else self.unit
             _limits.line((end - counted_to) // max(len(records), 1), line)

@@ -1,16 +1,13 @@
 """Telling how a table is laid out."""
 
 from ._answers import listed
-from ._formats import ANONYMOUS, FORM, LONG, WIDE
+from ._formats import ANONYMOUS, FORM, FORMATS, LONG, VOTERS, VOTES, WIDE
 from ._guesses import Counts, no_layout
 from ._long import lay_out_long
-from ._names import Names
+from ._names import Names, squashed
 from ._responses import Choices, Responses
 from ._table import Table
 from ._wide import lay_out_wide
-
-_VOTES = "annotator_labels annotations votes ratings judgments judgements responses answers"
-_VOTERS = "annotators workers raters annotator_ids worker_ids"
 
 
 def lay_out(table: Table, choices: Choices) -> Responses:
@@ -18,6 +15,8 @@ def lay_out(table: Table, choices: Choices) -> Responses:
     kind = WIDE if choices.raters is not None else names.format(choices.format)
     if kind is FORM and not choices.format and choices.label:
         kind = LONG
+    if kind is FORMATS["prodigy"] and squashed(str(choices.label or "answer")) != "answer":
+        kind = FORMATS["prodigy:choice"]  # in which a rejected label is no vote for it
     if kind is WIDE and (choices.worker or choices.label):
         raise ValueError("a wide sheet has raters in place of a worker and a label column")
     if kind is FORM and choices.label:
@@ -28,9 +27,9 @@ def lay_out(table: Table, choices: Choices) -> Responses:
         return lay_out_long(table, names, kind, choices)
 
     # No column is a worker's, so the votes are side by side, listed or counted.
-    votes = names.several(choices.label, "label") if choices.label else names.matching(_VOTES)
+    votes = names.several(choices.label, "label") if choices.label else names.matching(VOTES)
     if len(votes) == 1:
-        voters = names.matching(_VOTERS)[:1]
+        voters = names.matching(VOTERS)[:1]
         cells, *others = table.load(votes + voters)
         label = names.names[votes[0]]
         if any("," in text for each in others for text in each.texts):

@@ -1,15 +1,13 @@
 """Tables in which a row holds one worker's answers, or all the votes on a task."""
 
-from typing import Any
-
 import numpy as np
 
 from .._utils.types import Flags
 from . import _limits
-from ._answers import listed
 from ._cells import Cells, as_text, coded, end_to_end, together
 from ._errors import FileError
 from ._formats import ANONYMOUS, LONG, Format
+from ._lists import spread_votes
 from ._names import ROLES, Names
 from ._responses import Choices, Responses, header_key, require_same_header
 from ._roles import Roles, is_one_hot, number_in
@@ -32,7 +30,9 @@ def lay_out_long(table: Table, names: Names, kind: Format, choices: Choices) -> 
     if slots:
         answers = responses.each("label")
         is_buttons = all({*map(str.lower, x.texts)} <= {"true", "false", ""} for x in answers)
-        if roles.are_classes or (is_buttons and not task_slots and is_one_hot(answers)):
+        if roles.are_classes or (
+            is_buttons and roles.may_be_buttons and not task_slots and is_one_hot(answers)
+        ):
             _spread_classes(responses, answers, list(slots))
         else:  # a row answers several tasks, which have columns of their own or are named task:slot
             own, shape = responses.columns["task"], (len(slots), len(responses.lines))
@@ -42,7 +42,7 @@ def lay_out_long(table: Table, names: Names, kind: Format, choices: Choices) -> 
             task, label = (end_to_end(each).take(order) for each in (tasks, answers))
             responses.spread(np.full(shape[1], shape[0]), task=task, label=label)
     else:
-        _spread_votes(responses)
+        spread_votes(responses, choices.format == "anonymous")
     nobody = np.zeros(len(responses.lines) * ("worker" not in responses.columns), int)
     responses.columns.setdefault("worker", coded([""]).take(nobody))
     return responses
@@ -81,31 +81,3 @@ def _spread_classes(responses: Responses, answers: list[Cells], classes: list[st
         responses.spread_lists(label=(codes, votes))
     else:  # as JSON lists, so that several ticks are refused only in a row that votes
         responses.columns["label"] = Cells(codes, []).renamed([as_text(x or "") for x in votes])
-
-
-def _spread_votes(responses: Responses) -> None:
-    """Where a cell lists the votes on a task, perhaps with its workers in another or as keys."""
-    columns, has_workers = responses.columns, "worker" in responses.columns
-    workers = columns["worker"].texts if has_workers else []
-    is_list = any(isinstance(listed(text), list) for text in workers)
-    if not (is_list or responses.format is ANONYMOUS or any("," in text for text in workers)):
-        return
-
-    def items(text: str) -> Any:
-        if isinstance(found := listed(text), list | dict) or not text:
-            return found
-        return text.split(",") if has_workers else [text]
-
-    roles = filter(columns.__contains__, ("label", "worker", "{}.status"))
-    lists = {role: (columns[role].codes, list(map(items, columns[role].texts))) for role in roles}
-    codes, answers = lists["label"]
-    if not has_workers and all(isinstance(each, dict) or not each for each in answers):
-        lists["worker"] = codes, answers
-    lists["label"] = codes, [[*x.values()] if isinstance(x, dict) else x for x in answers]
-    sizes = np.array([np.array(list(map(len, x)), int)[codes] for codes, x in lists.values()])
-    if not (uneven := (sizes != sizes[0]).any(axis=0)).any():
-        responses.spread_lists(**lists)
-    elif is_list:  # or else the commas are only part of some names
-        raise FileError(
-            "its lists of labels and of workers differ in length", responses.lines[uneven][0]
-        )

@@ -24,6 +24,8 @@ def flatten(record: dict[str, Any]) -> list[dict[str, Any]]:
             f"the answers of task {record.get('id')!r} are not as {platform} exports them. Export "
             "them in full, not as identifiers."
         ) from None
+    if "_task_hash" in record and record.get("_session_id") and not record.get("_annotator_id"):
+        return [record | {"_annotator_id": record["_session_id"]}]  # older Prodigy has only that
     return [record]
 
 
@@ -57,4 +59,5 @@ def _argilla(record: dict[str, Any]) -> dict[str, Any]:
     for question, responses in record["responses"].items():
         row[f"{question}.responses"] = [each["value"] for each in responses]
         row[f"{question}.responses.users"] = [each.get("user_id") for each in responses]
+        row[f"{question}.responses.status"] = [each.get("status") for each in responses]
     return record["fields"] | row

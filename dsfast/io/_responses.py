@@ -51,7 +51,9 @@ class Responses:
         groups |= {"gold": gold} if len(gold) == 1 else {}
         marked = [*kind.times.split(), *(column for column, _, _ in kind.not_votes)]
         groups |= {x: found[:1] for x in marked if (found := names.matching(x.format(label)))}
-        free = free.without({"where": list(self._where)})
+        free = free.without(
+            {"given": [*self._where, *names.several(choices.raters or [], "raters")]}
+        )
         groups |= {x: found[:1] for x in kind.steady.split() if (found := free.matching(x))}
         groups |= {f"where {at}": [at] for at in self._where}
         self.columns: dict[str, Cells] = {}

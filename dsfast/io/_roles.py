@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from .._core import encode
+from .._utils.types import Values
 from ._cells import Cells
 from ._errors import FileError, ambiguous, option
 from ._formats import ANONYMOUS, FORMATS, LONG, Format
@@ -27,6 +28,7 @@ class Roles:
         """The label's columns by their short names, where it has several."""
         self.are_classes = True
         """False where each of those may be a task of its own."""
+        self.may_be_buttons = False
         self.question: str | None = None
         """The key of the label in a JSON answer."""
         if choices.label:  # the caller's go first, so that none is taken twice
@@ -52,6 +54,7 @@ class Roles:
             for pattern in (label, f"{label}.*", f"Answer.{label}.*"):
                 if slots := names.starred(pattern):
                     self.slots, self.are_classes = slots, pattern != label
+                    self.may_be_buttons = pattern.count(".") > 1
                     return list(slots.values())
             column, _, question = label.rpartition(".")
             holder = names.matching("annotations Answer.taskAnswers") * bool(self._kind.marks)
@@ -108,6 +111,10 @@ class Roles:
             if len(columns) > 1 and kind is LONG and not is_one_hot(list(columns.values())):
                 advice = " Each would be a yes or no. If some are the classes, list those: a,b."
                 raise ambiguous("label", free.of(columns), advice)
+            elif len(columns) > 1 and kind is ANONYMOUS:
+                counts = np.array([numbers_in(cells) for cells in columns.values()]).clip(0)
+                is_total = (2 * counts == counts.sum(axis=0)).all(axis=1) & (len(counts) > 2)
+                columns = {at: columns[at] for at in np.array([*columns])[~is_total].tolist()}
             self.slots = {free.names[at]: at for at in columns if len(columns) > 1}
         return found
 
@@ -134,7 +141,14 @@ class Roles:
             x for x in group if (loaded[x].codes != loaded[x].codes[first_rows[tasks]]).any()
         ]
         named = set(varying or group).intersection(free.matching(*self._kind.label))
-        if len(named) == 1:
+        if self._kind is FORMATS["appen"]:  # whose uploaded columns may have any name
+            group = [x for x in group if f"{free.names[x]}_gold" in free.names] or group
+        elif len(named) == 1:
+            if not varying and (others := set(group) - named - set(free.matching(_TASK_DATA))):
+                self._table.doubts.append(
+                    f"the label was taken from {free.show(named)} for its name alone. If it is in "
+                    f"{free.show(sorted(others))}, set {option('label')}."
+                )
             return list(named)
         if varying and len(tasks) - len(first_rows) < _ENOUGH_REPEATS:
             # A few workers may just agree, so a steady column needs another sign that it is data.
@@ -148,6 +162,10 @@ def number_in(text: str) -> int:
     """A count or a tick. -1 for any other text."""
     text = {"true": "1", "false": "0", "": "0"}.get(text.lower(), whole(text))
     return int(text) if text.isdecimal() and len(text) < 12 else -1
+
+
+def numbers_in(cells: Cells) -> Values:
+    return np.array(list(map(number_in, cells.texts)), int)[cells.codes]
 
 
 def is_one_hot(columns: list[Cells]) -> bool:

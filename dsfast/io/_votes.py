@@ -18,7 +18,7 @@ from ._answers import refuse_joined, unwrapped
 from ._cells import Cells, as_text, pairs
 from ._classes import into_classes, signs_of_misreading
 from ._errors import FileError, option
-from ._formats import ACCEPTED, FORM, WIDE
+from ._formats import ACCEPTED, ANONYMOUS, FORM, WIDE
 from ._names import ROLES
 from ._responses import Responses
 from ._spelling import NUMBER, identifier_key, label_key, matcher
@@ -89,6 +89,10 @@ class VoteSelector:
         )
         votes._n_repeats, votes._repeats_kept = votes.n_repeats + n_dropped, not n_dropped
         doubts += signs_of_misreading(votes, self._is_wide, missing is not None)
+        if self._format is ANONYMOUS and 1 < votes.n_labels <= len(np.unique(task.codes)):
+            doubts.append(
+                f"each task has one vote. Name the votes' columns with {option('label')}."
+            )
         known, conflict = self._match_gold(votes, gold)
         return LabelFile._of(votes, self._summarise(votes, len(known)), known, conflict)
 

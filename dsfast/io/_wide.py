@@ -125,4 +125,6 @@ def _repeated_headers(responses: Responses, block: Block, role: str, columns: li
     # Qualtrics has two more rows of headings, of which the last is JSON.
     imports = block.rows[block.cells.where(lambda text: text.startswith('{"ImportId"'))]
     again[imports] = again[(imports - 1).clip(0)] = True
+    if responses.format is FORM and role in responses.groups:
+        again |= responses.columns[role].equal("Response ID")
     return again

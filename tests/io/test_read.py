@@ -350,3 +350,9 @@ def test_what_a_wide_sheet_leaves_open_is_named():
         read("item,ana,ana\n1,x,x\n")
     with pytest.warns(UserWarning, match="'NA' was read as a class.*--missing"):
         read("item,ana,ben\n1,x,NA\n2,x,x\n")
+
+
+@pytest.mark.parametrize("name", ["björn", "Дом", "中文"])
+def test_a_file_that_mixes_encodings_is_warned_of(name):
+    with pytest.warns(UserWarning, match="may mix encodings"):
+        read(f"task,worker,label\n1,{name},x\n".encode() + "1,zoé,x\n".encode("cp1252"))

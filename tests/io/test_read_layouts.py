@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import warnings
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -66,6 +68,21 @@ LAYOUTS = {
     "parallel lists": (by_task(lambda x: {"annotators": [*x], "annotations": [*x.values()]}), {}),
     "votes by worker": (by_task(lambda x: {"annotations": x}), {}),
     "keyed by task, with commas": (json.dumps(KEYED), {}),
+    "votes as objects": (
+        by_task(lambda x: {"annotations": [{"rater": w, "label": x[w]} for w in x]}),
+        {},
+    ),
+    "numpy arrays": (
+        "id,raters,votes\n"
+        + "".join("{},{},{}\n".format(t, *np.array(votes_on(t)).T) for t in "123"),
+        {"worker": "raters", "label": "votes"},
+    ),
+    "qualtrics, two headings": (QUALTRICS.replace(QUALTRICS.split("\n")[2] + "\n", ""), {}),
+    "microsoft forms": (
+        "ID,1,2,3,Start time,Completion time,Email\n"
+        + FORM.replace("\n", ",9:00,9:05,anonymous\n"),
+        {"format": "form"},
+    ),
     "some rows": (
         text("task,worker,label,status\n1,d,owl,draft", "{},{},{},done".format),
         {"where": {"status": "Done"}},
@@ -85,6 +102,10 @@ def test_layouts_give_the_nine_votes(name):
         ("id,cat,dog,fox\n1,2,1,0\n2,0,3,0\n3,1,0,2\n", {}),
         ("id,text,cat,dog,fox,total\n1,hi,2.0,1.0,,3\n2,ho,,3.0,,3\n3,hm,1.0,,2.0,3\n", {}),
         ("id,fox,dog,cat,n\n1,0,1,2,3\n2,0,3,0,3\n3,2,0,1,3\n", {"label": ["cat", "dog", "fox"]}),
+        ("id,cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {}),
+        ("id,cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {"format": "anonymous"}),
+        (by_task(lambda x: {"votes": Counter(x.values())}), {"format": "anonymous"}),
+        (by_task(lambda x: {"votes": ",".join(x.values())}), {"format": "anonymous"}),
         (by_task(lambda x: {"annotator_labels": [*x.values()]}), {}),
         (by_task(lambda x: {"said": [*x.values()]}), {"label": "said"}),
         ("id,votes\n" + "".join(f'{t},"{[x for _, x in votes_on(t)]}"\n' for t in "123"), {}),
@@ -122,6 +143,12 @@ def test_several_columns_name_a_task(task):
             9,
         ),
         ("item,judge_a,judge_b,gpt\n1,cat,cat,dog\n2,dog,dog,dog\n3,fox,cat,fox\n", 3, 9),
+        ("id,label_0,label_1\n1,3,0\n2,0,3\n3,1,2\n4,2,1\n5,0,3\n", 5, 15),
+        ("id,yes,no\n1,7,3\n2,5,5\n3,1,9\n4,2,8\n5,6,4\n", 5, 50),
+        ("id,cat,dog,All\n1,3,0,3\n2,0,2,2\n3,1,3,4\n", 3, 9),
+        (by_task(lambda x: {"votes": Counter(x.values())}), 3, 9),
+        ("ID,Start time,Completion time,A,B\n1,9:00,9:05,x,y\n2,9:10,9:15,x,y\n3,,,y,y\n", 2, 6),
+        ("StartDate,EndDate,Status,ResponseId,A,B\n,,0,a,x,y\n,,1,b,x,y\n,,0,c,y,y\n", 2, 4),
         ("id,q1,q2\na,cat,dog\nb,cat,dog\nc,dog,dog\n", 2, 6),
         ("item,caption,ana,ben\n1,hi,x,x\n2,ho,y,y\n", 2, 4),
         ("id,hate,rude,neither,class\n1,0,3,0,1\n2,1,5,0,1\n3,0,0,3,2\n4,2,1,0,0\n", 4, 15),
@@ -153,6 +180,28 @@ def test_true_repeats_and_unrelated_columns_raise_no_doubt():
     assert read("item,rater1,rater2,age\n1,1,1,31\n2,2,2,2\n").n_workers == 2
 
 
+@pytest.mark.parametrize(
+    "body", ["1,3,5,\n2,,1,3\n3,1,,", "1,1,1,0\n2,0,1,1\n3,1,0,1", "1,2,0,2\n2,1,2,0\n3,0,1,0"]
+)
+def test_a_few_numeric_ratings_that_disagree_are_not_counts(body):
+    with warnings.catch_warnings(action="ignore"):
+        assert read("item,ana,ben,cy\n" + body).workers.tolist() == ["ana", "ben", "cy"]
+
+
+def test_a_rater_who_is_named_may_have_any_name():
+    assert read("item,ana,state\n1,x,x\n2,y,x\n", raters=["ana", "state"]).n_workers == 2
+
+
+def test_commas_in_names_make_no_lists():
+    votes = read("task;worker;label\n1;Lee, Kim;1,0\n1;Roy, Ali;2,0\n")
+    assert rows_of(votes) == [("1", "Lee, Kim", "1"), ("1", "Roy, Ali", "2")]
+
+
+def test_a_consensus_is_not_taken_for_the_votes_silently():
+    with pytest.warns(UserWarning, match="each task has one vote"):
+        read("id,hate,rude,class\n1,0,3,1\n2,2,1,0\n", format="anonymous")
+
+
 def test_columns_that_do_not_agree_are_doubted():
     cells = np.random.default_rng(0).choice(["x", "y"], (3000, 3))
     with pytest.warns(UserWarning, match="no more than by chance"):
@@ -174,6 +223,13 @@ def test_columns_that_do_not_agree_are_doubted():
         ("id,joy,fear\n1,2,0.5\n", {"label": "joy,fear"}, "line 2: '0.5' in 'fear' is not a count"),
         ("id,joy,fear\n1,2,99999999999\n", {"label": "joy,fear"}, "limit of 2,147,483,647"),
         ('{"id":1,"workers":["a","b"],"votes":["x"]}', {}, "line 1: .*differ in length"),
+        ('{"ana":{"1":"x","2":"y"},"ben":{"1":"x","2":"y"}}', {}, "orient='records'"),
+        (
+            "id,cat,dog,fox\n1,?,1,0\n2,0,3,0\n3,1,0,2\n4,3,0,0\n5,0,0,3\n",
+            {},
+            "--label cat,dog,fox",
+        ),
+        ("1,1,1\n1,2,1\n2,1,2\n2,2,2\n3,1,1\n3,2,2\n", {"header": False}, "--task 1 --worker 2"),
         ("task,who,label\n1,a,x\n", {"label": "label"}, "no worker column.*--format anonymous"),
     ],
 )

@@ -259,7 +259,7 @@ EXPORTS = {
     "mturk named buttons": (buttons("Answer.{}.on"), {}),
     "mturk buttons in json": (table("HITId WorkerId Answer.taskAnswers", *ON), {}),
     "pairwise": (studio(lambda x: {"selected": x}), {}),
-    "appen": (APPEN, {"label": "pet"}),
+    "appen": (APPEN, {}),
     "prodigy choices": (
         lines(
             [prodigy(t, w, accept=[x], answer="accept") for t, w, x in NINE]
@@ -282,7 +282,7 @@ def test_exports_give_their_nine_votes(name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (APPEN, "--label pet or --label label"),
+        (APPEN.replace("pet_gold", "_gold"), "--label pet or --label label"),
         (SURVEY, r"--label annotations\.T0 or --label annotations\.T1"),
         (zooniverse([(1, "a", 1, {"T0": "x"}), (1, "b", 1, {"T1": "y"})]), r"annotations\.T1"),
         (EXPORTS["argilla nested"][0], r"--label pet\.responses or --label sure\.responses"),
@@ -348,3 +348,32 @@ def test_mturk_without_workers_keeps_every_vote_but_the_rejected():
 def test_one_blank_time_leaves_the_others_in_force():
     rows = [("H2", "W9", "Submitted", time, "no", "calm") for time in ("", "2020-01-01")]
     assert ("H1", "W1", "calm") in rows_of(read(MTURK + table("", *rows)))
+
+
+def test_mturk_tasks_that_are_true_or_false_stay_tasks():
+    text = "HITId,WorkerId,Answer.q1,Answer.q2\nH,a,true,false\nH,b,false,true\n"
+    assert read(text, label="Answer.q*").tasks.tolist() == ["H:1", "H:2"]
+
+
+def test_where_all_agree_a_columns_name_is_not_trusted_silently():
+    votes = read("_unit_id,_worker_id,pet,label,pet_gold\n1,a,cat,owl,\n2,a,dog,owl,dog\n")
+    assert votes.classes.tolist() == ["cat", "dog"]
+    with pytest.raises(ValueError, match="--label pet or --label category"):
+        read("_unit_id,_worker_id,pet,category\n1,a,cat,x\n1,b,dog,y\n")
+    with pytest.warns(UserWarning, match="'category' for its name alone. If it is in 'pet'"):
+        read("id,annotator,annotation_id,pet,text,category\n1,a,1,cat,hi,x\n1,b,2,cat,hi,x\n")
+
+
+def test_prodigys_other_answers():
+    rows = [prodigy("1", w, label="RUDE", answer=x) for w, x in (("a", "accept"), ("b", "reject"))]
+    assert rows_of(read(lines(rows), label="label")) == [("1", "a", "RUDE")]
+    newer = prodigy("1", "c-1", _annotator_id="c", answer="reject")
+    assert read(lines([*rows, newer])).workers.tolist() == ["a", "b", "c"]
+    with pytest.warns(UserWarning, match="every label is 'accept'"):
+        read(lines([prodigy("1", "a", user_input="cat", answer="accept")]))
+
+
+def test_argillas_discarded_answers_do_not_vote_in_the_nested_form():
+    record = argilla_nested("1")
+    record["responses"]["pet"][2]["status"] = "discarded"
+    assert rows_of(read(json.dumps(record), label="pet")) == NINE[:2]
