@@ -35,6 +35,7 @@ def main():
         "paths": paths.measure,
         "compat": lambda: compat.measure(sets),
         "files": files.measure,
+        "reading": files.reading,
         "serving": serving.measure,
         "threads": scale.threads_and_growth,
         "import": scale.import_time,

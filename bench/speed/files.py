@@ -1,13 +1,17 @@
-"""A CSV file to written labels: the command against a script, each in a fresh process."""
+"""A CSV file to a LabelMatrix, and to written labels."""
 
 import sys
 import tempfile
 from pathlib import Path
 from time import perf_counter
+from unittest import mock
 
+import pyarrow.csv
 from pages import table
 
-from .timing import python
+import dsfast
+
+from .timing import best_times, ms, python
 
 SCRIPT = """
 import sys
@@ -22,6 +26,8 @@ triples = numpy.stack(workloads.workload(4, int(n_tasks)), axis=1)
 if style == "shuffled":
     numpy.random.default_rng(0).shuffle(triples)
 line = '"task-%d","worker-%d","label-%d"\\n'.replace('"', '"' * (style == "quoted"))
+if style == "integers":
+    line = "%d,%d,%d\\n"
 with open(path, "w") as file:
     file.write("task,worker,label\\n")
     for part in numpy.array_split(triples, 100):
@@ -58,3 +64,24 @@ def measure():
                 [style, f"{theirs:.1f}", f"{ours:.2f}", f"**{theirs / ours:.1f}x**", growth]
             )
     return table(["A million rows", "Script, s", "dsfast, s", "Ratio", "At ten million"], rows)
+
+
+def reading():
+    def by_pyarrow():
+        return dsfast.LabelMatrix.from_frame(pyarrow.csv.read_csv(labels))
+
+    def without_pyarrow():
+        with mock.patch.dict(sys.modules, {"pyarrow.csv": None}):
+            return dsfast.read(labels)
+
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        labels = Path(folder, "labels.csv")
+        for style in ("by task", "shuffled", "quoted", "integers"):
+            python(WRITE, labels, "200000", style)
+            theirs, ours, plain = best_times(
+                by_pyarrow, lambda: dsfast.read(labels), without_pyarrow, rounds=9
+            )
+            rows.append([style, ms(theirs), ms(ours), f"**{ours / theirs:.2f}x**", ms(plain)])
+    headings = ["pyarrow and `from_frame`, ms", "`read`, ms", "It takes", "Without pyarrow, ms"]
+    return table(["A million rows", *headings], rows)
