@@ -72,6 +72,12 @@ class Names:
                 return found
         return []
 
+    def index(self) -> list[int]:
+        """The column in which pandas or R saved its row labels, if there is one."""
+        return (
+            [0] if self.names[0] in ("", "Unnamed: 0") else self.matching("__index_level_0__")[:1]
+        )
+
     def like(self, name: str) -> list[int]:
         """The columns that a caller may mean by this name, by the strictest rule that has any."""
         if name in self.names:

@@ -75,6 +75,8 @@ class Roles:
             return []
         if role == "task" and found and kind.joins_tasks:
             return found
+        if role == "task" and kind is ANONYMOUS:
+            found = found or names.index()
         if role == "label":
             found = self._label_by_content(free, found)
             if self.slots:

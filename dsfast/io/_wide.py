@@ -94,8 +94,7 @@ def _row_names(
     listed = [others] if isinstance(others, str) else others
     if found := names.without({x: names.like(x) for x in listed}).matching(*getattr(kind, role)):
         return [names.only(found, role)]
-    # These are what pandas and R call their row labels.
-    return [0] if names.names[0] in ("", "Unnamed: 0") else names.matching("__index_level_0__")[:1]
+    return names.index()
 
 
 def _repeated_headers(responses: Responses, block: Block, role: str, columns: list[str]) -> Flags:

@@ -102,7 +102,7 @@ def test_layouts_give_the_nine_votes(name):
         ("id,cat,dog,fox\n1,2,1,0\n2,0,3,0\n3,1,0,2\n", {}),
         ("id,text,cat,dog,fox,total\n1,hi,2.0,1.0,,3\n2,ho,,3.0,,3\n3,hm,1.0,,2.0,3\n", {}),
         ("id,fox,dog,cat,n\n1,0,1,2,3\n2,0,3,0,3\n3,2,0,1,3\n", {"label": ["cat", "dog", "fox"]}),
-        ("id,cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {}),
+        (",cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {}),
         ("id,cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {"format": "anonymous"}),
         (by_task(lambda x: {"votes": Counter(x.values())}), {"format": "anonymous"}),
         (by_task(lambda x: {"votes": ",".join(x.values())}), {"format": "anonymous"}),
