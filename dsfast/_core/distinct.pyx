@@ -38,15 +38,31 @@ cdef class Store:
         return 0
 
 
+cdef void interleave(
+    const uint8_t* cells, Py_ssize_t across, Py_ssize_t n_rows, Py_ssize_t width, uint8_t* into
+) noexcept nogil:
+    """Up to eight columns, as a word for each row. A fixed eight lets the compiler use vectors."""
+    cdef Py_ssize_t i, j
+    cdef const uint8_t* columns[8]
+    for j in range(8):
+        columns[j] = cells + min(j, width - 1) * across
+    for i in range(n_rows):
+        for j in range(8):
+            into[8 * i + j] = columns[j][i]
+
+
 cdef void read_block(
     const uint8_t* cells, Py_ssize_t down, Py_ssize_t across, Py_ssize_t n_rows, Py_ssize_t width,
     uint64_t* block, Py_ssize_t n_words,
 ) noexcept nogil:
-    """Copy rows that have these strides into whole words, whose padding is left alone."""
+    """Copy rows that have these strides into whole words, whose padding equal rows share."""
     cdef Py_ssize_t i, j = 0
     cdef uint8_t* into = <uint8_t*>block
     if across == 1 and down == width == 8 * n_words:
         memcpy(block, cells, n_rows * width)
+        return
+    if down == 1 and 0 < width <= 8:
+        interleave(cells, across, n_rows, width, into)
         return
     while across == 1 and j + 8 <= width:
         for i in range(n_rows):

@@ -67,6 +67,8 @@ class Delimited(Table):
         if is_open or len(top.splitlines()) != self._skipped or len(names) > 1000:
             return None
         try:
+            from concurrent.futures import ThreadPoolExecutor
+
             import pyarrow.csv
 
             types = dict.fromkeys(wanted, "large_string")
@@ -80,7 +82,8 @@ class Delimited(Table):
             )
         except (ImportError, ValueError):
             return None
-        found = list(map(from_arrow, table.columns))
+        with ThreadPoolExecutor(pyarrow.cpu_count()) as pool:  # as many as parsed it
+            found = list(pool.map(from_arrow, table.columns))
         if b'"' in data and b" " in data:  # only the csv module sees a quote that follows a space
             texts = "\0".join(chain([""], *(cells.texts for cells in found)))
             if '"' in texts and re.search('\0 +"', texts):
