@@ -75,8 +75,9 @@ def read_probabilities(
         for value, columns in found.items():
             if len(columns) != 1:
                 raise FileError(f"it needs one column named for the class {value!r}. {names}")
-        tasks, *by_class = table.load([at for [at] in (task, *found.values())])
-        lines = table.lines
+        loaded = table.load([at for [at] in (task, *found.values())])
+        is_filled = ~np.all([cells.equal("") for cells in loaded], axis=0)
+        (tasks, *by_class), lines = (x.take(is_filled) for x in loaded), table.lines[is_filled]
         if "" in tasks.texts:
             line = lines[tasks.codes == tasks.texts.index("")][0]
             raise FileError(f"the cell of {names.show(task)} is blank", int(line))

@@ -289,7 +289,7 @@ def test_an_audit_from_its_draw_to_the_report(run):
 
 
 def test_a_classifier_and_the_votes_columns(run):
-    Path("proba.csv").write_text("task,10,2,note\n3,0.1,0.9,\n2,0.8,0.2,\n1,0.3,0.7,\n")
+    Path("proba.csv").write_text("task,10,2,note\n3,0.1,0.9,\n,,,\n2,0.8,0.2,\n \n1,0.3,0.7,\n")
     for line in ("aggregate --save-model model", "predict model"):
         out = run(f"{line} labels.csv --classifier proba.csv --votes").out
         assert column(out, "label") == ["2", "10", "2"]
