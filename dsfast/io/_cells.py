@@ -81,6 +81,10 @@ def together(columns: list[Cells]) -> tuple[Codes, list[list[str]]]:
     return codes, [[cells.at(row) for cells in columns] for row in first_rows.tolist()]
 
 
+def any_filled(columns: list[Cells]) -> Flags:
+    return ~np.all([cells.equal("") for cells in columns], axis=0)
+
+
 def pairs(one: Values, other: Values) -> tuple[Codes, Codes]:
     """A code for each pair of codes, and where each pair first appears."""
     return encode.encode_integers(one.astype(np.int64) << 32 | other)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._utils.types import Floats, Values
 from .._utils.values import to_list
-from ._cells import Cells
+from ._cells import Cells, any_filled
 from ._errors import FileError
 from ._names import Names, header_score
 from ._source import open_table
@@ -76,7 +76,7 @@ def read_probabilities(
             if len(columns) != 1:
                 raise FileError(f"it needs one column named for the class {value!r}. {names}")
         loaded = table.load([at for [at] in (task, *found.values())])
-        is_filled = ~np.all([cells.equal("") for cells in loaded], axis=0)
+        is_filled = any_filled(loaded)
         (tasks, *by_class), lines = (x.take(is_filled) for x in loaded), table.lines[is_filled]
         if "" in tasks.texts:
             line = lines[tasks.codes == tasks.texts.index("")][0]

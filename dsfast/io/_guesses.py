@@ -8,11 +8,11 @@ from .._utils.types import Flags, Values
 from .._utils.values import counted
 from ..labels.matrix import LabelMatrix
 from ._cells import pairs
+from ._counts import are_totals, numbers_in
 from ._errors import FileError, option
 from ._formats import LONG
 from ._names import Names
 from ._responses import Responses
-from ._roles import numbers_in
 from ._spelling import label_key
 from ._table import Block
 
@@ -120,14 +120,13 @@ class Raters:
 
     def _check_counts(self, is_numbered: bool = False) -> None:
         """Whole numbers may be counts, if they have one sum, or compete and do not agree."""
-        (rows, slots, _), numbers = self._block, numbers_in(self._block.cells)
+        slots, numbers = self._block.slots, numbers_in(self._block.cells)
         is_label = np.isin(self._columns, self._names.matching(*LONG.label))
         is_count = (self._share(numbers >= 0) > 0.5) & ~is_label
-        numbers = numbers.clip(0) * is_count[slots]
-        is_half = self._share(2 * numbers == np.bincount(rows, numbers)[rows]) == 1
-        is_half &= 2 * np.bincount(slots, numbers, len(is_half)) == numbers.sum()
-        is_count &= ~(is_half & (is_count.sum() > 2))  # the total of the others
-        block, numbers = self._block.part(is_count[slots]), numbers[is_count[slots]]
+        if is_count.sum() < 2:
+            return
+        is_count &= ~are_totals(self._block, numbers, is_count)
+        block, numbers = self._block.part(is_count[slots]), numbers[is_count[slots]].clip(0)
         sums, found = np.bincount(block.rows, numbers)[np.unique(block.rows)], self._named(is_count)
         if len(found) < 2 or len(sums) < 3 or numbers.max() < 2:
             return

@@ -8,12 +8,12 @@ import numpy as np
 from . import _limits
 from ._answers import listed
 from ._cells import as_text
+from ._counts import number_in
 from ._errors import FileError, option
 from ._formats import ANONYMOUS, LONG, VOTERS
 from ._guesses import kappa
 from ._names import ROLES, Names
 from ._responses import Responses
-from ._roles import number_in
 from ._table import Block
 
 

@@ -5,12 +5,13 @@ import numpy as np
 from .._utils.types import Flags
 from . import _limits
 from ._cells import Cells, as_text, coded, end_to_end, together
+from ._counts import is_one_hot, number_in
 from ._errors import FileError
 from ._formats import ANONYMOUS, LONG, Format
 from ._lists import spread_votes
 from ._names import ROLES, Names
 from ._responses import Choices, Responses, header_key, require_same_header
-from ._roles import Roles, is_one_hot, number_in
+from ._roles import Roles
 from ._spelling import NUMBER
 from ._table import Table
 

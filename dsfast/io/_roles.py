@@ -5,14 +5,12 @@ import re
 import numpy as np
 
 from .._core import encode
-from .._utils.types import Values
-from ._cells import Cells
+from ._counts import are_totals, is_one_hot, number_in, numbers_in
 from ._errors import FileError, ambiguous, option
 from ._formats import ANONYMOUS, FORMATS, LONG, Format
 from ._names import ROLES, Names
 from ._responses import Choices, Groups
-from ._spelling import whole
-from ._table import Table
+from ._table import Table, from_columns
 
 _IDENTIFIER = re.compile(r"(?:[\W_](?i:id)|[a-z]I[dD])$")
 _TASK_DATA = "text content sentence prompt title url image audio video html data"
@@ -113,9 +111,9 @@ class Roles:
             if len(columns) > 1 and kind is LONG and not is_one_hot(list(columns.values())):
                 advice = " Each would be a yes or no. If some are the classes, list those: a,b."
                 raise ambiguous("label", free.of(columns), advice)
-            elif len(columns) > 1 and kind is ANONYMOUS:
-                counts = np.array([numbers_in(cells) for cells in columns.values()]).clip(0)
-                is_total = (2 * counts == counts.sum(axis=0)).all(axis=1) & (len(counts) > 2)
+            if len(columns) > 1 and kind is ANONYMOUS:
+                block = from_columns(list(columns.values()), 0)[1]
+                is_total = are_totals(block, numbers_in(block.cells), np.ones(len(columns), bool))
                 columns = {at: columns[at] for at in np.array([*columns])[~is_total].tolist()}
             self.slots = {free.names[at]: at for at in columns if len(columns) > 1}
         return found
@@ -158,20 +156,3 @@ class Roles:
             steady = (x for x in group if x not in data and loaded[x].equal("")[unanswered].all())
             varying = sorted({*varying, *steady})
         return varying or group
-
-
-def number_in(text: str) -> int:
-    """A count or a tick. -1 for any other text."""
-    text = {"true": "1", "false": "0", "": "0"}.get(text.lower(), whole(text))
-    return int(text) if text.isdecimal() and len(text) < 12 else -1
-
-
-def numbers_in(cells: Cells) -> Values:
-    return np.array(list(map(number_in, cells.texts)), int)[cells.codes]
-
-
-def is_one_hot(columns: list[Cells]) -> bool:
-    """Whether no row has two ticks, and most have one."""
-    n_ticks = np.sum([cells.where(lambda x: number_in(x) == 1) for cells in columns], axis=0)
-    is_filled = ~np.all([cells.equal("") for cells in columns], axis=0)
-    return bool(n_ticks.max(initial=0) == 1 and n_ticks.sum() >= 0.8 * is_filled.sum())

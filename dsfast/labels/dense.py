@@ -55,7 +55,7 @@ def read_dense(array: Any, missing: Any, classes: Any, counts: Any, task: Any) -
     source = _array_or_columns(array, names)
     shape = (len(array), len(source)) if isinstance(source, list) else source.shape
     tasks = _axis(None if callable(index) else index, shape[0], "task")
-    workers = np.arange(len(_axis(None, shape[1], "worker"))) if names is None else workers
+    workers = as_array(_axis(None, shape[1], "worker")) if names is None else workers
     require_memory(2 * shape[0] * shape[1], f"a dense matrix of {shape[0] * shape[1]:,} cells")
     cells, values = _coded(source, shape)
     if counts is not None:
