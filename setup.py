@@ -23,6 +23,7 @@ MODULES = [
     "csr",
     "links",
     "overlap",
+    "agreement",
     "score",
     "capi",
     "tally",

@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Advice",
+    "Agreement",
     "Answer",
     "Audit",
     "Comparison",
@@ -20,6 +21,7 @@ __all__ = [
     "Result",
     "Scores",
     "aggregate",
+    "agreement",
     "available_instruction_sets",
     "compare",
     "confusion_model",
@@ -43,6 +45,7 @@ if _TYPE_CHECKING:
     from . import simulate as simulate
     from . import steps as steps
     from .diagnostics import Diagnosis, diagnose
+    from .evaluation.agreement import Agreement, agreement
     from .evaluation.comparison import Comparison, compare
     from .evaluation.scores import Scores, evaluate
     from .io import LabelFile, read
@@ -61,6 +64,7 @@ else:
     _MODULES = ("compat", "dask", "reference", "simulate", "steps")
     _HOMES = {
         "diagnostics": ("Diagnosis", "diagnose"),
+        "evaluation.agreement": ("Agreement", "agreement"),
         "evaluation.comparison": ("Comparison", "compare"),
         "evaluation.scores": ("Scores", "evaluate"),
         "io": ("LabelFile", "read"),

@@ -61,6 +61,7 @@ METHODS = [
     "glad",
     "ebcc",
     "rules",
+    "ratings",
 ]
 ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa", "rules")]
 

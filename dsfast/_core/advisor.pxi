@@ -51,7 +51,7 @@ cdef class Advisor:
         """As `Scorer.score_one`, and then: whether it is settled, whom to ask, and their nats."""
         cdef Scorer scorer = self.scorer
         cdef Py_ssize_t n, w
-        cdef cnp.ndarray memory = scorer.score_task(workers, labels, &n)
+        cdef cnp.ndarray memory = scorer.score_task(workers, labels, None, &n)
         cdef double* q = <double*>cnp.PyArray_DATA(memory)
         cdef Vote* votes = <Vote*>(q + scorer.predictor.n_classes + scorer.predictor.n_scratch)
         cdef const double* belief = self.prior if n == 0 else <const double*>q

@@ -1,9 +1,12 @@
-"""Where workers meet, for the diagnostics. Labels are flat arrays of codes, in order of task."""
+"""Where workers meet, and how they agree there. Labels are flat arrays of codes, in order of task."""
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdlib cimport qsort
 
-from .arrays cimport empty, int32s, int64s, zeros
+from .arrays cimport doubles, empty, int32s, int64s, zeros
 
 cnp.import_array()
 
@@ -59,13 +62,25 @@ cdef struct Visit:
     int32_t label
 
 
+cdef void list_visits(
+    const int64_t* start, Py_ssize_t n_tasks, const int32_t* worker, const int32_t* label,
+    int64_t* cursor, Visit* visits,
+) noexcept nogil:
+    """Sort the labels by worker. Each one's cursor moves from their first visit past their last."""
+    cdef Py_ssize_t t, e
+    for t in range(n_tasks):
+        for e in range(start[t], start[t + 1]):
+            visits[cursor[worker[e]]] = Visit(start[t], start[t + 1], label[e])
+            cursor[worker[e]] += 1
+
+
 def count_meetings(indptr, workers, labels, n_labels, int64_t least):
     """int64[pair, 4]: two workers, the `least` tasks or more that they share, and those agreed on.
 
     n_labels is by worker, and none labels a task twice. One worker's meetings are counted at a
     time, so there is no table of workers x workers.
     """
-    cdef Py_ssize_t t, e, i, w, n_met, size = len(workers), n_tasks = len(indptr) - 1
+    cdef Py_ssize_t e, i, w, n_met, size = len(workers), n_tasks = len(indptr) - 1
     cdef Py_ssize_t n_workers = len(n_labels), n_found = 0
     cdef const int64_t* start = int64s(indptr, n_tasks + 1)
     cdef const int32_t* worker = int32s(workers, size)
@@ -79,10 +94,7 @@ def count_meetings(indptr, workers, labels, n_labels, int64_t least):
     cdef Visit visit
     cdef int64_t[:, ::1] found = empty(4, cnp.NPY_INT64).reshape(1, 4)
     with nogil:
-        for t in range(n_tasks):
-            for e in range(start[t], start[t + 1]):
-                visits[cursor[worker[e]]] = Visit(start[t], start[t + 1], label[e])
-                cursor[worker[e]] += 1
+        list_visits(start, n_tasks, worker, label, cursor, visits)
     for w in range(n_workers):
         n_met = 0
         for i in range(cursor[w - 1] if w else 0, cursor[w]):
@@ -103,3 +115,104 @@ def count_meetings(indptr, workers, labels, n_labels, int64_t least):
             n_found += (met[i] > w) & (found[n_found, 2] >= least)
             total[met[i]] = 0
     return found.base[:n_found]
+
+
+cdef struct Meeting:
+    int32_t own, other      # two workers' classes
+    double count
+
+
+cdef int ascending(const void* a, const void* b) noexcept nogil:
+    return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
+
+
+cdef inline double beyond_chance(double observed, double expected) noexcept nogil:
+    return 1 - observed / expected if expected > 0 else NAN
+
+
+cdef void kappas(
+    const Meeting* meetings, Py_ssize_t size, const double* value, double* margins,
+    int32_t* used, double* out,
+) noexcept nogil:
+    """out: the tasks, the share agreed on, and kappa: plain, linear and quadratic.
+
+    margins[class, 2] is all zero, before and after. The values rise with the class.
+    """
+    cdef Py_ssize_t i, k, n_used = 0
+    cdef double gap, a, b, n = 0, differing = 0, linear = 0, quadratic = 0
+    for i in range(size):
+        for k in range(2):
+            used[n_used] = meetings[i].other if k else meetings[i].own
+            a = margins[2 * used[n_used]] + margins[2 * used[n_used] + 1]
+            margins[2 * used[n_used] + k] += meetings[i].count
+            n_used += a == 0
+        gap = fabs(value[meetings[i].own] - value[meetings[i].other])
+        n += meetings[i].count
+        differing += meetings[i].count * (meetings[i].own != meetings[i].other)
+        linear += meetings[i].count * gap
+        quadratic += meetings[i].count * gap * gap
+    qsort(used, n_used, sizeof(int32_t), ascending)
+    cdef double x, below_a = 0, below_b = 0, sum_a = 0, sum_b = 0, squares = 0, same = 0, apart = 0
+    for i in range(n_used):
+        k = used[i]
+        a, b, x = margins[2 * k], margins[2 * k + 1], value[k] - value[used[0]]
+        if i:  # the pairs of labels that lie on different sides of this gap
+            gap = value[k] - value[used[i - 1]]
+            apart += gap * (below_a * (n - below_b) + below_b * (n - below_a))
+        below_a, below_b, same = below_a + a, below_b + b, same + a * b
+        sum_a, sum_b, squares = sum_a + a * x, sum_b + b * x, squares + (a + b) * x * x
+        margins[2 * k] = margins[2 * k + 1] = 0
+    out[0], out[1], out[2] = n, 1 - differing / n, beyond_chance(differing, n - same / n)
+    out[3] = beyond_chance(linear, apart / n)
+    out[4] = beyond_chance(quadratic, squares - 2 * sum_a * sum_b / n)
+
+
+def cohen_kappas(indptr, workers, labels, counts, n_labels, values, double least, Py_ssize_t most):
+    """[pair, 7]: two workers who share `least` tasks or more, and then as from `kappas`.
+
+    As `count_meetings`, where each label stands for counts[label], and with `most` pairs at most.
+    """
+    cdef Py_ssize_t e, i, j, w, n_met, at, size = len(workers), n_tasks = len(indptr) - 1
+    cdef Py_ssize_t n_workers = len(n_labels), n_classes = len(values), n_found = 0
+    cdef const int64_t* start = int64s(indptr, n_tasks + 1)
+    cdef const int32_t* worker = int32s(workers, size)
+    cdef const int32_t* label = int32s(labels, size)
+    cdef const double* count = doubles(counts, size)
+    cdef const double* value = doubles(values, n_classes)
+    cursors, pairs = n_labels.cumsum() - n_labels, empty(7 * (most + 1), cnp.NPY_FLOAT64)
+    cdef int64_t* cursor = int64s(cursors, n_workers)
+    cdef double* found = doubles(pairs, 7 * (most + 1))
+    memory = zeros(3 * size + 2 * n_workers + n_classes + 2, cnp.NPY_INT32)
+    cdef Visit* visits = <Visit*>int32s(memory, len(memory))
+    cdef int32_t* place = <int32_t*>(visits + size)  # [worker]: their number, and then their end
+    cdef int32_t* met = place + n_workers
+    scratch = zeros(2 * (n_classes + size), cnp.NPY_FLOAT64)
+    cdef double* margins = doubles(scratch, len(scratch))
+    cdef Meeting* meetings = <Meeting*>(margins + 2 * n_classes)
+    list_visits(start, n_tasks, worker, label, cursor, visits)
+    for w in range(n_workers):
+        PyErr_CheckSignals()
+        n_met = at = 0
+        for i in range(cursor[w - 1] if w else 0, cursor[w]):
+            for e in range(visits[i].begin, visits[i].end):
+                met[n_met] = worker[e]
+                n_met += (worker[e] > w) & (place[worker[e]] == 0)
+                place[worker[e]] += worker[e] > w
+        qsort(met, n_met, sizeof(int32_t), ascending)
+        for j in range(n_met):
+            place[met[j]], at = at, at + place[met[j]]
+        for i in range(cursor[w - 1] if w else 0, cursor[w]):
+            for e in range(visits[i].begin, visits[i].end):
+                if worker[e] > w:
+                    meetings[place[worker[e]]] = Meeting(visits[i].label, label[e], count[e])
+                    place[worker[e]] += 1
+        at = 0
+        for j in range(n_met):
+            found[7 * n_found], found[7 * n_found + 1] = w, met[j]
+            kappas(
+                meetings + at, place[met[j]] - at, value, margins, met + n_workers,
+                found + 7 * n_found + 2,
+            )
+            n_found += found[7 * n_found + 2] >= least and n_found < most
+            at, place[met[j]] = place[met[j]], 0
+    return pairs[:7 * n_found].reshape(-1, 7)

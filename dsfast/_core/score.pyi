@@ -28,6 +28,9 @@ class TablePredictor(Predictor):
         worker_prior: Floats | None = None,
     ) -> None: ...
 
+class RatingPredictor(Predictor):
+    def __init__(self, pairs: Pairs, scale: Floats, raters: Floats, prior: Floats) -> None: ...
+
 class MixedPredictor(Predictor):
     def __init__(self, first: Predictor, second: Predictor, share: float) -> None: ...
 
@@ -68,6 +71,9 @@ class Scorer:
     def score_one(
         self, workers: tuple[Any, ...], labels: tuple[Any, ...]
     ) -> tuple[Any, float, bool, tuple[float, ...]] | None: ...
+    def rate_one(
+        self, workers: tuple[Any, ...], labels: tuple[Any, ...], values: tuple[float, ...] | None
+    ) -> tuple[tuple[Any, float, bool, tuple[float, ...]] | None, Floats | None]: ...
     def score_rows(
         self,
         workers: list[Any],
@@ -76,7 +82,8 @@ class Scorer:
         indptr: Offsets,
         codes: Codes,
         proba: Floats,
-    ) -> None: ...
+        values: Floats | None,
+    ) -> Floats | None: ...
 
 class Advisor:
     def __init__(

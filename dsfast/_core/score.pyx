@@ -9,11 +9,12 @@ As in the kernels, a task's factors are multiplied where that cannot underflow, 
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, log, sqrt
+from libc.math cimport INFINITY, NAN, exp, isnan, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .arrays cimport doubles, empty, int32s, int64s
 from .decide cimport floored, normalise, revivable, smooth, winner
+from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
 from .shard cimport Pairs
 
 import numpy as np
@@ -23,9 +24,14 @@ cnp.import_array()
 
 cdef struct Vote:
     double weight
+    double value    # its rating, or NaN where that is its class's
     int32_t worker
     int32_t label
     int32_t pair    # -1 where the model has not seen this worker give this label
+
+
+cdef enum:
+    VOTE_SIZE = 4   # in doubles
 
 
 cdef inline bint are_plain(const Vote* votes, int64_t n) noexcept nogil:
@@ -241,6 +247,32 @@ cdef class TablePredictor(Predictor):
 
 
 @cython.final
+cdef class RatingPredictor(Predictor):
+    """As in kernels/rating_step.pxi. It leaves the score and its standard error in the scratch."""
+
+    cdef const double* scale
+    cdef const Rater* rater
+    cdef const Prior* prior
+
+    def __init__(self, Pairs pairs not None, scale, raters, prior):
+        self.n_classes, self.n_scratch = pairs.n_classes, 2
+        self.scale = self.keep(scale, pairs.n_classes)
+        self.rater = <const Rater*>self.keep(raters, 3 * (pairs.n_workers + 1))
+        self.prior = <const Prior*>self.keep(prior, 7)
+
+    cdef void score(self, Vote* votes, int64_t n, double* q, double* scratch) noexcept nogil:
+        cdef Evidence sums = before_ratings(self.prior)
+        cdef int64_t i
+        cdef double x
+        for i in range(n):
+            x = self.scale[votes[i].label] if isnan(votes[i].value) else votes[i].value
+            add_rating(
+                &sums, self.rater + votes[i].worker, (x - self.prior.origin) / self.prior.unit
+            )
+        report_score(&sums, self.prior, self.scale, self.n_classes, q, scratch)
+
+
+@cython.final
 cdef class MixedPredictor(Predictor):
     """(1 - share) of the first predictor's probabilities, and `share` of the second's."""
 
@@ -394,7 +426,7 @@ cdef class Scorer:
             self.on_unknown(label)
             return 0
         vote.worker = self.pairs.n_workers if known_worker is None else known_worker
-        vote.label, vote.pair, vote.weight = known_label, -1, 1
+        vote.label, vote.pair, vote.weight, vote.value = known_label, -1, 1, NAN
         cdef int64_t middle, low = 0, high = 0
         if known_worker is not None:
             low, high = self.pairs.starts[vote.worker], self.pairs.starts[vote.worker + 1]
@@ -408,17 +440,20 @@ cdef class Scorer:
             )
         return 1
 
-    cdef object score_task(self, tuple workers, tuple labels, Py_ssize_t* n_votes):
+    cdef object score_task(self, tuple workers, tuple labels, tuple values, Py_ssize_t* n_votes):
         """Memory that begins with the probabilities, if there are votes, and ends with those."""
         cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.predictor.n_classes
         if len(labels) != size:
             raise ValueError(f"there are {size} workers but {len(labels)} labels")
         cdef Py_ssize_t n_doubles = n_classes + self.predictor.n_scratch
-        memory = empty(n_doubles + 3 * size, cnp.NPY_FLOAT64)
-        cdef double* q = doubles(memory, n_doubles + 3 * size)
+        memory = empty(n_doubles + VOTE_SIZE * size, cnp.NPY_FLOAT64)
+        cdef double* q = doubles(memory, n_doubles + VOTE_SIZE * size)
         cdef Vote* votes = <Vote*>(q + n_doubles)
         for i in range(size):
-            n += self.identify(workers[i], labels[i], votes + n)
+            if self.identify(workers[i], labels[i], votes + n):
+                if values is not None and i < len(values):
+                    votes[n].value = values[i]
+                n += 1
         if n:
             self.predictor.score(votes, n, q, q + n_classes)
         n_votes[0] = n
@@ -437,22 +472,39 @@ cdef class Scorer:
         Without a label it returns None.
         """
         cdef Py_ssize_t n
-        cdef cnp.ndarray memory = self.score_task(workers, labels, &n)
+        cdef cnp.ndarray memory = self.score_task(workers, labels, None, &n)
         return self.answer(<double*>cnp.PyArray_DATA(memory)) if n else None
+
+    def rate_one(self, tuple workers not None, tuple labels not None, tuple values):
+        """As `score_one`, given the ratings, and then the figures of a RatingPredictor."""
+        cdef Py_ssize_t n, n_classes = self.predictor.n_classes
+        cdef cnp.ndarray memory = self.score_task(workers, labels, values, &n)
+        if n == 0 or not isinstance(self.predictor, RatingPredictor):
+            return self.answer(<double*>cnp.PyArray_DATA(memory)) if n else None, None
+        return self.answer(<double*>cnp.PyArray_DATA(memory)), memory[n_classes:n_classes + 2]
 
     def score_rows(
         self, list workers not None, list classes not None, Pairs pairs not None,
-        indptr, codes, proba,
+        indptr, codes, proba, values,
     ):
-        """Write the probabilities of a label matrix's rows into proba[row, class], and one more."""
+        """Write the probabilities of a label matrix's rows into proba[row, class], and one more.
+
+        For a RatingPredictor it returns the figures, [row, 2], and otherwise None.
+        """
         cdef Py_ssize_t i, n_rows = len(indptr) - 1, n_classes = self.predictor.n_classes
         cdef const int64_t* start = int64s(indptr, n_rows + 1)
         cdef const int32_t* code = int32s(codes, start[n_rows])
         cdef double* out = doubles(proba, (n_rows + 1) * n_classes)
+        cdef const double* value = NULL if values is None else doubles(values, start[n_rows])
+        cdef double* figure = NULL
+        figures = None
+        if isinstance(self.predictor, RatingPredictor):
+            figures = np.empty((n_rows, 2))
+            figure = doubles(figures, 2 * n_rows)
         cdef int64_t e, longest = 0
         for i in range(n_rows):
             longest = max(longest, start[i + 1] - start[i])
-        cdef Py_ssize_t n_doubles = self.predictor.n_scratch + 3 * (pairs.size + longest)
+        cdef Py_ssize_t n_doubles = self.predictor.n_scratch + VOTE_SIZE * (pairs.size + longest)
         memory = empty(n_doubles, cnp.NPY_FLOAT64)
         cdef double* scratch = doubles(memory, n_doubles)
         cdef Vote* known = <Vote*>(scratch + self.predictor.n_scratch)
@@ -464,9 +516,14 @@ cdef class Scorer:
             for i in range(n_rows):
                 for e in range(start[i], start[i + 1]):
                     votes[e - start[i]] = known[code[e]]
+                    if value != NULL:
+                        votes[e - start[i]].value = value[e]
                 self.predictor.score(
                     votes, start[i + 1] - start[i], out + i * n_classes, scratch
                 )
+                if figure != NULL:
+                    figure[2 * i], figure[2 * i + 1] = scratch[0], scratch[1]
+        return figures
 
 
 include "advisor.pxi"

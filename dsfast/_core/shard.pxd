@@ -18,6 +18,7 @@ cdef struct Rows:
     const int32_t* codes    # [label]: its (worker, label) pair
     const double* count     # [row]: the equal tasks that it stands for; NULL where all are 1
     const int32_t* gold     # [row]: the true class, or -1; NULL without gold
+    const double* value     # [label]: its rating; NULL where each is its class's
     const int32_t* label    # [pair]
     const int32_t* worker   # [pair]
     double* proba           # [row, class]
@@ -25,7 +26,7 @@ cdef struct Rows:
 
 cdef class Shard:
     cdef readonly Pairs pairs
-    cdef readonly object indptr, codes, counts, gold, proba
+    cdef readonly object indptr, codes, counts, gold, proba, values
     cdef readonly Py_ssize_t first, size
     cdef Rows rows
     cdef object counted

@@ -34,6 +34,7 @@ class Shard:
         gold: Codes | None,
         proba: Floats | None,
         first: int = 0,
+        values: Floats | None = None,
     ) -> None: ...
     def n_where(self, flags: Flags) -> float: ...
 

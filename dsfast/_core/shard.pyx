@@ -59,11 +59,12 @@ cdef class Shard:
     """
 
     def __init__(
-        self, Pairs pairs not None, indptr, codes, counts, gold, proba, Py_ssize_t first=0
+        self, Pairs pairs not None, indptr, codes, counts, gold, proba, Py_ssize_t first=0,
+        values=None,
     ):
         cdef Py_ssize_t size = len(indptr) - 1
         self.pairs, self.indptr, self.codes = pairs, indptr, codes
-        self.counts, self.gold, self.proba = counts, gold, proba
+        self.counts, self.gold, self.proba, self.values = counts, gold, proba, values
         self.first, self.size = first, size
         self.rows.size = size
         self.rows.n_classes = pairs.n_classes
@@ -71,6 +72,7 @@ cdef class Shard:
         self.rows.codes = int32s(codes, len(codes))
         self.rows.count = NULL if counts is None else doubles(counts, size)
         self.rows.gold = NULL if gold is None else int32s(gold, size)
+        self.rows.value = NULL if values is None else doubles(values, len(codes))
         self.rows.label = pairs.labels
         self.rows.worker = pairs.workers
         self.rows.proba = NULL if proba is None else doubles(proba, size * pairs.n_classes)

@@ -10,12 +10,13 @@ from ..em.method import Fit
 from ..labels.gold import gold_classes, gold_mapping, unmatched_gold_note
 from ..labels.layouts import check_column_names
 from ..labels.matrix import DUPLICATES
-from ..methods import METHODS, create_method
+from ..methods import METHODS, method_for
 from ..models.audit.auditor import Auditor
 from ..models.audit.sample import encode_audit
 from ..models.fitting import fit_model
 from ..models.model import Model
 from ..models.prediction import Prediction
+from ..models.ratings import snapped_labels
 from ..models.result import FitSummary, notes_on_labels
 from ._partitions import DaskShards, EncodedPartitions
 
@@ -28,14 +29,16 @@ _METHODS = [name for name in METHODS if name != "ebcc"]
 class Result(FitSummary):
     """As `dsfast.Result`, except that the answers for tasks come only from `task_frame`."""
 
-    def __init__(self, shards: DaskShards, model: Model, fit: Fit, notes: list[str]) -> None:
+    def __init__(
+        self, shards: DaskShards, model: Model, fit: Fit, notes: list[str], gold: Any
+    ) -> None:
         super().__init__(model, fit, notes)
-        self._shards = shards
+        self._shards, self._gold = shards, gold
         self._checked: dict[Any, int] = {}
 
     def task_frame(self, *, proba: bool = False) -> Any:
         """A Dask frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
-        return self._shards.task_frame(proba, self.model._silent, self._checked)
+        return self._shards.task_frame(proba, self.model, self._checked, self._gold)
 
     def __getattr__(self, name: str) -> Any:
         hint = "; the answers for tasks are in task_frame()" * hasattr(Prediction, name)
@@ -54,6 +57,7 @@ def aggregate(
     label: Any = "label",
     classes: Any = None,
     duplicates: str = "keep",
+    ordered: bool = False,
     gold: Any = None,
     audit: Any = None,
     **options: Any,
@@ -68,9 +72,11 @@ def aggregate(
     one_of(duplicates, "duplicates", DUPLICATES)
     check_column_names(list(frame.columns), (task, worker, label))
     known = {} if gold is None else gold_mapping(gold)
-    encoded = EncodedPartitions(frame[[task, worker, label]], classes, duplicates)
-    chosen = create_method(method, options, encoded.classes)
-    by_task = gold_classes(known, encoded.classes)
+    encoded = EncodedPartitions(frame[[task, worker, label]], classes, duplicates, ordered)
+    chosen, classes = method_for(method, options, encoded.classes, encoded.order)
+    encoded.put_on_scale(classes, chosen.scale)
+    by_task = gold_classes(snapped_labels(chosen, classes, known, "gold"), classes)
+    audit = snapped_labels(chosen, classes, audit, "audit")
     checked, notes = ({}, []) if audit is None else encode_audit(audit, encoded.classes)
     require_room(chosen, encoded.pairs, encoded.most_tasks)
     shards = DaskShards(encoded, by_task)
@@ -80,9 +86,9 @@ def aggregate(
     shards.is_final = not checked
     model, fit = fit_model(chosen, shards, shards.classes)
     if not checked:
-        return Result(shards, model, fit, notes)
+        return Result(shards, model, fit, notes, known)
     auditor = Auditor(shards, model, checked, by_task)
-    result = Result(shards, auditor.model, fit, notes + auditor.notes)
+    result = Result(shards, auditor.model, fit, notes + auditor.notes, known)
     result.audit, result._checked = auditor.estimates(), checked
     result._judge_workers(auditor.correct_labels())
     return result

@@ -22,6 +22,8 @@ from ..labels.gold import match_gold
 from ..labels.matrix import LabelMatrix, Sizes, sizes_of
 from ..labels.pairs import order_classes, pair_keys, pairs_from_keys
 from ..labels.rows import Rows
+from ..labels.scale import declare_order, numbers_of, snapped_pairs
+from ..models.model import Model
 from ..models.prediction import Prediction
 
 
@@ -33,6 +35,7 @@ class _Summary(NamedTuple):
     classes: list[Any]
     pairs: Pairs
     sizes: Sizes
+    is_ordered: bool
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class _Handle:
 class EncodedPartitions:
     """From a frame of three columns: task, worker and label. Each partition has its own codes."""
 
-    def __init__(self, frame: Any, classes: Any, duplicates: str) -> None:
+    def __init__(self, frame: Any, classes: Any, duplicates: str, ordered: bool) -> None:
         frame = frame.rename(
             columns=dict(zip(frame.columns, ("task", "worker", "label"), strict=True))
         )
@@ -83,12 +86,22 @@ class EncodedPartitions:
         order = np.argsort(np.concatenate([summary.first_rows for summary in summaries]))
         self.workers = encode_column([names[at] for at in order], "worker").values
         labels = encode_column([x for summary in summaries for x in summary.classes], "label")
+        if classes is None and any(summary.is_ordered for summary in summaries):
+            classes, ordered = labels.values, True
+        classes, self.order = declare_order(labels.values, classes, ordered)
         self.classes, _ = order_classes(labels, classes)
         indexes = index_of(self.workers), index_of(self.classes)
         keys = np.concatenate([_pair_keys(summary, *indexes) for summary in summaries])
         keys, at = np.unique(keys, return_inverse=True)
         counts = np.bincount(at, np.concatenate([summary.pairs.count for summary in summaries]))
         self.pairs = pairs_from_keys(keys, counts, len(self.workers), len(self.classes))
+        self.scale: Floats | None = None
+
+    def put_on_scale(self, classes: Values, scale: Any) -> None:
+        """Ratings go to the nearest of these classes, unless those are their own."""
+        if classes is not self.classes:
+            self.pairs, _ = snapped_pairs(self.pairs, numbers_of(self.classes), scale)
+            self.classes, self.scale = classes, scale
 
 
 class DaskShards(Shards):
@@ -99,9 +112,10 @@ class DaskShards(Shards):
         self.sizes, self._meta, self.has_gold = encoded.sizes, encoded.meta, bool(gold)
         self.n_labels, self.n_tasks = self.sizes.n_labels, self.sizes.n_tasks - self.sizes.n_blank
         self.n_blank, self.own_labels = self.sizes.n_blank, self.pairs.worker_count
-        arguments = self.workers, self.classes, self.pairs, gold
+        arguments = self.workers, self.classes, self.pairs, gold, encoded.scale
         self._parts, found = _advance(encoded.parts, _recode, *arguments)
         self.n_gold_found: int = sum(found)
+        self._is_snapped = encoded.scale is not None
         self._keys = count()
         self._handles: WeakValueDictionary[int, _Handle] = WeakValueDictionary()
 
@@ -125,21 +139,24 @@ class DaskShards(Shards):
         self._parts, replies = _advance(self._parts, _run, *call, keep_as, set(self._handles))
         return [result for reply in replies for result in reply]
 
-    def task_frame(self, proba: bool, silent: Floats | None, audit: dict[Any, int]) -> Any:
+    def task_frame(self, proba: bool, model: Model, audit: dict[Any, int], gold: Any) -> Any:
         dask, pd = import_extra("dask", "dask"), import_extra("pandas", "dask")
         task, label = (self._meta[name].dtype for name in ("task", "label"))
+        if self._is_snapped:
+            label = self.classes.dtype
         dtypes = {
             "task": task,
-            "label": pd.CategoricalDtype(self.classes) if label.name == "category" else label,
+            "label": pd.CategoricalDtype(self.classes, label.ordered)
+            if label.name == "category"
+            else label,
         }
         nothing = LabelMatrix.from_triples([], [], [])
         room = blank_posteriors(nothing._rows, len(self.classes))
-        blank = Prediction(nothing.tasks, nothing._rows, self.classes, room)
-        checked = dask.delayed(_Arguments((audit,)), traverse=False)
-        frames = [
-            dask.delayed(_answers)(part, self.classes, proba, silent, checked, dtypes)
-            for part in self._parts
-        ]
+        blank = Prediction(
+            nothing.tasks, nothing._rows, self.classes, room, scale=model._method.scale
+        )
+        given = dask.delayed(_Arguments((model, audit, gold)), traverse=False)
+        frames = [dask.delayed(_answers)(part, proba, given, dtypes) for part in self._parts]
         meta = blank.task_frame(proba=proba).astype(dtypes)
         return import_extra("dask.dataframe", "dask").from_delayed(frames, meta, verify_meta=False)
 
@@ -173,7 +190,12 @@ def _encode(frame: Any, duplicates: str) -> _Partition:
     votes = LabelMatrix.from_frame(frame, duplicates=duplicates)
     first_rows = frame["row"].to_numpy()[~frame["worker"].duplicated().to_numpy()]
     summary = _Summary(
-        to_list(votes.workers), first_rows, to_list(votes.classes), votes._pairs, sizes_of(votes)
+        to_list(votes.workers),
+        first_rows,
+        to_list(votes.classes),
+        votes._pairs,
+        sizes_of(votes),
+        votes.ordered,
     )
     return _Partition(votes, summary, votes._rows, reply=summary)
 
@@ -185,16 +207,22 @@ def _pair_keys(summary: _Summary, workers: dict[Any, int], classes: dict[Any, in
 
 
 def _recode(
-    part: _Partition, workers: Values, classes: Values, pairs: Pairs, gold: dict[Any, int]
+    part: _Partition,
+    workers: Values,
+    classes: Values,
+    pairs: Pairs,
+    gold: dict[Any, int],
+    scale: Floats | None,
 ) -> _Partition:
-    votes = part.votes
-    keys = _pair_keys(part.summary, index_of(workers), index_of(classes))
+    votes = part.votes if scale is None else part.votes._on_scale(classes, scale)
+    summary = part.summary._replace(classes=to_list(votes.classes), pairs=votes._pairs)
+    keys = _pair_keys(summary, index_of(workers), index_of(classes))
     pair_at = np.searchsorted(pair_keys(pairs.worker, pairs.label, len(classes)), keys)
     by_task, n_found = match_gold(gold, votes.tasks) if gold else (None, 0)
     rows = votes._rows.merged().split(by_task)
     rows = rows._replace(pairs=pairs, codes=expanded(pair_at.astype(np.int32), rows.codes))
     proba = blank_posteriors(rows, len(classes))
-    return replace(part, rows=rows, gold=by_task, proba=proba, reply=n_found)
+    return replace(part, votes=votes, rows=rows, gold=by_task, proba=proba, reply=n_found)
 
 
 def _run(
@@ -227,17 +255,14 @@ def _inspect(part: _Partition, function: Callable[..., Any], args: tuple[Any, ..
     return replace(part, reply=function(own, *args))
 
 
-def _answers(
-    part: _Partition,
-    classes: Values,
-    proba: bool,
-    silent: Floats | None,
-    audit: _Arguments,
-    dtypes: dict[str, Any],
-) -> Any:
-    tasks, known = part.votes.tasks, part.gold
-    if audit.values[0]:
-        checked, _ = match_gold(audit.values[0], tasks)
+def _answers(part: _Partition, proba: bool, given: _Arguments, dtypes: dict[str, Any]) -> Any:
+    (model, audit, gold), tasks, known = given.values, part.votes.tasks, part.gold
+    if audit:
+        checked, _ = match_gold(audit, tasks)
         known = checked if known is None else np.maximum(known, checked)
-    prediction = Prediction(tasks, part.rows, classes, part.proba.copy(), known, silent)
+    fitted = model.classes, part.proba.copy(), known, model._silent, model._method.scale
+    prediction = Prediction(tasks, part.rows, *fitted)
+    if model._method.is_rating:
+        own = part.votes._rows.realigned().merged().split(part.gold)
+        prediction._rate(model._score(part.votes, own)[1], gold)
     return prediction.task_frame(proba=proba).astype(dtypes)

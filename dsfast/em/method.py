@@ -59,8 +59,12 @@ class Method(ABC):
     """Whether a task without labels is evidence."""
     can_overrule: ClassVar[bool] = True
     """False for a vote, whose answers need no comparison with the plain one."""
+    is_rating: ClassVar[bool] = False
+    """Whether it reads the labels as numbers on the scale, which may lie between the classes."""
     identifiers: ClassVar[tuple[str, ...]] = ()
     """Those of its statistics by worker that name something, and so do not fade like sums."""
+    scale: Floats | None = None
+    """[class]: the number that each stands for, where they are ordered."""
     max_iter = options.max_iter(1)
     tol = options.tol(0.0)
 
@@ -117,6 +121,10 @@ class Method(ABC):
     def silent_proba(self, pairs: Pairs, stats: Stats) -> Floats | None:
         """[class]: the probabilities of a task without labels, if silence is evidence."""
         return None
+
+    def worker_figures(self, pairs: Pairs, stats: Stats) -> dict[str, Floats]:
+        """What it says of each worker beside their accuracy, by name."""
+        return {}
 
     def class_shares(self, stats: Stats) -> Floats:
         """The probability of each class before any label is seen."""

@@ -188,7 +188,14 @@ def shard_of(rows: Rows, gold: Codes | None, proba: Floats | None, first: int, s
     """`gold` and `proba` are by row."""
     own: Any = [None if x is None else x[first:stop] for x in (rows.counts, gold, proba)]
     return Shard(
-        rows.pairs, rows.indptr[first : stop + 1], rows.codes, own[0], own[1], own[2], first
+        rows.pairs,
+        rows.indptr[first : stop + 1],
+        rows.codes,
+        own[0],
+        own[1],
+        own[2],
+        first,
+        rows.values,
     )
 
 

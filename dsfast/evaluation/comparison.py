@@ -19,7 +19,7 @@ from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..methods import METHODS
 from ..models.aggregate import aggregate
 from ..models.prediction import Prediction
-from .scores import Scores, encode_truth, score
+from .scores import Truth
 
 MOST_EBCC_CLASSES = 100
 """Its tables grow as the square of the classes, and it may rebuild them 1,500 times."""
@@ -68,7 +68,7 @@ def compare(
     """
     votes = as_label_matrix(votes)
     entrants = _entrants(default_methods(votes) if methods is None else methods, n_threads)
-    encoded = None if truth is None else encode_truth(truth, votes.tasks, votes.classes)
+    encoded = None if truth is None else Truth(truth, votes.tasks, votes.classes, None)
     rows: dict[str, dict[str, Any]] = {}
     winners = {}
     for name, function in entrants.items():
@@ -83,10 +83,10 @@ def compare(
         if encoded is None:
             winners[name] = np.where(answered, decide(proba)[0], -1)
             continue
-        scores: Scores = score(proba, np.where(answered, encoded[0], -1), encoded[1])
+        scores = encoded.scores(proba, answered, None)
         if not has_probabilities:
             scores = replace(scores, log_loss=np.nan, calibration_error=np.nan)
-        rows[name] = {**asdict(scores), **rows[name]}
+        rows[name] = {k: x for k, x in asdict(scores).items() if x is not None} | rows[name]
     for name, own in winners.items():
         for other, theirs in winners.items():
             both = (own >= 0) & (theirs >= 0)
@@ -97,14 +97,15 @@ def compare(
 
 
 def default_methods(votes: LabelMatrix) -> list[str]:
+    names = [name for name in METHODS if name != "ratings" or votes.ordered]
     if votes.n_classes <= MOST_EBCC_CLASSES:
-        return list(METHODS)
+        return names
     warnings.warn(
         f"ebcc is left out, since it is very slow with {votes.n_classes:,} classes. Name it among "
         "the methods to run it.",
         stacklevel=3,
     )
-    return [name for name in METHODS if name != "ebcc"]
+    return [name for name in names if name != "ebcc"]
 
 
 def _entrants(methods: Any, n_threads: int) -> dict[str, Callable[[LabelMatrix], Any]]:

@@ -1,17 +1,18 @@
 """Scoring inferred labels against the truth."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._utils.types import Floats, Offsets, Values
-from .._utils.values import index_of, lookalike, preview
+from .._utils.types import Flags, Floats, Offsets, Values
+from .._utils.values import index_of, lookalike, preview, to_array, to_list
 from ..labels.frames import open_frame
 from ..labels.gold import gold_mapping, match_gold, unmatched_gold_note
 from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..labels.probabilities import as_table
+from ..labels.scale import nearest, rating_numbers, takes_numbers
 from ..models.prediction import Prediction, plain_prediction
 
 _FLOOR = 1e-6
@@ -27,6 +28,8 @@ class Scores:
     macro_f1 : the mean F1 of the classes that are true or chosen
     log_loss : with probabilities floored at 1e-6
     calibration_error : the mean gap between confidence and accuracy, in ten bins
+    mean_absolute_error, rank_correlation : of the score against the truth, the second by
+        Spearman's formula. They are None unless the classes are ordered.
     """
 
     accuracy: float
@@ -34,6 +37,8 @@ class Scores:
     macro_f1: float
     log_loss: float
     calibration_error: float
+    mean_absolute_error: float | None = None
+    rank_correlation: float | None = None
 
 
 def evaluate(result: Any, truth: Any, *, votes: Any = None) -> Scores:
@@ -48,8 +53,50 @@ def evaluate(result: Any, truth: Any, *, votes: Any = None) -> Scores:
             if not hasattr(truth, "items") and np.shape(truth) == (votes.n_tasks,):
                 truth = dict(enumerate(np.asarray(truth).tolist()))
         result = plain_prediction(result, as_label_matrix(votes))[1]
-    true, n_truths = encode_truth(truth, result.tasks, result.classes)
-    return score(result.proba, np.where(result.confidence > 0, true, -1), n_truths)
+    known = Truth(truth, result.tasks, result.classes, result._scale)
+    return known.scores(result.proba, result.confidence > 0, result.score)
+
+
+class Truth:
+    """The true labels of some tasks. On a scale of numbers, they may lie between the classes."""
+
+    def __init__(self, truth: Any, tasks: Values, classes: Values, scale: Floats | None) -> None:
+        mapping, self._numbers = gold_mapping(truth, "truth"), None
+        if scale is not None and mapping:
+            labels = to_array(list(mapping.values()))
+            if takes_numbers(classes, scale):
+                numbers = rating_numbers(labels, scale)
+                snapped = to_list(classes[nearest(scale, numbers)])
+                mapping = dict(zip(mapping, snapped, strict=True))
+            else:
+                on_scale = dict(zip(to_list(classes), scale.tolist(), strict=True))
+                numbers = np.array([on_scale.get(label, np.nan) for label in to_list(labels)])
+            at, _ = match_gold(dict(zip(mapping, range(len(mapping)), strict=True)), tasks, "truth")
+            self._numbers = np.append(numbers, np.nan)[at]
+        self.codes, self.size = encode_truth(mapping, tasks, classes)
+
+    def scores(self, proba: Floats, is_answered: Flags, estimates: Floats | None) -> Scores:
+        found = score(proba, np.where(is_answered, self.codes, -1), self.size)
+        if self._numbers is None or estimates is None:
+            return found
+        both = is_answered & ~np.isnan(self._numbers)
+        true, estimates = self._numbers[both], estimates[both]
+        error = float(np.abs(estimates - true).mean()) if both.any() else np.nan
+        return replace(
+            found, mean_absolute_error=error, rank_correlation=_spearman(true, estimates)
+        )
+
+
+def _spearman(first: Floats, second: Floats) -> float:
+    """NaN where either is constant. Values that differ only by rounding are tied."""
+    ranks = []
+    for values in (first, second):
+        if not len(values) or not (width := np.ptp(values)) > 1e-12 * np.abs(values).max():
+            return np.nan
+        rounded = ((values - values.min()) / width).round(10)
+        _, place, sizes = np.unique(rounded, return_inverse=True, return_counts=True)
+        ranks.append((sizes.cumsum() - sizes / 2)[place])
+    return float(np.corrcoef(*ranks)[0, 1])
 
 
 def _by_position(table: Any) -> LabelMatrix:
@@ -66,9 +113,9 @@ def _by_position(table: Any) -> LabelMatrix:
     return LabelMatrix.from_csr(np.arange(shape[0] + 1), zeros, zeros, n_classes=shape[1])
 
 
-def encode_truth(truth: Any, tasks: Values, classes: Values) -> tuple[Offsets, int]:
+def encode_truth(mapping: dict[Any, Any], tasks: Values, classes: Values) -> tuple[Offsets, int]:
     """Each task's true class or -1, and the truth's size. A class never given comes last."""
-    mapping, known = gold_mapping(truth, "truth"), index_of(classes)
+    known = index_of(classes)
     if not mapping:
         raise ValueError("truth has no labels")
     labels = set(mapping.values())
@@ -84,7 +131,7 @@ def encode_truth(truth: Any, tasks: Values, classes: Values) -> tuple[Offsets, i
         warnings.warn(
             f"the truth has the label {preview(strangers)}, which is not a class, so every answer "
             "on such a task counts as wrong",
-            stacklevel=3,
+            stacklevel=4,
         )
     by_task = {task: known.setdefault(label, len(known)) for task, label in mapping.items()}
     codes, n_found = match_gold(by_task, tasks, "truth")

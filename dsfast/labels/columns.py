@@ -47,6 +47,18 @@ def encode_column(column: Any, name: str) -> Column:
     return _from_objects(list(column), name)
 
 
+def ordered_categories(column: Any) -> list[Any] | None:
+    """Those of an ordered categorical, in their order, whether or not they occur."""
+    if type(column).__module__.startswith("pyarrow"):
+        if not getattr(column.type, "ordered", False):
+            return None
+        chunks = getattr(column, "chunks", [column])
+        return list(dict.fromkeys(x for chunk in chunks for x in chunk.dictionary.to_pylist()))
+    dtype: Any = getattr(column, "dtype", None)
+    is_ordered = type(dtype).__name__ == "Enum" or getattr(dtype, "ordered", False)
+    return list(dtype.categories) if is_ordered else None
+
+
 def _from_objects(values: list[Any], name: str) -> Column:
     try:
         codes, distinct = encode.encode_objects(values)
@@ -86,7 +98,7 @@ def _several_labels(kind: str, where: str) -> TypeError:
     return TypeError(
         f"the label in {where} is {kind}, but a label must be a single value. If a task can "
         "have several, run one aggregation per label, with True or False for whether each "
-        "worker chose it."
+        "worker chose it. Questions.from_frame and aggregate_questions do that."
     )
 
 

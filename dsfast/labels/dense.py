@@ -13,11 +13,12 @@ from .._utils.checks import aligned, count_within_limit, offers
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, expanded, to_list
-from .columns import Column, encode_column
+from .columns import Column, encode_column, ordered_categories
 from .frames import open_frame
 from .layouts import SCORES, identifiers, look_like_scores
 from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
+from .scale import Order, declare_order, numbers_of
 
 _PIECE = 2**16
 _TASK_NAME = re.compile(r"task|item|index|(.*[\W_])?id", re.IGNORECASE)
@@ -28,12 +29,15 @@ class Dense(NamedTuple):
     tasks: Values | range
     workers: Values
     classes: Values
+    order: Order
     rows: Rows
     n_labels: int
     """Without the caller's counts."""
 
 
-def read_dense(array: Any, missing: Any, classes: Any, counts: Any, task: Any) -> Dense:
+def read_dense(
+    array: Any, missing: Any, classes: Any, counts: Any, task: Any, ordered: Any
+) -> Dense:
     """Without `classes`, it warns where the cells seem to mean something else."""
     if offers(array, "tocoo"):
         raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
@@ -53,6 +57,10 @@ def read_dense(array: Any, missing: Any, classes: Any, counts: Any, task: Any) -
     elif names and classes is None:
         _refuse_task_column(array, names)
     source = _array_or_columns(array, names)
+    if classes is None and isinstance(source, list) and source:
+        first, *others = map(ordered_categories, source)
+        if first is not None and all(each == first for each in others):
+            classes, ordered = first, True
     shape = (len(array), len(source)) if isinstance(source, list) else source.shape
     tasks = _axis(None if callable(index) else index, shape[0], "task")
     workers = as_array(_axis(None, shape[1], "worker")) if names is None else workers
@@ -68,7 +76,7 @@ def read_dense(array: Any, missing: Any, classes: Any, counts: Any, task: Any) -
     else:
         used = np.zeros(len(values.codes), bool)
         used[cells] = True
-    found, class_of = _classes(values, used, missing, classes)
+    found, class_of, order = _classes(values, used, missing, classes, ordered)
     if in_bytes:
         rows = _rows_of_bytes(cells, numbers, repeats, class_of, len(found))
     else:
@@ -79,10 +87,10 @@ def read_dense(array: Any, missing: Any, classes: Any, counts: Any, task: Any) -
         )
         rows = build_rows(task, codes, len(cells), pairs)
     n_labels = int(rows.pairs.n_labels)
-    if classes is None and look_like_scores(found, n_labels):
+    if order is Order.SORTED and look_like_scores(found, n_labels):
         warnings.warn(SCORES, stacklevel=3)
     return Dense(
-        tasks, workers, found, rows if counts is None else rows.with_counts(counts), n_labels
+        tasks, workers, found, order, rows if counts is None else rows.with_counts(counts), n_labels
     )
 
 
@@ -189,8 +197,10 @@ def _pieces(source: Values | list[Any], by_rows: bool) -> Iterator[tuple[Any, An
             yield place, source[place].ravel()
 
 
-def _classes(meanings: Column, used: Any, missing: Any, declared: Any) -> tuple[Values, Codes]:
-    """The classes, and the class of each code: -1 for a blank cell."""
+def _classes(
+    meanings: Column, used: Any, missing: Any, declared: Any, ordered: Any
+) -> tuple[Values, Codes, Order]:
+    """The classes, the class of each code (-1 for a blank cell), and their order."""
     codes, values, present = meanings
     is_met = np.zeros(len(values) if present is None else len(present), bool)
     is_met[codes[used[: len(codes)]]] = True
@@ -210,8 +220,19 @@ def _classes(meanings: Column, used: Any, missing: Any, declared: Any) -> tuple[
             "pass missing=None. If -1 is an abstention, declare the classes.",
             stacklevel=4,
         )
+    if to_list(values[is_missing]) == [-1] and (numbers_of(values[~is_missing]) < 0).any():
+        warnings.warn(
+            "-1 was taken as missing, among other negative labels. If it is a rating, pass "
+            "missing=None.",
+            stacklevel=4,
+        )
+    declared, order = declare_order(values[~is_missing], declared, ordered)
     classes, class_of = order_classes(Column(codes, values[~is_missing], is_label), declared)
-    return classes, np.append(class_of[codes], np.full(max(256 - len(codes), 0), -1, np.int32))
+    return (
+        classes,
+        np.append(class_of[codes], np.full(max(256 - len(codes), 0), -1, np.int32)),
+        order,
+    )
 
 
 def _rows_of_bytes(

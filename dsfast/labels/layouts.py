@@ -15,7 +15,7 @@ Triples = tuple[Column, Column, Column]
 
 SCORES = (
     "The labels look like scores or probabilities, but each distinct value is taken as a class. "
-    "Turn them into classes first, as with scores > 0.5."
+    "Use the method 'ratings', or turn them into classes first, as with scores > 0.5."
 )
 
 
@@ -30,7 +30,7 @@ def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
     return task, worker, label
 
 
-def from_frame(frame: Any, names: tuple[Any, Any, Any]) -> Triples:
+def frame_columns(frame: Any, names: tuple[Any, Any, Any]) -> list[Any]:
     frame, found = open_frame(frame)
     if found is None:
         raise TypeError(
@@ -39,7 +39,7 @@ def from_frame(frame: Any, names: tuple[Any, Any, Any]) -> Triples:
             "LabelMatrix.from_dense or from_sparse."
         )
     check_column_names(found, names)
-    return from_triples(*(frame[name] for name in names))
+    return [frame[name] for name in names]
 
 
 def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:

@@ -8,13 +8,14 @@ from .._core import csr
 from .._core.shard import Pairs, realigned
 from .._utils.checks import one_of
 from .._utils.memory import require_memory
-from .._utils.types import Codes, Offsets, Values
+from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import as_array, counted, expanded, preview, read_only, to_array, to_list
 from . import layouts
-from .columns import Column
+from .columns import Column, ordered_categories
 from .dense import read_dense
 from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
+from .scale import Order, declare_order, rating_numbers, snapped_rows, takes_numbers
 
 DUPLICATES = ("keep", "first", "last", "error")
 UNKNOWN_WORKER = "(unknown)"
@@ -27,15 +28,18 @@ class LabelMatrix:
     Every builder takes `duplicates`, which says what to do when a worker labels a task again:
     "keep" counts each label, "first" or "last" counts one, and "error" refuses.
     `classes` declares the classes and their order; by default they are the labels, sorted.
+    `ordered` says that they run from low to high, as ratings do. They must then be numbers, or be
+    declared. An ordered categorical declares its categories, and is ordered.
     """
 
     __slots__ = (
-        "_classes", "_n_labels", "_n_missing", "_n_repeats", "_repeats_kept", "_rows", "_tasks",
-        "_workers",
+        "_classes", "_n_labels", "_n_missing", "_n_repeats", "_order", "_repeats_kept", "_rows",
+        "_tasks", "_workers",
     )  # fmt: skip
     _tasks: Values | range
     _workers: Values
     _classes: Values
+    _order: Order
     _rows: Rows
     _n_labels: int
     _n_missing: int
@@ -47,10 +51,20 @@ class LabelMatrix:
 
     @classmethod
     def from_triples(
-        cls, tasks: Any, workers: Any, labels: Any, classes: Any = None, duplicates: str = "keep"
+        cls,
+        tasks: Any,
+        workers: Any,
+        labels: Any,
+        classes: Any = None,
+        duplicates: str = "keep",
+        *,
+        ordered: bool = False,
     ) -> "LabelMatrix":
         """From three sequences of one length. A label of None or NaN is no vote."""
-        return assemble(layouts.from_triples(tasks, workers, labels), classes, duplicates)
+        if classes is None and type(labels) is not list:
+            classes = ordered_categories(labels)
+            ordered = ordered or classes is not None
+        return assemble(layouts.from_triples(tasks, workers, labels), classes, duplicates, ordered)
 
     @classmethod
     def from_frame(
@@ -61,9 +75,12 @@ class LabelMatrix:
         label: Any = "label",
         classes: Any = None,
         duplicates: str = "keep",
+        *,
+        ordered: bool = False,
     ) -> "LabelMatrix":
         """From three columns of a pandas, polars or Arrow frame, or of a dict."""
-        return assemble(layouts.from_frame(frame, (task, worker, label)), classes, duplicates)
+        tasks, workers, labels = layouts.frame_columns(frame, (task, worker, label))
+        return cls.from_triples(tasks, workers, labels, classes, duplicates, ordered=ordered)
 
     @classmethod
     def from_dense(
@@ -74,6 +91,7 @@ class LabelMatrix:
         *,
         counts: Any = None,
         task: Any = None,
+        ordered: bool = False,
     ) -> "LabelMatrix":
         """From a tasks x workers array. `missing`, NaN, None and masked cells are blank.
 
@@ -81,16 +99,16 @@ class LabelMatrix:
         `task` is a frame's column that names the tasks instead.
         With `counts`, row t stands for counts[t] equal tasks in a fit, and still gets one answer.
         """
-        dense = read_dense(array, missing, classes, counts, task)
+        dense = read_dense(array, missing, classes, counts, task, ordered)
         fields = {f"_{name}": value for name, value in dense._asdict().items()}
         return LabelMatrix._from_fields(**fields, _n_missing=0, _n_repeats=0, _repeats_kept=True)
 
     @classmethod
     def from_sparse(
-        cls, matrix: Any, classes: Any = None, duplicates: str = "keep"
+        cls, matrix: Any, classes: Any = None, duplicates: str = "keep", *, ordered: bool = False
     ) -> "LabelMatrix":
         """From a tasks x workers SciPy matrix. Each stored entry is a label, a stored 0 too."""
-        return assemble(layouts.from_sparse(matrix), classes, duplicates)
+        return assemble(layouts.from_sparse(matrix), classes, duplicates, ordered)
 
     @classmethod
     def from_csr(
@@ -102,10 +120,11 @@ class LabelMatrix:
         n_workers: int | None = None,
         n_classes: int | None = None,
         duplicates: str = "keep",
+        ordered: bool = False,
     ) -> "LabelMatrix":
         """From integer codes: task t has the entries indptr[t]:indptr[t + 1] of the other two."""
         triples = layouts.from_csr(indptr, workers, labels, n_workers, n_classes)
-        return assemble(triples, None, duplicates)
+        return assemble(triples, None, duplicates, ordered)
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
         """New arrays (indptr, workers, labels), coded by position in tasks, workers and classes."""
@@ -135,6 +154,11 @@ class LabelMatrix:
     def classes(self) -> Values:
         """The classes, sorted or as declared."""
         return read_only(self._classes)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the classes run from low to high."""
+        return self._order is Order.ORDERED
 
     @property
     def n_tasks(self) -> int:
@@ -182,6 +206,13 @@ class LabelMatrix:
         renamed = {"_workers": workers.reshape(self._workers.shape)}
         return LabelMatrix._from_fields(**self._fields() | renamed)
 
+    def _on_scale(self, classes: Values, scale: Floats) -> "LabelMatrix":
+        """The same ratings with these classes, if numbers can lie between them."""
+        if np.array_equal(self._classes, classes) or not takes_numbers(classes, scale):
+            return self
+        rows = snapped_rows(self._rows, rating_numbers(self._classes, scale), scale)
+        return LabelMatrix._from_fields(**self._fields() | {"_classes": classes, "_rows": rows})
+
     def _with_blank_tasks(self, tasks: Values) -> "LabelMatrix":
         """The same labels, and then these tasks without any."""
         if not len(tasks):
@@ -203,7 +234,7 @@ class LabelMatrix:
             counted(self.n_labels, "label"),
             counted(self.n_tasks, "task"),
             counted(self.n_workers, "worker"),
-            counted(self.n_classes, "class"),
+            counted(self.n_classes, "ordered class" if self.ordered else "class"),
         ]
         sizes += [counted(self._n_repeats, "repeat")] * bool(self._n_repeats)
         sizes += [f"{self._n_missing:,} missing"] * bool(self._n_missing)
@@ -233,11 +264,14 @@ def as_label_matrix(votes: Any) -> LabelMatrix:
     return votes if isinstance(votes, LabelMatrix) else LabelMatrix.from_frame(votes)
 
 
-def assemble(triples: layouts.Triples, classes: Any, duplicates: str) -> LabelMatrix:
+def assemble(
+    triples: layouts.Triples, classes: Any, duplicates: str, ordered: bool = False
+) -> LabelMatrix:
     """Build the matrix. The columns' codes are its own to overwrite."""
     task, worker, label = triples
     del triples
     one_of(duplicates, "duplicates", DUPLICATES)
+    classes, order = declare_order(label.values, classes, ordered)
     classes, class_of = order_classes(label, classes)
     pairs, codes = number_pairs(worker, label.codes, class_of, len(classes))
     del label  # at a hundred million rows, its memory matters to the next step
@@ -251,6 +285,7 @@ def assemble(triples: layouts.Triples, classes: Any, duplicates: str) -> LabelMa
     votes._tasks, votes._workers, votes._classes = task.values, worker.values, classes
     votes._rows, votes._n_labels, votes._n_missing = rows, len(rows.codes), n_missing
     votes._n_repeats, votes._repeats_kept = n_repeats, duplicates == "keep"
+    votes._order = order
     return votes
 
 

@@ -33,6 +33,8 @@ class Rows(NamedTuple):
     """[row]: the tasks that it stands for. None for one each."""
     task_counts: Floats | None = None
     """[task]: the caller's own counts, which those of the rows and the pairs include."""
+    values: Floats | None = None
+    """[label]: its rating, where some lie between the classes. Such rows are not merged."""
 
     @property
     def size(self) -> int:
@@ -54,7 +56,7 @@ class Rows(NamedTuple):
 
     def merged(self) -> "Rows":
         """With one row for all tasks that have the same labels, if that pays."""
-        if len(self.codes) < _FEW_LABELS or self.counts is not None:
+        if len(self.codes) < _FEW_LABELS or self.counts is not None or self.values is not None:
             return self
         if not self._may_repeat():
             return self
@@ -109,7 +111,13 @@ class Rows(NamedTuple):
         require_memory(4 * n_labels, f"{n_labels:,} labels")
         indptr, codes = csr.take(self.indptr, self.codes, sources)
         counts = np.bincount(of_task, self.task_counts, len(sources) + 1)[:-1].astype(float)
-        return self._replace(indptr=indptr, codes=codes, of_task=of_task, counts=counts)
+        if (values := self.values) is not None:
+            values = values[
+                csr.take(self.indptr, np.arange(len(values), dtype=np.int32), sources)[1]
+            ]
+        return self._replace(
+            indptr=indptr, codes=codes, of_task=of_task, counts=counts, values=values
+        )
 
 
 def build_rows(tasks: Codes, codes: Codes, n_tasks: int, pairs: Pairs) -> Rows:

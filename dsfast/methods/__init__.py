@@ -6,6 +6,7 @@ from .._utils.checks import one_of
 from .._utils.types import Values
 from ..em.method import Method
 from ..em.options import Option
+from ..labels.scale import Order, rating_scale, scale_of
 from .auto import Auto
 from .dawid_skene import DawidSkene
 from .ebcc import EBCC
@@ -13,13 +14,26 @@ from .glad import GLAD
 from .mace import MACE
 from .majority import Majority
 from .projected_em import ProjectedEM
+from .ratings import Ratings
 from .rules import Rules
 from .shrunk import Shrunk
 from .wawa import Wawa
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
-    for method in (Auto, ProjectedEM, DawidSkene, Majority, Shrunk, Wawa, MACE, GLAD, EBCC, Rules)
+    for method in (
+        Auto,
+        ProjectedEM,
+        DawidSkene,
+        Majority,
+        Shrunk,
+        Wawa,
+        MACE,
+        GLAD,
+        EBCC,
+        Rules,
+        Ratings,
+    )
 }
 
 COMMON_STARTS = ("auto", "votes")
@@ -33,6 +47,20 @@ def create_method(name: Any, given: dict[str, Any], classes: Values) -> Method:
         one_of(given["init"], f"init for {name}, if it is a name,", COMMON_STARTS)
         given = given | {"init": None}
     return kind(classes, given)
+
+
+def method_for(
+    name: Any, given: dict[str, Any], classes: Values, order: Order
+) -> tuple[Method, Values]:
+    """As `create_method`, with the scale. Also returns the fit's classes."""
+    scale = None
+    if METHODS[one_of(name, "method", METHODS)].is_rating:
+        classes, scale = rating_scale(classes, order)
+    elif order is Order.ORDERED:
+        scale = scale_of(classes, order)
+    method = create_method(name, given, classes)
+    method.scale = scale
+    return method, classes
 
 
 def all_options() -> dict[str, tuple[Option[Any], list[str]]]:

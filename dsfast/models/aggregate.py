@@ -12,10 +12,11 @@ from ..em.local import blank_posteriors, require_room, rows_to_fit
 from ..em.shards import LocalShards, Progress
 from ..labels.gold import encode_gold, impose_gold
 from ..labels.matrix import LabelMatrix, as_label_matrix, sizes_of
-from ..methods import METHODS, all_options, create_method
+from ..methods import METHODS, all_options, method_for
 from ..methods.projected_em import TINY
 from .fitting import fit_model
 from .model import Model
+from .ratings import on_scale, snapped_labels
 from .result import Result, notes_on_labels
 
 
@@ -54,7 +55,11 @@ def aggregate(
     """
     votes = as_label_matrix(votes)
     options.update(max_iter=max_iter, tol=tol, init=init if isinstance(init, str) else None)
-    chosen = create_method(method, options, votes.classes)
+    chosen, classes = method_for(method, options, votes.classes, votes._order)
+    votes, exact_gold = on_scale(chosen, classes, votes), gold
+    gold, audit = (
+        snapped_labels(chosen, classes, x, name) for x, name in [(gold, "gold"), (audit, "audit")]
+    )
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of (iteration, max_iter), not {progress!r}")
     revision = None
@@ -88,7 +93,10 @@ def aggregate(
         model, fit = fit_model(chosen, shards, votes.classes)
         if revision:
             return revision.result(shards, proba, gold, gold_codes, model, fit, notes)
-    return Result(votes._tasks, rows, proba, gold_codes, model, fit, notes)
+    result = Result(votes._tasks, rows, proba, gold_codes, model, fit, notes)
+    if chosen.is_rating:
+        result._rate(model._score(votes, rows)[1], exact_gold)
+    return result
 
 
 aggregate.__doc__ = (aggregate.__doc__ or "").format(
@@ -126,7 +134,7 @@ def _write_start(
         index = index_of(start.classes)
         columns = [index[value] for value in to_list(votes.classes)]
         # All of a task's probability may lie on classes that these labels lack.
-        scored = start._score(votes, shards.rows)[:-1, columns] + TINY
+        scored = start._score(votes, shards.rows)[0][:-1, columns] + TINY
         proba[:-1] = scored / scored.sum(axis=1, keepdims=True)
     elif start.ndim == 2:
         proba[:-1] = shards.rows.by_row(start)

@@ -17,6 +17,7 @@ from .._utils.values import to_list
 from ..em.method import Method
 from ..em.stats import Stats, from_arrays, to_arrays
 from ..labels.columns import encode_column
+from ..labels.scale import numbers_of
 from ..methods import create_method
 from . import version1
 from .classifier import ClassifierWeight
@@ -56,7 +57,8 @@ def save(path: str | os.PathLike[str], model: Parts) -> None:
     require_memory(_BYTES_A_NAME * (len(workers) + len(classes)), "saving the model")
     header = {
         "method": method.name,
-        "options": {name: to_json(value) for name, value in vars(method).items()},
+        "options": {name: to_json(getattr(method, name)) for name in method.declared},
+        "scale": None if method.scale is None else method.scale.tolist(),
         "n_pairs": pairs.size,
         "stats": [[name, *(a.shape for a in to_arrays(value))] for name, value in stats.items()],
         "additions": list(additions),
@@ -165,6 +167,10 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
     if version == 1:
         stats = version1.migrate(pairs, stats)
     method = version1.method_of(method, stats)
+    if method.is_rating or header.get("scale") is not None:
+        method.scale = numbers_of(np.array(header["scale"], float).reshape(-1))
+        if method.scale.shape != classes.shape or np.isnan(method.scale).any():
+            raise ValueError("its scale does not have a number for each class")
     _check_stats(method, pairs, stats)
     return Parts(method, workers, classes, pairs, stats, **additions)
 

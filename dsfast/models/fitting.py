@@ -19,6 +19,7 @@ ONE_SIDED = 0.9
 def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fit]:
     can_infer = shards.n_labels > 0 and len(classes) > 1
     method = asked.for_labels(shards) if can_infer else asked
+    method.scale = asked.scale
     fit = run_method(method, shards)
     notes = list(fit.notes)
     if method.name != asked.name:
@@ -27,9 +28,9 @@ def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fi
             "Many workers give one answer or none, like rules that fire or abstain, so the method "
             f"{method.name!r} was used. If they are not rules, compare it with majority.",
         )
-    if look_like_scores(classes, shards.n_labels):
+    if not method.is_rating and look_like_scores(classes, shards.n_labels):
         notes.insert(0, SCORES)
-    if can_infer and method.can_overrule and shards.is_final:
+    if can_infer and method.can_overrule and shards.is_final and not method.is_rating:
         notes = _notes_on_answers(shards, fit.stats, classes) + notes
     model = Model(method, shards.workers, classes, shards.pairs, fit.stats)
     return model, fit._replace(notes=notes)

@@ -26,6 +26,7 @@ from .advice import Advice, build_advisor
 from .classifier import ClassifierWeight
 from .correction import Correction
 from .prediction import Answer, Prediction, row_for_each
+from .ratings import ScaleReader, on_scale, snapped_labels
 from .update import batch_shards
 
 
@@ -37,8 +38,8 @@ class Model:
     """
 
     __slots__ = (
-        "_advisor", "_classes", "_classifier", "_correction", "_method", "_pairs", "_scorer",
-        "_silent", "_stats", "_workers",
+        "_advisor", "_classes", "_classifier", "_correction", "_method", "_pairs", "_reader",
+        "_scorer", "_silent", "_stats", "_workers",
     )  # fmt: skip
 
     def __init__(
@@ -56,6 +57,9 @@ class Model:
         self._correction, self._classifier = correction, classifier
         self._scorer: Scorer | None = None
         self._advisor: Advisor | None = None
+        self._reader = (
+            None if method.scale is None else ScaleReader(classes, method.scale, method.is_rating)
+        )
         self._silent = method.silent_proba(pairs, stats) if len(classes) > 1 else None
         if correction is not None and self._silent is not None:
             self._silent = correction.of_blank(pairs, self._silent)
@@ -98,8 +102,8 @@ class Model:
 
         A model that was fitted with `classifier` takes it here too, in the same forms.
         """
-        votes = as_label_matrix(votes)
-        rows, proba = votes._rows, self._score(votes, votes._rows)
+        votes = on_scale(self._method, self._classes, as_label_matrix(votes))
+        rows, (proba, scores) = votes._rows, self._score(votes, votes._rows)
         if classifier is not None:
             weight = self._classifier_weight()
             own, others = task_probabilities(
@@ -108,16 +112,25 @@ class Model:
             votes = votes._with_blank_tasks(others)
             at = votes._rows.of_task
             rows, proba = row_for_each(rows, weight.join(expanded(proba, at), own, at < rows.size))
-        return Prediction(votes._tasks, rows, self._classes, proba, None, self._silent)
+        scale = self._method.scale
+        prediction = Prediction(votes._tasks, rows, self._classes, proba, None, self._silent, scale)
+        if classifier is None:
+            prediction._rate(scores)
+        return prediction
 
     def predict_one(self, workers: Any, labels: Any, classifier: Any = None) -> Answer:
         """Score one task, given its workers and their labels. This is the fastest way.
 
         `classifier` is float[class] or a mapping from class, for a model that was fitted with one.
+        For ordered classes, the answer also has the attributes score and score_error.
         """
         if type(workers) is not list or type(labels) is not list:
             workers, labels = _in_order(workers, "workers"), _in_order(labels, "labels")
         scorer = self._scorer or self._prepare()
+        if self._reader is not None:
+            return self._scored_answer(
+                scorer, self._reader, tuple(workers), tuple(labels), classifier
+            )
         answer = scorer.score_one(tuple(workers), tuple(labels))
         if classifier is not None:
             return self._with_classifier(answer, classifier)
@@ -151,14 +164,15 @@ class Model:
         the model once less than a millionth of a label is left of them. What an audit or a
         classifier taught is kept as it is.
         """
-        votes = as_label_matrix(votes)
+        votes = on_scale(self._method, self._classes, as_label_matrix(votes))
         keep = 1 - real_number(forget, "forget", 0, 1)
+        gold = snapped_labels(self._method, self._classes, gold, "gold")
         _, gold_codes, notes = encode_gold(gold, votes._tasks, self._classes)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         method, stats = self._method.for_update(self._pairs, self._stats)
         rows = rows_to_fit(method, votes, gold_codes)
-        proba = self._score(votes, rows)  # which also checks the workers and the labels
+        proba, _ = self._score(votes, rows)  # which also checks the workers and the labels
         parts = self._workers, self._classes, self._pairs, stats, method.identifiers
         shards = batch_shards(*parts, keep, votes, rows, gold_codes, proba)
         require_room(method, shards.pairs, rows.size)
@@ -180,15 +194,31 @@ class Model:
     def _with(self, **parts: Any) -> "Model":
         return Model(*self._parts()._replace(**parts))
 
-    def _score(self, votes: LabelMatrix, rows: Rows) -> Floats:
-        """[row, class], for any arrangement of the votes' rows."""
+    def _score(self, votes: LabelMatrix, rows: Rows) -> tuple[Floats, Floats | None]:
+        """[row, class], for any arrangement of the votes' rows. Then the scores of ratings."""
         n_classes = len(self._classes)
         require_memory(8 * len(rows.indptr) * n_classes, "the probabilities")
         proba = blank_posteriors(rows, n_classes)
-        (self._scorer or self._prepare()).score_rows(
-            to_list(votes._workers), to_list(votes._classes), *rows[:3], proba
+        scores = (self._scorer or self._prepare()).score_rows(
+            to_list(votes._workers), to_list(votes._classes), *rows[:3], proba, rows.values
         )
-        return proba
+        return proba, scores
+
+    def _scored_answer(
+        self,
+        scorer: Scorer,
+        reader: ScaleReader,
+        workers: tuple[Any, ...],
+        labels: tuple[Any, ...],
+        classifier: Any,
+    ) -> Answer:
+        found, figures = scorer.rate_one(workers, *reader.read(labels))
+        if classifier is not None:
+            found, figures = self._with_classifier(found, classifier), None
+        return reader.answer(found or self._without_labels(), figures)
+
+    def _worker_figures(self) -> dict[str, Floats]:
+        return self._method.worker_figures(self._pairs, self._stats)
 
     def _without_labels(self) -> Answer:
         n_classes = len(self._classes)

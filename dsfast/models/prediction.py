@@ -9,11 +9,13 @@ from .._core.score import decide
 from .._utils.checks import offers
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats, Values
-from .._utils.values import as_array, counted, expanded, index_of, read_only, to_list
+from .._utils.values import as_array, counted, expanded, index_of, read_only, to_array, to_list
 from ..labels.frames import build_frame
+from ..labels.gold import gold_mapping, match_gold
 from ..labels.matrix import LabelMatrix
 from ..labels.probabilities import task_probabilities
 from ..labels.rows import Rows
+from ..labels.scale import numbers_of, scale_of, takes_numbers
 
 _FEW_TASKS = 64
 """For so few, building the labels takes less time than putting it off."""
@@ -28,6 +30,13 @@ class Answer(NamedTuple):
     proba: tuple[float, ...]
 
 
+class ScoredAnswer(Answer):
+    """The `Answer` of a model with ordered classes. Its score is as in `Prediction`."""
+
+    score: float
+    score_error: float
+
+
 class Prediction:
     """One answer for each task.
 
@@ -39,6 +48,9 @@ class Prediction:
     tied : bool[task], whether another class is as likely, as it is without evidence.
         A tie goes to the first class.
     proba : float64[task, class]
+    score, score_error : float64[task] for ordered classes, and otherwise None. The expected class
+        and its standard deviation, or the method ratings' own score and its standard error.
+        Classes that are not numbers count from 0. Both are NaN for a task without evidence.
     """
 
     def __init__(
@@ -49,6 +61,7 @@ class Prediction:
         proba: Floats,
         gold: Codes | None = None,
         silent: Floats | None = None,
+        scale: Floats | None = None,
     ) -> None:
         """`proba` is from `blank_posteriors`. The fields by task are built when they are read.
 
@@ -65,7 +78,7 @@ class Prediction:
             row = row.copy()
             row[known] = len(proba) + number
             proba = np.vstack([proba, true[:, None] == np.arange(len(classes))])
-        self._row, self._proba = row, proba
+        self._row, self._proba, self._scale = row, proba, scale
         winners, self._confidence, self._tied = decide(proba)
         if n_blank and silent is None:
             self._confidence[blank], winners[blank] = 0, len(classes)
@@ -101,9 +114,37 @@ class Prediction:
         require_memory(8 * len(self._row) * len(self.classes), "the probabilities")
         return expanded(self._proba, self._row)
 
+    @property
+    def score(self) -> Floats | None:
+        return None if self._scale is None else self._scores[0]
+
+    @property
+    def score_error(self) -> Floats | None:
+        return None if self._scale is None else self._scores[1]
+
+    @cached_property
+    def _scores(self) -> Floats:
+        return self._by_task(expected_scores(self._proba, self._scale))
+
+    def _by_task(self, figures: Floats) -> Floats:
+        figures[self._confidence == 0] = np.nan
+        return expanded(figures, self._row).T.copy()
+
+    def _rate(self, by_row: Floats | None, gold: Any = None) -> None:
+        """Take the scores of the method ratings, and the gold's own numbers."""
+        if by_row is None or self._scale is None:
+            return
+        others = expected_scores(self._proba[len(by_row) :], self._scale)
+        self._scores = self._by_task(np.vstack([by_row, others]))
+        if gold is not None and takes_numbers(self._classes, self._scale):
+            known = gold_mapping(gold)
+            at, _ = match_gold(dict(zip(known, range(len(known)), strict=True)), self._tasks)
+            self._scores[0, at >= 0] = numbers_of(to_array(list(known.values())))[at[at >= 0]]
+
     def task_frame(self, *, proba: bool = False, backend: str = "pandas") -> Any:
         """A frame of task, label, confidence and tied; with `proba`, also proba_<class>.
 
+        For ordered classes it ends with score and score_error.
         `backend` is "pandas", "polars" or "pyarrow".
         """
         return build_frame(self._task_columns(proba), backend)
@@ -118,10 +159,14 @@ class Prediction:
         if proba:
             names = [f"proba_{value}" for value in to_list(self.classes)]
             columns.update(zip(names, self.proba.T, strict=True))
+        if self._scale is not None:
+            columns["score"], columns["score_error"] = self._scores
         return columns
 
     def _vote_columns(self, votes: LabelMatrix) -> dict[str, Values]:
         """Each task's number of labels, and the share of them that give its answer."""
+        if self._scale is not None:
+            votes = votes._on_scale(self._classes, self._scale)
         indptr, _, labels = votes.to_csr()
         task, index = np.arange(votes.n_tasks).repeat(np.diff(indptr)), index_of(self._classes)
         given = np.array([index.get(value, -1) for value in to_list(votes.classes)], int)[labels]
@@ -133,6 +178,13 @@ class Prediction:
     def __repr__(self) -> str:
         sizes = f"{counted(len(self._tasks), 'task')}, {counted(len(self.classes), 'class')}"
         return f"<Prediction: {sizes}>"
+
+
+def expected_scores(proba: Floats, scale: Any) -> Floats:
+    """[row, 2]: the mean and the standard deviation of the scale."""
+    mean = proba @ scale
+    variance = np.einsum("rk,rk->r", proba, (scale - mean[:, None]) ** 2)
+    return np.column_stack([mean, np.sqrt(variance)])
 
 
 def row_for_each(rows: Rows, proba: Floats) -> tuple[Rows, Floats]:
@@ -155,4 +207,5 @@ def plain_prediction(table: Any, votes: LabelMatrix) -> tuple[LabelMatrix, Predi
     is_blank[is_blank] = np.isclose(proba[is_blank] * votes.n_classes, 1, 0, 1e-9).all(axis=1)
     rows.of_task[is_blank], by_row[-1] = len(proba), 1 / max(votes.n_classes, 1)
     rows = rows._replace(n_blank=int(is_blank.sum()))
-    return votes, Prediction(votes._tasks, rows, votes.classes, by_row)
+    scale = scale_of(votes.classes, votes._order) if votes.ordered else None
+    return votes, Prediction(votes._tasks, rows, votes.classes, by_row, scale=scale)

@@ -27,6 +27,7 @@ class FitSummary:
     method : the method's name
     workers : the caller's own values
     accuracy : float64[worker], the expected share of right labels; NaN without labels
+    offset, slope, noise : float64[worker] from the method ratings, and otherwise None
     n_iter, converged : how the fit ended. Reaching max_iter is not convergence.
     history : float64[iteration], the objective after each one; empty if the method has none
     init : the start that was used
@@ -42,6 +43,8 @@ class FitSummary:
         self.method: str = model.method
         self.workers: Values = model.workers
         self.accuracy: Floats = model.accuracy
+        self._figures = model._worker_figures()
+        self.offset, self.slope, self.noise = map(self._figures.get, ("offset", "slope", "noise"))
         self.n_iter: int = fit.n_iter
         self.converged: bool = fit.converged
         self.history: Floats = np.array(fit.history, float)
@@ -53,12 +56,19 @@ class FitSummary:
         return self.model.classes
 
     def worker_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of worker, n_labels and accuracy. `backend` may be "polars" or "pyarrow"."""
+        """A frame of worker, n_labels and accuracy; for ratings, also offset, slope and noise.
+
+        `backend` is "pandas", "polars" or "pyarrow".
+        """
         return build_frame(self._worker_columns(), backend)
 
     def _worker_columns(self) -> dict[str, Values]:
         counts = self.model._pairs.worker_count.astype(np.int64)
-        return {"worker": self.workers, "n_labels": counts, "accuracy": self.accuracy}
+        return {
+            "worker": self.workers,
+            "n_labels": counts,
+            "accuracy": self.accuracy,
+        } | self._figures
 
     def _judge_workers(self, correct: Floats) -> None:
         """Given each pair's right labels, where the answers are no longer the method's own."""
@@ -83,7 +93,9 @@ class Result(Prediction, FitSummary):
     tasks, workers, classes : the caller's own values
     labels, confidence, tied : [task], as in `Prediction`
     proba : float64[task, class]
+    score, score_error : float64[task] for ordered classes, as in `Prediction`, and otherwise None
     accuracy : float64[worker], the expected share of right labels; NaN without labels
+    offset, slope, noise : float64[worker] from the method ratings, and otherwise None
     method, init, n_iter, converged, history, notes : how the fit went
     model : the parameters, for scoring new tasks
     audit : the class shares and the answers' accuracy with their intervals, or None without one
@@ -99,7 +111,9 @@ class Result(Prediction, FitSummary):
         fit: Fit,
         notes: list[str],
     ) -> None:
-        Prediction.__init__(self, tasks, rows, model.classes, proba, gold, model._silent)
+        Prediction.__init__(
+            self, tasks, rows, model.classes, proba, gold, model._silent, model._method.scale
+        )
         FitSummary.__init__(self, model, fit, notes)
         self._gold = self._known = gold  # an audit's tasks are known, and no gold
 

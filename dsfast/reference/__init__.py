@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _audit, _bayesian, _default, _em, _rules, _voting
+from . import _audit, _bayesian, _default, _em, _ratings, _rules, _voting
 from ._audit import Audit, information
 from ._labels import Array, Fit, Labels, winners
 
@@ -26,6 +26,7 @@ _METHODS: dict[str, Callable[..., Fit]] = {
     "glad": _bayesian.glad,
     "ebcc": _bayesian.ebcc,
     "rules": _rules.rules,
+    "ratings": _ratings.ratings,
 }
 
 
@@ -42,6 +43,8 @@ class Result:
     history: Array
     n_iter: int
     audit: Audit | None = None
+    score: Array | None = None
+    score_error: Array | None = None
 
 
 def aggregate(
@@ -86,7 +89,11 @@ def aggregate(
     accuracy = right / np.where(data.worker_size > 0, data.worker_size, np.nan)
     history = np.array(fit.history)
     arrays = votes.tasks, votes.workers, votes.classes, labels, proba, accuracy, history
-    return Result(*arrays, fit.n_iter, figures)
+    if fit.scores is None or is_revised:
+        return Result(*arrays, fit.n_iter, figures)
+    scores = np.full((2, votes.n_tasks), np.nan)
+    scores[:, data.labelled] = fit.scores
+    return Result(*arrays, fit.n_iter, None, *scores)
 
 
 def _audited(votes: Any, proba: Array, audit: Mapping[Any, Any]) -> tuple[Array, Audit]:

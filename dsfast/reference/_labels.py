@@ -19,6 +19,8 @@ class Fit:
     """What the workers' accuracy is measured against, where that is not q."""
     silent: Array | None = None
     """The probabilities of a task without labels, where a method has some."""
+    scores: Array | None = None
+    """[score or its standard error, task]."""
 
 
 class Labels:
@@ -31,7 +33,7 @@ class Labels:
         self.task = np.repeat(np.arange(len(self.task_size)), self.task_size)
         self.n_tasks, self.n_labels = len(self.task_size), len(self.label)
         self.n_workers, self.n_classes = votes.n_workers, votes.n_classes
-        self.task_ids, self.worker_ids = votes.tasks, votes.workers
+        self.task_ids, self.worker_ids, self.classes = votes.tasks, votes.workers, votes.classes
         self.said = np.eye(self.n_classes)[self.label]
         self.worker_size = self.by_worker(np.ones(self.n_labels))
         self.all_gold = np.array(

@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
 from .decide cimport floored, normalise, revivable, smooth, tie_level, winner
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
+from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
 from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, proba_of
 from .vector cimport *
 
@@ -29,5 +30,6 @@ include "dispersion.pxi"
 include "shared_tasks.pxi"
 include "variational.pxi"
 include "glad_step.pxi"
+include "rating_step.pxi"
 include "correction.pxi"
 include "correction_fit.pxi"
