@@ -13,19 +13,24 @@ __all__ = [
     "Answer",
     "Audit",
     "Comparison",
+    "Diagnoses",
     "Diagnosis",
     "LabelFile",
     "LabelMatrix",
     "Model",
     "Prediction",
     "Result",
+    "Results",
     "Scores",
+    "Selection",
     "aggregate",
+    "aggregate_questions",
     "agreement",
     "available_instruction_sets",
     "compare",
     "confusion_model",
     "diagnose",
+    "diagnose_questions",
     "draw_audit",
     "estimate_moments",
     "evaluate",
@@ -34,6 +39,7 @@ __all__ = [
     "load",
     "one_coin_model",
     "read",
+    "read_questions",
     "set_instruction_set",
 ]
 
@@ -44,11 +50,11 @@ if _TYPE_CHECKING:
     from . import reference as reference
     from . import simulate as simulate
     from . import steps as steps
-    from .diagnostics import Diagnosis, diagnose
+    from .diagnostics import Diagnoses, Diagnosis, diagnose, diagnose_questions
     from .evaluation.agreement import Agreement, agreement
     from .evaluation.comparison import Comparison, compare
     from .evaluation.scores import Scores, evaluate
-    from .io import LabelFile, read
+    from .io import LabelFile, read, read_questions
     from .labels.matrix import LabelMatrix
     from .models.advice import Advice
     from .models.aggregate import aggregate
@@ -58,16 +64,17 @@ if _TYPE_CHECKING:
     from .models.model import Model, load
     from .models.moments import estimate_moments
     from .models.prediction import Answer, Prediction
+    from .models.questions import Results, Selection, aggregate_questions
     from .models.result import Result
     from .steps import get_include
 else:
     _MODULES = ("compat", "dask", "reference", "simulate", "steps")
     _HOMES = {
-        "diagnostics": ("Diagnosis", "diagnose"),
+        "diagnostics": ("Diagnoses", "Diagnosis", "diagnose", "diagnose_questions"),
         "evaluation.agreement": ("Agreement", "agreement"),
         "evaluation.comparison": ("Comparison", "compare"),
         "evaluation.scores": ("Scores", "evaluate"),
-        "io": ("LabelFile", "read"),
+        "io": ("LabelFile", "read", "read_questions"),
         "labels.matrix": ("LabelMatrix",),
         "models.advice": ("Advice",),
         "models.aggregate": ("aggregate",),
@@ -77,6 +84,7 @@ else:
         "models.model": ("Model", "load"),
         "models.moments": ("estimate_moments",),
         "models.prediction": ("Answer", "Prediction"),
+        "models.questions": ("Results", "Selection", "aggregate_questions"),
         "models.result": ("Result",),
         "steps": ("get_include",),
     }

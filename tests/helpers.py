@@ -63,7 +63,7 @@ METHODS = [
     "rules",
     "ratings",
 ]
-ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa", "rules")]
+ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa", "rules", "ratings")]
 
 
 def random_triples(seed, n_classes=3, n_tasks=60, n_workers=12, most_labels=7):

@@ -1,4 +1,4 @@
-"""Where workers meet, and how they agree there. Labels are flat arrays of codes, in order of task."""
+"""Where workers meet, and how they agree. Labels are flat arrays of codes, in order of task."""
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals

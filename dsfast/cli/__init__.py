@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from .. import __version__, get_instruction_set
-from . import _aggregate, _compare, _draw_audit, _predict, _report, _simulate
+from . import _aggregate, _agreement, _compare, _draw_audit, _predict, _report, _simulate
 from ._once import StoreOnce
 from ._terminal import tell
 
@@ -19,6 +19,7 @@ __all__ = ["main"]
 _COMMANDS = {
     "aggregate": _aggregate,
     "report": _report,
+    "agreement": _agreement,
     "draw-audit": _draw_audit,
     "compare": _compare,
     "predict": _predict,

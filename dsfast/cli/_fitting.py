@@ -119,7 +119,11 @@ def fit(args: Namespace, options: dict[str, Any], votes: LabelFile) -> Result:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", NOT_RANDOM)  # it is among the notes
         result = aggregate_in_view(votes, args.method, n_threads=args.threads, **given, **options)
-    tell(*result.notes)
-    if not result.converged and args.tol != 0:
-        tell(f"Stopped at iteration {result.n_iter:,} before converging (see --max-iter).")
+    tell_of_fit(args, result)
     return result
+
+
+def tell_of_fit(args: Namespace, result: Result, lead: str = "") -> None:
+    tell(*(lead + note for note in result.notes))
+    if not result.converged and args.tol != 0:
+        tell(f"{lead}Stopped at iteration {result.n_iter:,} before converging (see --max-iter).")

@@ -3,13 +3,14 @@
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .._utils.values import to_list
 from ..io import LabelFile, _names, read
 from ..io._companions import read_mapping, read_probabilities
+from ..io._each_question import options_matcher
 from ..io._formats import FORMAT_NAMES, LONG
 from ..io._names import field_of
 from ..io._spelling import identifier_key, label_key, matcher
@@ -61,9 +62,16 @@ def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None
         metavar="COLUMN=A,B",
         help="read only such rows",
     )
-    add("--missing", **several, help="labels that mean no answer, such as NA")
+    add(
+        "--missing",
+        **several | {"type": lambda text: comma_list(text) or [""]},
+        help="labels that mean no answer, such as NA",
+    )
     if with_classes:
         add("--classes", **several, help="the classes, in order; any other label is an error")
+        add(
+            "--ordered", action="store_true", help="the classes run from low to high, as ratings do"
+        )
     add(
         "--duplicates",
         choices=DUPLICATES,
@@ -80,18 +88,29 @@ def _delimiter(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
 
 
-def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
-    options = {name: getattr(args, name, None) for name in _READ_OPTIONS} | overrides
+def read_options(args: Namespace) -> dict[str, Any]:
+    options: dict[str, Any] = {name: getattr(args, name, None) for name in _READ_OPTIONS}
+    options["ordered"] = vars(args).get("ordered", False) or vars(args).get("method") == "ratings"
     if args.no_header and args.header:
         raise ValueError("give only one of --header and --no-header")
     if len(where := dict(args.where or ())) < len(args.where or ()):
         raise ValueError("--where names a column twice. List its values, as in status=a,b.")
-    options |= {"where": where} | ({"header": False} if args.no_header else {})
+    return options | {"where": where} | ({"header": False} if args.no_header else {})
+
+
+@contextmanager
+def opened_labels(args: Namespace) -> Iterator[Any]:
     with ExitStack() as stack:
-        file, size = _source(args.labels), None
+        file, size = source(args.labels), None
         if isinstance(file, str):
             file, size = stack.enter_context(open(file, "rb")), os.path.getsize(args.labels)
-        votes = read(stack.enter_context(read_progress(file, size)), **options)
+        yield stack.enter_context(read_progress(file, size))
+
+
+def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
+    options = read_options(args) | overrides
+    with opened_labels(args) as file:
+        votes = read(file, **options)
     tell(votes.summary)
     return votes
 
@@ -106,18 +125,27 @@ def known_labels(args: Namespace, path: str | None, votes: LabelFile) -> dict[An
 
 
 def task_labels(
-    args: Namespace, path: str, votes: LabelFile, keep_blank: bool = False
+    args: Namespace,
+    path: Any,
+    votes: LabelFile,
+    keep_blank: bool = False,
+    question: str | None = None,
+    is_only: bool = True,
 ) -> dict[Any, Any]:
     blanks = set(map(label_key, args.missing or ()))
     match = _matcher(to_list(votes.classes), label_key)
+    if votes.options is not None:
+        match = options_matcher(votes, args.separator)
 
     def to_class(text: str) -> Any:
         return None if label_key(text) in blanks else match(text)
 
     tasks = _choice(args.task) + LONG.task
     labels = _choice(args.gold_column) + LONG.gold + _choice(args.label) + LONG.label
-    to_task = _matcher(to_list(votes.tasks))
-    return read_mapping(_source(path), tasks, labels, to_task, to_class, keep_blank)
+    to_task = _matcher(to_list((votes._selectable or votes).tasks))
+    return read_mapping(
+        source(path), tasks, labels, to_task, to_class, keep_blank, question, is_only
+    )
 
 
 def declare_classifier(group: Any) -> None:
@@ -133,7 +161,7 @@ def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | No
         return None
     tasks, to_task = _choice(args.task) + LONG.task, _matcher(to_list(votes.tasks))
     to_class = _matcher(to_list(votes.classes), label_key)
-    return read_probabilities(_source(args.classifier), tasks, to_task, votes.classes, to_class)
+    return read_probabilities(source(args.classifier), tasks, to_task, votes.classes, to_class)
 
 
 def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, float]:
@@ -144,7 +172,7 @@ def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, fl
             raise ValueError(f"the weight {text!r} is not a number") from None
 
     workers, to_worker = _choice(args.worker) + LONG.worker, _matcher(to_list(votes.workers))
-    return read_mapping(_source(path), workers, ("weight", "accuracy"), to_worker, to_weight)
+    return read_mapping(source(path), workers, ("weight", "accuracy"), to_worker, to_weight)
 
 
 def _choice(column: str | None) -> tuple[str, ...]:
@@ -159,7 +187,7 @@ def _matcher(known: list[Any], key: Callable[[str], str] = identifier_key) -> Ca
     return lambda text: match(text[1:] if text not in exact and guarded(text[1:]) == text else text)
 
 
-def _source(path: str) -> Any:
+def source(path: Any) -> Any:
     if path != STANDARD:
         return path
     if sys.stdin is None:

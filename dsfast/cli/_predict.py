@@ -1,10 +1,12 @@
 """dsfast predict"""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from .._utils.values import counted, to_array, to_list
 from ..io._spelling import matcher
 from ..labels.matrix import LabelMatrix
+from ..labels.scale import takes_numbers
 from ..models.model import load
 from ._inputs import classifier_table, declare_classifier, declare_labels, read_labels
 from ._outputs import check_files, declare_answers, put_answers
@@ -28,7 +30,10 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     check_files(args, tables=("output",))
     model = load(args.model)
-    votes: LabelMatrix = read_labels(args, classes=model.classes)
+    scale = model._method.scale if model._method.is_rating else None
+    is_numeric = scale is not None and takes_numbers(model.classes, scale)
+    reading: Any = {"ordered": True} if is_numeric else {"classes": model.classes}
+    votes: LabelMatrix = read_labels(args, **reading)
     # A model that was fitted in Python may know the file's worker "7" as the number 7.
     known = to_list(model.workers)
     workers = list(map(matcher(known), to_list(votes.workers)))

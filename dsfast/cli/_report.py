@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from ._fitting import declare_fit, fit, method_options
 from ._inputs import STANDARD, declare_labels, read_labels
 from ._outputs import check_files, put_text
+from ._questions import declare_questions, fit_all, has_questions, read_all
 from ._terminal import tell
 
 SUMMARY = "say how far the crowd, its workers and its answers can be trusted"
@@ -15,6 +16,7 @@ EXAMPLES = ("dsfast report labels.csv", "dsfast report labels.csv -o report.html
 
 def declare(parser: ArgumentParser) -> None:
     declare_labels(parser)
+    declare_questions(parser)
     declare_fit(parser)
     parser.add_argument_group("output").add_argument(
         "-o", "--output", metavar="PAGE", help="also write one self-contained HTML page"
@@ -23,7 +25,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..diagnostics import diagnose
+    from ..diagnostics import Diagnoses, Diagnosis, diagnose, diagnose_questions
 
     is_page_only = args.output == STANDARD
     check_files(args, tables=(), others=("output",) if is_page_only else ("output", "terminal"))
@@ -31,8 +33,13 @@ def run(args: Namespace) -> None:
     if ending.lower() not in ("", ".html", ".htm"):
         raise ValueError(f"{args.output}: the page is HTML, not {ending}. End its name with .html.")
     options = method_options(args)
-    votes = read_labels(args)
-    diagnosis = diagnose(votes, fit(args, options, votes))
+    diagnosis: Diagnosis | Diagnoses
+    if has_questions(args):
+        questions = read_all(args)
+        diagnosis = diagnose_questions(questions, fit_all(args, options, questions))
+    else:
+        votes = read_labels(args)
+        diagnosis = diagnose(votes, fit(args, options, votes))
     if args.output:
         title = "Standard input" if args.labels == STANDARD else os.path.basename(args.labels)
         put_text(args.output, diagnosis.to_html(title=title))

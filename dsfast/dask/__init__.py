@@ -17,7 +17,7 @@ from ..models.fitting import fit_model
 from ..models.model import Model
 from ..models.prediction import Prediction
 from ..models.ratings import snapped_labels
-from ..models.result import FitSummary, notes_on_labels
+from ..models.result import FitSummary, notes_on_classes, notes_on_labels
 from ._partitions import DaskShards, EncodedPartitions
 
 __all__ = ["Result", "aggregate"]
@@ -78,6 +78,7 @@ def aggregate(
     by_task = gold_classes(snapped_labels(chosen, classes, known, "gold"), classes)
     audit = snapped_labels(chosen, classes, audit, "audit")
     checked, notes = ({}, []) if audit is None else encode_audit(audit, encoded.classes)
+    notes += notes_on_classes(classes, encoded.order)
     require_room(chosen, encoded.pairs, encoded.most_tasks)
     shards = DaskShards(encoded, by_task)
     del encoded  # frees its partitions on the cluster

@@ -1,5 +1,5 @@
 """What a fit says about the crowd, its workers and its tasks. Private: use `dsfast.diagnose`."""
 
-from ._diagnosis import Diagnosis, diagnose
+from ._diagnosis import Diagnoses, Diagnosis, diagnose, diagnose_questions
 
-__all__ = ["Diagnosis", "diagnose"]
+__all__ = ["Diagnoses", "Diagnosis", "diagnose", "diagnose_questions"]

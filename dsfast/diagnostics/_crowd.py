@@ -8,13 +8,15 @@ import numpy as np
 from .._core.overlap import connect
 from .._utils.types import Flags, Floats
 from ..em.shards import LocalShards
+from ..evaluation.agreement import Agreement
 from ..labels.matrix import LabelMatrix
 from ..methods.projected_em import IMBALANCE, moment_start
-from ._labels import FlatLabels, ratio
+from ._labels import FlatLabels
 from ._workers import skill
 
 _NEAR_CHANCE = 0.1
 _NO_AGREEMENT = 0.02
+_NEARLY_ALL = 0.8
 
 
 class Wisdom(NamedTuple):
@@ -60,16 +62,6 @@ def bhattacharyya_bound(labels: FlatLabels, accuracy: Floats, is_known: Flags) -
     return float(bounds[labels.per_task > 0].mean())
 
 
-def krippendorff_alpha(tally: Any) -> float:
-    """Nominal alpha from the votes [task, class]. NaN without two labels on a task, or variety."""
-    sizes = np.einsum("tk->t", tally)
-    pairable = sizes > 1
-    differing = (sizes**2 - np.einsum("tk,tk->t", tally, tally))[pairable]
-    totals = np.einsum("t,tk->k", pairable.astype(float), tally)
-    by_chance = ratio(totals.sum() ** 2 - totals @ totals, totals.sum() - 1)
-    return float(1 - ratio((differing / (sizes[pairable] - 1)).sum(), by_chance))
-
-
 def group_sizes(labels: FlatLabels) -> Any:
     """The workers in each of the groups that no chain of shared tasks joins."""
     groups = connect(labels.task, labels.worker, labels.n_workers)
@@ -88,7 +80,9 @@ def balance_warnings(votes: LabelMatrix, init: str) -> list[str]:
     ]
 
 
-def crowd_warnings(labels: FlatLabels, accuracy: float, alpha: float, groups: Any) -> list[str]:
+def crowd_warnings(
+    labels: FlatLabels, accuracy: float, agreement: Agreement, groups: Any
+) -> list[str]:
     """Where a crowd with some overlap breaks the paper's conditions."""
     warnings, n_classes = [], labels.n_classes
     n_pairs = labels.per_task @ (labels.per_task - 1.0) / 2
@@ -98,13 +92,15 @@ def crowd_warnings(labels: FlatLabels, accuracy: float, alpha: float, groups: An
             f"has {groups.max():,} of the {groups.sum():,}. Accuracies cannot be compared between "
             "groups, unless a few tasks go to workers of several."
         )
-    if skill(accuracy, n_classes) < _NEAR_CHANCE:
+    alpha, n_degrees = agreement.alpha, n_classes - 1 if agreement.level == "nominal" else 1
+    is_slight = alpha < _NO_AGREEMENT or alpha**2 * n_pairs * n_degrees < 4  # two standard errors
+    if skill(accuracy, n_classes) < _NEAR_CHANCE and agreement.level == "nominal":
         warnings.append(
             f"The mean accuracy, {accuracy:.0%}, is near chance ({1 / n_classes:.0%}) or below it, "
             "so the fit may have mistaken the wrong workers for the right ones. A few gold labels "
             "would settle it."
         )
-    elif alpha < _NO_AGREEMENT or alpha**2 * n_pairs * (n_classes - 1) < 4:  # two standard errors
+    elif is_slight and not agreement.ac1 > _NEARLY_ALL:  # or one class has nearly all the labels
         warnings.append(
             "The workers agree no more than chance could explain, so their accuracies and the "
             "expected error may be far too good. Check some answers against gold labels."

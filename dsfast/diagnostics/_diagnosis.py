@@ -3,8 +3,11 @@
 from typing import Any
 
 from ..labels.matrix import as_label_matrix
+from ..labels.questions import about, as_questions
+from ..models.questions import Results
 from ._findings import Findings
-from .report import render_page, render_text
+from ._questions import PooledFindings
+from .report import questions_page, questions_text, render_page, render_text
 
 
 def diagnose(votes: Any, result: Any) -> "Diagnosis":
@@ -38,7 +41,10 @@ class Diagnosis(Findings):
     error_floor : the error that more labels would not remove
     shared_errors, shared_errors_assumed : the correlation of errors on a task that planning uses,
         and whether that is a typical crowd's because the labels cannot show it
-    alpha : Krippendorff's alpha for nominal classes
+    agreement : as from `dsfast.agreement`, at the level of the result: ordinal if it has scores,
+        and interval if the ratings are continuous
+    alpha, ordinal_alpha : Krippendorff's, for categories, and for classes that have an order
+    score, score_error, offset, slope, noise : the result's
     nu, mu, mu_lambda, kl, exponent, ruling_term : Gao and Zhou's measures of the crowd
     n_groups : the groups of workers that no shared task connects
     warnings, notes : sentences on conditions that fail, and on how to read the figures
@@ -61,3 +67,45 @@ class Diagnosis(Findings):
 
     def __repr__(self) -> str:
         return render_text(self)
+
+
+def diagnose_questions(questions: Any, results: Results) -> "Diagnoses":
+    """Diagnose each of several questions, and judge each worker across them.
+
+    Parameters
+    ----------
+    questions : what was given to `aggregate_questions`
+    results : what it returned
+    """
+    questions, found = as_questions(questions), {}
+    if not isinstance(results, Results) or list(results) != list(questions):
+        raise ValueError("these results are not those of aggregate_questions for these questions")
+    for name, fit in results._fits().items():
+        with about(name):
+            found[name] = Diagnosis(questions[name], fit)
+    return Diagnoses(found, {name: votes.options for name, votes in questions.items()})
+
+
+class Diagnoses(PooledFindings):
+    """What the fits of several questions say. Get one from `diagnose_questions`, and print it.
+
+    Attributes
+    ----------
+    questions : a dict from each question to its `Diagnosis`. That of a multi-select question has
+        a task for each task and option.
+    options : a dict from each question to its options, or to None unless it is multi-select
+    workers : those of any question
+    n_answers : int64[worker], in which a multi-select answer counts once
+    accuracy : float64[worker], over their answers. Those to fits of ratings are left out.
+    crowd_accuracy : float64[worker], that of the whole crowd on the same mix of questions
+    flags : str[worker], as in `Diagnosis`, from the evidence of all the questions together
+    flagged_on : [worker], a tuple of the questions on which they are flagged
+    warnings, notes : those of the questions, each of which they name
+    """
+
+    def to_html(self, *, title: str = "Label report") -> str:
+        """The diagnosis as one self-contained page."""
+        return questions_page(self, str(title))
+
+    def __repr__(self) -> str:
+        return questions_text(self)

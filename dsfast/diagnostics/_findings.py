@@ -13,9 +13,11 @@ from .._utils.intervals import critical_value, score_interval
 from .._utils.memory import require_memory
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import index_of, preview, to_array, to_list
+from ..evaluation.agreement import Agreement
 from ..labels.frames import build_frame
 from ..labels.matrix import LabelMatrix
 from ..labels.pairs import declared_classes
+from ..labels.scale import MOST_POINTS, scale_of
 from ..methods.projected_em import ProjectedEM
 from ..models.audit.estimates import Audit
 from ..models.audit.sample import NOT_RANDOM
@@ -26,6 +28,10 @@ from ._labels import FlatLabels, ratio
 from ._pairs import MOST_PAIRS, find_pairs
 from ._planning import ErrorCurve
 from ._posteriors import VOTING_METHODS, match, posteriors, sharpened
+
+_RATER = "offset", "slope", "noise"
+_ORDER_SHOWS = 0.05
+"""By so much, errors that fall on neighbouring classes raise the ordinal alpha."""
 
 
 class WorkerPair(NamedTuple):
@@ -42,7 +48,7 @@ class Findings:
     """`Diagnosis` documents the fields."""
 
     def __init__(self, votes: LabelMatrix, result: Any) -> None:
-        answers = match(votes, result)
+        answers, given = match(votes, result), votes
         votes, prediction, method = answers[:3]
         fit = result if isinstance(result, Result) else None
         self.tasks: Values = prediction.tasks
@@ -65,19 +71,40 @@ class Findings:
         distinct = labels.distinct
         self.has_overlap = bool((distinct.per_task > 1).any())
         self.coverage: Floats = distinct.per_worker / max(labels.n_tasks, 1)
-        self._judge_workers(distinct)
+        self.score: Floats | None = prediction.score
+        self.score_error: Floats | None = prediction.score_error
+        self.offset, self.slope, self.noise = (getattr(fit, x, None) for x in _RATER)
+        self._measure_agreement(given)
+        self._judge_workers(distinct, prediction._scale)
         self.labels_checked, self.checked_accuracy = _workers.on_truth(labels, answers.checked)
         self._judge_tasks(prediction)
         self._judge_crowd(votes, fit)
         self.notes: tuple[str, ...] = self._notes(answers.is_revised)
 
-    def _judge_workers(self, distinct: FlatLabels) -> None:
+    def _measure_agreement(self, votes: LabelMatrix) -> None:
+        nominal = Agreement(votes, "nominal")
+        self.alpha: float = nominal.alpha
+        self.agreement: Agreement = nominal
+        self.ordinal_alpha = math.nan
+        if votes.n_classes > 2 and scale_of(votes.classes, votes._order) is not None:
+            ordinal = Agreement(votes, "ordinal")
+            self.ordinal_alpha = ordinal.alpha
+            if self.score is not None:
+                self.agreement = (
+                    ordinal if votes.n_classes <= MOST_POINTS else Agreement(votes, "interval")
+                )
+
+    def _judge_workers(self, distinct: FlatLabels, scale: Floats | None) -> None:
         self.accuracy: Floats = self._accuracies.estimate
         self.accuracy_low, self.accuracy_high = self.intervals()
         self.ability: Floats = np.maximum(self.accuracy, 1 - self.accuracy)
         if len(self.classes) != 2:
             self.ability[:] = np.nan
-        self.flags: Values = _workers.flag_workers(distinct, self._accuracies, self.class_shares)
+        if self.slope is None or scale is None:
+            self._record = _workers.accuracy_record(distinct, self._accuracies, self.class_shares)
+        else:  # a steady offset makes every label wrong, and costs nothing
+            self._record = _workers.rating_record(distinct, scale, self.slope)
+        self.flags: Values = _workers.flag_workers(distinct, self._record)
         if self.method == "rules":  # which give one answer by design, when they fire
             self.flags[(self.flags == "constant") & (self.coverage < 1)] = ""
         found, expected, complete = find_pairs(distinct, self._proba, self._accuracies.rival)
@@ -100,7 +127,6 @@ class Findings:
         if self.audit:
             n_open = np.count_nonzero(self._is_answered & ~self._is_known)
             self.expected_error = (1 - self.audit.accuracy) * int(n_open) / len(answered)
-        self.alpha: float = _crowd.krippendorff_alpha(tally)
 
     def _judge_crowd(self, votes: LabelMatrix, fit: Result | None) -> None:
         labels = self._labels
@@ -113,7 +139,7 @@ class Findings:
         self.n_groups = len(groups)
         self.mean_accuracy = float(ratio(np.nansum(self.accuracy * labels.per_worker), len(labels)))
         warnings = [note for note in fit.notes if note.startswith(NOT_RANDOM)] if fit else []
-        warnings += _workers.contradictions(
+        warnings += (self.slope is None) * _workers.contradictions(
             self.workers,
             self.accuracy,
             self.labels_checked,
@@ -123,7 +149,9 @@ class Findings:
         if not self.audit and labels.per_task[~self._is_known].any():  # or they have been answered
             warnings += _crowd.balance_warnings(votes, fit.init if fit else "given")
             if self.has_overlap:
-                warnings += _crowd.crowd_warnings(labels, self.mean_accuracy, self.alpha, groups)
+                warnings += _crowd.crowd_warnings(
+                    labels, self.mean_accuracy, self.agreement, groups
+                )
             else:
                 warnings.append(
                     "No task has two workers. Without overlap, the accuracies and the expected "
@@ -155,13 +183,15 @@ class Findings:
                 self.method in VOTING_METHODS and not is_revised
             ),
             "mu, mu_lambda, kl, the exponent and ability are defined for two classes only.": (
-                n_classes > 2
+                n_classes > 2 and self.slope is None
             ),
             "With one class nothing can be wrong, so nu, mu, kl, the exponent and misfit have no "
             "meaning.": n_classes == 1,
-            "alpha needs tasks with two labels or more, and two classes among them.": (
-                math.isnan(self.alpha)
+            "Workers mostly differ by neighbouring classes. If these are ratings, say so with "
+            "ordered=True or --ordered, or use the method ratings.": (
+                self.score is None and self.ordinal_alpha > self.alpha + _ORDER_SHOWS
             ),
+            **dict.fromkeys(self.agreement.notes, True),
             "There were too many pairs of workers to test them all, so some that agree too much "
             "may be missing.": not self._all_pairs_found,
         }
@@ -229,7 +259,8 @@ class Findings:
     def worker_frame(self, *, backend: str = "pandas") -> Any:
         """A frame of worker, n_labels, accuracy, its interval, ability and flag.
 
-        With gold or an audit it also has n_checked and checked_accuracy.
+        With gold or an audit it also has n_checked and checked_accuracy, and for the method
+        ratings offset, slope and noise.
         """
         checked = {"n_checked": self.labels_checked, "checked_accuracy": self.checked_accuracy}
         return build_frame(
@@ -242,6 +273,7 @@ class Findings:
                 "ability": self.ability,
                 "flag": self.flags,
                 **(checked if self.n_known else {}),
+                **{name: getattr(self, name) for name in _RATER if self.slope is not None},
             },
             backend,
         )
@@ -314,7 +346,12 @@ class Findings:
     @cached_property
     def _curve(self) -> ErrorCurve | None:
         is_open = (self._labels.per_task > 0) & ~self._is_known
-        if math.isnan(self.alpha) or not self.has_overlap or not is_open.any():
+        if (
+            math.isnan(self.alpha)
+            or not self.has_overlap
+            or not is_open.any()
+            or self.slope is not None
+        ):
             return None
         expected = 1 - _tasks.highest(self._proba)[is_open].mean()
         measured = 1 - self.audit.accuracy if self.audit else None

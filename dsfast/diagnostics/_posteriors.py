@@ -14,6 +14,7 @@ from ..labels.matrix import LabelMatrix
 from ..methods.dawid_skene import DawidSkene
 from ..models.aggregate import aggregate
 from ..models.prediction import Prediction, plain_prediction
+from ..models.ratings import on_scale
 from ..models.result import Result
 from ._labels import FlatLabels, ratio
 
@@ -50,6 +51,7 @@ def match(votes: LabelMatrix, result: Any) -> Answers:
     has_classifier = result.model._classifier is not None
     if has_classifier:  # which may have brought tasks without labels
         votes = votes._with_blank_tasks(result.tasks[votes.n_tasks :])
+    votes = on_scale(result.model._method, result.classes, votes)
     _check_belongs(votes, result)
     known, gold = (
         np.full(votes.n_tasks, -1) if x is None else x for x in (result._known, result._gold)
@@ -113,7 +115,7 @@ def _with_lone_rules_judged(labels: FlatLabels, proba: Floats, is_known: Flags) 
 def sharpened(votes: LabelMatrix, proba: Floats, method: str) -> Floats | None:
     """The maximum-likelihood fit nearest to a cautious one, whose doubt lowers all accuracies."""
     # Dawid-Skene learns nothing from rules, since it takes no account of silence.
-    if method in (*_MAXIMUM_LIKELIHOOD, "rules") or votes.n_classes < 2:
+    if method in (*_MAXIMUM_LIKELIHOOD, "rules", "ratings") or votes.n_classes < 2:
         return None
     tasks, classes = np.divmod(np.flatnonzero(proba == 1), votes.n_classes)
     gold = np.full(votes.n_tasks, -1, np.int32)

@@ -1,6 +1,6 @@
 """Each worker's accuracy, how well it is known, and whether it is cause for a flag."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -145,19 +145,54 @@ def contradictions(
     ]
 
 
-def flag_workers(labels: FlatLabels, accuracies: Accuracies, class_shares: Floats) -> Values:
-    """[worker]: "constant", "adversary", "spammer" or ""."""
-    flags = np.full(labels.n_workers, "", "U9")
-    if labels.n_classes < 2 or not len(labels):
+class Record(NamedTuple):
+    """[worker]: the shares that decide a flag. Questions are pooled by averaging them."""
+
+    share: Floats
+    """Of right labels."""
+    high: Floats
+    """The upper end of its interval, which holds for all the workers at once."""
+    chance: Floats
+    """What the worker's own answers would score on shuffled tasks."""
+    room: Floats
+    """What knowing can add to that."""
+
+    def flags(self) -> Values:
+        (p, high, chance, room), flags = self, np.full(len(self.share), "", "U9")
+        is_useless = (p < chance + _SPAMMER_SKILL * room) & (high < chance + _USEFUL_SKILL * room)
+        flags[is_useless] = "spammer"
+        flags[(high < chance) & (p < (1 - _SPAMMER_SKILL) * chance)] = "adversary"
         return flags
-    n_active = int(np.count_nonzero(labels.per_worker))
-    p = accuracies.estimate
-    _, high = accuracies.interval(critical_value(0.95, n_active))
-    # What the worker's own answers would score on shuffled tasks, and what knowing can add.
+
+
+def accuracy_record(labels: FlatLabels, accuracies: Accuracies, class_shares: Floats) -> Record:
+    _, high = accuracies.interval(critical_value(0.95, int(np.count_nonzero(labels.per_worker))))
     chance = ratio(labels.sum_by_worker(class_shares, labels.given), labels.per_worker)
-    room = 1 - class_shares @ class_shares
-    flags[(p < chance + _SPAMMER_SKILL * room) & (high < chance + _USEFUL_SKILL * room)] = "spammer"
-    flags[(high < chance) & (p < (1 - _SPAMMER_SKILL) * chance)] = "adversary"
+    room = np.full(labels.n_workers, 1 - class_shares @ class_shares)
+    return Record(accuracies.estimate, high, chance, room)
+
+
+def rating_record(labels: FlatLabels, scale: Floats, slope: Floats) -> Record:
+    """From the correlation r of a worker's ratings with the others', as the share (1 + r) / 2."""
+    x, weight = scale[labels.given], np.nan_to_num(slope)[labels.worker]
+    x = x - ratio(labels.sum_by_worker(x), labels.per_worker)[labels.worker]
+    total, weights = (labels.sum_by_task(z)[labels.task] - z for z in (weight * x, weight**2))
+    is_shared = labels.per_task[labels.task] > 1
+    shared, x, others = labels.where(is_shared), x[is_shared], (total / (weights + 1))[is_shared]
+    n, z = shared.per_worker, critical_value(0.95, int(np.count_nonzero(labels.per_worker)))
+    x, others = (y - ratio(shared.sum_by_worker(y), n)[shared.worker] for y in (x, others))
+    xy, xx, yy = map(shared.sum_by_worker, (x * others, x * x, others * others))
+    r = np.where(n > 3, np.nan_to_num(ratio(xy, np.sqrt(xx * yy))), np.nan).clip(-0.999, 0.999)
+    high = np.tanh(np.arctanh(r) + z / np.sqrt((n - 3).clip(1)))
+    usual = ratio(np.nansum(n * r.clip(0) ** 2), np.nansum(n * r.clip(0)))
+    return Record((1 + r) / 2, (1 + high) / 2, np.full(len(r), 0.5), np.full(len(r), usual / 2))
+
+
+def flag_workers(labels: FlatLabels, record: Record) -> Values:
+    """[worker]: "constant", "adversary", "spammer" or ""."""
+    if labels.n_classes < 2 or not len(labels):
+        return np.full(labels.n_workers, "", "U9")
+    flags, n_active = record.flags(), np.count_nonzero(labels.per_worker)
     flags[_constant(labels, np.log(FALSE_ALARM / n_active))] = "constant"
     return flags
 

@@ -104,8 +104,8 @@ class Agreement:
             and to_list(votes.workers[:2]) != [UNKNOWN_WORKER]
         ):
             notes.append(
-                f"{counted(votes.n_repeats, 'repeat')} of a task by the same worker: each counts as "
-                "another's label, which can raise the agreement (see duplicates)."
+                f"{counted(votes.n_repeats, 'repeat')} of a task by the same worker: each counts "
+                "as another's label, which can raise the agreement (see duplicates)."
             )
         return tuple(notes)
 
@@ -163,7 +163,9 @@ class Agreement:
         counts = np.ones(len(row)) if rows.counts is None else rows.counts[row]
         sizes, by_worker = np.bincount(row), np.bincount(worker, minlength=votes.n_workers)
         meetings, n_active = sizes @ (sizes - 1.0) / 2, np.count_nonzero(by_worker)
-        most = int(min(meetings / (min_shared if rows.counts is None else 1), n_active**2 / 2))
+        most = min(
+            int(meetings) // (min_shared if rows.counts is None else 1), int(n_active) ** 2 // 2
+        )
         advice = "Raise min_shared, or take fewer workers."
         require_memory(160 * most, f"up to {most:,} pairs of workers", advice)
         if meetings > _MOST_MEETINGS:
@@ -197,7 +199,7 @@ class Agreement:
             "Gwet's",
         )
         lines = [
-            f"Agreement on {counted(self.n_tasks, 'task')} with two labels or more, and 95% intervals"
+            f"Agreement on {counted(self.n_tasks, 'task')} with two labels or more (95% intervals)"
         ]
         for name, meaning, (value, low, high) in zip(FIGURES, meanings, self._found.T, strict=True):
             ends = "" if np.isnan(low) else f"{low:6.3f} to {high:6.3f}"
@@ -220,11 +222,8 @@ def _distances(sizes: Floats, scale: Floats | None, level: str) -> tuple[Floats 
         at_place = np.bincount(place, shares)
         scale = (at_place.cumsum() - at_place / 2)[place]
     values = _standardised(scale)
-    squares = (
-        (values - values[sizes.argmax()] - shares @ (values - values[sizes.argmax()])) ** 2
-        if len(sizes)
-        else values
-    )
+    values = values - values[sizes.argsort()[-1:]]  # exactly 0, where all the labels agree
+    squares = (values - shares @ values) ** 2
     return values, squares + shares @ squares
 
 

@@ -79,7 +79,7 @@ def compare(
             "n_iter": getattr(answer, "n_iter", None),
         }
         proba, has_probabilities = _as_probabilities(answer, votes, name)
-        answered = proba.any(axis=1)
+        answered = proba.sum(axis=1) > 0
         if encoded is None:
             winners[name] = np.where(answered, decide(proba)[0], -1)
             continue

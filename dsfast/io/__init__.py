@@ -1,6 +1,6 @@
 """Files in and out. This package is private: use `dsfast.read`."""
 
-from ._read import read
+from ._read import read, read_questions
 from ._votes import LabelFile
 
-__all__ = ["LabelFile", "read"]
+__all__ = ["LabelFile", "read", "read_questions"]

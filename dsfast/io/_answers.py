@@ -3,20 +3,19 @@
 import ast
 import re
 import warnings
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 from .._utils.types import Values
 from .._utils.values import preview
 from ._cells import Cells, as_text, trimmed
-from ._errors import FileError, ambiguous, option
+from ._errors import FileError, ambiguous
 from ._json import DECODER
 from ._nested import ANSWER_KEYS
 
 _SEVERAL = (
     "but a label must be a single value. Run one aggregation per label, with true or false for "
-    "whether each worker chose it."
+    "whether each worker chose it, as --questions all does (in Python, read_questions)."
 )
 _ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\w[\w.]*)(\s+(?=[-'"\w]))?""")
 """An item of a list, and the spaces that NumPy writes in place of a comma."""
@@ -40,9 +39,12 @@ def listed(text: str) -> Any:
 
 
 def unwrapped(
-    cells: Cells, lines: Values, column: str, question: str | None, is_gold: bool
+    cells: Cells, lines: Values, column: str, question: str | None, is_gold: bool, several: bool
 ) -> Cells:
-    """`question` picks one of several. Gold that is no class stays, and fails only if used."""
+    """`question` picks one of several. Gold that is no class stays, and fails only if used.
+
+    With `several`, an answer that does not hold exactly one label becomes a JSON list.
+    """
     answers = [parsed(text) for text in cells.texts]
     by_question = list(map(_by_question, answers))
     questions = {key: at for at, x in enumerate(by_question) if _has_questions(x) for key in x}
@@ -57,11 +59,19 @@ def unwrapped(
     texts = cells.texts.copy()
     for code, answer in enumerate(answers if question else by_question):
         try:
-            texts[code] = _single(answer)
+            texts[code] = _single(answer, several)
         except FileError as error:
             if not is_gold:
                 raise FileError(str(error), lines[cells.codes == code][0]) from None
     return cells.renamed(texts)
+
+
+def questions_in(cells: Cells) -> list[str]:
+    """The keys of a column whose cells each answer some questions in JSON."""
+    answers = (_by_question(parsed(text)) for text in cells.texts)
+    return list(
+        dict.fromkeys(key for answer in answers if _has_questions(answer) for key in answer)
+    )
 
 
 def _by_question(answer: Any) -> Any:
@@ -92,9 +102,11 @@ def _has_questions(answer: Any) -> bool:
     return isinstance(answer, dict) and not (answer.keys() & ANSWER_KEYS or _is_ticks(answer))
 
 
-def _single(answer: Any) -> str:
+def _single(answer: Any, several: bool = False) -> str:
     while isinstance(answer, list | dict):
         if isinstance(answer, list):
+            if several and len(answer) != 1:
+                return as_text(list(map(_single, answer)))
             if len(answer) > 1:
                 raise FileError(f"the answer holds several labels ({preview(answer)}), {_SEVERAL}")
             answer = answer[0] if answer else None
@@ -107,15 +119,3 @@ def _single(answer: Any) -> str:
         else:
             answer = list(answer.values())
     return trimmed(as_text(answer))
-
-
-def refuse_joined(cells: Cells, lines: Values, separator: str) -> None:
-    """Labels that are joined by the separator, and that also occur in other answers."""
-    uses = Counter(part for text in cells.texts for part in {*text.split(separator)} if part)
-    for code, text in enumerate(cells.texts):
-        if separator in text and any(uses[part] > 1 for part in text.split(separator)):
-            raise FileError(
-                f"the answer {preview([text])} holds several labels, {_SEVERAL} If it is one "
-                f"class, declare them all with {option('classes')}.",
-                lines[(cells.codes == code).argmax()],
-            )

@@ -75,13 +75,17 @@ def _commonest_spellings(cells: Cells, doubts: list[str]) -> list[str]:
 
 def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) -> Iterator[str]:
     given = to_list(votes.classes[np.flatnonzero(np.bincount(votes._pairs.label))])
-    classes = [value for value in given if isinstance(value, str)]
+    classes = [
+        value
+        for value in (to_list(votes.options) if votes.options is not None else given)
+        if isinstance(value, str)
+    ]
     advice = (
         f"so this may be the wrong column. Choose with {option('raters' if is_wide else 'label')}."
     )
     if votes.n_tasks and not votes.n_labels:
         yield f"no row has a label that votes, {advice}"
-    if len(given) > max(0.8 * votes.n_labels, 5):
+    if len(given) > max(0.8 * votes.n_labels, 5) and not votes.ordered:
         share = f"{len(given):,} in {votes.n_labels:,}"
         yield f"nearly every label is its own class ({share}), {advice}"
     marks = [text for text in classes if text.lower() in _MISSING_MARKS]
@@ -98,15 +102,16 @@ def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) 
         yield f"{preview(alike)} differ only in punctuation, but are separate classes."
     if alike := _alike(to_list(votes.workers), str.casefold):
         yield f"{preview(alike)} differ only in case, but are separate workers."
-    identifiers = "\n".join(to_list(votes.tasks) + to_list(votes.workers))
+    tasks = to_list(votes._selectable.tasks if votes._selectable else votes.tasks)
+    identifiers = "\n".join(tasks + to_list(votes.workers))
     if not (names := "\n".join([identifiers, *classes])).isascii() and (
         odd := _GARBLED.search(names)
     ):
         yield f"{odd[0]!r} looks garbled, so the file may mix encodings. Save it as UTF-8."
     if "E+" in identifiers and (rounded := _ROUNDED.search(identifiers)):
         yield f"a spreadsheet may have rounded the identifier {rounded[0]!r}, and merged others."
-    if votes.n_tasks and votes.tasks[-1].lower().rstrip(":") in _TOTALS:
-        yield f"the last task is {votes.tasks[-1]!r}. If that row is a summary, delete it."
+    if tasks and tasks[-1].lower().rstrip(":") in _TOTALS:
+        yield f"the last task is {tasks[-1]!r}. If that row is a summary, delete it."
 
 
 def _alike(texts: list[str], key: Callable[[str], str]) -> list[str]:

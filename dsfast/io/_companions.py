@@ -9,7 +9,7 @@ from .._utils.types import Floats, Values
 from .._utils.values import to_list
 from ._cells import Cells, any_filled
 from ._errors import FileError
-from ._names import Names, header_score
+from ._names import Names, header_score, squashed
 from ._source import open_table
 from ._spelling import NUMBER
 
@@ -21,20 +21,32 @@ def read_mapping(
     to_key: Callable[[str], Any],
     to_value: Callable[[str], Any],
     keep_blank: bool = False,
+    question: str | None = None,
+    is_only: bool = True,
 ) -> dict[Any, Any]:
     """Such as each task's truth. `keys` and `values` name the two columns, as a Format does.
 
     A row whose value is blank, or None by `to_value`, is left out. With `keep_blank` it gets None.
+    A `question` has a column of its own, or else its rows name it. It may have nothing at all,
+    and a table that names no question is for it only if it `is_only` one.
     """
     with open_table(path, header_score([keys, values])) as table:
         names = Names(table.names)
         found = [names.matching(*keys), names.matching(*values)]
+        asked = [x for x in names.matching("question") if question and x not in found[0]][:1]
+        if question is not None and not asked:
+            found[1] = names.like(question) or found[1] * is_only
+            if not found[1]:
+                return {}
         if len(names.names) == 2 and sum(map(len, found)) == 1:  # one name tells the other
             found = [each or [1 - max(found)[0]] for each in found]
         if any(len(each) != 1 for each in found):
             wanted = " and one named ".join(repr(each[0].split()[0]) for each in (keys, values))
             raise FileError(f"it needs one column named {wanted}. {names}")
-        columns, lines = table.load([at for [at] in found]), table.lines
+        columns, lines = table.load([at for [at] in found] + asked), table.lines
+        if asked:
+            rows = columns.pop().where(lambda text: squashed(text) == squashed(question or ""))
+            columns, lines = [each.take(rows) for each in columns], lines[rows]
         mapping: dict[Any, Any] = {}
         blanks: dict[Any, Any] = {}
         cells = ([each.texts[code] for code in each.codes.tolist()] for each in columns)
@@ -50,6 +62,8 @@ def read_mapping(
                 raise FileError(f"the cell of {names.show(found[0])} is blank", line)
             if (before := mapping.setdefault(to_key(key), value)) != value:
                 raise FileError(f"it gives {key!r} both {before!r} and {value!r}", line)
+        if not mapping and question is not None:
+            return {}
         if not mapping:
             raise FileError(f"it has nothing in the column {names.show(found[1])}")
         return blanks | mapping

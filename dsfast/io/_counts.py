@@ -7,11 +7,22 @@ from ._cells import Cells, any_filled
 from ._spelling import whole
 from ._table import Block
 
+_MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
+
 
 def number_in(text: str) -> int:
     """A count or a tick. -1 for any other text."""
     text = {"true": "1", "false": "0", "": "0"}.get(text.lower(), whole(text))
     return int(text) if text.isdecimal() and len(text) < 12 else -1
+
+
+def are_ticks(cells: Cells, name: str = "") -> bool:
+    """Whether a column holds true and false, or else blanks and one mark, perhaps its own name."""
+    texts = {text.lower() for text in cells.texts if text != name}
+    marks = {text for text in texts if not 0 <= number_in(text) <= 1}
+    if len(marks) == 1 and texts == {*marks, ""}:
+        return marks <= _MARKS or name.lower().rstrip("]").endswith(marks.pop())
+    return not marks and texts != {""}
 
 
 def numbers_in(cells: Cells) -> Values:

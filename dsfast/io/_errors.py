@@ -41,6 +41,8 @@ def ambiguous(role: str, columns: list[str], advice: str = "") -> FileError:
     return FileError(
         f"the {role} could be in any of the columns {preview(columns, 30)}. Choose one, as with "
         f"{flags} (in Python, {role}=).{advice}"
+        + " To answer each as a question, set --questions all (in Python, read_questions)."
+        * (role == "label")
     )
 
 

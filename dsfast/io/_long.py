@@ -31,7 +31,9 @@ def lay_out_long(table: Table, names: Names, kind: Format, choices: Choices) -> 
     if slots:
         answers = responses.each("label")
         is_buttons = all({*map(str.lower, x.texts)} <= {"true", "false", ""} for x in answers)
-        if roles.are_classes or (
+        if choices.slots:
+            _list_ticks(responses, answers, list(slots))
+        elif roles.are_classes or (
             is_buttons and roles.may_be_buttons and not task_slots and is_one_hot(answers)
         ):
             _spread_classes(responses, answers, list(slots))
@@ -67,6 +69,19 @@ def _repeated_headers(responses: Responses) -> Flags:
         again[row] = len(set(found)) == len(roles)
         require_same_header(found if again[row] else first, first, responses.lines[row])
     return again
+
+
+def _list_ticks(responses: Responses, answers: list[Cells], options: list[str]) -> None:
+    """Where the columns can say false, a row of blanks is no answer."""
+    codes, rows = together(answers)
+    says_false = any(text and not number_in(text) for row in rows for text in row)
+    lists = [
+        [x for x, text in zip(options, row, strict=True) if number_in(text)]
+        if any(row) or not says_false
+        else ""
+        for row in rows
+    ]
+    responses.columns["label"] = Cells(codes, []).renamed(list(map(as_text, lists)))
 
 
 def _spread_classes(responses: Responses, answers: list[Cells], classes: list[str]) -> None:

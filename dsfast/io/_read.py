@@ -2,18 +2,22 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import IO, Any, Literal
 
 from .._utils.checks import items, one_of
+from .._utils.values import preview
 from ..labels.matrix import DUPLICATES
 from ._cells import as_text, trimmed
+from ._each_question import read_each
 from ._formats import FORMAT_NAMES, FORMATS, LONG
 from ._guesses import check_task
 from ._layout import lay_out
 from ._names import ROLES, header_score
 from ._responses import Choices
 from ._source import open_table
+from ._table import Table
 from ._votes import LabelFile, VoteSelector
 
 
@@ -29,6 +33,7 @@ def read(
     where: Mapping[str, Any] | None = None,
     missing: Any = None,
     classes: Any = None,
+    ordered: bool = False,
     duplicates: str | None = None,
     header: Iterable[str] | Literal[False] | None = None,
     delimiter: str | None = None,
@@ -51,48 +56,92 @@ def read(
     where : a mapping from a column to the value, or the values, of the rows to read
     missing : a label, or several, that mean no answer. A blank cell always does.
     classes : the classes and their order. They need not be text: the cell 1 is the class 1.
+    ordered : whether the classes run from low to high. They must be numbers, or be declared.
     duplicates : "keep", "first", "last" or "error", for a worker who labels a task again.
         The default is "last", by time, for a platform's export, and "keep" for a plain table.
     header : the names of the columns, for a file that has none, or False to number them
     delimiter, encoding : those of a text file
     sheet : the name of a workbook's sheet
     """
-    task, label = (
-        x if isinstance(x, str) or not isinstance(x, Iterable) else _listed(x)
-        for x in (task, label)
-    )
-    texts = {
-        "task": "" if isinstance(task, list) else task,
-        "label": "" if isinstance(label, list) else label,
-    }
-    texts |= {"worker": worker, "gold_column": gold_column}
-    texts |= {"delimiter": delimiter, "encoding": encoding, "sheet": sheet}
-    for keyword, value in texts.items():
-        if not isinstance(value, str | None):
-            raise TypeError(f"{keyword} must be a string, not {value!r}")
-    if format is not None:
-        one_of(format, "format", FORMAT_NAMES)
-    if duplicates is not None:
-        one_of(duplicates, "duplicates", DUPLICATES)
-    entries = () if where is None else items(where, "where", "column", "values")
-    rows = {as_text(column): _listed(values) or [""] for column, values in entries}
-    choices = Choices(format, task, worker, label, _listed(raters), gold_column, rows)
-    usual = (
-        [name for kind in FORMATS.values() for name in getattr(kind, x) if "{" not in name]
-        for x in ROLES
-    )
-    score = header_score(usual, [name for x in choices[1:5] for name in _listed(x) or ()])
-    names: Any = header if header is False else _listed(header)
-    with open_table(
-        path, score, delimiter=delimiter, encoding=encoding, sheet=sheet, header=names
-    ) as table:
+    with _opened(dict(locals())) as (table, choices):
         responses = lay_out(table, choices)
-        votes = VoteSelector(responses).count(_listed(missing), classes, duplicates)
+        votes = VoteSelector(responses).count(_listed(missing), classes, duplicates, ordered)
         if responses.format is LONG and not (task or duplicates):
             check_task(responses, votes)
     for doubt in table.doubts:
         warnings.warn(f"{table.name}: {doubt}", stacklevel=2)
     return votes
+
+
+def read_questions(
+    path: str | os.PathLike[str] | IO[Any],
+    questions: str | Iterable[str] | None = None,
+    *,
+    separator: str | None = None,
+    **options: Any,
+) -> dict[str, LabelFile]:
+    """Read several questions of one export, for `aggregate_questions`.
+
+    A question is a column, a group of ticked columns, a key of a JSON answer, or a value of a
+    column named like "question". It is multi-select if some answers hold several labels.
+
+    Parameters
+    ----------
+    questions : their names, in which a `*` stands for ticked columns. By default, all of them.
+    separator : what joins the options in text, where that is not evident
+    **options : those of `read`. `classes` may map each question to its own. `ordered` may list
+        questions, and if True, applies to those whose classes are numbers or declared.
+    """
+    usual = read.__kwdefaults__ or {}
+    if unknown := list(options.keys() - usual.keys()):
+        raise TypeError(f"read_questions has no option {preview(unknown)}")
+    if not (separator is None or (isinstance(separator, str) and separator)):
+        raise TypeError(f"separator must be some text, not {separator!r}")
+    options, wanted = usual | options, _listed(questions)
+    with _opened(options | {"path": path, "ordered": False}, wanted or ()) as (table, choices):
+        ordered = (
+            options["ordered"]
+            if isinstance(options["ordered"], bool)
+            else _listed(options["ordered"])
+        )
+        reading = _listed(options["missing"]), options["classes"], options["duplicates"], ordered
+        found = read_each(table, choices, wanted, separator, *reading)
+    for doubt in table.doubts:
+        warnings.warn(f"{table.name}: {doubt}", stacklevel=2)
+    return found
+
+
+@contextmanager
+def _opened(
+    options: dict[str, Any], expected: Iterable[str] = ()
+) -> Iterator[tuple[Table, Choices]]:
+    """From the arguments of `read`, which it checks. `expected` names more of the columns."""
+    for keyword in ("task", "label", "worker", "gold_column", "delimiter", "encoding", "sheet"):
+        if not isinstance(value := options[keyword], str | None):
+            if keyword not in ("task", "label") or not isinstance(value, Iterable):
+                raise TypeError(f"{keyword} must be a string, not {value!r}")
+            options[keyword] = _listed(value)
+    for keyword, known in (("format", FORMAT_NAMES), ("duplicates", DUPLICATES)):
+        if options[keyword] is not None:
+            one_of(options[keyword], keyword, known)
+    if not isinstance(options["ordered"], bool):
+        raise TypeError(f"ordered must be True or False, not {options['ordered']!r}")
+    where, header = options["where"], options["header"]
+    entries = () if where is None else items(where, "where", "column", "values")
+    rows = {as_text(column): _listed(values) or [""] for column, values in entries}
+    named = {keyword: options[keyword] or None for keyword in ("format", *ROLES, "gold_column")}
+    choices = Choices(raters=_listed(options["raters"]), where=rows, **named)
+    usual = (
+        [name for kind in FORMATS.values() for name in getattr(kind, x) if "{" not in name]
+        for x in ROLES
+    )
+    score = header_score(
+        usual, [*expected, *(name for x in choices[1:5] for name in _listed(x) or ())]
+    )
+    text = {keyword: options[keyword] for keyword in ("delimiter", "encoding", "sheet")}
+    names: Any = header if header is False else _listed(header)
+    with open_table(options["path"], score, header=names, **text) as table:
+        yield table, choices
 
 
 def _listed(values: Any) -> list[str] | None:

@@ -28,6 +28,10 @@ class Choices(NamedTuple):
     raters: list[str] | None
     gold_column: str | None
     where: dict[str, list[str]]
+    question: str | None = None
+    """The part of the label's JSON to read."""
+    slots: dict[str, int] | None = None
+    """In place of the label, the column of each option that can be ticked."""
 
 
 class Responses:
@@ -46,8 +50,8 @@ class Responses:
             names.without(groups),
         )
         gold = free.matching(*(x.format(y) for x in kind.gold for y in (field_of(label), label)))
-        if choices.gold_column:
-            gold = [names.named(choices.gold_column, "gold_column")]
+        if choices.gold_column is not None:
+            gold = [names.named(choices.gold_column, "gold_column")] if choices.gold_column else []
         groups |= {"gold": gold} if len(gold) == 1 else {}
         marked = [*kind.times.split(), *(column for column, _, _ in kind.not_votes)]
         groups |= {x: found[:1] for x in marked if (found := names.matching(x.format(label)))}

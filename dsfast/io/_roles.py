@@ -13,13 +13,20 @@ from ._responses import Choices, Groups
 from ._table import Table, from_columns
 
 _IDENTIFIER = re.compile(r"(?:[\W_](?i:id)|[a-z]I[dD])$")
-_TASK_DATA = "text content sentence prompt title url image audio video html data"
-_ENOUGH_REPEATS = 20
+TASK_DATA = "text content sentence prompt title url image audio video html data"
+ENOUGH_REPEATS = 20
 """Among this many further answers to tasks, some workers would be expected to disagree."""
 
 
 class Roles:
-    def __init__(self, table: Table, names: Names, kind: Format, choices: Choices) -> None:
+    def __init__(
+        self,
+        table: Table,
+        names: Names,
+        kind: Format,
+        choices: Choices,
+        roles: tuple[str, ...] = ROLES,
+    ) -> None:
         self._table, self._names, self._kind = table, names, kind
         self.groups: Groups = {}
         self.slots: dict[str, int] = {}
@@ -27,15 +34,17 @@ class Roles:
         self.are_classes = True
         """False where each of those may be a task of its own."""
         self.may_be_buttons = False
-        self.question: str | None = None
+        self.question = choices.question
         """The key of the label in a JSON answer."""
-        if choices.label:  # the caller's go first, so that none is taken twice
+        if choices.slots:
+            self.slots, self.groups["label"] = choices.slots, list(choices.slots.values())
+        elif choices.label:  # the caller's go first, so that none is taken twice
             self.groups["label"] = self._given_label(choices.label)
         if choices.worker:
             self.groups["worker"] = [names.named(choices.worker, "worker", *kind.worker)]
         if choices.task:
             self.groups["task"] = names.several(choices.task, "task", *kind.task)
-        for role in ("task", "label", "worker") if "{}" in "".join(kind.worker) else ROLES:
+        for role in ("task", "label", "worker") if "{}" in "".join(kind.worker) else roles:
             if role not in self.groups and (found := self._recognise(role)):
                 self.groups[role] = found
         if len({group[0] for group in self.groups.values()}) < len(self.groups):
@@ -144,15 +153,15 @@ class Roles:
         if self._kind is FORMATS["appen"]:  # whose uploaded columns may have any name
             group = [x for x in group if f"{free.names[x]}_gold" in free.names] or group
         elif len(named) == 1:
-            if not varying and (others := set(group) - named - set(free.matching(_TASK_DATA))):
+            if not varying and (others := set(group) - named - set(free.matching(TASK_DATA))):
                 self._table.doubts.append(
                     f"the label was taken from {free.show(named)} for its name alone. If it is in "
                     f"{free.show(sorted(others))}, set {option('label')}."
                 )
             return list(named)
-        if varying and len(tasks) - len(first_rows) < _ENOUGH_REPEATS:
+        if varying and len(tasks) - len(first_rows) < ENOUGH_REPEATS:
             # A few workers may just agree, so a steady column needs another sign that it is data.
-            unanswered, data = loaded[own[-1]].equal(""), free.matching(_TASK_DATA)
+            unanswered, data = loaded[own[-1]].equal(""), free.matching(TASK_DATA)
             steady = (x for x in group if x not in data and loaded[x].equal("")[unanswered].all())
             varying = sorted({*varying, *steady})
         return varying or group

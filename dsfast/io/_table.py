@@ -62,6 +62,8 @@ class Table(ABC):
     def load_block(self, columns: list[int], group: list[int]) -> Block:
         """The group. The columns are loaded in the same pass."""
         new = sorted(set(columns).difference(self._loaded))
+        if self._loaded and not (new or group):
+            return from_columns([], 0)[1]
         found, block = self._parse(new, group)
         self._loaded.update(zip(new, map(Cells.trimmed, found), strict=True))
         block = block._replace(cells=block.cells.trimmed())

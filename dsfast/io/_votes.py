@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -13,8 +13,10 @@ from .._core import encode
 from .._utils.types import Flags
 from .._utils.values import counted, preview, to_array, to_list
 from ..labels.columns import Column
+from ..labels.joined import find_joined
 from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, assemble
-from ._answers import refuse_joined, unwrapped
+from ..labels.scale import Order, no_order, numbers_of
+from ._answers import unwrapped
 from ._cells import Cells, as_text, pairs
 from ._classes import into_classes, signs_of_misreading
 from ._errors import FileError, option
@@ -59,14 +61,20 @@ class LabelFile(LabelMatrix):
 class VoteSelector:
     """Turns a file's answers into votes."""
 
-    def __init__(self, responses: Responses) -> None:
+    _takes_several = False
+
+    def __init__(self, responses: Responses, elsewhere: Iterable[int] = ()) -> None:
+        """`elsewhere` are the columns of other questions."""
+        self._elsewhere = elsewhere
         self._responses, self._table, self._format = responses, responses.table, responses.format
         self._is_wide = responses.format in (WIDE, FORM)
 
     def __getitem__(self, role: str) -> Cells:
         return self._responses.columns[role]
 
-    def count(self, missing: list[str] | None, classes: Any, duplicates: str | None) -> LabelFile:
+    def count(
+        self, missing: list[str] | None, classes: Any, duplicates: str | None, ordered: bool
+    ) -> LabelFile:
         responses, doubts = self._responses, self._table.doubts
         self._drop_strays()
         self._merge_lookalikes("task")
@@ -74,19 +82,15 @@ class VoteSelector:
         gold = self._gold_entries(missing)
         self._drop_non_votes()
         responses.columns["label"] = self._plain("label", missing)
-        if self._format.separator and classes is None:
-            refuse_joined(self["label"], responses.lines, self._format.separator)
+        self._check_joined(missing, classes, ordered)
         self._drop_blanks()
         doubts += self._mixtures()
         duplicates = duplicates or ("last" if self._format.times else "keep")
         n_dropped = 0 if duplicates == "keep" else self._drop_repeats(duplicates)
-        labels, classes = into_classes(self["label"], responses.lines, classes, doubts)
         task, worker = (
             Column(c.codes.copy(), to_array(c.texts)) for c in (self["task"], self["worker"])
         )
-        votes = assemble(
-            (task, worker, labels._replace(codes=labels.codes.copy())), classes, "keep"
-        )
+        votes = self._assemble(task, worker, classes, ordered)
         votes._n_repeats, votes._repeats_kept = votes.n_repeats + n_dropped, not n_dropped
         doubts += signs_of_misreading(votes, self._is_wide, missing is not None)
         if self._format is ANONYMOUS and 1 < votes.n_labels <= len(np.unique(task.codes)):
@@ -95,6 +99,30 @@ class VoteSelector:
             )
         known, conflict = self._match_gold(votes, gold)
         return LabelFile._of(votes, self._summarise(votes, len(known)), known, conflict)
+
+    def _check_joined(self, missing: list[str] | None, classes: Any, ordered: bool) -> None:
+        cells = self["label"]
+        if (
+            classes is None
+            and not ordered
+            and (sign := find_joined(cells.texts, self._format.separator))
+        ):
+            if sign.is_clear:
+                raise FileError(str(sign), self._responses.lines[cells.equal(sign.example)][0])
+            self._table.doubts.append(str(sign))
+
+    def _assemble(self, task: Column, worker: Column, declared: Any, ordered: bool) -> LabelMatrix:
+        lines, doubts = self._responses.lines, self._table.doubts
+        labels, classes = into_classes(self["label"], lines, declared, doubts)
+        if declared is None and ordered:
+            if np.isnan(numbers := numbers_of(to_array(classes))).any():
+                raise FileError(str(no_order(to_array(classes), "a scale")))
+            classes = [classes[at] for at in numbers.argsort(kind="stable")]
+        labels = labels._replace(codes=labels.codes.copy())
+        votes = assemble((task, worker, labels), classes, "keep", ordered)
+        if declared is None and not ordered:
+            votes._order = Order.SORTED
+        return votes
 
     def _leave_out(self, why: str, rows: Flags) -> None:
         self._table.left_out["row" if len(rows) <= len(self._table.lines) else "answer", why] += (
@@ -166,7 +194,14 @@ class VoteSelector:
         """The labels out of any JSON wrapping, with those that mean "missing" made blank."""
         responses, blanks = self._responses, set(map(label_key, missing or ()))
         column = responses.names.names[responses.groups["label"][0]]
-        cells = unwrapped(self[role], responses.lines, column, responses.question, role == "gold")
+        cells = unwrapped(
+            self[role],
+            responses.lines,
+            column,
+            responses.question,
+            role == "gold",
+            self._takes_several,
+        )
         return cells.renamed(["" if blanks and label_key(x) in blanks else x for x in cells.texts])
 
     def _drop_blanks(self) -> None:
@@ -231,11 +266,14 @@ class VoteSelector:
         rows = rows[pairs(tasks.codes[rows], gold.codes[rows])[1]]
         return [(tasks.at(row), gold.at(row), self._responses.lines[row]) for row in rows.tolist()]
 
+    def _gold_matcher(self, votes: LabelMatrix) -> Callable[[str], Any]:
+        return matcher(to_list(votes.classes), label_key)
+
     def _match_gold(
         self, votes: LabelMatrix, entries: list[tuple[str, str, int]]
     ) -> tuple[dict[str, Any], str]:
         """Each task's gold label, and the first contradiction if there is one."""
-        match = matcher(to_list(votes.classes), label_key)
+        match = self._gold_matcher(votes)
         gold: dict[str, Any] = {}
         conflict = ""
         for task, text, line in entries:
@@ -247,19 +285,23 @@ class VoteSelector:
                 )
         return gold, conflict
 
-    def _summarise(self, votes: LabelMatrix, n_gold: int) -> str:
+    def _sizes(self, votes: LabelMatrix) -> str:
+        kind = "ordered class" if votes.ordered else "class"
         classes = f" ({preview([as_text(each) for each in to_list(votes.classes[:7])])})"
+        return (
+            f"{counted(votes.n_labels, 'label')} of {counted(votes.n_tasks, 'task')} by "
+            f"{counted(votes.n_workers, 'worker')}, in {counted(votes.n_classes, kind)}"
+            f"{classes * bool(votes.n_classes)}"
+        )
+
+    def _summarise(self, votes: LabelMatrix, n_gold: int) -> str:
         responses, table = self._responses, self._table
         layout = "; ".join([self._format.title, *table.remarks, ", ".join(responses.remarks)])
-        line = (
-            f"Read {counted(votes.n_labels, 'label')} of {counted(votes.n_tasks, 'task')} by "
-            f"{counted(votes.n_workers, 'worker')}, in {counted(votes.n_classes, 'class')}"
-            f"{classes * bool(votes.n_classes)}, from {table.name} ({layout})."
-        )
+        line = f"Read {self._sizes(votes)}, from {table.name} ({layout})."
         if n_gold:
             line += f" It has gold for {counted(n_gold, 'task')}."
         reasons = [f"{counted(n, noun)} {why}" for (noun, why), n in table.left_out.items() if n]
-        used = {at for group in responses.groups.values() for at in group}
+        used = {at for group in responses.groups.values() for at in group}.union(self._elsewhere)
         if unused := [name for at, name in enumerate(table.names) if name and at not in used]:
             shown = preview(unused, 50 if self._is_wide else 10)
             reasons.append(f"{counted(len(unused), 'column')} ({shown})")

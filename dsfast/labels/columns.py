@@ -98,7 +98,7 @@ def _several_labels(kind: str, where: str) -> TypeError:
     return TypeError(
         f"the label in {where} is {kind}, but a label must be a single value. If a task can "
         "have several, run one aggregation per label, with True or False for whether each "
-        "worker chose it. Questions.from_frame and aggregate_questions do that."
+        "worker chose it. aggregate_questions does that."
     )
 
 

@@ -13,6 +13,7 @@ from .._utils.values import as_array, counted, expanded, preview, read_only, to_
 from . import layouts
 from .columns import Column, ordered_categories
 from .dense import read_dense
+from .multi_select import NO_OR_YES, Selectable, encode_answers, yes_or_no
 from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
 from .scale import Order, declare_order, rating_numbers, snapped_rows, takes_numbers
@@ -34,13 +35,14 @@ class LabelMatrix:
 
     __slots__ = (
         "_classes", "_n_labels", "_n_missing", "_n_repeats", "_order", "_repeats_kept", "_rows",
-        "_tasks", "_workers",
+        "_selectable", "_tasks", "_workers",
     )  # fmt: skip
     _tasks: Values | range
     _workers: Values
     _classes: Values
     _order: Order
     _rows: Rows
+    _selectable: Selectable | None
     _n_labels: int
     _n_missing: int
     _n_repeats: int
@@ -101,7 +103,9 @@ class LabelMatrix:
         """
         dense = read_dense(array, missing, classes, counts, task, ordered)
         fields = {f"_{name}": value for name, value in dense._asdict().items()}
-        return LabelMatrix._from_fields(**fields, _n_missing=0, _n_repeats=0, _repeats_kept=True)
+        return LabelMatrix._from_fields(
+            **fields, _n_missing=0, _n_repeats=0, _repeats_kept=True, _selectable=None
+        )
 
     @classmethod
     def from_sparse(
@@ -125,6 +129,27 @@ class LabelMatrix:
         """From integer codes: task t has the entries indptr[t]:indptr[t + 1] of the other two."""
         triples = layouts.from_csr(indptr, workers, labels, n_workers, n_classes)
         return assemble(triples, None, duplicates, ordered)
+
+    @classmethod
+    def from_multi_select(
+        cls,
+        tasks: Any,
+        workers: Any,
+        answers: Any,
+        options: Any = None,
+        duplicates: str = "keep",
+        *,
+        separator: str | None = None,
+    ) -> "LabelMatrix":
+        """From answers that each tick any number of options: lists, sets, or joined text.
+
+        None or NaN is no answer. The matrix has a task (task, option) for each option, and the
+        classes False and True. `aggregate_questions` turns its result back into sets.
+        """
+        task, worker = layouts.identifiers(tasks, "task"), layouts.identifiers(workers, "worker")
+        return assemble_options(
+            task, worker, *encode_answers(answers, separator), options, duplicates
+        )
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
         """New arrays (indptr, workers, labels), coded by position in tasks, workers and classes."""
@@ -159,6 +184,11 @@ class LabelMatrix:
     def ordered(self) -> bool:
         """Whether the classes run from low to high."""
         return self._order is Order.ORDERED
+
+    @property
+    def options(self) -> Values | None:
+        """Those of a multi-select question, and otherwise None."""
+        return self._selectable and read_only(self._selectable.options)
 
     @property
     def n_tasks(self) -> int:
@@ -285,7 +315,20 @@ def assemble(
     votes._tasks, votes._workers, votes._classes = task.values, worker.values, classes
     votes._rows, votes._n_labels, votes._n_missing = rows, len(rows.codes), n_missing
     votes._n_repeats, votes._repeats_kept = n_repeats, duplicates == "keep"
-    votes._order = order
+    votes._order, votes._selectable = order, None
+    return votes
+
+
+def assemble_options(
+    task: Column, worker: Column, codes: Codes, answers: list[Any], options: Any, duplicates: str
+) -> LabelMatrix:
+    """As `assemble`, where each row's code is that of a list of options, or of None."""
+    triples, selectable = yes_or_no(task, worker, codes, answers, options)
+    votes = assemble(triples, NO_OR_YES, duplicates)
+    votes._selectable, votes._n_missing = (
+        selectable,
+        votes.n_missing // max(len(selectable.options), 1),
+    )
     return votes
 
 

@@ -42,7 +42,7 @@ class Ratings(Method):
     takes_start = False
     is_rating = True
     scale: Floats
-    max_iter = options.max_iter(100)
+    max_iter = options.max_iter(30)
     tol = options.tol(1e-3)
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
@@ -111,10 +111,13 @@ class Ratings(Method):
         """Each score is the mean of its ratings, and all noise is their spread around it."""
         ones = np.ones(shards.pairs.n_workers + 1)
         plain = Parameters(0 * ones, ones, ones, 0.0, np.inf)
-        sums, _ = shards.sum(_core.kernels.rating_step, *self._arguments(plain, 1))
-        x, xx, _, _, xm = sums.sum(axis=0)
-        spread, n_spare = _spread(shards.n_labels, x, xx), shards.n_labels - shards.n_tasks
-        within = (xx - xm) / n_spare if n_spare else spread / 2
+        sums, (n_tasks, _, _, n_gold) = shards.sum(
+            _core.kernels.rating_step, *self._arguments(plain, 1)
+        )
+        x, xx, _, mm, xm = sums.sum(axis=0)
+        n_means = n_tasks - n_gold  # each of which has put a variance of 1 into mm
+        spread, n_spare = _spread(shards.n_labels, x, xx), shards.n_labels - n_means
+        within = (xx - 2 * xm + mm - n_means) / n_spare if n_spare else spread / 2
         return plain._replace(variance=ones * max(within, LEAST_NOISE * spread))
 
     def _e_step(self, shards: Shards, parameters: Parameters) -> Stats:
@@ -123,7 +126,7 @@ class Ratings(Method):
         return {name: shards.with_previous(name, value) for name, value in sums}
 
     def _units(self) -> tuple[float, float]:
-        low, high = self.scale.min(), self.scale.max()
+        low, high = (self.scale.min(), self.scale.max()) if len(self.scale) else (0, 0)
         return (low + high) / 2, (high - low) / 2 or 1.0
 
     def _arguments(self, found: Parameters, strength: float) -> tuple[Floats, Floats, Floats]:
@@ -137,7 +140,7 @@ class Ratings(Method):
 
 def regress(counts: Floats, stats: Stats) -> Parameters:
     """The M-step, in which ratings and scores are measured from the mean rating."""
-    n, x, xx, m, mm, xm = (np.append(sums, 0) for sums in (counts, *map(stats.get, _BY_WORKER)))
+    n, x, xx, m, mm, xm = (np.append(sums, 0) for sums in (counts, *(stats[x] for x in _BY_WORKER)))
     n_labels, n_tasks = max(n.sum(), 1e-9), max(stats["tasks"], 1e-9)
     centre, spread = x.sum() / n_labels, _spread(n_labels, x.sum(), xx.sum())
     mean = stats["task_scores"] / n_tasks

@@ -17,7 +17,7 @@ from ..methods.projected_em import TINY
 from .fitting import fit_model
 from .model import Model
 from .ratings import on_scale, snapped_labels
-from .result import Result, notes_on_labels
+from .result import Result, notes_on_classes, notes_on_labels
 
 
 def aggregate(
@@ -88,6 +88,8 @@ def aggregate(
         _write_start(start, votes, shards, proba)
         impose_gold(proba, None if gold_codes is None else rows.by_row(gold_codes))
     notes = notes_on_labels(sizes_of(votes), votes._workers, audit is not None) + gold_notes
+    if type(votes) is LabelMatrix:  # a file's reader has warned already
+        notes += notes_on_classes(votes._classes, votes._order)
     shards.is_final = revision is None
     with shards.threads(n_threads):
         model, fit = fit_model(chosen, shards, votes.classes)

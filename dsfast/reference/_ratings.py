@@ -7,7 +7,7 @@ import numpy as np
 from ._labels import Array, Fit, Labels, normalised
 
 
-def ratings(data: Labels, max_iter: int = 100, tol: float = 1e-3) -> Fit:
+def ratings(data: Labels, max_iter: int = 30, tol: float = 1e-3) -> Fit:
     scale = _scale(data.classes)
     centre, unit = scale[data.label].mean(), scale[data.label].std()
     scale = (scale - centre) / unit
@@ -18,7 +18,8 @@ def ratings(data: Labels, max_iter: int = 100, tol: float = 1e-3) -> Fit:
         m = v * (data.by_task(b[w] * (x - a[w]) / noise[w]) + mu / tau2)
         return np.where(data.has_gold, data.gold @ scale, m), np.where(data.has_gold, 0, v)
 
-    means, spare = data.by_task(x) / data.task_size, data.n_labels - data.n_tasks
+    means = np.where(data.has_gold, data.gold @ scale, data.by_task(x) / data.task_size)
+    spare = data.n_labels - np.count_nonzero(~data.has_gold)
     within = ((x - means[data.task]) ** 2).sum() / spare if spare else 0.5
     old: Any = 0 * n, 1 + 0 * n, max(within, 0.01) + 0 * n, 0, np.inf
     new, n_iter, change = _m_step(data, x, *posterior(*old)), 0, np.inf
@@ -28,7 +29,7 @@ def ratings(data: Labels, max_iter: int = 100, tol: float = 1e-3) -> Fit:
         moves += abs(a - old[0] + mu * (b - old[1])) / np.sqrt(noise)
         change, n_iter = n @ moves / n.sum(), n_iter + 1
         old, new = new, _m_step(data, x, *posterior(*new))
-    m, v = posterior(*new[:4], 10 * new[4])
+    m, v = posterior(new[0], new[1], new[2], new[3], 10 * new[4])
     m, step = m.clip(scale.min(), scale.max()), np.median(np.diff(np.sort(scale)))
     distance = (scale - m[:, None]) ** 2 / (2 * (v[:, None] + step**2 / 2))
     q = data.with_gold(normalised(np.exp(distance.min(axis=1, keepdims=True) - distance)))

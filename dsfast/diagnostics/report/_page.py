@@ -15,27 +15,38 @@ _OPEN_ROWS, _MOST_ROWS = 10, 200
 _MOST_CLASSES = 16
 _NUMBERS = {"Labels", "Accuracy", "95% interval", "Confidence", "Shared", "Agree", "Expected"}
 _NUMBERS |= {*_text.RULE_HEADINGS[1:], *_text.SHARE_HEADINGS[1:], *_text.CHECKED_HEADINGS[1:]}
+_NUMBERS |= {*_text.RATER_HEADINGS[1:], "Score", "Standard error"}
+_NUMBERS |= {"Answers", "Crowd", "Alpha", "Wrong", "Flagged"}
 
 Sections = dict[str, list[Any]]
 """By heading, their sentences, tables and charts."""
 
 
 def render_page(report: Findings, title: str) -> str:
-    from jinja2 import Environment, PackageLoader
-
-    parts = [_shares, _checked, _rules]
-    if _text.can_judge(report):
+    parts = [_shares, _checked, _rules, _agreement]
+    if _text.can_judge(report) and _text.is_rating(report):
+        parts += [_raters, _flagged, _scores]
+    elif _text.can_judge(report):
         parts += [_workers, _flagged, _spread, _confusion, _confidence, _tasks]
         parts += [_planning, _figures] if _text.can_plan(report) else [_figures]
+    sections = {heading: x for part in parts for heading, x in part(report).items()}
+    verdict = _text.verdict(report) + _text.on_workers(report)
+    return fill_page(report, title, _text.sizes(report), verdict, sections)
+
+
+def fill_page(report: Any, title: str, sizes: str, verdict: list[str], sections: Sections) -> str:
+    """Of the report, it reads the warnings and the notes."""
+    from jinja2 import Environment, PackageLoader
+
     loader = PackageLoader(__name__.rpartition(".")[0], ".")
     templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return (
         templates.get_template("page.html", globals={"numbers": _NUMBERS}).render(
             report=report,
             title=name(title, 200),
-            sizes=_text.sizes(report),
-            verdict=_text.verdict(report) + _text.on_workers(report),
-            sections={heading: x for part in parts for heading, x in part(report).items()},
+            sizes=sizes,
+            verdict=verdict,
+            sections=sections,
         )
         + "\n"
     )
@@ -50,7 +61,7 @@ def _shares(report: Findings) -> Sections:
         return [*_text.share_row(report, k), (*ends, False)]
 
     lead = " ".join(["Of all the tasks, as measured by the audit.", *_text.on_audit_size(report)])
-    table = _table([*_text.SHARE_HEADINGS, ""], _text.classes_first(report), row)
+    table = table_of([*_text.SHARE_HEADINGS, ""], _text.classes_first(report), row)
     return {"Class shares": [lead, table]}
 
 
@@ -58,7 +69,7 @@ def _checked(report: Findings) -> Sections:
     if not len(order := _text.checked_first(report)):
         return {}
     lead = "How many of a worker's labels were checked, and the share of those that are right."
-    table = _table(_text.CHECKED_HEADINGS, order, lambda i: _text.checked_row(report, i))
+    table = table_of(_text.CHECKED_HEADINGS, order, lambda i: _text.checked_row(report, i))
     return {f"Workers on the {'audit' if report.audit else 'gold'}": [lead, table]}
 
 
@@ -69,8 +80,41 @@ def _rules(report: Findings) -> Sections:
         "The shares of all tasks on which a rule fires, another fires too, and another gives a "
         "different label. Precision is the fit's estimate, and ranks rules only roughly."
     )
-    table = _table(_text.RULE_HEADINGS, order, lambda i: _text.rule_row(report, i))
+    table = table_of(_text.RULE_HEADINGS, order, lambda i: _text.rule_row(report, i))
     return {"Rules": [lead, table]}
+
+
+def _agreement(report: Findings) -> Sections:
+    if not (rows := _text.agreement_rows(report)):
+        return {}
+    lead = f"On the {report.agreement.n_tasks:,} tasks with two labels or more, with 95% intervals."
+    return {"Agreement": [lead, table_of(["Figure", "Value", "Meaning"], rows, list)]}
+
+
+def _raters(report: Findings) -> Sections:
+    lead = (
+        "How far above the score a worker rates a typical task, how much of a change in the score "
+        "they follow, and the standard deviation of the rest. Those with most labels come first."
+    )
+    order = _text.raters_first(report)
+    return {
+        "Workers": [
+            lead,
+            table_of(_text.RATER_HEADINGS, order, lambda i: _text.rater_row(report, i)),
+        ]
+    }
+
+
+def _scores(report: Findings) -> Sections:
+    def row(i: int) -> list[Any]:
+        count, figures = report.labels_per_task[i], (report.score, report.score_error)
+        shown = (f"{np.asarray(x)[i]:.3g}" if count else "" for x in figures)
+        return [name(report.tasks[i], 24), f"{count:,}", *shown]
+
+    if not len(order := _text.doubtful_first(report)):
+        return {"Tasks to label again": ["All the scores are about equally sure."]}
+    table = table_of(["Task", "Labels", "Score", "Standard error"], order, row)
+    return {"Tasks to label again": ["The least sure come first.", table]}
 
 
 def _workers(report: Findings) -> Sections:
@@ -90,7 +134,7 @@ def _worker_table(report: Findings, order: Any) -> dict[str, Any]:
             (low, p, high, bool(report.flags[i])),
         ]
 
-    return _table(["Worker", "Labels", "Accuracy", "95% interval", ""], order, row)
+    return table_of(["Worker", "Labels", "Accuracy", "95% interval", ""], order, row)
 
 
 def _flagged(report: Findings) -> Sections:
@@ -105,10 +149,10 @@ def _flagged(report: Findings) -> Sections:
 
     flagged, content = _text.flagged_first(report), list[Any]()
     if len(flagged):
-        content.append(_table(["Worker", "Labels", "Accuracy", "Flag"], flagged, worker, 5))
+        content.append(table_of(["Worker", "Labels", "Accuracy", "Flag"], flagged, worker, 5))
     if report.pairs:
         content.append("These pairs may copy each other, or err on the same tasks.")
-        content.append(_table(["Pair", "Shared", "Agree", "Expected"], report.pairs, pair, 4))
+        content.append(table_of(["Pair", "Shared", "Agree", "Expected"], report.pairs, pair, 4))
     lead = "A worker is flagged only where the evidence suffices."
     return {"Flagged workers": [lead if content else f"None. {lead}", *content]}
 
@@ -154,7 +198,7 @@ def _tasks(report: Findings) -> Sections:
 
     if not len(order := _text.doubtful_first(report)):
         return {"Tasks to label again": ["No answer is in much doubt."]}
-    table = _table(["Task", "Answer", "Labels", "Confidence", ""], order, row)
+    table = table_of(["Task", "Answer", "Labels", "Confidence", ""], order, row)
     return {"Tasks to label again": ["The most doubtful come first.", table]}
 
 
@@ -166,11 +210,11 @@ def _planning(report: Findings) -> Sections:
 
 
 def _figures(report: Findings) -> Sections:
-    table = _table(["Figure", "Value", "Meaning"], _text.figures(report), list)
+    table = table_of(["Figure", "Value", "Meaning"], _text.figures(report), list)
     return {"The crowd in figures": [table]}
 
 
-def _table(
+def table_of(
     headings: list[str], items: Any, row: Callable[[Any], list[Any]], n_open: int = _OPEN_ROWS
 ) -> dict[str, Any]:
     """The first few items are open, with more behind a fold. A tuple in a cell is an interval."""

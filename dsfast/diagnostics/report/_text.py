@@ -18,6 +18,7 @@ FLAG_MEANINGS = {
 SURE = 0.9
 RULE_HEADINGS = ["Rule", "Coverage", "Overlap", "Conflict", "Precision"]
 SHARE_HEADINGS = ["Class", "Share", "95% interval"]
+RATER_HEADINGS = ["Worker", "Labels", "Offset", "Slope", "Noise"]
 CHECKED_HEADINGS = ["Worker", "Checked", "Right", "By the fit"]
 
 _TARGETS = (0.2, 0.1, 0.05, 0.01, 0.001)
@@ -30,19 +31,26 @@ def render_text(report: Findings) -> str:
     shares = SHARE_HEADINGS, classes_first(report), share_row, _MOST_ROWS, "audit.shares"
     checked = CHECKED_HEADINGS, checked_first(report), checked_row, _MOST_ROWS, "worker_frame()"
     rules = RULE_HEADINGS, rules_first(report), rule_row, _MOST_RULES, "rule_frame()"
+    raters = RATER_HEADINGS, raters_first(report), rater_row, _MOST_ROWS, "worker_frame()"
     sections = {
         "Answers": verdict(report),
         "Shares": _table_lines(report, *shares) + on_audit_size(report),
         "Warning": list(report.warnings),
+        "Agreement": _figure_lines(agreement_rows(report)),
         "Workers": on_workers(report) + _named_workers(report),
+        "Raters": _table_lines(report, *raters),
         "On audit" if report.audit else "On gold": _table_lines(report, *checked),
         "Rules": _table_lines(report, *rules),
         "Tasks": on_tasks(report) + _named_tasks(report),
         "Planning": on_planning(report),
-        "Figures": [f"{key:<12}{value:<10}{meaning}" for key, value, meaning in figures(report)],
+        "Figures": _figure_lines(figures(report)),
         "Note": list(report.notes),
     }
-    lines = [sizes(report)]
+    return lay_out(sizes(report), sections)
+
+
+def lay_out(title: str, sections: dict[str, list[str]]) -> str:
+    lines = [title]
     for heading, sentences in sections.items():
         if any(sentences):
             lines.append("")
@@ -81,6 +89,11 @@ def can_judge(report: Findings) -> bool:
     return not math.isnan(report.alpha) and report.has_overlap
 
 
+def is_rating(report: Findings) -> bool:
+    """Whether scores are the answer, so that it matters little which class is exactly right."""
+    return report.slope is not None
+
+
 def verdict(report: Findings) -> list[str]:
     """The headline, and then what qualifies it."""
     n_answers = int(np.count_nonzero(report.confidence))
@@ -101,6 +114,12 @@ def verdict(report: Findings) -> list[str]:
         if report.has_overlap:
             cause = "the shared tasks all got one and the same label"
         return [f"The answers cannot be judged, because {cause}."]
+    if is_rating(report) and report.score_error is not None:
+        return [
+            f"A score's standard error is typically {np.nanmedian(report.score_error):.2g}.",
+            "That is a model's estimate. It leaves out any bias that the workers share, so a score "
+            "is often further from the truth than that.",
+        ]
     n_wrong = round(report.expected_error * n_answers)
     return [
         f"Expect about {n_wrong:,} of the {counted(n_answers, 'answer')} to be wrong "
@@ -142,7 +161,7 @@ def on_audit_size(report: Findings) -> list[str]:
 def checked_first(report: Findings) -> Any:
     """The positions of the workers on the audit or the gold, those with most labels there first."""
     order = np.lexsort((-report.checked_accuracy, -report.labels_checked))
-    return order[: np.count_nonzero(report.labels_checked)]
+    return order[: np.count_nonzero(report.labels_checked) * (not is_rating(report))]
 
 
 def checked_row(report: Findings, i: int) -> list[str]:
@@ -166,6 +185,7 @@ def on_workers(report: Findings) -> list[str]:
     if not can_judge(report):
         return []
     sentences = [f"About {report.mean_accuracy:.0%} of the workers' labels are right."]
+    sentences *= not is_rating(report)
     n_flagged = int(np.count_nonzero(report.flags))
     sentences.append(
         f"{counted(n_flagged, 'worker')} flagged." if n_flagged else "No worker is flagged."
@@ -173,7 +193,8 @@ def on_workers(report: Findings) -> list[str]:
     if report.pairs:
         n_pairs = counted(len(report.pairs), "pair")
         sentences.append(f"{n_pairs} with far more agreement than accuracy explains.")
-    if n_vague := int(np.count_nonzero(report.accuracy_high - report.accuracy_low > 0.4)):
+    n_vague = int(np.count_nonzero(report.accuracy_high - report.accuracy_low > 0.4))
+    if n_vague and not is_rating(report):
         sentences.append(f"Too little evidence to judge {counted(n_vague, 'worker')}.")
     return [" ".join(sentences)]
 
@@ -197,6 +218,19 @@ def _named_workers(report: Findings) -> list[str]:
     return lines
 
 
+def raters_first(report: Findings) -> Any:
+    """The positions of the workers, the busiest first. There are none but under ratings."""
+    order = np.argsort(-report.labels_per_worker, kind="stable")
+    return order[: np.count_nonzero(report.labels_per_worker) * is_rating(report)]
+
+
+def rater_row(report: Findings, i: int) -> list[str]:
+    """Its cells under RATER_HEADINGS."""
+    offset, slope, noise = (np.asarray(x)[i] for x in (report.offset, report.slope, report.noise))
+    figures = f"{offset:+.2g}", f"{slope:.2f}", f"{noise:.2g}"
+    return [name(report.workers[i], 24), f"{report.labels_per_worker[i]:,}", *figures]
+
+
 def rules_first(report: Findings) -> Any:
     """The positions of the rules, the broadest first. There are none under another method."""
     order = np.argsort(-report.coverage, kind="stable")
@@ -216,13 +250,21 @@ def on_tasks(report: Findings) -> list[str]:
         "answered against the majority": report.overruled,
         "more divided than the workers' accuracies explain": report.misfit < MISFIT,
     }
-    counts = {**(counts if can_judge(report) else {}), "without labels": ~labelled}
+    counts = {
+        **(counts if can_judge(report) and not is_rating(report) else {}),
+        "without labels": ~labelled,
+    }
     found = [f"{counted(int(a.sum()), 'task')} {what}." for what, a in counts.items() if a.any()]
     return [" ".join(found)] if found else []
 
 
 def doubtful_first(report: Findings) -> Any:
     """The start of the relabelling order, as far as there is doubt."""
+    if is_rating(report) and report.score_error is not None:
+        errors = np.nan_to_num(report.score_error, nan=np.inf)
+        return np.argsort(-errors, kind="stable")[
+            : np.count_nonzero(errors > 1.1 * np.median(errors))
+        ]
     doubtful = (report.confidence < SURE) | (report.misfit < MISFIT)
     return report.relabel_order[: np.count_nonzero(doubtful)]
 
@@ -265,7 +307,6 @@ def on_planning(report: Findings) -> list[str]:
 def figures(report: Findings) -> list[tuple[str, str, str]]:
     """The name, value and meaning of each figure that these labels have."""
     rows = [
-        ("alpha", report.alpha, "agreement: 0 is chance, 1 is perfect"),
         ("error_bound", report.error_bound, "a bound for independent workers only"),
         ("nu", report.nu, "about the share of experts"),
         ("mu", report.mu, "accuracy with adversaries inverted"),
@@ -276,8 +317,39 @@ def figures(report: Findings) -> list[tuple[str, str, str]]:
     return [
         (key, f"{value:.3g}", meaning)
         for key, value, meaning in rows
-        if can_judge(report) and not math.isnan(value)
+        if can_judge(report) and not math.isnan(value) and not is_rating(report)
     ]
+
+
+def agreement_rows(report: Findings) -> list[tuple[str, str, str]]:
+    """As `figures`."""
+    found = report.agreement
+    meanings = {
+        "observed": "two labels of a task are the same",
+        "alpha": f"{found.level}: 0 is chance, 1 is perfect",
+        "fleiss_kappa": "exact matches beyond chance",
+        "ac1": "the same, steady if one class is common",
+    }
+    rows = []
+    for key, meaning in meanings.items():
+        value, low, high = (getattr(found, key + end) for end in ("", "_low", "_high"))
+        if (
+            report.has_overlap
+            and not math.isnan(value)
+            and (key == "alpha" or found.level != "interval")
+        ):
+            ends = "" if math.isnan(low) else f" ({low:.2f} to {high:.2f})"
+            rows.append((key, f"{value:.2f}{ends}", meaning))
+    if rows and found.level == "nominal" and not math.isnan(report.ordinal_alpha):
+        rows.insert(
+            2, ("alpha", f"{report.ordinal_alpha:.2f}", "ordinal: if the classes are ratings")
+        )
+    return rows
+
+
+def _figure_lines(rows: list[tuple[str, str, str]]) -> list[str]:
+    width = max((len(value) for _, value, _ in rows), default=0) + 2
+    return [f"{key:<14}{value:<{width}}{meaning}" for key, value, meaning in rows]
 
 
 def _some(values: Any, limit: int = 5) -> str:

@@ -1,0 +1,81 @@
+"""Text that holds several labels: telling it from a class, and splitting it."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from .._utils.values import preview
+
+_USUAL = ("|", ";", "\n", ",")
+_RARE = ("/", "+", "&", " and ", "\t", " ")
+_LIST = re.compile(r"\[.*\]|\{[^:]*\}|\(['\"].*\)", re.DOTALL)
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_DECIMAL = re.compile(r"[-+]?\d+,\d+")
+_USUAL_DECIMAL = re.compile(r"[-+]?\d+,(00?|50?|25|75|000)")
+_MOST_LOOKED_AT = 2000
+
+
+class Joined(NamedTuple):
+    example: str
+    separator: str | None
+    """None for a list in brackets."""
+    is_clear: bool
+
+    def __str__(self) -> str:
+        verb = "holds" if self.is_clear else "may hold"
+        how = "" if self.is_clear else f" with the separator {self.separator!r}"
+        return (
+            f"the answer {preview([self.example])} {verb} several labels. To have a yes or no for "
+            f"each option, answer it as a multi-select question{how} (--questions all; in Python, "
+            "read_questions or LabelMatrix.from_multi_select). If it is one class, declare the "
+            "classes with --classes (in Python, classes=)."
+        )
+
+
+def split(text: str, separator: str | None) -> list[str]:
+    """The options in a list as JSON, Python or SQL writes one, or else between separators."""
+    if not _LIST.fullmatch(text := text.strip()):
+        parts = text.split(separator) if separator else [text]
+    else:
+        import json
+
+        parts = [a or b for a, b in _QUOTED.findall(text)] * (text[1:].lstrip()[0] in "'\"")
+        parts = parts or [part.strip('" ') for part in text[1:-1].split(",")]
+        with suppress(ValueError, RecursionError):
+            found = json.loads(text, parse_int=str, parse_float=str)
+            parts = [x if isinstance(x, str) else json.dumps(x) for x in found if x is not None]
+    return [option for part in parts if (option := part.strip())]
+
+
+def find_joined(labels: list[Any], known: str = "") -> Joined | None:
+    """A sign that these distinct labels are combinations. `known` is a platform's separator."""
+    texts = [label for label in labels[:_MOST_LOOKED_AT] if isinstance(label, str)]
+    for text in texts:
+        if text.endswith(("]", "}", ")")) and len(split(text, None)) > 1:
+            return Joined(text, None, True)
+    together, alone = "\0".join(texts), {text.casefold() for text in texts}
+    signs = (_joined_by(x, texts, alone, x == known) for x in _USUAL + _RARE if x in together)
+    return max(filter(None, signs), key=lambda sign: sign.is_clear, default=None)
+
+
+def _joined_by(separator: str, texts: list[str], alone: set[str], is_known: bool) -> Joined | None:
+    lists = {x: parts for x in texts if len(parts := split(x.casefold(), separator)) > 1}
+    whole = [text for text, parts in lists.items() if alone.issuperset(parts)]
+    if separator in _RARE:  # which are also part of many a class
+        return Joined(whole[0], separator, False) if whole else None
+    if all(map(_USUAL_DECIMAL.fullmatch, lists)):
+        return None
+    uses = Counter([*alone, *(part for parts in lists.values() for part in {*parts})])
+    later = {part for parts in lists.values() for part in parts[1:]}
+    # The halves of "Yes, probably" keep their places, and options do not.
+    clear = whole or [text for text, parts in lists.items() if parts[0] in later]
+    shared = [
+        text
+        for text, parts in lists.items()
+        if any(x in alone if separator == "," and len(parts) == 2 else uses[x] > 1 for x in parts)
+    ]
+    if not (examples := clear or shared):
+        return None
+    is_clear = bool(clear or is_known) and not all(map(_DECIMAL.fullmatch, lists))
+    return Joined(examples[0], separator, is_clear)

@@ -1,0 +1,92 @@
+"""Multi-select answers, as a yes or a no for each task and option."""
+
+from collections.abc import Iterable, Mapping
+from itertools import chain, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.encode import encode_objects
+from .._utils.checks import count_within_limit, is_missing, offers
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Values
+from .._utils.values import as_array, index_of, to_list
+from .columns import Column, encode_column
+from .joined import split
+from .layouts import Triples
+from .pairs import order_classes
+
+NO_OR_YES = [False, True]
+
+
+class Selectable(NamedTuple):
+    """The label matrix has a task (task, option) for each of these, in this order."""
+
+    tasks: Values
+    options: Values
+
+
+def cells_of(column: Any) -> list[Any]:
+    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
+        raise TypeError(f"the answers must be a sequence, not a {type(column).__name__}")
+    convert = next((x for x in ("to_pylist", "to_list", "tolist") if offers(column, x)), None)
+    return getattr(column, convert)() if convert else list(column)
+
+
+def is_several(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
+
+
+def encode_answers(answers: Any, separator: Any) -> tuple[Codes, list[Any]]:
+    """Each row's code, and each code's options. None is no answer."""
+    if not (separator is None or (isinstance(separator, str) and separator)):
+        raise TypeError(f"separator must be some text, not {separator!r}")
+    try:
+        codes, distinct = encode_objects(
+            [tuple(x) if is_several(x) else x for x in cells_of(answers)]
+        )
+    except TypeError as error:
+        if len(error.args) != 2:
+            raise
+        raise TypeError(f"the answer in row {error.args[1]} must list single values") from None
+    return codes, [_options_in(answer, separator) for answer in distinct]
+
+
+def _options_in(answer: Any, separator: str | None) -> list[Any] | None:
+    if isinstance(answer, tuple):
+        return list(answer)
+    if isinstance(answer, str):
+        return split(answer, separator)
+    return None if is_missing(answer) else [answer]
+
+
+def yes_or_no(
+    task: Column, worker: Column, codes: Codes, answers: list[Any], declared: Any
+) -> tuple[Triples, Selectable]:
+    """A row for each row and option, from what `encode_answers` returns."""
+    if not len(task.codes) == len(worker.codes) == len(codes):
+        raise ValueError(
+            f"the columns differ in length: {len(task.codes):,} tasks, "
+            f"{len(worker.codes):,} workers and {len(codes):,} answers"
+        )
+    given = encode_column(list(chain.from_iterable(filter(None, answers))), "label")
+    options, _ = order_classes(given, declared)
+    size, index = len(options), index_of(options)
+    count_within_limit(len(codes) * size, "labels")
+    what = f"{len(codes):,} answers with {size:,} options"
+    require_memory((30 * len(codes) + 100 * len(task.values)) * size, what)
+    ticks = np.zeros((len(answers), size), np.int32)
+    for row, answer in zip(ticks, answers, strict=True):
+        row[[index[x] for x in answer if x in index] if answer is not None else ...] = 1 + (
+            answer is None
+        )
+    tasks = as_array(task.values)
+    pairs = np.fromiter(product(to_list(tasks), to_list(options)), object, len(tasks) * size)
+    triples = (
+        Column(
+            (task.codes[:, None] * np.int32(size) + np.arange(size, dtype=np.int32)).ravel(), pairs
+        ),
+        Column(worker.codes.repeat(size), worker.values),
+        Column(ticks[codes].ravel(), np.array(NO_OR_YES), np.array([True, True, False])),
+    )
+    return triples, Selectable(tasks, options)

@@ -1,0 +1,205 @@
+"""Answering several questions in one call, and joining the answers in one table."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._utils.checks import is_missing, items
+from .._utils.types import Flags, Floats, Values
+from .._utils.values import counted, preview, to_array, to_list
+from ..labels.frames import build_frame
+from ..labels.matrix import LabelMatrix
+from ..labels.multi_select import Selectable, is_several
+from ..labels.questions import about, as_questions, by_question
+from ..labels.scale import numbers_of
+from .aggregate import aggregate
+from .result import Result
+
+Columns = dict[str, Values]
+_FOR_EACH = ("gold", "audit", "classifier", "class_prior")
+
+
+def aggregate_questions(questions: Any, method: Any = "auto", **options: Any) -> "Results":
+    """`aggregate` for each of several questions.
+
+    Parameters
+    ----------
+    questions : a mapping from name to LabelMatrix, as from `read_questions`. Or a frame with the
+        columns task and worker, in which every other column is a question. One that holds lists
+        or sets, or text that is clearly joined, is multi-select.
+    method : a name, or a mapping from question to name, in which the default is "auto". The name
+        "ratings" alone applies to the questions with three or more ordered classes or numbers.
+    **options : those of `aggregate`. gold, audit, classifier and class_prior each map a question
+        to its own. The gold of a multi-select question maps a task to its set of options.
+    """
+    questions = as_questions(questions)
+    for_each = {name: by_question(options.pop(name, None), name, questions) for name in _FOR_EACH}
+    if method == "ratings":
+        method = dict.fromkeys(_ratings_among(questions), method)
+    methods = dict.fromkeys(questions, method) if isinstance(method, str) else method
+    methods, results = by_question(methods, "method", questions), dict[Any, Result | Selection]()
+    for question, votes in questions.items():
+        with about(question):
+            own = {name: given[question] for name, given in for_each.items() if question in given}
+            if choices := votes._selectable:
+                own = _for_options(own, choices)
+            result = aggregate(votes, methods.get(question, "auto"), **options, **own)
+        results[question] = Selection(result, choices) if choices else result
+    return Results(results)
+
+
+def _ratings_among(questions: dict[Any, LabelMatrix]) -> list[Any]:
+    graded = [
+        name
+        for name, votes in questions.items()
+        if votes.n_classes > 2 and (votes.ordered or not np.isnan(numbers_of(votes.classes)).any())
+    ]
+    if found := graded or [name for name, votes in questions.items() if votes.ordered]:
+        return found
+    raise ValueError(
+        "no question has ratings. Declare their classes, and say that they are ordered."
+    )
+
+
+def _for_options(given: dict[str, Any], choices: Selectable) -> dict[str, Any]:
+    if "audit" in given:
+        raise ValueError(
+            "the options of one task are no independent sample, so a multi-select question takes "
+            "no audit. Give those tasks as gold."
+        )
+    options, gold = to_list(choices.options), dict[Any, bool]()
+    for task, answer in items(given.get("gold", {}), "gold", "task", "set of options"):
+        if is_several(answer) or not is_missing(answer):
+            chosen = set(answer) if is_several(answer) else {answer}
+            if unknown := list(chosen.difference(options)):
+                raise ValueError(
+                    f"the gold {preview(unknown)} of task {task!r} is not among the options "
+                    f"{preview(options, 20)}"
+                )
+            gold |= {(task, option): option in chosen for option in options}
+    return given | {"gold": gold}
+
+
+class Selection:
+    """The answers to a multi-select question.
+
+    Attributes
+    ----------
+    tasks, options : the caller's own values
+    labels : [task], a frozenset of the options that are likelier than not, or None without evidence
+    confidence : float64[task], the probability of exactly that set, if options are independent
+    tied : bool[task], whether some option is as likely as not. It is then left out.
+    proba : float64[task, option], the probability that the option applies
+    result : the `Result` behind these, of False or True for each (task, option)
+    """
+
+    def __init__(self, result: Result, choices: Selectable) -> None:
+        self.result, (self.tasks, self.options) = result, choices
+        shape = len(self.tasks), len(self.options)
+        self.proba: Floats = result.proba[:, 1].reshape(shape)
+        self.confidence: Floats = result.confidence.reshape(shape).prod(axis=1)
+        self.tied: Flags = result.tied.reshape(shape).sum(axis=1) > 0
+        is_answered = result.confidence.reshape(shape).all(axis=1)
+        chosen, at = np.unique(
+            result.labels.astype(bool).reshape(shape), axis=0, return_inverse=True
+        )
+        sets = [*(frozenset(to_list(self.options[row])) for row in chosen), None]
+        self.labels: Values = np.fromiter(sets, object)[np.where(is_answered, at.ravel(), -1)]
+
+    def _task_columns(self, proba: bool) -> Columns:
+        columns = {
+            "task": self.tasks,
+            "label": self.labels,
+            "confidence": self.confidence,
+            "tied": self.tied,
+        }
+        names = [f"proba_{option}" for option in to_list(self.options)] * proba
+        return columns | dict(zip(names, self.proba.T, strict=False))
+
+    def _vote_columns(self, votes: LabelMatrix) -> Columns:
+        """Agreement is the mean over the options."""
+        columns, size = self.result._vote_columns(votes), max(len(self.options), 1)
+        n_labels, agreement = (x.reshape(self.proba.shape).sum(axis=1) for x in columns.values())
+        return {"n_labels": n_labels // size, "agreement": agreement / size}
+
+    def __repr__(self) -> str:
+        sizes = f"{counted(len(self.tasks), 'task')}, {counted(len(self.options), 'option')}"
+        return "\n".join([f"<Selection by {self.result.method}: {sizes}>", *self.result.notes])
+
+
+class Results(Mapping[Any, "Result | Selection"]):
+    """A mapping from each question to its `Result`, or to a `Selection` if it is multi-select."""
+
+    def __init__(self, results: dict[Any, Result | Selection]) -> None:
+        self._results = results
+
+    def __getitem__(self, question: Any) -> Result | Selection:
+        return self._results[question]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def task_frame(self, *, proba: bool = False, backend: str = "pandas") -> Any:
+        """A frame of task, question, label, confidence and tied, and then as a result's.
+
+        A column is NaN for the questions that lack it. Only pandas holds sets and mixed types, so
+        in the others a set is a JSON list, and labels of several types are text.
+        """
+        columns = self._task_columns(proba, as_lists=backend != "pandas")
+        kinds = set(map(type, labels := to_list(columns["label"]))) - {type(None)}
+        if backend != "pandas" and (len(kinds) > 1 or list in kinds):
+            import json
+
+            texts = (x if isinstance(x, str | None) else json.dumps(x, default=str) for x in labels)
+            columns["label"] = np.fromiter(texts, object)
+        return build_frame(columns, backend)
+
+    def worker_frame(self, *, backend: str = "pandas") -> Any:
+        """A frame of worker, question, n_labels and accuracy, and then as a result's."""
+        return build_frame(self._worker_columns(), backend)
+
+    def _fits(self) -> dict[Any, Result]:
+        return {name: x.result if isinstance(x, Selection) else x for name, x in self.items()}
+
+    def _task_columns(self, proba: bool, as_lists: bool, votes: Any = None) -> Columns:
+        parts = {}
+        for name, result in self.items():
+            parts[name] = result._task_columns(proba) | (
+                result._vote_columns(votes[name]) if votes else {}
+            )
+            if as_lists and isinstance(result, Selection):
+                options = to_list(result.options)
+                lists = {x: x and [o for o in options if o in x] for x in set(result.labels)}
+                parts[name]["label"] = np.fromiter(
+                    map((lists | {frozenset(): []}).get, result.labels), object
+                )
+        return stacked(parts)
+
+    def _worker_columns(self) -> Columns:
+        return stacked({name: fit._worker_columns() for name, fit in self._fits().items()})
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name}: {result!r}" for name, result in self.items())
+
+
+def stacked(parts: dict[Any, Columns], together: bool = True) -> Columns:
+    """One table from each question's, with the rows of one task or worker `together`."""
+    key, *names = dict.fromkeys(name for part in parts.values() for name in part)
+    sizes, index = [len(part[key]) for part in parts.values()], dict[Any, int]()
+    place = [index.setdefault(x, len(index)) for part in parts.values() for x in to_list(part[key])]
+    order = np.argsort(place, kind="stable") if together else slice(None)
+
+    def joined(name: str) -> Values:
+        arrays = [
+            x.get(name, np.full(n, np.nan)) for x, n in zip(parts.values(), sizes, strict=True)
+        ]
+        is_mixed = len({array.dtype for array in arrays}) > 1
+        return np.concatenate([x.astype(object) if is_mixed else x for x in arrays])[order]
+
+    first = {key: joined(key)} if together else {}
+    question = to_array(list(parts)).repeat(sizes)[order]
+    return first | {"question": question} | {x: joined(x) for x in (key, *names) if x not in first}
