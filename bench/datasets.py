@@ -57,3 +57,19 @@ def altered(labels, truth, rng, most_labels=25_000):
                 labels.assign(label=labels["label"].isin(group)),
                 truth.isin(group),
             )
+
+
+def continuous(folder):
+    """A set's ratings before they were made classes, with their truth. None if it has none."""
+    if not (path := Path(folder, "values.csv.gz")).exists():
+        return None
+    truth = pd.read_csv(path.with_name("truth_values.csv.gz"), index_col="task")["value"]
+    return pd.read_csv(path).rename(columns={"value": "label"}), truth
+
+
+def with_spammers(labels, share, seed):
+    """This share of the workers pick any of the labels, evenly."""
+    rng, workers = np.random.default_rng(seed), labels["worker"].unique()
+    spammers = rng.choice(workers, round(share * len(workers)), replace=False)
+    guesses = rng.choice(np.unique(labels["label"]), len(labels))
+    return labels.assign(label=labels["label"].mask(labels["worker"].isin(spammers), guesses))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import datasets
 from pages import DOCS, rewrite
-from speed import chart, compat, dense, files, fits, iterations, paths, scale, serving
+from speed import agreement, chart, compat, dense, files, fits, iterations, paths, scale, serving
 
 import dsfast
 
@@ -33,6 +33,7 @@ def main():
         "fits": lambda: fits.against_crowd_kit(sets, against_crowd_kit),
         "dense": lambda: dense.measure(against_itk),
         "paths": paths.measure,
+        "agreement": agreement.measure,
         "compat": lambda: compat.measure(sets),
         "files": files.measure,
         "reading": files.reading,

@@ -62,9 +62,10 @@ def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None
         metavar="COLUMN=A,B",
         help="read only such rows",
     )
+    or_blank: dict[str, Any] = several | {"type": lambda text: comma_list(text) or [""]}
     add(
         "--missing",
-        **several | {"type": lambda text: comma_list(text) or [""]},
+        **or_blank,
         help="labels that mean no answer, such as NA",
     )
     if with_classes:

@@ -96,7 +96,7 @@ def _flaw(votes: LabelMatrix) -> str:
     if not n_answers:
         return "nobody answered it"
     is_varied = size > min(
-        _MOST_CLASSES, max(0.8 * n_answers, 5)
+        _MOST_CLASSES, max(0.8 * n_answers, 10)
     ) or 1 < size == n_answers == votes.n_labels <= np.count_nonzero(np.diff(votes._rows.indptr))
     return f"it has {size:,} different answers" if is_varied and not votes.ordered else ""
 

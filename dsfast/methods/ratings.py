@@ -18,6 +18,8 @@ STRENGTH = 20.0
 """Each worker's pseudo-ratings, with no offset, a slope of 1 and the crowd's noise."""
 LEAST_NOISE = 0.01
 """As a share of the variance of all the ratings."""
+LEAST_PULL = 1 / 3
+"""Likewise, of the pseudo-ratings' scores. Where tasks hardly differ, slopes would else run free."""
 REPORTED_PRIOR = 0.1
 """The prior's strength in a reported score. In full, it would pull all scores to the middle."""
 CLASS_SPREAD = 0.5
@@ -148,7 +150,7 @@ def regress(counts: Floats, stats: Stats) -> Parameters:
     xx, mm, xm = (
         z - centre * (a + b - centre * n) for z, a, b in [(xx, x, x), (mm, m, m), (xm, x, m)]
     )
-    x, m, pull = x - centre * n, m - centre * n, STRENGTH * score_variance
+    x, m, pull = x - centre * n, m - centre * n, STRENGTH * max(score_variance, LEAST_PULL * spread)
     slope = (xm + pull - x * m / (n + STRENGTH)) / ((mm - m * m / (n + STRENGTH)).clip(0) + pull)
     offset = (x - slope * m) / (n + STRENGTH)
     squares = (

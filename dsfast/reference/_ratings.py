@@ -46,9 +46,9 @@ def _scale(classes: Array) -> Array:
 def _m_step(data: Labels, x: Array, m: Array, v: Array) -> tuple[Any, ...]:
     mu, tau2, n, w = m.mean(), max(m.var() + v.mean(), 0.01), data.worker_size, data.worker
     m, v = m[data.task], v[data.task]
-    sums = data.by_worker(m)
-    normal = np.array([[n + 20, sums], [sums, data.by_worker(m**2 + v) + 20 * tau2]])
-    targets = np.array([[data.by_worker(x)], [data.by_worker(x * m) + 20 * tau2]])
+    sums, pull = data.by_worker(m), 20 * max(tau2, 1 / 3)
+    normal = np.array([[n + 20, sums], [sums, data.by_worker(m**2 + v) + pull]])
+    targets = np.array([[data.by_worker(x)], [data.by_worker(x * m) + pull]])
     a, b = np.linalg.solve(normal.transpose(2, 0, 1), targets.transpose(2, 0, 1))[..., 0].T
     squares = data.by_worker((x - a[w] - b[w] * m) ** 2 + b[w] ** 2 * v)
     noise = ((squares + 20 * squares.sum() / n.sum()) / (n + 20)).clip(0.01)

@@ -349,3 +349,15 @@ def test_a_terminal_gets_escape_sequences_as_text(tmp_path):
     process("aggregate", str(path), stdout=terminal).communicate()
     assert rb"\x1b[2J,\x9bx" in os.read(screen, 1000)
     os.close(screen), os.close(terminal)
+
+
+def test_ratings_from_a_file_to_a_model_and_back(run):
+    Path("new.csv").write_text('task,worker,label\n5,7,"3,5"\n5,8,4.5\n')
+    printed = run("aggregate labels.csv --method ratings --save-model m --worker-table w.csv").out
+    assert printed.startswith("task,label,confidence,tied,score,score_error\n")
+    assert Path("w.csv").read_text().startswith("worker,n_labels,accuracy,offset,slope,noise\n")
+    assert 3.5 < float(column(run("predict m new.csv --votes").out, "score")[0]) < 5
+    assert "ordinal" in run("agreement labels.csv --level ordinal").out
+    table = run("agreement labels.csv --output-format csv").out
+    assert column(table, "value")[:2] == ["0.666667", "0.375000"]
+    assert "--questions all" in run("aggregate labels.csv --separator /", 2).err

@@ -35,6 +35,17 @@ def assert_same(spread, local):
     frame = frame.loc[local.tasks]
     assert_allclose(frame.filter(like="proba_"), local.proba, rtol=0, atol=1e-9)
     assert [None if pd.isna(x) else x for x in frame["label"]] == local.labels.tolist()
+    if local.score is not None:
+        assert_allclose(
+            frame[["score", "score_error"]].T, [local.score, local.score_error], atol=1e-9
+        )
+
+
+def test_continuous_ratings():
+    frame, gold = labels(), {3: 0.77}
+    frame["label"] = frame["label"].str[1].astype(int) + frame.index / len(frame)
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4), "ratings", gold=gold)
+    assert_same(spread, dsfast.aggregate(frame, "ratings", gold=gold))
 
 
 @pytest.fixture
@@ -53,6 +64,8 @@ def client():
 def test_every_method_matches_one_machine(method, n_classes):
     frame = labels(n_classes)
     options = {"gold": {3: "c1", 8: "c0"}, **({"n_restarts": 2} if method == "mace" else {})}
+    if method == "ratings":
+        frame["label"] = pd.Categorical(frame["label"], ["c1", "c0", "c2"], ordered=True)
     spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4), method, **options)
     assert_same(spread, dsfast.aggregate(frame, method, **options))
 

@@ -18,7 +18,7 @@ TRUTH = {0: "x", 1: "x", 2: "y", 3: "z", 9: "x"}
 def test_scores_by_hand():
     with pytest.warns(UserWarning, match="the label 'z', which is not a class"):
         scores = dsfast.evaluate(dsfast.aggregate(parse(VOTES), "majority"), TRUTH)
-    assert astuple(scores) == pytest.approx(
+    assert astuple(scores)[:5] == pytest.approx(
         (
             2.5 / 4,  # the tie earns a half
             4 / 5,
@@ -50,7 +50,11 @@ def test_a_truth_that_does_not_fit(truth, message):
 
 def test_every_method_by_default():
     table = dsfast.compare(parse(VOTES), TRUTH)
-    assert list(table.rows) == table.to_frame().index.tolist() == METHODS
+    assert (
+        list(table.rows)
+        == table.to_frame().index.tolist()
+        == [x for x in METHODS if x != "ratings"]
+    )
     assert table.rows["majority"]["accuracy"] == 0.625
     assert table.rows["dawid_skene"]["n_iter"] > 0
     assert str(table).splitlines()[4].split()[:3] == ["majority", "0.6250", "0.8000"]

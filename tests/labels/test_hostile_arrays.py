@@ -93,7 +93,7 @@ def use(votes, method, **options):
     if votes is None or votes.n_workers > 1000 or votes.n_classes > 300:
         return None
     result = attempt(dsfast.aggregate, votes, method, max_iter=3, **options)
-    assert result is not None or options
+    assert result is not None or options or method == "ratings"  # which needs an order
     if result is not None:
         assert result.proba.sum(axis=1) == pytest.approx(min(votes.n_classes, 1))
         assert result.model.predict(votes).proba.shape == result.proba.shape

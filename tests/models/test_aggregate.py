@@ -197,7 +197,7 @@ def test_perfect_workers_who_disagree(instruction_set, options):
     )
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS if m != "ebcc"])
+@pytest.mark.parametrize("method", [m for m in METHODS if m not in ("ebcc", "ratings")])
 def test_a_thousand_classes(method):
     tasks = np.repeat(np.arange(1000), 3)
     votes = LabelMatrix.from_triples(tasks, np.tile([0, 1, 2], 1000), tasks)
@@ -206,7 +206,7 @@ def test_a_thousand_classes(method):
     assert_allclose(result.proba.sum(axis=1), 1)
 
 
-@every_method
+@pytest.mark.parametrize("method", [m for m in METHODS if m != "ratings"])  # which takes a grid
 def test_a_request_too_large_for_memory(method):
     rows = np.arange(2_000_000)
     with pytest.raises(MemoryError, match=r"2,000,000 classes would take about [\d,.]+ GB"):
@@ -220,5 +220,5 @@ def test_probabilities_never_pass_one(method, seed):
     result = dsfast.aggregate(crowd.votes, method, gold=dict(enumerate(crowd.truth[:20])))
     assert (result.confidence[:20] == 1).all()
     assert max(result.proba.max(), result.model.predict(crowd.votes).proba.max()) <= 1
-    if method != "rules":  # which doubts workers who never abstain
+    if method not in ("rules", "ratings"):  # whose models are far from this crowd
         assert dsfast.diagnose(crowd.votes, result).expected_error < 0.05

@@ -126,7 +126,7 @@ def test_a_long_history_outweighs_one_task():
     assert model.accuracy[0] == 0.55
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS if m != "rules"])  # see test_rules.py
+@pytest.mark.parametrize("method", [m for m in METHODS if m not in ("rules", "ratings")])
 def test_updates_learn_new_workers_and_can_forget(method):
     good = " | ".join(f"a={k} b={k} c={k} d={k}" for k in "xy" * 100)
     turned = parse(" | ".join(f"e={k} a={j} b={k} c={k} d={k}" for k, j in ["xy", "yx"] * 50))

@@ -8,6 +8,7 @@ import dsfast
 from dsfast import LabelMatrix
 
 every_method = pytest.mark.parametrize("method", METHODS)
+by_class = pytest.mark.parametrize("method", [x for x in METHODS if x != "ratings"])
 
 
 @every_method
@@ -16,7 +17,7 @@ def test_a_class_is_kept_or_said_to_be_lost(method):
     assert ("".join(result.labels) == "11000") != noted(result, "The class '1' has many labels")
 
 
-@every_method
+@by_class
 @pytest.mark.parametrize("seed", range(4))
 def test_overturned_votes_are_counted(method, seed):
     votes = random_votes(seed, n_tasks=200, most_labels=3)
@@ -31,7 +32,7 @@ def test_overturned_votes_are_counted(method, seed):
     assert noted(result, "unanimous") == (n_overturned > 0)
 
 
-@every_method
+@by_class
 @pytest.mark.parametrize("text", ["a=x b=y", "a=x b=y | a=y b=x | a=x b=y", "a=x b=y c=z"])
 def test_no_random_start_breaks_a_perfect_tie(method, text):
     votes = parse(text)

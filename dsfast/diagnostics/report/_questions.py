@@ -69,7 +69,7 @@ def _verdict(report: PooledFindings) -> str:
     alphas = {x: each.agreement.alpha for x, each in report.questions.items() if can_judge(each)}
     if len(alphas) < 2:
         return f"{sentence} across the questions."
-    worst = min(alphas, key=alphas.__getitem__)
+    worst = min(alphas, key=lambda question: alphas[question])
     return f"{sentence} across the questions. Agreement is lowest on {name(worst)}."
 
 

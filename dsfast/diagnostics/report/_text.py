@@ -260,7 +260,7 @@ def on_tasks(report: Findings) -> list[str]:
 
 def doubtful_first(report: Findings) -> Any:
     """The start of the relabelling order, as far as there is doubt."""
-    if is_rating(report) and report.score_error is not None:
+    if is_rating(report) and report.score_error is not None and len(report.tasks):
         errors = np.nan_to_num(report.score_error, nan=np.inf)
         return np.argsort(-errors, kind="stable")[
             : np.count_nonzero(errors > 1.1 * np.median(errors))
