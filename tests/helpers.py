@@ -62,7 +62,9 @@ METHODS = [
     "ebcc",
     "rules",
     "ratings",
+    "minimax_entropy",
 ]
+"""Those that take any number of classes. kos has tests of its own."""
 ITERATIVE = [method for method in METHODS if method not in ("majority", "wawa", "rules", "ratings")]
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from .._utils.values import to_list
 from ..io import LabelFile, _names, read
 from ..io._companions import read_mapping, read_probabilities
-from ..io._each_question import options_matcher
 from ..io._formats import FORMAT_NAMES, LONG
+from ..io._multi_select import options_matcher
 from ..io._names import field_of
 from ..io._spelling import identifier_key, label_key, matcher
 from ..io._write import guarded
@@ -136,7 +136,7 @@ def task_labels(
     blanks = set(map(label_key, args.missing or ()))
     match = _matcher(to_list(votes.classes), label_key)
     if votes.options is not None:
-        match = options_matcher(votes, args.separator)
+        match = options_matcher(votes, *(x.rpartition("=")[2] for x in args.separator or ()))
 
     def to_class(text: str) -> Any:
         return None if label_key(text) in blanks else match(text)

@@ -27,7 +27,12 @@ def declare_questions(parser: ArgumentParser) -> None:
         metavar="A,B,...",
         help="their names, or all. Declare one's classes as --classes NAME=low,mid,high",
     )
-    add("--separator", metavar="TEXT", help="what joins the options of a multi-select answer")
+    add(
+        "--separator",
+        action="append",
+        metavar="TEXT",
+        help="what joins the options of a multi-select answer, or NAME=TEXT for one question",
+    )
 
 
 def has_questions(args: Namespace) -> bool:
@@ -51,9 +56,18 @@ def read_all(args: Namespace) -> dict[str, LabelFile]:
     if wanted is not None and not (wanted and all(wanted)):
         raise ValueError("--questions needs the questions' names, or all")
     with opened_labels(args) as file:
-        questions = read_questions(file, wanted, separator=args.separator, **options)
+        questions = read_questions(
+            file, wanted, separator=_separators(args.separator or []), **options
+        )
     tell(*(f"{name}: {votes.summary}" for name, votes in questions.items()))
     return questions
+
+
+def _separators(given: list[str]) -> Any:
+    named = [text.split("=", 1) for text in given if "=" in text[1:-1]]
+    if len(named) < len(given) > 1:
+        raise ValueError("several --separator must each name a question, as in topics=/")
+    return dict(named) or next(iter(given), None)
 
 
 def _by_question(classes: list[str] | None) -> Any:

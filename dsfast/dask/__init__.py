@@ -8,6 +8,7 @@ from .._utils.values import counted
 from ..em.local import require_room
 from ..em.method import Fit
 from ..labels.gold import gold_classes, gold_mapping, unmatched_gold_note
+from ..labels.joined import notes_on_classes
 from ..labels.layouts import check_column_names
 from ..labels.matrix import DUPLICATES
 from ..methods import METHODS, method_for
@@ -17,7 +18,7 @@ from ..models.fitting import fit_model
 from ..models.model import Model
 from ..models.prediction import Prediction
 from ..models.ratings import snapped_labels
-from ..models.result import FitSummary, notes_on_classes, notes_on_labels
+from ..models.result import FitSummary, notes_on_labels
 from ._partitions import DaskShards, EncodedPartitions
 
 __all__ = ["Result", "aggregate"]

@@ -11,6 +11,7 @@ from ..em.local import blank_posteriors
 from ..em.method import run_method
 from ..em.shards import LocalShards
 from ..labels.matrix import LabelMatrix
+from ..methods import METHODS
 from ..methods.dawid_skene import DawidSkene
 from ..models.aggregate import aggregate
 from ..models.prediction import Prediction, plain_prediction
@@ -18,7 +19,7 @@ from ..models.ratings import on_scale
 from ..models.result import Result
 from ._labels import FlatLabels, ratio
 
-VOTING_METHODS = ("majority", "wawa")
+VOTING_METHODS = [name for name, method in METHODS.items() if not method.gives_probabilities]
 PLAIN = "given probabilities"
 _MAXIMUM_LIKELIHOOD = ("dawid_skene", "projected_em")
 _PSEUDO_FIRINGS = 5

@@ -59,6 +59,9 @@ class Method(ABC):
     """Whether a task without labels is evidence."""
     can_overrule: ClassVar[bool] = True
     """False for a vote, whose answers need no comparison with the plain one."""
+    gives_probabilities: ClassVar[bool] = True
+    """False where they are only shares of a vote, or scores."""
+    most_classes: ClassVar[float] = np.inf
     is_rating: ClassVar[bool] = False
     """Whether it reads the labels as numbers on the scale, which may lie between the classes."""
     identifiers: ClassVar[tuple[str, ...]] = ()
@@ -74,6 +77,11 @@ class Method(ABC):
 
     def __init__(self, classes: Values, given: dict[str, Any]) -> None:
         """None stands for an option's default."""
+        if len(classes) > self.most_classes:
+            raise ValueError(
+                f"the method {self.name!r} is for {self.most_classes} classes, and there are "
+                f"{len(classes):,}"
+            )
         for name, value in given.items():
             if value is not None and name not in self.declared:
                 raise TypeError(

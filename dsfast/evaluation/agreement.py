@@ -14,6 +14,7 @@ from .._utils.types import Floats, Values
 from .._utils.values import counted, expanded, preview, to_list
 from ..em.shards import shard_of
 from ..labels.frames import build_frame
+from ..labels.joined import notes_on_classes
 from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, as_label_matrix
 from ..labels.scale import no_order, scale_of
 
@@ -35,7 +36,10 @@ def agreement(votes: Any, level: str | None = None) -> "Agreement":
     votes = as_label_matrix(votes)
     if level is None:
         level = "ordinal" if votes.ordered else "nominal"
-    return Agreement(votes, one_of(level, "level", LEVELS))
+    found = Agreement(votes, one_of(level, "level", LEVELS))
+    if type(votes) is LabelMatrix:  # a file's reader has warned already
+        found.notes += tuple(notes_on_classes(votes._classes, votes._order))
+    return found
 
 
 class Agreement:

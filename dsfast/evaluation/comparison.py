@@ -97,7 +97,11 @@ def compare(
 
 
 def default_methods(votes: LabelMatrix) -> list[str]:
-    names = [name for name in METHODS if name != "ratings" or votes.ordered]
+    names = [
+        name
+        for name in METHODS
+        if (name != "ratings" or votes.ordered) and votes.n_classes <= METHODS[name].most_classes
+    ]
     if votes.n_classes <= MOST_EBCC_CLASSES:
         return names
     warnings.warn(

@@ -43,7 +43,7 @@ def unwrapped(
 ) -> Cells:
     """`question` picks one of several. Gold that is no class stays, and fails only if used.
 
-    With `several`, an answer that does not hold exactly one label becomes a JSON list.
+    With `several`, a list of labels stays one, in JSON.
     """
     answers = [parsed(text) for text in cells.texts]
     by_question = list(map(_by_question, answers))
@@ -59,7 +59,9 @@ def unwrapped(
     texts = cells.texts.copy()
     for code, answer in enumerate(answers if question else by_question):
         try:
-            texts[code] = _single(answer, several)
+            texts[code] = _single(
+                answer[0] if question and isinstance(answer, list) else answer, several
+            )
         except FileError as error:
             if not is_gold:
                 raise FileError(str(error), lines[cells.codes == code][0]) from None
@@ -105,7 +107,7 @@ def _has_questions(answer: Any) -> bool:
 def _single(answer: Any, several: bool = False) -> str:
     while isinstance(answer, list | dict):
         if isinstance(answer, list):
-            if several and len(answer) != 1:
+            if several and (len(answer) != 1 or isinstance(answer[0], str)):
                 return as_text(list(map(_single, answer)))
             if len(answer) > 1:
                 raise FileError(f"the answer holds several labels ({preview(answer)}), {_SEVERAL}")
@@ -117,5 +119,5 @@ def _single(answer: Any, several: bool = False) -> str:
         elif _is_ticks(answer):
             answer = [choice for choice, ticked in answer.items() if ticked]
         else:
-            answer = list(answer.values())
+            answer = next(iter(answer.values()), None) if len(answer) < 2 else list(answer.values())
     return trimmed(as_text(answer))

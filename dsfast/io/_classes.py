@@ -90,7 +90,9 @@ def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) 
         yield f"nearly every label is its own class ({share}), {advice}"
     marks = [text for text in classes if text.lower() in _MISSING_MARKS]
     are_numbers = [bool(NUMBER.fullmatch(text)) for text in classes if text not in marks]
-    if not is_wide:  # where NA may well be an answer, unless the others are numbers
+    if (
+        not is_wide and votes.options is None
+    ):  # where NA may well be an answer, unless the others are numbers
         among_numbers = are_numbers and all(are_numbers)
         marks = [x for x in marks if x == "#N/A" or (among_numbers and not NUMBER.fullmatch(x))]
     if marks and not knows_missing:

@@ -1,10 +1,12 @@
 """Cells that tick a class, or count its votes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from .._utils.types import Flags, Values
 from ._cells import Cells, any_filled
-from ._spelling import whole
+from ._spelling import label_key, whole
 from ._table import Block
 
 _MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
@@ -16,13 +18,15 @@ def number_in(text: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 12 else -1
 
 
-def are_ticks(cells: Cells, name: str = "") -> bool:
-    """Whether a column holds true and false, or else blanks and one mark, perhaps its own name."""
-    texts = {text.lower() for text in cells.texts if text != name}
-    marks = {text for text in texts if not 0 <= number_in(text) <= 1}
-    if len(marks) == 1 and texts == {*marks, ""}:
-        return marks <= _MARKS or name.lower().rstrip("]").endswith(marks.pop())
-    return not marks and texts != {""}
+def tick_of(cells: Cells, name: str, missing: Iterable[str]) -> str | None:
+    """The text that ticks a column, or "" for true or a mere mark. None unless it holds ticks."""
+    blanks = {"", *map(label_key, missing)}
+    texts = {text for text in cells.texts if text != name and label_key(text) not in blanks}
+    if all(0 <= number_in(text) <= 1 for text in texts):
+        return "" if texts else None
+    if len({text.lower() for text in texts}) == 1 and "" in cells.texts:
+        return "" if (mark := min(texts)).lower() in _MARKS else mark
+    return None
 
 
 def numbers_in(cells: Cells) -> Values:

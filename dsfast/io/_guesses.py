@@ -4,19 +4,21 @@ import re
 
 import numpy as np
 
+from .._core.overlap import connect
 from .._utils.types import Flags, Values
 from .._utils.values import counted
 from ..labels.matrix import LabelMatrix
 from ._cells import pairs
 from ._counts import are_totals, numbers_in
 from ._errors import FileError, option
-from ._formats import LONG
+from ._formats import FORM, LONG
 from ._names import Names
 from ._responses import Responses
 from ._spelling import label_key
 from ._table import Block
 
 _QUESTION = re.compile(r"(q|question|item|task)[\W_]*\d+", re.IGNORECASE)
+_HALVES = re.compile(r"(.+?)\s*[_.:\[]+([^_.:\[]+)")
 _LEAST_SHARED = 0.2
 
 
@@ -112,11 +114,34 @@ class Raters:
                 f"{names} To leave them out, set {remedy}. If one names the {role}, also set "
                 f"{option(role)}."
             )
+        self._check_one_question(is_guess)
         if is_guess and len(self._responses.lines) >= 50 and kappa(self._block) < 0.02:
             self._responses.table.doubts.append(
                 "its columns were taken for raters, but they agree no more than by chance. Check "
                 f"them in the summary, and name the right ones with {option('raters')} or --worker."
             )
+
+    def _check_one_question(self, is_guess: bool) -> None:
+        """Columns such as ana_mood and ben_size may be several questions."""
+        names, (_, slots, (codes, _)) = self._names.of(self._columns), self._block
+        order = codes.argsort(kind="stable")
+        groups = connect(codes[order].astype(np.int32), slots[order].astype(np.int32), len(names))[
+            slots
+        ]
+        n_labels = np.bincount(groups[np.unique(codes, return_index=True)[1]])
+        are_apart = np.count_nonzero(n_labels > 1) > 1
+        halves = [match.groups() for name in names if (match := _HALVES.fullmatch(name))]
+        sizes = [len(set(each)) for each in zip(*halves, strict=True)] or [0]
+        if are_apart or (min(sizes) > 1 and np.prod(sizes) == len(names)):
+            doubt = (
+                f"the columns {self._names.show(self._columns)} may answer several questions. If "
+                "so, name each with a star for the rest of its columns' names, as in --questions "
+                "'*_mood,*_size' (in Python, read_questions). If not, list the columns with "
+                f"{option('task' if self._responses.format is FORM else 'raters')}."
+            )
+            if are_apart and is_guess:
+                raise FileError(doubt)
+            self._responses.table.doubts.append(doubt)
 
     def _check_counts(self, is_numbered: bool = False) -> None:
         """Whole numbers may be counts, if they have one sum, or compete and do not agree."""

@@ -6,13 +6,13 @@ from .._utils.types import Flags
 from . import _limits
 from ._cells import Cells, as_text, coded, end_to_end, together
 from ._counts import is_one_hot, number_in
-from ._errors import FileError
+from ._errors import FileError, option
 from ._formats import ANONYMOUS, LONG, Format
 from ._lists import spread_votes
 from ._names import ROLES, Names
 from ._responses import Choices, Responses, header_key, require_same_header
 from ._roles import Roles
-from ._spelling import NUMBER
+from ._spelling import NUMBER, label_key
 from ._table import Table
 
 
@@ -32,7 +32,7 @@ def lay_out_long(table: Table, names: Names, kind: Format, choices: Choices) -> 
         answers = responses.each("label")
         is_buttons = all({*map(str.lower, x.texts)} <= {"true", "false", ""} for x in answers)
         if choices.slots:
-            _list_ticks(responses, answers, list(slots))
+            _list_ticks(responses, answers, list(slots), choices.missing)
         elif roles.are_classes or (
             is_buttons and roles.may_be_buttons and not task_slots and is_one_hot(answers)
         ):
@@ -71,16 +71,25 @@ def _repeated_headers(responses: Responses) -> Flags:
     return again
 
 
-def _list_ticks(responses: Responses, answers: list[Cells], options: list[str]) -> None:
+def _list_ticks(
+    responses: Responses, answers: list[Cells], options: list[str], missing: list[str]
+) -> None:
     """Where the columns can say false, a row of blanks is no answer."""
-    codes, rows = together(answers)
-    says_false = any(text and not number_in(text) for row in rows for text in row)
+    codes, cells = together(answers)
+    blanks = set(map(label_key, missing))
+    rows = [["" if label_key(text) in blanks else text for text in row] for row in cells]
+    is_strict = any(text and not number_in(text) for row in rows for text in row)
     lists = [
         [x for x, text in zip(options, row, strict=True) if number_in(text)]
-        if any(row) or not says_false
+        if any(row) or not (is_strict or any(given))
         else ""
-        for row in rows
+        for row, given in zip(rows, cells, strict=True)
     ]
+    if is_strict and any(any(row) and not all(row) for row in rows):
+        responses.table.doubts.append(
+            "a blank beside other options' ticks counts as not ticked. To make it no vote, name "
+            f"each column as a question, with {option('questions')}."
+        )
     responses.columns["label"] = Cells(codes, []).renamed(list(map(as_text, lists)))
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._utils.extras import import_extra
+from ..labels.columns import ordered_categories
 from . import _limits
-from ._cells import Cells, end_to_end, from_arrow
+from ._cells import Cells, as_text, end_to_end, from_arrow
 from ._errors import parsing
 from ._table import Parsed, Table, from_columns
 
@@ -33,6 +34,13 @@ class Parquet(Table):
             found = [self._column(name, chunks.get(name, [])) for name in names]
         self.lines = np.arange(len(found[0].codes)) + 1
         return from_columns(found, len(columns))
+
+    def order_of(self, column: int) -> list[str] | None:
+        with parsing("Parquet"):
+            file = self._open(self._file, metadata=self._metadata)
+            if not getattr(file.schema_arrow.field(column).type, "ordered", False):
+                return None
+            return list(map(as_text, ordered_categories(file.read([self.names[column]])[0]) or ()))
 
     def _column(self, name: str, chunks: list[Any]) -> Cells:
         """A text that repeats is read once. Lists and delta-coded text are limited instead."""

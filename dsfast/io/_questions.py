@@ -1,22 +1,25 @@
 """Finding the questions of an export, each as the choices that read it alone."""
 
 import re
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ._answers import questions_in
-from ._cells import Cells, pairs
-from ._counts import are_ticks
+from ._cells import Cells, pairs, together
+from ._counts import tick_of
 from ._errors import FileError, option
 from ._formats import ANONYMOUS, FORM, FORMATS, LONG, WIDE, Format
 from ._names import Names, field_of, squashed
 from ._responses import Choices
 from ._roles import ENOUGH_REPEATS, TASK_DATA, Roles
 from ._table import Table
+from ._wide import NOT_RATERS
 
-_QUESTION = "question question_name question_id criterion aspect dimension attribute metric field"
+_QUESTION = "question question_name question_id criterion dimension metric"
 """The names of a column that says which question a row answers."""
+_QUESTION_OR_ANSWER = "aspect attribute field"
+"""Such a column does so only if workers have several rows for a task."""
 _NOT_QUESTIONS = (
     "comment comments note notes remark remarks feedback rationale explanation date time timestamp "
     "*_at *_time *_date duration seconds time_spent batch round split id *_id index row"
@@ -33,38 +36,51 @@ def find_questions(table: Table, choices: Choices, wanted: list[str] | None) -> 
     """Those that are wanted, or else all that the table seems to have."""
     names = Names(table.names)
     kind = WIDE if choices.raters else names.format(choices.format)
-    if kind in (WIDE, FORM) or (
-        kind is LONG and not (choices.worker or names.matching(*LONG.worker))
-    ):
-        return {
-            x.replace("*", "").strip("_.:- "): choices._replace(raters=[x])
-            if "*" in x
-            else choices._replace(label=x)
-            for x in wanted or ()
-        } or {"label": choices}
-    finder = _Finder(table, names, kind, choices)
-    if (found := finder.by_row()) or choices.label:
-        found = found or {
-            str(choices.label) if names.like(str(choices.label)) else "label": choices
+    has_workers = kind is not LONG or choices.worker or names.matching(*LONG.worker)
+    if kind in (WIDE, FORM) or not has_workers:
+        return dict(_side_by_side(names, kind, choices, x) for x in wanted or ()) or {
+            "label": choices
         }
+    finder = _Finder(table, names, kind, choices)
+    found = {} if wanted and all(map(names.like, wanted)) else finder.by_row()
+    if choices.label and not found:
+        found = {str(choices.label) if names.like(str(choices.label)) else "label": choices}
+    if found:
         return {name: _one_of(found, name) for name in wanted} if wanted else found
     if not wanted:
-        return finder.with_gold(finder.in_columns(finder.likely()))
-    known, found = finder.in_columns(finder.candidates), {}
+        return finder.with_gold(finder.in_columns(finder.likely(warns=True)))
+    known = finder.in_columns(finder.candidates)
     for name in wanted:
-        if starred := names.starred(name):
-            found |= finder.in_columns(list(starred.values()), starred)
-        elif names.like(name) or not any(squashed(x) == squashed(name) for x in known):
-            at = names.like(name)
-            own = finder.in_columns(at) if len(at) == 1 else {}
-            found |= (
-                own
-                if len(own) > 1
-                else {name: next(iter(own.values()), choices._replace(label=name))}
-            )
-        else:
+        if columns := [at for at in names.starred(name).values() if at in finder.candidates]:
+            found |= finder.in_columns(columns, name)
+        elif len(columns := names.like(name)) == 1:
+            own = finder.in_columns(columns)
+            found |= own if len(own) > 1 else dict(zip([name], own.values(), strict=True))
+        elif any(squashed(x) == squashed(name) for x in known):
             found[name] = _one_of(known, name)
+        else:
+            found[name] = choices._replace(label=name)
     return finder.with_gold(found)
+
+
+def _tidy(name: str) -> str:
+    return " ".join(re.sub(r"[*\[\]]", " ", name).split()).strip("_.:/- ")
+
+
+def _side_by_side(
+    names: Names, kind: Format, choices: Choices, pattern: str
+) -> tuple[str, Choices]:
+    """A star stands for the worker, or in a form for the task."""
+    if not (starred := names.starred(pattern)):
+        return pattern, choices._replace(label=pattern)
+    stems = Names(list(starred))
+    others = stems.of(stems.matching(" ".join([NOT_RATERS, *LONG.gold])))
+    slots = {stem: at for stem, at in starred.items() if stem not in others}
+    gold = [names.names[starred[stem]] for stem in stems.of(stems.matching(*LONG.gold))]
+    if choices.gold_column:
+        gold = [choices.gold_column.replace("*", _tidy(pattern))]
+    columns: Any = {"task" if kind is FORM else "raters": names.of(slots.values())}
+    return _tidy(pattern), choices._replace(slots=slots, gold_column="".join(gold[:1]), **columns)
 
 
 def _one_of(found: Questions, name: str) -> Choices:
@@ -96,18 +112,26 @@ class _Finder:
 
     def by_row(self) -> Questions:
         """Where a column names each row's question, and a task has several."""
-        for at in set(self._names.matching(_QUESTION)).intersection(self.candidates):
-            [cells], tasks = self._table.load([at]), self._rows[0] if self._rows else None
-            if self._is_plain and tasks and not _is_steady(cells, tasks):
-                name = self._names.names[at]
-                return {
-                    value: self._choices._replace(where=self._choices.where | {name: [value]})
-                    for value in cells.texts
-                    if value != name and (value or _refuse_blank(name))
-                }
+        names, choices = self._names, self._choices
+        if not self._is_plain:
+            return {}
+        named = names.matching(_QUESTION)
+        if 1.25 * len(pairs(self._rows[0].codes, self._rows[-1].codes)[1]) < len(
+            self._rows[0].codes
+        ):
+            named += names.matching(_QUESTION_OR_ANSWER)
+        for at in filter(self.candidates.__contains__, named):
+            if not _is_steady(cells := self._table.load([at])[0], self._rows[0]):
+                if "" in cells.take(~self._rows[0].equal("")).texts:
+                    raise FileError(f"some rows name no question in {names.show([at])}")
+                name, others = names.names[at], [x for x in self.likely(warns=False) if x != at]
+                if len(others) == 1 and not choices.label:
+                    choices = choices._replace(label=names.names[others[0]])
+                values = (value for value in cells.texts if value not in ("", name))
+                return {x: choices._replace(where=choices.where | {name: [x]}) for x in values}
         return {}
 
-    def likely(self) -> list[int]:
+    def likely(self, warns: bool) -> list[int]:
         """Not the data of a task or of a worker, nor what is named like a note or a time."""
         names, columns = self._names, self.candidates
         if not self._rows:
@@ -115,55 +139,56 @@ class _Finder:
         named = names.matching(f"{TASK_DATA} {_NOT_QUESTIONS}")
         columns = [at for at in columns if at not in named and not _GOLD.search(names.names[at])]
         enough = [x for x in self._rows if len(x.codes) - len(x.texts) >= ENOUGH_REPEATS]
-        loaded = dict(zip(columns, self._table.load(columns), strict=True))
-        steady = [at for at, cells in loaded.items() if any(_is_steady(cells, x) for x in enough)]
         # A rare option or a label column is a question even if nobody disagrees.
         steady = [
-            x for x in steady if not are_ticks(loaded[x]) and x not in names.matching(*LONG.label)
+            at
+            for at, cells in zip(columns, self._table.load(columns), strict=True)
+            if any(_is_steady(cells, x) for x in enough)
+            and self._tick(at) is None
+            and at not in names.matching(*LONG.label)
         ]
-        if steady:
+        if steady and warns:
             self._table.doubts.append(
                 f"{names.show(steady)} never differs within a task or a worker, and was not taken "
                 f"for a question. If it is one, list them all with {option('questions')}."
             )
         return [at for at in columns if at not in steady]
 
-    def in_columns(self, columns: list[int], stems: dict[str, int] | None = None) -> Questions:
-        """`stems` are the options' names, if the ticked columns among these are one question."""
-        found: Questions = {}
-        options: dict[str, dict[str, int]] = {}
-        for at, cells in zip(columns, self._table.load(columns), strict=True):
-            full, name = self._names.names[at], self._short(at)
-            if not are_ticks(cells, full):
-                keys = questions_in(cells)
-                for key, question in self._keyed(name, keys):
-                    found[full if key in found else key] = self._choices._replace(
-                        label=full, question=question
-                    )
-                continue
-            stem = next((x for x in stems or () if stems and stems[x] == at), None)
-            if stem:
-                group, own = name.replace(stem, "").strip("_.:/[]- ") or "label", stem
-            elif name.endswith(".on"):  # MTurk's buttons, of which each has a name of its own
-                group, own = "label", name.removesuffix(".on")
-            else:
+    def in_columns(self, columns: list[int], pattern: str = "") -> Questions:
+        """With a pattern that they all fit, the ticked columns among them are one question."""
+        self._table.load(columns)
+        stems = {at: stem for stem, at in self._names.starred(pattern).items()}
+        places, groups = {}, dict[str, dict[str, int]]()
+        for at in columns:
+            if (tick := self._tick(at)) is not None:
                 group, own = (
-                    filter(None, match.groups())
-                    if (match := _OPTION.fullmatch(name))
-                    else (name, name)
+                    (_tidy(pattern), _tidy(stems[at])) if pattern else _halves(self._short(at))
                 )
-            options.setdefault(group, {})[own] = at
-            found.setdefault(group, self._choices)
-        for group, slots in options.items():
-            [at, *others], is_taken = slots.values(), found[group] is not self._choices
-            [cells] = self._table.load([at])
-            if others or len({*cells.texts} - {""}) < 2:
-                found[f"{group}*" if is_taken else group] = self._choices._replace(slots=slots)
-            else:  # a yes or a no of its own
-                if not is_taken:
-                    del found[group]
-                found[self._short(at)] = self._choices._replace(label=self._names.names[at])
+                if groups.setdefault(group or "label", {}).setdefault(tick or own, at) == at:
+                    places[at] = group or "label"
+        found: Questions = {}
+        for at in columns:
+            full, slots = self._names.names[at], groups.get(places.get(at, ""), {})
+            if len(slots) > 1:
+                asked = {places[at]: self._choices._replace(slots=slots)}
+            else:
+                keys: list[Any] = questions_in(self._table.load([at])[0]) or [None]
+                asked = {
+                    x or self._short(at): self._choices._replace(label=full, question=x)
+                    for x in keys
+                }
+            for name, choices in asked.items():  # two questions may have one short name
+                found[
+                    name
+                    if found.get(name, choices) == choices
+                    else f"{name} (2)"
+                    if choices.slots
+                    else f"{full}.{name}"
+                ] = choices
         return found
+
+    def _tick(self, at: int) -> str | None:
+        return tick_of(self._table.load([at])[0], self._names.names[at], self._choices.missing)
 
     def with_gold(self, found: Questions) -> Questions:
         """A plain table's gold must say which question it is for."""
@@ -190,20 +215,20 @@ class _Finder:
             return name
         return re.sub(r"\.labels?$", "", field_of(name))
 
-    def _keyed(self, name: str, keys: list[str]) -> Iterator[tuple[str, str | None]]:
-        yield from ((key, key) for key in keys) if keys else [(name, None)]
+
+def _halves(name: str) -> tuple[str, str]:
+    """The question and the option that a ticked column's name may hold."""
+    if name.endswith(".on"):  # MTurk's buttons, of which each has a name of its own
+        return "", name.removesuffix(".on")
+    if match := _OPTION.fullmatch(name):
+        return match[1] or match[3], match[2] or match[4]
+    return name, name
 
 
 def _as_one(columns: list[Cells]) -> Cells:
-    codes = columns[0].codes
-    for cells in columns[1:]:
-        codes = pairs(codes, cells.codes)[0]
-    return Cells(codes, [""] * (int(codes.max(initial=-1)) + 1))
+    codes, rows = together(columns) if len(columns) > 1 else (None, [])
+    return columns[0] if codes is None else Cells(codes, list(map("".join, rows)))
 
 
 def _is_steady(cells: Cells, within: Cells) -> bool:
     return len(pairs(within.codes, cells.codes)[1]) == len(np.unique(within.codes))
-
-
-def _refuse_blank(column: str) -> bool:
-    raise FileError(f"some rows name no question in {column!r}. Fill it in, or delete them.")

@@ -77,7 +77,7 @@ def read_questions(
     path: str | os.PathLike[str] | IO[Any],
     questions: str | Iterable[str] | None = None,
     *,
-    separator: str | None = None,
+    separator: str | Mapping[str, str] | None = None,
     **options: Any,
 ) -> dict[str, LabelFile]:
     """Read several questions of one export, for `aggregate_questions`.
@@ -88,14 +88,16 @@ def read_questions(
     Parameters
     ----------
     questions : their names, in which a `*` stands for ticked columns. By default, all of them.
-    separator : what joins the options in text, where that is not evident
+    separator : what joins the options in text, where that is not evident. It may be a mapping
+        by question.
     **options : those of `read`. `classes` may map each question to its own. `ordered` may list
         questions, and if True, applies to those whose classes are numbers or declared.
     """
     usual = read.__kwdefaults__ or {}
     if unknown := list(options.keys() - usual.keys()):
         raise TypeError(f"read_questions has no option {preview(unknown)}")
-    if not (separator is None or (isinstance(separator, str) and separator)):
+    separators = separator.values() if isinstance(separator, Mapping) else [separator]
+    if not all(x is None or (isinstance(x, str) and x) for x in separators):
         raise TypeError(f"separator must be some text, not {separator!r}")
     options, wanted = usual | options, _listed(questions)
     with _opened(options | {"path": path, "ordered": False}, wanted or ()) as (table, choices):
@@ -130,7 +132,12 @@ def _opened(
     entries = () if where is None else items(where, "where", "column", "values")
     rows = {as_text(column): _listed(values) or [""] for column, values in entries}
     named = {keyword: options[keyword] or None for keyword in ("format", *ROLES, "gold_column")}
-    choices = Choices(raters=_listed(options["raters"]), where=rows, **named)
+    choices = Choices(
+        raters=_listed(options["raters"]),
+        where=rows,
+        missing=_listed(options["missing"]) or [],
+        **named,
+    )
     usual = (
         [name for kind in FORMATS.values() for name in getattr(kind, x) if "{" not in name]
         for x in ROLES

@@ -28,10 +28,12 @@ class Choices(NamedTuple):
     raters: list[str] | None
     gold_column: str | None
     where: dict[str, list[str]]
+    missing: list[str]
     question: str | None = None
     """The part of the label's JSON to read."""
     slots: dict[str, int] | None = None
-    """In place of the label, the column of each option that can be ticked."""
+    """In place of the label, the column of each option that can be ticked. In a wide sheet
+    or a form, the columns by their short names."""
 
 
 class Responses:

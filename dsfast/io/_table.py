@@ -53,6 +53,10 @@ class Table(ABC):
     def _parse(self, columns: list[int], group: list[int]) -> Parsed:
         """These columns, and the group as a block. It sets `lines`."""
 
+    def order_of(self, column: int) -> list[str] | None:
+        """The categories of a column that the file itself declares to be ordered."""
+        return None
+
     def load(self, columns: list[int]) -> list[Cells]:
         """Without the spaces around the cells. A column that is asked for again is not reread."""
         if not self._loaded.keys() >= set(columns):

@@ -61,7 +61,7 @@ class LabelFile(LabelMatrix):
 class VoteSelector:
     """Turns a file's answers into votes."""
 
-    _takes_several = False
+    _takes_several = _orders = False
 
     def __init__(self, responses: Responses, elsewhere: Iterable[int] = ()) -> None:
         """`elsewhere` are the columns of other questions."""
@@ -76,6 +76,9 @@ class VoteSelector:
         self, missing: list[str] | None, classes: Any, duplicates: str | None, ordered: bool
     ) -> LabelFile:
         responses, doubts = self._responses, self._table.doubts
+        if classes is None and (ordered or self._orders):
+            classes = self._table.order_of(responses.groups["label"][0])
+            classes = classes and [x for x in classes if x not in (missing or ())]
         self._drop_strays()
         self._merge_lookalikes("task")
         self._merge_lookalikes("worker")

@@ -19,7 +19,7 @@ _NUMBERED_RATER = re.compile(
     r"(worker|annotator|rater|labell?er|coder|judge|reviewer|label|rating)([\W_]*\d+|[\W_]+[a-z])",
     re.IGNORECASE,
 )
-_NOT_RATERS = (
+NOT_RATERS = (
     "text content sentence url comment comments note notes remark remarks date time timestamp "
     "majority majority_vote consensus final final_label adjudicated agreement total count "
     "mean average median batch round wave split fold set group order index row difficulty weight "
@@ -38,7 +38,7 @@ def lay_out_wide(table: Table, names: Names, kind: Format, choices: Choices) -> 
     if given:
         candidates = sorted(names.several(given, "task" if kind is FORM else "raters"))
     else:
-        unlikely = free.matching(" ".join([_NOT_RATERS, *LONG.gold, kind.others]))
+        unlikely = free.matching(" ".join([NOT_RATERS, *LONG.gold, kind.others]))
         unlikely += [
             at for at, x in enumerate(free.names) if kind is not FORM and _ANSWER_KEY.search(x)
         ]

@@ -148,7 +148,7 @@ class LabelMatrix:
         """
         task, worker = layouts.identifiers(tasks, "task"), layouts.identifiers(workers, "worker")
         return assemble_options(
-            task, worker, *encode_answers(answers, separator), options, duplicates
+            task, worker, *encode_answers(answers, separator, options), options, duplicates
         )
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:

@@ -10,13 +10,14 @@ from .._core.encode import encode_objects
 from .._utils.checks import count_within_limit, is_missing, offers
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
-from .._utils.values import as_array, index_of, to_list
+from .._utils.values import as_array, index_of, preview, to_list
 from .columns import Column, encode_column
 from .joined import split
 from .layouts import Triples
-from .pairs import order_classes
+from .pairs import declared_classes, order_classes
 
 NO_OR_YES = [False, True]
+_TICKS = {"0", "1", "0.0", "1.0", "false", "true"}
 
 
 class Selectable(NamedTuple):
@@ -37,7 +38,7 @@ def is_several(cell: Any) -> bool:
     return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
 
 
-def encode_answers(answers: Any, separator: Any) -> tuple[Codes, list[Any]]:
+def encode_answers(answers: Any, separator: Any, options: Any) -> tuple[Codes, list[Any]]:
     """Each row's code, and each code's options. None is no answer."""
     if not (separator is None or (isinstance(separator, str) and separator)):
         raise TypeError(f"separator must be some text, not {separator!r}")
@@ -49,14 +50,15 @@ def encode_answers(answers: Any, separator: Any) -> tuple[Codes, list[Any]]:
         if len(error.args) != 2:
             raise
         raise TypeError(f"the answer in row {error.args[1]} must list single values") from None
-    return codes, [_options_in(answer, separator) for answer in distinct]
+    known = () if options is None else {str(x).casefold() for x in declared_classes(options)}
+    return codes, [_options_in(answer, separator, known) for answer in distinct]
 
 
-def _options_in(answer: Any, separator: str | None) -> list[Any] | None:
+def _options_in(answer: Any, separator: str | None, known: Any) -> list[Any] | None:
     if isinstance(answer, tuple):
         return list(answer)
     if isinstance(answer, str):
-        return split(answer, separator)
+        return split(answer, separator, known)
     return None if is_missing(answer) else [answer]
 
 
@@ -70,6 +72,13 @@ def yes_or_no(
             f"{len(worker.codes):,} workers and {len(codes):,} answers"
         )
     given = encode_column(list(chain.from_iterable(filter(None, answers))), "label")
+    lists = list(filter(None, answers))
+    is_binary = {str(x).lower() for x in to_list(given.values)} <= _TICKS
+    if is_binary and len({*map(len, lists)}) == 1 and any(len({*x}) < len(x) for x in lists):
+        raise ValueError(
+            f"the answer {preview(lists[:1])} looks like a tick for each option. List the options "
+            "that were chosen instead."
+        )
     options, _ = order_classes(given, declared)
     size, index = len(options), index_of(options)
     count_within_limit(len(codes) * size, "labels")

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from decimal import Decimal
 from enum import IntEnum
 from numbers import Real
@@ -116,7 +117,26 @@ def rating_numbers(labels: Values, scale: Floats) -> Floats:
         raise ValueError(
             f"the rating {preview(labels[is_odd])} is no number on the scale of {low:g} to {high:g}"
         )
+    if high > low and (is_far := np.abs(2 * numbers - low - high) > 2 * (high - low)).any():
+        warnings.warn(
+            f"the rating {preview(labels[is_far])} is far off the scale of {low:g} to {high:g}",
+            stacklevel=4,
+        )
     return numbers
+
+
+def stray_values(scale: Floats, counts: Values) -> Floats:
+    """Those few that lie more than twice the range of the rest away from it, as -99 would."""
+    order = np.flatnonzero(counts)[scale[counts > 0].argsort()]
+    values = scale[order]
+    if len(values) > 1:
+        cut = np.diff(values).argmax() + 1
+        share = counts[order[:cut]].sum() / counts.sum()
+        rest, few = np.split(values, [cut])[:: 1 if share > 0.5 else -1]
+        is_far = values[cut] - values[cut - 1] > 2 * max(np.ptp(rest), step_of(scale))
+        if is_far and min(share, 1 - share) < 0.2:
+            return few
+    return values[:0]
 
 
 def snapped_pairs(pairs: Pairs, numbers: Floats, scale: Floats) -> tuple[Pairs, Codes]:

@@ -11,8 +11,10 @@ from .auto import Auto
 from .dawid_skene import DawidSkene
 from .ebcc import EBCC
 from .glad import GLAD
+from .kos import KOS
 from .mace import MACE
 from .majority import Majority
+from .minimax_entropy import MinimaxEntropy
 from .projected_em import ProjectedEM
 from .ratings import Ratings
 from .rules import Rules
@@ -33,6 +35,8 @@ METHODS: dict[str, type[Method]] = {
         EBCC,
         Rules,
         Ratings,
+        KOS,
+        MinimaxEntropy,
     )
 }
 

@@ -29,6 +29,7 @@ class Majority(Method):
     name = "majority"
     takes_start = False
     can_overrule = False
+    gives_probabilities = False
     weights = options.Option(None, dict, "each worker's weight", _checked_weights)
 
     def fit(self, shards: Shards) -> Fit:

@@ -19,7 +19,7 @@ STRENGTH = 20.0
 LEAST_NOISE = 0.01
 """As a share of the variance of all the ratings."""
 LEAST_PULL = 1 / 3
-"""Likewise, of the pseudo-ratings' scores. Where tasks hardly differ, slopes would else run free."""
+"""Likewise, of the pseudo-ratings' scores. Without it, slopes run free where tasks are alike."""
 REPORTED_PRIOR = 0.1
 """The prior's strength in a reported score. In full, it would pull all scores to the middle."""
 CLASS_SPREAD = 0.5

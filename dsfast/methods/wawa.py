@@ -15,6 +15,7 @@ class Wawa(Method):
     name = "wawa"
     takes_start = False
     can_overrule = False
+    gives_probabilities = False
 
     def fit(self, shards: Shards) -> Fit:
         stats = {"correct": vote(shards)}

@@ -35,10 +35,10 @@ def build_advisor(scorer: Scorer, model: Parts) -> Advisor:
         raise ValueError(
             "rules fire or abstain by themselves, so there is no advice on whom to ask"
         )
-    if not method.can_overrule and correction is None:
+    if not method.gives_probabilities and correction is None:
         raise ValueError(
-            f"{method.name} gives shares of the vote, by which one label would settle any task. "
-            "Fit another method, or give this one an audit."
+            f"{method.name} gives shares of the vote, not probabilities, so no task can be "
+            "judged settled. Fit another method, or give this one an audit."
         )
     require_memory(32 * (pairs.n_workers + 1) * n_classes**2, "the confusion matrices")
     typical = typical_accuracy(pairs, stats)

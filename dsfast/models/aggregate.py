@@ -11,13 +11,14 @@ from .._utils.values import index_of, preview, to_list
 from ..em.local import blank_posteriors, require_room, rows_to_fit
 from ..em.shards import LocalShards, Progress
 from ..labels.gold import encode_gold, impose_gold
+from ..labels.joined import notes_on_classes
 from ..labels.matrix import LabelMatrix, as_label_matrix, sizes_of
 from ..methods import METHODS, all_options, method_for
 from ..methods.projected_em import TINY
 from .fitting import fit_model
 from .model import Model
 from .ratings import on_scale, snapped_labels
-from .result import Result, notes_on_classes, notes_on_labels
+from .result import Result, notes_on_labels
 
 
 def aggregate(

@@ -3,17 +3,20 @@
 import numpy as np
 
 from .. import _core
-from .._utils.types import Values
+from .._core.shard import Pairs
+from .._utils.types import Floats, Values
 from .._utils.values import counted, preview
 from ..em.method import Fit, Method, run_method
 from ..em.shards import Shards
 from ..em.stats import Stats
 from ..labels.layouts import SCORES, look_like_scores
+from ..labels.scale import stray_values
 from .model import Model
 
 OVERRULED = 0.1
 """The share of answers against the majority, or from ties that go one way, worth a note."""
 ONE_SIDED = 0.9
+MOST_GRADES = 11
 
 
 def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fit]:
@@ -32,8 +35,25 @@ def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fi
         notes.insert(0, SCORES)
     if can_infer and method.can_overrule and shards.is_final and not method.is_rating:
         notes = _notes_on_answers(shards, fit.stats, classes) + notes
+    if can_infer and method.scale is not None:
+        notes = _notes_on_scale(method, method.scale, shards.pairs) + notes
     model = Model(method, shards.workers, classes, shards.pairs, fit.stats)
     return model, fit._replace(notes=notes)
+
+
+def _notes_on_scale(method: Method, scale: Floats, pairs: Pairs) -> list[str]:
+    notes = []
+    if len(strays := stray_values(scale, np.bincount(pairs.label, pairs.count, len(scale)))):
+        notes.append(
+            f"A few ratings ({preview(strays)}) lie far from all the others, and distort every "
+            "score. If they are slips or mean no answer, make them missing."
+        )
+    if len(scale) > MOST_GRADES and method.gives_probabilities and not method.is_rating:
+        notes.append(
+            f"{method.name} does not know that these {len(scale):,} classes have neighbours, so "
+            "its scores crowd towards the middle. Use the method 'ratings'."
+        )
+    return notes
 
 
 def _notes_on_answers(shards: Shards, stats: Stats, classes: Values) -> list[str]:

@@ -1,6 +1,5 @@
 """What a fit returns."""
 
-import warnings
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +10,8 @@ from .._utils.values import counted, to_list
 from ..em.method import Fit
 from ..em.stats import share_correct
 from ..labels.frames import build_frame
-from ..labels.joined import find_joined
 from ..labels.matrix import UNKNOWN_WORKER, Sizes
 from ..labels.rows import Rows
-from ..labels.scale import Order
 from .model import Model
 from .prediction import Prediction
 
@@ -123,13 +120,6 @@ class Result(Prediction, FitSummary):
     def __repr__(self) -> str:
         ties = int(self.tied.sum())
         return self._describe(counted(len(self._tasks), "task") + f" ({ties:,} tied)" * bool(ties))
-
-
-def notes_on_classes(classes: Values, order: Order) -> list[str]:
-    sign = order is Order.SORTED and classes.dtype == object and find_joined(to_list(classes))
-    if sign and sign.is_clear:
-        warnings.warn(str(sign), stacklevel=3)
-    return [f"Each combination is a class of its own, but {sign}"] if sign else []
 
 
 def notes_on_labels(sizes: Sizes, workers: Values, is_audited: bool) -> list[str]:

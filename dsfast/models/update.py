@@ -52,8 +52,8 @@ def batch_shards(
             by_pair[old_at] = keep * statistic.by_pair[alive]
             return Counts(by_pair, keep * statistic.by_state)
         if np.ndim(statistic):
-            faded = (1 if name in identifiers else keep) * is_present * statistic
-            return np.append(faded, np.zeros(n_new))[stays]
+            faded = ((1 if name in identifiers else keep) * is_present * statistic.T).T
+            return np.concatenate([faded, np.zeros((n_new, *faded.shape[1:]))])[stays]
         return keep * statistic
 
     return LocalShards(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _audit, _bayesian, _default, _em, _ratings, _rules, _voting
+from . import _audit, _bayesian, _default, _em, _ratings, _rivals, _rules, _voting
 from ._audit import Audit, information
 from ._labels import Array, Fit, Labels, winners
 
@@ -27,6 +27,8 @@ _METHODS: dict[str, Callable[..., Fit]] = {
     "ebcc": _bayesian.ebcc,
     "rules": _rules.rules,
     "ratings": _ratings.ratings,
+    "kos": _rivals.kos,
+    "minimax_entropy": _rivals.minimax_entropy,
 }
 
 

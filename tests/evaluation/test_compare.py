@@ -53,7 +53,8 @@ def test_every_method_by_default():
     assert (
         list(table.rows)
         == table.to_frame().index.tolist()
-        == [x for x in METHODS if x != "ratings"]
+        == [x for x in METHODS if x not in ("ratings", "minimax_entropy")]
+        + ["kos", "minimax_entropy"]
     )
     assert table.rows["majority"]["accuracy"] == 0.625
     assert table.rows["dawid_skene"]["n_iter"] > 0
@@ -62,9 +63,9 @@ def test_every_method_by_default():
 
 def test_ebcc_is_left_out_of_many_classes():
     votes = dsfast.simulate.one_coin(300, 5, 0.9, n_classes=101).votes
-    with pytest.warns(UserWarning, match="ebcc is left out"):
+    with pytest.warns(UserWarning, match="ebcc and minimax_entropy are left out"):
         rows = dsfast.compare(votes).rows
-    assert set(dsfast.compare(parse(VOTES)).rows) - set(rows) == {"ebcc"}
+    assert set(dsfast.compare(parse(VOTES)).rows) - set(rows) == {"ebcc", "kos", "minimax_entropy"}
 
 
 def test_a_users_own_functions():

@@ -112,9 +112,9 @@ def test_numbers_are_one_class_however_written_and_sort_by_value():
     assert votes.tasks.tolist() == ["1", "2", "1.10", "1.1"]
 
 
-@pytest.mark.filterwarnings("ignore:.*may hold several labels")
 def test_numbers_with_commas_that_are_lists():
-    assert read('task,worker,label\n1,a,"1,0"\n1,b,"0,1"\n2,a,1\n').n_classes == 3
+    with pytest.warns(UserWarning, match="may hold several labels"):
+        assert read('task,worker,label\n1,a,"1,0"\n1,b,"0,1"\n2,a,1\n').n_classes == 3
     assert read("task;worker;label\n1;a;1,0\n1;b;1,5\n2;a;1\n").classes.tolist() == ["1", "1,5"]
 
 

@@ -157,7 +157,7 @@ def test_blanks_are_no_ticks_unless_named_missing():
 
 def test_a_rare_separator_is_asked_for():
     with pytest.warns(UserWarning, match="may hold several labels.*separator '/'"):
-        assert answers(joined("/".join))["topics"]["3"] == "price"
+        assert answers(joined("/".join), "topics")["topics"]["3"] == "price"
     assert answers(joined("/".join), separator="/")["topics"] == TOPICS
 
 
@@ -184,6 +184,7 @@ def test_combinations_never_pass_silently(join):
         ["1", "1,5", "5"],
         ["good", "very good", "not very good"],
         ["N/A", "A"],
+        ["Yes", "No", "Yes, partly"],
     ],
 )
 def test_classes_that_only_look_joined(classes):
@@ -191,6 +192,100 @@ def test_classes_that_only_look_joined(classes):
     with warnings.catch_warnings(action="error"):
         assert dsfast.read(io.StringIO(text)).n_classes == len(classes)
         assert list(answers(text)["label"].values()) == classes
+
+
+def table(text):
+    return text.replace(" / ", "\n") + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        (
+            "task,worker,Q2_1,Q2_2 / 1,a,Food, / 1,b,,Price / 1,c,,Price / 2,a,Food,Price",
+            {},
+            {"Q2": {"Price"}},
+        ),
+        ("task,worker,flag / 1,a,spam / 1,b, / 1,c, / 2,b,spam / 2,c,spam", {}, {"flag": set()}),
+        (
+            "task,worker,t_a,t_b / 1,a,1,1 / 1,b,NA,NA / 2,a,0,1",
+            {"missing": "NA", "questions": "t*"},
+            {"t": {"a", "b"}},
+        ),
+        (
+            "task,worker,aspect,label / 1,a,food,pos / 1,b,food,pos / 1,c,price,neg",
+            {},
+            {"aspect": "food", "label": "pos"},
+        ),
+        (
+            "task,worker,question,value / 1,a,size,big / 1,a,mood,calm",
+            {},
+            {"size": "big", "mood": "calm"},
+        ),
+        (
+            "task,ana_mood,gold_mood,final_mood / 1,calm,sad,sad",
+            {"questions": "*_mood"},
+            {"mood": "calm"},
+        ),
+        (
+            'task,worker,x / 1,a,"Pet (cat, dog), Rock" / 2,a,"Pet (cat, dog)" / 3,a,Rock',
+            {},
+            {"x": {"Pet (cat, dog)", "Rock"}},
+        ),
+        (
+            'task,worker,x / 1,a,"Food, drink, Price" / 2,a,Price',
+            {"classes": ["Food, drink", "Price"], "separator": ","},
+            {"x": {"Food, drink", "Price"}},
+        ),
+        (
+            "task,worker,ok,x / 1,a,n/a,cat/dog / 2,a,yes,dog",
+            {"separator": "/"},
+            {"ok": "n/a", "x": {"cat", "dog"}},
+        ),
+        (
+            "task,worker,ok,x / 1,a,n/a,cat/dog / 2,a,n,fox",
+            {"separator": {"x": "/"}},
+            {"ok": "n/a", "x": {"cat", "dog"}},
+        ),
+        ("HITId,WorkerId,Answer.x / 1,a,calm / 1,b,{} / 2,a,sad / 2,b,{}", {}, {"x": "calm"}),
+        (
+            'task,worker,x / 1,a,"[""red, blue""]" / 2,a,"[""red""]" / 3,a,"[""blue""]"',
+            {},
+            {"x": "red, blue"},
+        ),
+        ('task,worker,x / 1,a,"c(""a"", ""b"")" / 2,a,a', {}, {"x": {"a", "b"}}),
+    ],
+)
+def test_the_first_task_of_awkward_tables(text, options, expected):
+    with warnings.catch_warnings(action="ignore"):
+        questions = dsfast.read_questions(io.StringIO(table(text)), **options)
+    assert {
+        name: x.labels[0] for name, x in dsfast.aggregate_questions(questions, "majority").items()
+    } == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (
+            "task,mood_1,mood_2,stars_1,stars_2 / 1,calm,calm,4,4 / 2,sad,sad,1,2 / 3,sad,calm,2,2",
+            {},
+            "several questions",
+        ),
+        ("task,ana_x,ana_y,ben_x,ben_y / 1,1,1,1,1 / 2,2,2,2,2", {}, "several questions"),
+        ('task,worker,x / 1,a,"1,2" / 1,b,1 / 2,a,2', {"ordered": True}, "may hold several"),
+        ("task,worker,x,y / 1,a,1,1 / 1,b,2,1 / 2,a,Unsure,2", {"ordered": True}, "'Unsure' is no number"),
+        ("task,worker,t_a,t_b / 1,a,1,1 / 1,b,,1 / 2,a,0,0", {}, "counts as not ticked"),
+        ("task,worker,x / 1,a,a;b / 1,b,NA / 2,a,a / 2,b,b", {}, "'NA' was read as a class"),
+        ('task,worker,x / 1,a,"[1, 0, 0]" / 1,b,"[0, 1, 1]"', {}, "a tick for each option"),
+    ],
+)
+def test_what_is_ambiguous_is_named(text, options, message):
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises((ValueError, UserWarning), match=message),
+    ):
+        dsfast.read_questions(io.StringIO(table(text)), **options)
 
 
 def export(n_tasks=60, n_questions=6):

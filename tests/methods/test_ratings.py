@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import parse, real_columns, real_truth
+from helpers import noted, parse, real_columns, real_truth
 from numpy.testing import assert_allclose
 from scipy.stats import spearmanr
 
@@ -158,7 +158,8 @@ def test_a_model_takes_any_number(tmp_path):
         prediction.score[0],
         prediction.score_error[0],
     )
-    assert 65 < model.predict_one(["new"], [70]).score <= 70
+    with pytest.warns(UserWarning, match="70 is far off the scale"):
+        assert 65 < model.predict_one(["new"], [70]).score <= 70
     assert np.isnan(model.predict_one([], []).score)
     for odd in ("high", 1e30, float("inf")):
         with pytest.raises(ValueError, match="is no number on the scale"):
@@ -201,6 +202,33 @@ def test_any_ordered_model_keeps_its_scale(tmp_path):
     model = dsfast.load(tmp_path / "model")
     assert model.predict(votes).score.tolist() == [1.5, 4]
     assert model.predict_one(["a", "b"], ["1", "4"]).score == 2.5
+
+
+@pytest.mark.parametrize("stray", [-99, 55, 999])
+@pytest.mark.parametrize("jitter", [0, 0.5])
+def test_a_stray_value_is_noted(stray, jitter):
+    values = np.arange(300) // 3 % 5 + 1 + jitter * np.random.default_rng(0).random(300)
+    labels = {"task": np.arange(300) // 3, "worker": np.arange(300) % 3, "label": values}
+    assert not dsfast.aggregate(labels, "ratings").notes
+    values[-1] = stray
+    assert noted(dsfast.aggregate(labels, "ratings"), "far from all the others")
+
+
+def test_a_slider_is_sent_to_ratings():
+    rows = np.arange(99)
+    assert noted(
+        dsfast.aggregate(LabelMatrix.from_triples(rows // 3, rows % 3, rows, ordered=True)),
+        "Use the method 'ratings'",
+    )
+
+
+def test_a_parquet_file_knows_its_order(tmp_path):
+    labels = pd.Categorical(GIVEN, GRADES, ordered=True)
+    pd.DataFrame({"task": [1, 1, 2, 2], "worker": list("abab"), "label": labels}).to_parquet(
+        path := tmp_path / "x"
+    )
+    assert dsfast.read(path, ordered=True).classes.tolist() == GRADES
+    assert dsfast.read_questions(path, ordered=True)["label"].ordered
 
 
 def test_minus_one_among_negative_ratings():
