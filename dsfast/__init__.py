@@ -12,6 +12,7 @@ __all__ = [
     "Agreement",
     "Answer",
     "Audit",
+    "Benchmark",
     "Comparison",
     "Diagnoses",
     "Diagnosis",
@@ -27,6 +28,7 @@ __all__ = [
     "aggregate_questions",
     "agreement",
     "available_instruction_sets",
+    "benchmark",
     "compare",
     "confusion_model",
     "diagnose",
@@ -40,6 +42,7 @@ __all__ = [
     "one_coin_model",
     "read",
     "read_questions",
+    "read_sets",
     "set_instruction_set",
 ]
 
@@ -50,6 +53,7 @@ if _TYPE_CHECKING:
     from . import reference as reference
     from . import simulate as simulate
     from . import steps as steps
+    from .benchmarking import Benchmark, benchmark, read_sets
     from .diagnostics import Diagnoses, Diagnosis, diagnose, diagnose_questions
     from .evaluation.agreement import Agreement, agreement
     from .evaluation.comparison import Comparison, compare
@@ -70,6 +74,7 @@ if _TYPE_CHECKING:
 else:
     _MODULES = ("compat", "dask", "reference", "simulate", "steps")
     _HOMES = {
+        "benchmarking": ("Benchmark", "benchmark", "read_sets"),
         "diagnostics": ("Diagnoses", "Diagnosis", "diagnose", "diagnose_questions"),
         "evaluation.agreement": ("Agreement", "agreement"),
         "evaluation.comparison": ("Comparison", "compare"),

@@ -6,7 +6,10 @@ give the same crowd.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -30,6 +33,7 @@ __all__ = [
     "experts_among_spammers",
     "one_coin",
     "project",
+    "projects",
     "rules",
     "two_types",
 ]
@@ -46,6 +50,7 @@ _ROUTINGS = {  # the most annotators on a task, and the reviewers beside them
     "sorted_teams": (3, 0),
 }
 _ERRORS = ("independent", "lenient", "spammers", "hard_tasks", "copies")
+_MIXES = ((50, 50), (80, 20), (95, 5), (25, 25, 25, 25), (60, 25, 10, 5))
 _REVIEWER_ACCURACY, _COPIED_ACCURACY = 0.95, 0.65
 
 
@@ -204,6 +209,39 @@ def project(
     workers, labels = np.hstack([workers, reviewers]), np.hstack([labels, reviews])
     is_asked = np.arange(workers.shape[1]) < n_asked[:, None]
     return draw.of_some(is_asked, workers, labels, n_workers + n_reviewers)
+
+
+def projects(n_tasks: int = 3000) -> dict[str, Callable[..., Simulation]]:
+    """200 designs of `project`, for `dsfast.benchmark`: each is a function of `seed`.
+
+    Every routing meets every kind of error and five mixes of classes. The routing is the family.
+    Workers are right from 75% to 95% of the time.
+    """
+    whole_number(n_tasks, "n_tasks", 1, MAX_COUNT)
+    return {
+        f"{routing}/{errors} {':'.join(map(str, mix))}": partial(
+            _project, n_tasks, routing, errors, mix
+        )
+        for routing, errors, mix in product(_ROUTINGS, _ERRORS, _MIXES)
+    }
+
+
+def _project(
+    n_tasks: int, routing: str, errors: str, mix: tuple[int, ...], seed: int = 0
+) -> Simulation:
+    design = [list(_ROUTINGS).index(routing), _ERRORS.index(errors), _MIXES.index(mix)]
+    rng = np.random.default_rng([whole_number(seed, "seed", 0), *design])
+    accuracy = rng.uniform(0.75, 0.95, {"panel": 7, "sorted_teams": 30}.get(routing, 20))
+    classes: Any = {"n_classes": len(mix), "class_prior": np.divide(mix, 100)}
+    return project(
+        n_tasks,
+        len(accuracy),
+        accuracy,
+        routing=routing,
+        errors=errors,
+        seed=int(rng.integers(2**62)),
+        **classes,
+    )
 
 
 def rules(

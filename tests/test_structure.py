@@ -9,6 +9,7 @@ from helpers import ROOT
 LAYERS = [
     {"__main__"},
     {"cli", "compat", "dask"},
+    {"benchmarking"},
     {"io"},
     {"diagnostics"},
     {"evaluation"},

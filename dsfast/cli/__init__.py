@@ -10,7 +10,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from .. import __version__, get_instruction_set
-from . import _aggregate, _agreement, _compare, _draw_audit, _predict, _report, _simulate
+from . import (
+    _aggregate,
+    _agreement,
+    _benchmark,
+    _compare,
+    _draw_audit,
+    _predict,
+    _report,
+    _simulate,
+)
 from ._once import StoreOnce
 from ._terminal import tell
 
@@ -22,6 +31,7 @@ _COMMANDS = {
     "agreement": _agreement,
     "draw-audit": _draw_audit,
     "compare": _compare,
+    "benchmark": _benchmark,
     "predict": _predict,
     "simulate": _simulate,
 }

@@ -81,6 +81,12 @@ def check_files(args: Namespace, *, tables: tuple[str, ...], others: tuple[str, 
                 raise ValueError("Parquet is not for a terminal. Name a file with --output.")
 
 
+def check_page(path: str | None) -> None:
+    ending = os.path.splitext(path or "")[1]
+    if ending.lower() not in ("", ".html", ".htm"):
+        raise ValueError(f"{path}: the page is HTML, not {ending}. End its name with .html.")
+
+
 def _given(args: Namespace, names: tuple[str, ...]) -> list[str]:
     return [path for name in names if (path := getattr(args, name, None)) is not None]
 

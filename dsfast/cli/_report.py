@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from ._fitting import declare_fit, fit, method_options
 from ._inputs import STANDARD, declare_labels, read_labels
-from ._outputs import check_files, put_text
+from ._outputs import check_files, check_page, put_text
 from ._questions import declare_questions, fit_all, has_questions, read_all
 from ._terminal import tell
 
@@ -29,9 +29,7 @@ def run(args: Namespace) -> None:
 
     is_page_only = args.output == STANDARD
     check_files(args, tables=(), others=("output",) if is_page_only else ("output", "terminal"))
-    ending = os.path.splitext(args.output or "")[1]
-    if ending.lower() not in ("", ".html", ".htm"):
-        raise ValueError(f"{args.output}: the page is HTML, not {ending}. End its name with .html.")
+    check_page(args.output)
     options = method_options(args)
     diagnosis: Diagnosis | Diagnoses
     if has_questions(args):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._utils.display import html_frame
 from ..labels.matrix import as_label_matrix
 from ..labels.questions import about, as_questions
 from ..models.questions import Results
@@ -65,6 +66,9 @@ class Diagnosis(Findings):
         """The diagnosis as one self-contained page."""
         return render_page(self, str(title))
 
+    def _repr_html_(self) -> str:
+        return html_frame(self.to_html())
+
     def __repr__(self) -> str:
         return render_text(self)
 
@@ -106,6 +110,9 @@ class Diagnoses(PooledFindings):
     def to_html(self, *, title: str = "Label report") -> str:
         """The diagnosis as one self-contained page."""
         return questions_page(self, str(title))
+
+    def _repr_html_(self) -> str:
+        return html_frame(self.to_html())
 
     def __repr__(self) -> str:
         return questions_text(self)

@@ -8,6 +8,7 @@ import numpy as np
 from .._core.agreement import row_terms, sum_by_class
 from .._core.overlap import are_first, cohen_kappas
 from .._utils.checks import one_of, whole_number
+from .._utils.display import html_table
 from .._utils.intervals import critical_value
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
@@ -193,6 +194,11 @@ class Agreement:
             columns
             | dict(zip(names, found[3:], strict=False))
             | {"note": notes[np.isnan(found[4]) * 1]}
+        )
+
+    def _repr_html_(self) -> str:
+        return html_table(
+            f"Agreement, with alpha at the {self.level} level", self._columns(), self.notes
         )
 
     def __repr__(self) -> str:

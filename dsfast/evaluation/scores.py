@@ -61,6 +61,7 @@ class Truth:
     """The true labels of some tasks. On a scale of numbers, they may lie between the classes."""
 
     def __init__(self, truth: Any, tasks: Values, classes: Values, scale: Floats | None) -> None:
+        self._classes, self._scale = classes, scale
         mapping, self._numbers = gold_mapping(truth, "truth"), None
         if scale is not None and mapping:
             labels = to_array(list(mapping.values()))
@@ -74,6 +75,15 @@ class Truth:
             at, _ = match_gold(dict(zip(mapping, range(len(mapping)), strict=True)), tasks, "truth")
             self._numbers = np.append(numbers, np.nan)[at]
         self.codes, self.size = encode_truth(mapping, tasks, classes)
+
+    def is_for(self, classes: Values, scale: Floats | None) -> bool:
+        return np.array_equal(classes, self._classes) and (scale is None) == (self._scale is None)
+
+    def credit(self, proba: Floats) -> Floats:
+        """For each task with a truth: 1 if it is right, its share of a tie, and 0 if unanswered."""
+        proba, true = proba[self.codes >= 0], self.codes[self.codes >= 0]
+        at_truth = np.arange(len(true)), true.clip(max=proba.shape[1] - 1)
+        return _winning_shares(proba)[at_truth] * (true < proba.shape[1]) * proba.any(axis=1)
 
     def scores(self, proba: Floats, is_answered: Flags, estimates: Floats | None) -> Scores:
         found = score(proba, np.where(is_answered, self.codes, -1), self.size)

@@ -93,6 +93,8 @@ def _flaw(votes: LabelMatrix) -> str:
     )
     if not n_answers:
         return "nobody answered it"
-    are_remarks = 1 < size == votes.n_labels == votes.n_tasks - votes._rows.n_blank < votes.n_missing
+    are_remarks = (
+        1 < size == votes.n_labels == votes.n_tasks - votes._rows.n_blank < votes.n_missing
+    )
     is_varied = are_remarks or size > min(_MOST_CLASSES, max(0.8 * n_answers, 10))
     return f"it has {size:,} different answers" if is_varied and not votes.ordered else ""

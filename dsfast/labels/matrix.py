@@ -6,17 +6,19 @@ import numpy as np
 
 from .._core import csr
 from .._core.shard import Pairs, realigned
-from .._utils.checks import one_of
+from .._utils.checks import one_of, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import as_array, counted, expanded, preview, read_only, to_array, to_list
 from . import layouts
 from .columns import Column, ordered_categories
 from .dense import read_dense
+from .frames import build_frame
 from .multi_select import NO_OR_YES, Selectable, encode_answers, yes_or_no
 from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
 from .scale import Order, declare_order, rating_numbers, snapped_rows, takes_numbers
+from .subset import chosen, thinned
 
 DUPLICATES = ("keep", "first", "last", "error")
 UNKNOWN_WORKER = "(unknown)"
@@ -157,6 +159,59 @@ class LabelMatrix:
         pairs, rows = self._pairs, self._rows
         indptr, codes = csr.take(rows.indptr, rows.codes, rows.of_task)
         return indptr, expanded(pairs.worker, codes), expanded(pairs.label, codes)
+
+    def to_frame(self, *, backend: str = "pandas") -> Any:
+        """A frame of task, worker and label, with a row for each label that votes.
+
+        `backend` is "pandas", "polars" or "pyarrow". Given counts, it also has the column count.
+        """
+        indptr, worker, label = self.to_csr()
+        task = np.arange(self.n_tasks).repeat(np.diff(indptr))
+        columns = {
+            "task": self.tasks[task],
+            "worker": self._workers[worker],
+            "label": self._classes[label],
+        }
+        if self._rows.task_counts is not None:
+            columns["count"] = self.counts[task]
+        return build_frame(columns, backend)
+
+    def subset(
+        self,
+        tasks: Any = None,
+        workers: Any = None,
+        *,
+        labels_per_task: int | None = None,
+        seed: int = 0,
+    ) -> "LabelMatrix":
+        """The labels on these tasks by these workers: identifiers, or a True or False for each.
+
+        With `labels_per_task`, each task keeps at most so many, at random. The classes and all
+        orders stay. So do tasks that lose their labels, but not such workers.
+        """
+        choices = self._selectable
+        width = max(len(choices.options), 1) if choices else 1
+        has_task = chosen(tasks, choices.tasks if choices else self.tasks, "task")
+        choices = choices and choices._replace(tasks=choices.tasks[has_task])
+        has_task = has_task.repeat(width)[: self.n_tasks]
+        indptr, worker, label = self.to_csr()
+        task = np.arange(self.n_tasks).repeat(np.diff(indptr))
+        kept = has_task[task] & chosen(workers, self._workers, "worker")[worker]
+        if labels_per_task is not None:
+            most = whole_number(labels_per_task, "labels_per_task", 1)
+            kept = thinned(indptr, kept, most, whole_number(seed, "seed", 0), width)
+        counts, present = self.counts[has_task], has_task & (self.counts > 0)
+        active, renumbered = np.unique(worker[kept], return_inverse=True)
+        triples = (
+            Column((present.cumsum() - 1).astype(np.int32)[task[kept]], self.tasks[present]),
+            Column(renumbered.astype(np.int32), self._workers[active]),
+            Column(label[kept], self._classes),
+        )
+        votes = assemble(triples, self._classes, "keep")
+        votes._tasks, votes._order, votes._selectable = self.tasks[has_task], self._order, choices
+        if self._rows.task_counts is not None:
+            votes._rows = votes._rows.with_counts(counts.astype(float))
+        return votes
 
     @property
     def tasks(self) -> Values:

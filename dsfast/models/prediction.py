@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.score import decide
 from .._utils.checks import offers
+from .._utils.display import html_table
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats, Values
 from .._utils.values import as_array, counted, expanded, index_of, read_only, to_array, to_list
@@ -174,6 +175,10 @@ class Prediction:
         n_labels = np.bincount(task, minlength=size)
         agreement = np.bincount(task, agrees, size) / np.where(n_labels, n_labels, np.nan)
         return {"n_labels": n_labels, "agreement": agreement}
+
+    def _repr_html_(self) -> str:
+        caption, *notes = repr(self).splitlines()
+        return html_table(caption.strip("<>"), self._task_columns(False), notes)
 
     def __repr__(self) -> str:
         sizes = f"{counted(len(self._tasks), 'task')}, {counted(len(self.classes), 'class')}"

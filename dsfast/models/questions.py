@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.checks import is_missing, items
+from .._utils.display import html_table
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview, to_array, to_list
 from ..labels.frames import build_frame
@@ -181,6 +182,12 @@ class Results(Mapping[Any, "Result | Selection"]):
 
     def _worker_columns(self) -> Columns:
         return stacked({name: fit._worker_columns() for name, fit in self._fits().items()})
+
+    def _repr_html_(self) -> str:
+        notes = [f"{name}: {note}" for name, fit in self._fits().items() for note in fit.notes]
+        return html_table(
+            f"Results for {counted(len(self), 'question')}", self._task_columns(False, True), notes
+        )
 
     def __repr__(self) -> str:
         return "\n".join(f"{name}: {result!r}" for name, result in self.items())

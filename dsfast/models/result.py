@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._utils.display import html_table
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import counted, to_list
 from ..em.method import Fit
@@ -116,6 +117,9 @@ class Result(Prediction, FitSummary):
         )
         FitSummary.__init__(self, model, fit, notes)
         self._gold = self._known = gold  # an audit's tasks are known, and no gold
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + html_table("Workers", self._worker_columns())
 
     def __repr__(self) -> str:
         ties = int(self.tied.sum())

@@ -40,6 +40,10 @@ def spread_crowd(n_tasks=4000, **options):
 @pytest.mark.parametrize("edge", EDGES)
 def test_every_method_at_every_edge(edge, method):
     votes = EDGES[edge]()
+    if method == "kos" and votes.n_classes > 2:
+        with pytest.raises(ValueError, match="is for 2 classes"):
+            diagnose(votes, method)
+        return
     report = diagnose(votes, method)
     assert (report.accuracy_low >= 0).all() and (report.accuracy_high <= 1).all()
     assert (report.accuracy_low < report.accuracy_high).all()

@@ -274,7 +274,11 @@ def test_the_first_task_of_awkward_tables(text, options, expected):
         ),
         ("task,ana_x,ana_y,ben_x,ben_y / 1,1,1,1,1 / 2,2,2,2,2", {}, "several questions"),
         ('task,worker,x / 1,a,"1,2" / 1,b,1 / 2,a,2', {"ordered": True}, "may hold several"),
-        ("task,worker,x,y / 1,a,1,1 / 1,b,2,1 / 2,a,Unsure,2", {"ordered": True}, "'Unsure' is no number"),
+        (
+            "task,worker,x,y / 1,a,1,1 / 1,b,2,1 / 2,a,Unsure,2",
+            {"ordered": True},
+            "'Unsure' is no number",
+        ),
         ("task,worker,t_a,t_b / 1,a,1,1 / 1,b,,1 / 2,a,0,0", {}, "counts as not ticked"),
         ("task,worker,x / 1,a,a;b / 1,b,NA / 2,a,a / 2,b,b", {}, "'NA' was read as a class"),
         ('task,worker,x / 1,a,"[1, 0, 0]" / 1,b,"[0, 1, 1]"', {}, "a tick for each option"),

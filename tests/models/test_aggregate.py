@@ -197,7 +197,9 @@ def test_perfect_workers_who_disagree(instruction_set, options):
     )
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS if m not in ("ebcc", "ratings", "minimax_entropy")])
+@pytest.mark.parametrize(
+    "method", [m for m in METHODS if m not in ("ebcc", "ratings", "minimax_entropy")]
+)
 def test_a_thousand_classes(method):
     tasks = np.repeat(np.arange(1000), 3)
     votes = LabelMatrix.from_triples(tasks, np.tile([0, 1, 2], 1000), tasks)

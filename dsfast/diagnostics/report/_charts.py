@@ -41,6 +41,25 @@ def error_curve(error_at: Callable[[Any], Floats], most: float, now: tuple[float
     return {"chart": "curve", "points": points, "now": point(*now), **axes}
 
 
+def lines(series: dict[str, list[tuple[float, float]]], x_title: str, y_title: str) -> Chart:
+    """Several named curves, each of which has some points."""
+    xs, ys = zip(*(point for points in series.values() for point in points), strict=True)
+    x_ticks, right = _round_ticks(max(xs))
+    power = 10.0 ** math.floor(math.log10(spread := (max(ys) - min(ys)) / 5 or 0.01))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= spread)
+    first = math.floor(min(ys) / step)
+    n_steps = max(math.ceil(max(ys) / step) - first, 1)
+    y_ticks = {i / n_steps: f"{(first + i) * step:g}" for i in range(n_steps + 1)}
+    curves = {
+        name: [
+            (x / right, (y / step - first) / n_steps, f"{name}: {y:.4g} at {x:,}")
+            for x, y in points
+        ]
+        for name, points in series.items()
+    }
+    return {"chart": "lines", "curves": curves, **_axes(x_title, x_ticks, y_title, y_ticks)}
+
+
 def heat_map(matrix: Floats, names: Sequence[str]) -> Chart:
     """A confusion matrix [true, given]. Its sizes are in the units of a chart 500 wide."""
     size, longest = len(names), 7 * max(map(len, names))

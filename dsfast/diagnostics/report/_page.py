@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils.display import name
 from ..._utils.values import to_list
 from .._findings import Findings
 from .._tasks import MISFIT
 from . import _charts, _text
-from ._text import name, percent
+from ._text import percent
 
 _OPEN_ROWS, _MOST_ROWS = 10, 200
 _MOST_CLASSES = 16

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils.display import aligned_lines, name
 from ..._utils.values import counted
 from .._questions import PooledFindings
 from ._page import Sections, fill_page, table_of
-from ._text import can_judge, is_rating, lay_out, name, percent
+from ._text import can_judge, is_rating, lay_out, percent
 
 _QUESTION_HEADINGS = ["Question", "Kind", "Answers", "Agree", "Alpha", "Wrong", "Flagged"]
 _WORKER_HEADINGS = ["Worker", "Answers", "Accuracy", "Crowd", "Flag", "Flagged on"]
@@ -28,12 +29,14 @@ _ON_WORKERS = (
 def questions_text(report: PooledFindings) -> str:
     order = _weakest_first(report)
     questions = [_question_row(report, question) for question in report.questions]
-    workers = _aligned(_WORKER_HEADINGS, [_worker_row(report, i) for i in order[:_MOST_WORKERS]])
+    workers = aligned_lines(
+        [_WORKER_HEADINGS, *(_worker_row(report, i) for i in order[:_MOST_WORKERS])], (0, 4, 5)
+    )
     n_more = len(order) - _MOST_WORKERS
     workers += [f"And {n_more:,} more: see the page, or worker_frame()."] * (n_more > 0)
     parts = [
         lay_out(_sizes(report), {"Verdict": [_verdict(report)], "Warning": list(report.warnings)}),
-        "\n".join(_aligned(_QUESTION_HEADINGS, questions)),
+        "\n".join(aligned_lines([_QUESTION_HEADINGS, *questions], (0, 1))),
         "\n".join(workers),
     ]
     return (
@@ -107,17 +110,4 @@ def _worker_row(report: PooledFindings, i: int) -> list[str]:
         *shares,
         str(report.flags[i]),
         flagged_on,
-    ]
-
-
-def _aligned(headings: list[str], rows: list[list[str]]) -> list[str]:
-    table = [[heading.lower() for heading in headings], *rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    sides = [
-        str.ljust if x in ("Question", "Kind", "Worker", "Flag", "Flagged on") else str.rjust
-        for x in headings
-    ]
-    return [
-        "  ".join(side(x, n) for side, x, n in zip(sides, row, widths, strict=True)).rstrip()
-        for row in table
     ]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils.display import name
 from ..._utils.values import counted, to_list
 from .._findings import Findings
 from .._tasks import MISFIT
@@ -60,13 +61,6 @@ def lay_out(title: str, sections: dict[str, list[str]]) -> str:
                     sentence, _WIDTH, initial_indent=margin, subsequent_indent=" " * 10
                 )
     return "\n".join(lines)
-
-
-def name(value: Any, limit: int = 40) -> str:
-    """A caller's value on one short line, without characters that would steer a terminal."""
-    text = str(value)
-    text = text if len(text) <= limit else f"{text[: limit // 2]}...{text[3 - limit // 2 :]}"
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def percent(share: float) -> str:

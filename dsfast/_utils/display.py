@@ -1,0 +1,54 @@
+"""Small tables for a terminal and for a notebook, in which a caller's values stay text."""
+
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
+
+_MOST_ROWS = 10
+
+
+def name(value: Any, limit: int = 40) -> str:
+    """A caller's value on one short line, without characters that would steer a terminal."""
+    text = str(value)
+    text = text if len(text) <= limit else f"{text[: limit // 2]}...{text[3 - limit // 2 :]}"
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def cell(value: Any, digits: int = 4) -> str:
+    if value is None or value != value:
+        return "-"
+    return f"{value:.{digits}f}" if isinstance(value, float) else name(value)
+
+
+def aligned_lines(table: list[list[str]], left: Container[int] = (0,)) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    sides = [str.ljust if at in left else str.rjust for at in range(len(widths))]
+    cells = (zip(sides, row, widths, strict=True) for row in table)
+    return ["  ".join(side(text, n) for side, text, n in row).rstrip() for row in cells]
+
+
+def html_table(
+    caption: str, columns: Mapping[str, Any], notes: Iterable[str] = (), most: int = _MOST_ROWS
+) -> str:
+    """The first rows of these columns."""
+    from html import escape
+
+    def row(tag: str, texts: Iterable[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
+
+    rows = [
+        row("td", map(cell, x)) for x in zip(*(c[:most] for c in columns.values()), strict=True)
+    ]
+    n_more = len(next(iter(columns.values()))) - most
+    sentences = [f"And {n_more:,} more rows."] * (n_more > 0) + list(notes)
+    table = f"<table>{row('th', columns)}{''.join(rows)}</table>"
+    return f"<p><b>{escape(caption)}</b></p>{table}" + "".join(
+        f"<p>{escape(x)}</p>" for x in sentences
+    )
+
+
+def html_frame(page: str) -> str:
+    """A whole page, kept apart from the notebook's own styles."""
+    from html import escape
+
+    style = "width: 100%; height: 720px; border: 0; resize: vertical"
+    return f'<iframe sandbox title="dsfast" style="{style}" srcdoc="{escape(page)}"></iframe>'

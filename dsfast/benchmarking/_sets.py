@@ -1,0 +1,118 @@
+"""Data sets with a truth: from a folder, in memory, or drawn anew for each seed."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from .._utils.values import to_list
+from ..io import LabelFile, read
+from ..io._companions import read_mapping
+from ..io._formats import LONG
+from ..io._source import open_table
+from ..io._spelling import label_key, matcher
+from ..labels.gold import gold_mapping
+from ..labels.matrix import LabelMatrix, as_label_matrix
+from ..simulate import Simulation
+
+_LABELS, _TRUTH = ("labels", "label", "answer"), ("truth",)
+
+
+def read_sets(folder: str | os.PathLike[str]) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
+    """Read a folder of data sets, for `benchmark`. Returns (votes, truth) by name.
+
+    Each set is a folder, at any depth, with the files labels and truth in any format that `read`
+    takes. Its name is its path. An optional sets.csv at the top has the column name, and any of
+    kind, family and ordered. It puts those first in the name, as in "judges/llmbar/natural".
+    """
+    root, sets, skipped = Path(folder), {}, []
+    if not root.is_dir():
+        raise ValueError(f"{root} is not a folder")
+    index = _read_index(root / "sets.csv")
+    for place, _, _ in sorted(os.walk(root, followlinks=True)):
+        labels, truth = (_file(Path(place), stems) for stems in (_LABELS, _TRUTH))
+        name = "/".join(Path(place).relative_to(root).parts) or root.resolve().name
+        if labels and truth:
+            about = index.get(name, {})
+            votes = read(labels, ordered=about.get("ordered", "").lower() in ("true", "1", "yes"))
+            to_task, to_class = (
+                matcher(to_list(votes.tasks)),
+                matcher(to_list(votes.classes), label_key),
+            )
+            known = read_mapping(
+                truth, LONG.task, (*LONG.gold, *LONG.label, "value"), to_task, to_class
+            )
+            kind, family = about.get("kind"), about.get("family")
+            sets["/".join(filter(None, [kind, family or (kind and name), name]))] = votes, known
+        elif labels or truth:
+            skipped.append(name)
+    if not sets:
+        raise ValueError(f"{root} has no folder with both files, such as labels.csv and truth.csv")
+    if skipped:
+        warnings.warn(
+            f"{root}: left out for want of labels or a truth: {', '.join(skipped)}", stacklevel=2
+        )
+    return sets
+
+
+def _file(folder: Path, stems: tuple[str, ...]) -> Path | None:
+    found = sorted(x for x in folder.iterdir() if x.name.partition(".")[0] in stems and x.is_file())
+    if len(found) > 1:
+        raise ValueError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
+
+
+def _read_index(path: Path) -> dict[str, dict[str, str]]:
+    if not path.exists():
+        return {}
+    with open_table(path, lambda row: "name" in row) as table:
+        if "name" not in table.names:
+            raise ValueError(f"{path} needs a column named 'name'")
+        columns = dict(zip(table.names, table.load(list(range(len(table.names)))), strict=True))
+    rows = (
+        {name: cells.at(at) for name, cells in columns.items()} for at in range(len(table.lines))
+    )
+    return {row["name"]: row for row in rows}
+
+
+def as_sets(sets: Any) -> dict[str, Any]:
+    """From a mapping by name, a folder, or a list of those. A function's sets are drawn later."""
+    if isinstance(sets, str | os.PathLike):
+        return read_sets(sets)
+    if isinstance(sets, Mapping):
+        found = {}
+        for name, each in sets.items():
+            try:
+                found[str(name)] = each if callable(each) else with_truth(each)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"the set {name!r}: {error}") from None
+        return found
+    if not isinstance(sets, Iterable) or hasattr(sets, "columns"):
+        raise TypeError(
+            f"sets must be a folder, or map each name to a set, not be a {type(sets).__name__}"
+        )
+    found = {}
+    for part in map(as_sets, sets):
+        if twice := found.keys() & part.keys():
+            raise ValueError(f"two sets are named {min(twice)!r}")
+        found |= part
+    return found
+
+
+def with_truth(given: Any) -> tuple[LabelMatrix, dict[Any, Any]]:
+    if isinstance(given, Simulation):
+        return given.votes, dict(enumerate(given.truth.tolist()))
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise TypeError(
+            "expected (votes, truth), a Simulation, or a function from a seed to either"
+        )
+    if not (truth := gold_mapping(given[1], "truth")):
+        raise ValueError("truth has no labels")
+    return as_label_matrix(given[0]), truth
+
+
+def groups_of(name: str) -> tuple[str, str]:
+    """The kind and the family of "kind/family/set". A set without a family is its own."""
+    parts = name.split("/")
+    return parts[0] if len(parts) > 2 else "", "/".join(parts[len(parts) > 2 : -1]) or name

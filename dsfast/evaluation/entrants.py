@@ -1,0 +1,180 @@
+"""Running anything that aggregates: our methods, a caller's functions, and crowd-kit's classes."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import asdict, replace
+from functools import partial
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils.checks import aligned, distributions, offers, one_of
+from .._utils.extras import import_extra
+from .._utils.types import Flags, Floats, Values
+from .._utils.values import index_of, preview, to_array, to_list
+from ..labels.gold import gold_mapping, match_gold
+from ..labels.matrix import LabelMatrix
+from ..labels.scale import nearest, rating_numbers, rating_scale, scale_of, takes_numbers
+from ..methods import METHODS
+from ..models.aggregate import aggregate
+from ..models.prediction import Prediction
+from .scores import Truth
+
+
+class Answers(NamedTuple):
+    """What an entrant returned, in the order of the votes' tasks."""
+
+    classes: Values
+    proba: Floats
+    """All zero for a task without an answer."""
+    is_graded: bool
+    """Whether those are probabilities."""
+    scale: Floats | None
+    score: Floats | None
+
+    @property
+    def is_answered(self) -> Flags:
+        return self.proba.sum(axis=1) > 0
+
+    def scores(self, truth: Truth) -> dict[str, float]:
+        found = truth.scores(self.proba, self.is_answered, self.score)
+        if not self.is_graded:
+            found = replace(found, log_loss=np.nan, calibration_error=np.nan)
+        return {name: value for name, value in asdict(found).items() if value is not None}
+
+
+class Entrant:
+    def __init__(self, name: str, method: Any, n_threads: int) -> None:
+        self.name, self._method, self._n_threads = name, method, n_threads
+        if not (callable(method) or hasattr(method, "fit_predict")):
+            one_of(method, "method", METHODS)
+
+    def run(self, votes: LabelMatrix, **offered: Any) -> tuple[Answers, dict[str, Any]]:
+        """Also returns its seconds and n_iter. It is given those of `offered` that it takes."""
+        call, decode = self._prepare(votes, {key: x for key, x in offered.items() if x is not None})
+        started = perf_counter()
+        answer = call()
+        figures = {"seconds": perf_counter() - started, "n_iter": getattr(answer, "n_iter", None)}
+        return _as_answers(decode(answer), votes, self.name), figures
+
+    def _prepare(self, votes: LabelMatrix, offered: dict[str, Any]) -> tuple[Any, Any]:
+        method = self._method
+        if hasattr(method, "fit_predict"):
+            return _in_crowd_kit(method, votes, offered.get("audit"))
+        if isinstance(method, str):
+            taken: Any = ["audit", *METHODS[method].declared]
+            method = partial(aggregate, method=method, n_threads=self._n_threads)
+        else:
+            taken = _parameters(method) if offered else ()
+        return partial(
+            method, votes, **{k: x for k, x in offered.items() if k in taken}
+        ), lambda x: x
+
+
+def as_entrants(methods: Any, n_threads: int = 1) -> dict[str, Entrant]:
+    if isinstance(methods, str) or callable(methods) or hasattr(methods, "fit_predict"):
+        methods = [methods]
+    if not isinstance(methods, Mapping):
+        listed = list(methods)
+        methods = {_name_of(method): method for method in listed}
+        if len(methods) < len(listed):
+            raise ValueError("two methods have the same name; give a dict from names to methods")
+    if not methods:
+        raise ValueError("there are no methods to compare")
+    return {str(name): Entrant(str(name), method, n_threads) for name, method in methods.items()}
+
+
+def _name_of(method: Any) -> str:
+    if isinstance(method, str):
+        return method
+    other = type(method).__name__ if hasattr(method, "fit_predict") else repr(method)
+    return getattr(method, "__name__", other)
+
+
+def _parameters(function: Callable[..., Any]) -> Any:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # a compiled function need not have one
+        return ()
+
+
+def _in_crowd_kit(method: Any, votes: LabelMatrix, audit: Any) -> tuple[Any, Any]:
+    """It gets a frame of integer codes, on which it is quickest. Making that is not timed."""
+    pandas = import_extra("pandas", "pandas")
+    aggregator = method() if isinstance(method, type) else deepcopy(method)
+    indptr, worker, label = votes.to_csr()
+    task = np.arange(votes.n_tasks).repeat(np.diff(indptr) * (votes.counts > 0))
+    if (votes.counts > 1).any():
+        raise ValueError("crowd-kit's classes take no counts")
+    arguments = [pandas.DataFrame({"task": task, "worker": worker, "label": label}, dtype="int64")]
+    if audit and "true_labels" in _parameters(aggregator.fit_predict):
+        tasks, classes = index_of(votes.tasks), index_of(votes.classes)
+        arguments.append(
+            pandas.Series({tasks[x]: classes[y] for x, y in audit.items()}).rename_axis("task")
+        )
+
+    def decode(answer: Any) -> Any:
+        if answer.ndim == 1:
+            coded = answer.dropna().astype(int)
+            return dict(
+                zip(to_list(votes.tasks[coded.index]), to_list(votes.classes[coded]), strict=True)
+            )
+        proba = np.zeros((votes.n_tasks, votes.n_classes))
+        proba[np.ix_(answer.index.astype(int), answer.columns.astype(int))] = answer.fillna(0)
+        totals = proba.sum(axis=1, keepdims=True)
+        return _graded(votes, proba / np.where(totals > 0, totals, 1), True)
+
+    fit = getattr(aggregator, "fit_predict_proba", aggregator.fit_predict)
+    return partial(fit, *arguments), decode
+
+
+def _graded(votes: LabelMatrix, proba: Floats, is_graded: bool) -> Answers:
+    scale = scale_of(votes.classes, votes._order) if votes.ordered else None
+    return Answers(votes.classes, proba, is_graded, scale, None if scale is None else proba @ scale)
+
+
+def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
+    shape = votes.n_tasks, votes.n_classes
+    if isinstance(answer, Answers):
+        return answer
+    if offers(answer, "reindex") and answer.ndim == 2:
+        answer = aligned(answer, f"the frame from {name}", votes.tasks, votes.classes).to_numpy()
+    if isinstance(answer, Prediction):
+        if to_list(answer.tasks) == to_list(votes.tasks):
+            proba = answer.proba * (answer.confidence > 0)[:, None]
+            if answer._scale is not None:
+                return Answers(answer.classes, proba, True, answer._scale, answer.score)
+            if to_list(answer.classes) == to_list(votes.classes):
+                return _graded(votes, proba, True)
+        answer = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
+    elif not hasattr(answer, "items"):
+        if np.shape(answer) == shape:
+            return _graded(
+                votes, distributions(answer, f"the probabilities of {name}", shape), True
+            )
+        if np.shape(answer) != shape[:1]:
+            raise ValueError(
+                f"{name} must return a result, a mapping from task to label, {shape[0]} labels "
+                f"or probabilities of the shape {shape}, not something of shape {np.shape(answer)}"
+            )
+        answer = dict(zip(to_list(votes.tasks), answer, strict=True))
+    return _from_labels(gold_mapping(answer, name), votes, name)
+
+
+def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
+    """On a scale of numbers, they may be scores between the classes."""
+    at, _ = match_gold(dict(zip(labels, range(len(labels)), strict=True)), votes.tasks, name)
+    if votes.ordered and takes_numbers(*(grid := rating_scale(votes.classes, votes._order))):
+        classes, scale = grid
+        numbers = rating_numbers(to_array(list(labels.values())), scale)
+        codes, score = np.append(nearest(scale, numbers), -1)[at], np.append(numbers, np.nan)[at]
+        return Answers(
+            classes, 1.0 * (codes[:, None] == np.arange(len(classes))), False, scale, score
+        )
+    index = index_of(votes.classes)
+    if unknown := list(set(labels.values()) - index.keys()):
+        raise ValueError(f"{name} returned the label {preview(unknown)}, which is not a class")
+    codes = np.array([*(index[label] for label in labels.values()), -1])[at]
+    return _graded(votes, 1.0 * (codes[:, None] == np.arange(votes.n_classes)), False)
