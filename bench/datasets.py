@@ -1,14 +1,14 @@
-"""Real data sets, in either of two layouts.
+"""The data sets of the benchmarks: real ones as frames, their harder relatives, and crowds."""
 
-FOLDER/NAME/labels.csv.gz (task, worker, label) with truth.csv.gz (task, label), or a clone of
-github.com/yuan-li/truth-inference-at-scale: data/*/NAME/label.csv (item, worker, label) with
-truth.csv (item, truth).
-"""
-
+import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+import dsfast
+from dsfast import simulate
 
 LAYOUTS = {"*/labels.csv.gz": "truth.csv.gz", "data/*/*/label.csv": "truth.csv"}
 
@@ -27,17 +27,31 @@ def load(folder):
                 name = f"{path.parent.parent.name}/{name}" if name in sets else name
                 sets[name] = labels, truth.set_index("task")["label"]
     if not sets:
-        raise SystemExit(f"{folder} holds no data set with a truth.\n\n{__doc__}")
+        raise SystemExit(f"{folder} holds no data set with a truth. See docs/accuracy.md.")
     return sets
 
 
-def altered(labels, truth, rng, most_labels=25_000):
-    """Harder relatives of one set, as (kind, labels, truth)."""
-    tasks = labels["task"].unique()
+def in_families(sets):
+    """Sets whose names begin alike, as cf and cf_amt do, share their tasks or their workers."""
+    return {"/".join([re.split(r"[_\d]", name)[0], name]): x for name, x in sets.items()}
+
+
+def altered(sets):
+    """Harder relatives of these sets, with the kind of change as the family."""
+    rng, found = np.random.default_rng(2024), {}
+    for name, (votes, truth) in sets.items():
+        for number, (kind, *pair) in enumerate(_relatives(votes.to_frame(), pd.Series(truth), rng)):
+            if pair[1].index.isin(pair[0]["task"]).sum() >= 150:
+                found[f"{kind}/{name.rpartition('/')[2]} {number}"] = pair
+    return found
+
+
+def _relatives(labels, truth, rng, most_labels=25_000):
+    tasks = labels["task"].drop_duplicates().to_numpy()
     if len(labels) > most_labels:  # tasks that have a truth go first
-        tasks = tasks[np.argsort(rng.random(len(tasks)) - np.isin(tasks, truth.index))]
+        tasks = tasks[np.argsort(rng.random(len(tasks)) - pd.Index(tasks).isin(truth.index))]
         labels = labels[labels["task"].isin(tasks[: len(tasks) * most_labels // len(labels)])]
-    workers, common = labels["worker"].unique(), truth.value_counts().index
+    workers, common = np.array(labels["worker"].unique()), truth.value_counts().index
     if len(labels) > 6 * labels["task"].nunique():
         yield (
             "three labels a task",
@@ -59,17 +73,40 @@ def altered(labels, truth, rng, most_labels=25_000):
             )
 
 
-def continuous(folder):
-    """A set's ratings before they were made classes, with their truth. None if it has none."""
-    if not (path := Path(folder, "values.csv.gz")).exists():
-        return None
-    truth = pd.read_csv(path.with_name("truth_values.csv.gz"), index_col="task")["value"]
-    return pd.read_csv(path).rename(columns={"value": "label"}), truth
+def ordered(data, more):
+    """The sets of graded labels."""
+    sets = {x.partition("/")[2]: y for x, y in dsfast.read_sets(more).items() if y[0].ordered}
+    [(votes, truth)] = dsfast.read_sets(Path(data, "adult")).values()
+    return sets | {"adult": (dsfast.LabelMatrix.from_frame(votes.to_frame(), ordered=True), truth)}
 
 
-def with_spammers(labels, share, seed):
-    """This share of the workers pick any of the labels, evenly."""
-    rng, workers = np.random.default_rng(seed), labels["worker"].unique()
-    spammers = rng.choice(workers, round(share * len(workers)), replace=False)
-    guesses = rng.choice(np.unique(labels["label"]), len(labels))
-    return labels.assign(label=labels["label"].mask(labels["worker"].isin(spammers), guesses))
+def with_spammers(votes, truth, seed, share=0.3):
+    """This share of the workers pick any class, evenly."""
+    rng, labels = np.random.default_rng(seed), votes.to_frame()
+    spammers = rng.choice(votes.workers, round(share * votes.n_workers), replace=False)
+    guesses = rng.choice(votes.classes, len(labels))
+    labels["label"] = labels["label"].mask(labels["worker"].isin(spammers), guesses)
+    return dsfast.LabelMatrix.from_frame(labels, classes=votes.classes, ordered=True), truth
+
+
+def simulated():
+    rng = np.random.default_rng(7)
+
+    def one_coin(n_workers, **options):
+        accuracy = rng.uniform(0.55, 0.9, n_workers)
+        return partial(simulate.one_coin, 5000, n_workers, accuracy, **options)
+
+    knows = rng.uniform(0.3, 0.9, (50, 4, 1))
+    matrices = knows * np.eye(4) + (1 - knows) * rng.dirichlet(np.ones(4), (50, 4))
+    return {
+        "one coin, 2 classes, 5 labels a task": one_coin(100, labels_per_task=5),
+        "one coin, 2 classes at 9 to 1": one_coin(100, labels_per_task=5, class_prior=[0.9, 0.1]),
+        "one coin, 5 classes, 3 a task, 6 a worker": one_coin(2500, labels_per_task=3, n_classes=5),
+        "one coin, 10 classes, 5 a task": one_coin(100, labels_per_task=5, n_classes=10),
+        "one coin, 50 classes, 3 a task": one_coin(100, labels_per_task=3, n_classes=50),
+        "confusion matrices, 4 classes, 5 a task": partial(
+            simulate.confusion, 5000, 50, matrices, labels_per_task=5
+        ),
+        "13 experts among 4,096 workers": partial(simulate.experts_among_spammers, 2000, 4096, 13),
+        "two types of task": partial(simulate.two_types, 2500, 100),
+    }

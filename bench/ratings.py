@@ -1,6 +1,7 @@
 """Rewrite the tables of docs/ratings.md, docs/questions.md and docs/agreement.md."""
 
 import argparse
+from pathlib import Path
 
 import datasets
 import numpy as np
@@ -58,26 +59,24 @@ def biased_raters(n_workers, seed=0, n_tasks=2000):
 
 
 def ratings(families):
-    def correlations(labels, truth):
-        result = dsfast.aggregate(labels, "ratings")
-        ours = result.task_frame().set_index("task").loc[truth.index]
+    def measure(labels, truth):
+        ours = dsfast.aggregate(labels, "ratings").task_frame().set_index("task").loc[truth.index]
         mean = labels.groupby("task")["label"].mean()[truth.index]
         covered = ((ours["score"] - truth).abs() <= 1.96 * ours["score_error"]).mean()
         return spearmanr(mean, truth)[0], spearmanr(ours["score"], truth)[0], covered
 
-    def measure(labels, truth):
-        spammed = (datasets.with_spammers(labels, 0.3, seed) for seed in range(5))
-        return *correlations(labels, truth), *np.mean([correlations(x, truth) for x in spammed], 0)
-
+    families["Simulated: 50 biased workers, 3 a task"] = [biased_raters(50)]
     found = {name: np.mean([measure(*x) for x in sets], axis=0) for name, sets in families.items()}
-    real = [x for name, x in found.items() if "continuous" not in name]
-    found[f"**The {len(real)} families of classes**"] = np.mean(real, axis=0)
-    found["Simulated: 50 biased workers, 3 a task"] = measure(*biased_raters(50))
-    rows = [
-        [name, *(f"{x[i]:.3f}" for i in (0, 1, 3, 4)), f"{x[2]:.0%}"] for name, x in found.items()
-    ]
-    headings = ["Mean", "`ratings`", "Mean, with spammers", "`ratings`, with spammers", "Covered"]
-    rewrite("ratings.md", "ratings", table(["Family", *headings], rows))
+    rows = [[name, f"{x[0]:.3f}", f"{x[1]:.3f}", f"{x[2]:.0%}"] for name, x in found.items()]
+    rewrite("ratings.md", "ratings", table(["Family", "Mean", "`ratings`", "Covered"], rows))
+
+
+def continuous(folder):
+    """A set's ratings before they were made classes, with their truth. None if it has none."""
+    if not (path := Path(folder, "values.csv.gz")).exists():
+        return None
+    truth = pd.read_csv(path.with_name("truth_values.csv.gz"), index_col="task")["value"]
+    return pd.read_csv(path).rename(columns={"value": "label"}), truth
 
 
 def options(folder, names, sets):
@@ -115,8 +114,8 @@ def main():
         families = {"adult": [datasets.load(data)["adult"]]}
         for name, family in index.loc[index["ordered"], ["name", "family"]].to_numpy():
             families.setdefault(family, []).append(sets[name])
-            if continuous := datasets.continuous(f"{more}/{name}"):
-                families.setdefault(f"{family}, continuous", []).append(continuous)
+            if exact := continuous(f"{more}/{name}"):
+                families.setdefault(f"{family}, continuous", []).append(exact)
         ratings(families)
         options(more, index.loc[index["kind"] == "multilabel", "name"], sets)
     coverage()

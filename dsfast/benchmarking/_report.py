@@ -160,7 +160,8 @@ class Report:
         failed = _grouped([row for row in self._summary.runs if row["error"]], "method")
         sentences = [
             f"{name(method)} failed in {counted(len(rows), 'cell')}, which its means leave out "
-            f"(* marks a mean of fewer sets). The first is on {name(rows[0]['set'])}: {name(rows[0]['error'], 200)}"
+            f"(* marks a mean of fewer sets). The first is on {name(rows[0]['set'])}: "
+            f"{name(rows[0]['error'], 200)}"
             for method, rows in failed.items()
         ]
         shy = {x["method"] for x in self._summary.sets() if x["coverage"] < 1}

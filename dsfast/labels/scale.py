@@ -117,7 +117,7 @@ def rating_numbers(labels: Values, scale: Floats) -> Floats:
         raise ValueError(
             f"the rating {preview(labels[is_odd])} is no number on the scale of {low:g} to {high:g}"
         )
-    if high > low and (is_far := np.abs(2 * numbers - low - high) > 2 * (high - low)).any():
+    if (is_far := np.abs(2 * numbers - low - high) > 2 * (high - low)).any():
         warnings.warn(
             f"the rating {preview(labels[is_far])} is far off the scale of {low:g} to {high:g}",
             stacklevel=4,

@@ -52,12 +52,10 @@ class Ratings(Method):
         return super().layout(pairs) | own
 
     def fit(self, shards: Shards) -> Fit:
-        has_past = bool(shards.previous) and shards.previous["tasks"] >= 1
-        start = (
-            regress(shards.pairs.worker_count - shards.own_labels, shards.previous)
-            if has_past
-            else self._start(shards)
-        )
+        if shards.previous and shards.previous["tasks"] >= 1:
+            start = regress(shards.pairs.worker_count - shards.own_labels, shards.previous)
+        else:
+            start = self._start(shards)
         run = self.advance(shards, Run("votes", self._e_step(shards, start), start))
         final = self._arguments(self.parameters(shards.pairs, run.counts), REPORTED_PRIOR)
         shards.sum(_core.kernels.write_rating_classes, *final)
@@ -65,17 +63,13 @@ class Ratings(Method):
 
     def iterate(self, shards: Shards, run: Run) -> float:
         counts, old = shards.pairs.worker_count, run.parameters
-        # An update stays on the scale of the earlier batches' sums.
-        new = (
-            regress(counts, run.counts)
-            if shards.previous
-            else self.parameters(shards.pairs, run.counts)
-        )
+        new = regress(counts, run.counts)
+        if not shards.previous:  # an update stays on the scale of the earlier batches' sums
+            new = anchored(new, counts, run.counts)
         run.parameters, run.counts = new, self._e_step(shards, new)
         moves = np.abs(new.slope - old.slope) + np.abs(np.log(new.variance / old.variance)) / 2
-        moves += np.abs(new.offset - old.offset + new.mean * (new.slope - old.slope)) / np.sqrt(
-            new.variance
-        )
+        shift = new.offset - old.offset + new.mean * (new.slope - old.slope)
+        moves += np.abs(shift) / np.sqrt(new.variance)
         return float(counts @ moves[:-1] / counts.sum())
 
     def parameters(self, pairs: Pairs, stats: Stats) -> Parameters:

@@ -78,8 +78,14 @@ def test_seeds_curves_and_what_a_function_is_given():
     sets = {"drawn": crowd, "small": (parse("a=x"), {0: "x"})}
     found = dsfast.benchmark(sets, [spy, "auto"], progress=lambda *x: ticks.append(x), **options)
     assert [(seed, n, len(audit or ())) for seed, n, audit in calls[:7]] == [
-        (0, 1000, 0), (0, 200, 0), (0, 600, 0), (0, 1000, 0), (0, 1000, 20), (0, 1000, 50), (1, 1000, 0)
-    ]  # fmt: skip
+        (0, 1000, 0),
+        (0, 200, 0),
+        (0, 600, 0),
+        (0, 1000, 0),
+        (0, 1000, 20),
+        (0, 1000, 50),
+        (1, 1000, 0),
+    ]
     assert calls[4][2].items() <= calls[5][2].items() <= dict(enumerate(crowd().truth)).items()
     runs = found.run_frame()
     assert not runs.query("method == 'spy'")["accuracy"].any()
@@ -139,6 +145,7 @@ def test_even_the_baseline_may_fail():
     assert "no task of the truth" in str(nothing) and "No method ran" in nothing.to_html()
 
 
+@pytest.mark.filterwarnings("ignore:::crowdkit")
 def test_crowd_kits_classes_enter_as_they_are():
     frame = crowd().votes.to_frame().astype(str)[::-1]
     truth = pd.Series(crowd().truth).astype(str).rename(str)
@@ -211,7 +218,8 @@ def test_a_folder_and_the_command(tmp_path, monkeypatch, capsys):
     Path("my_method.py").write_text(
         "def zeros(votes):\n    return votes.classes[[0] * votes.n_tasks]\n"
     )
-    line = "benchmark data --projects --sets 'one,two,panel/copies 95:5' --methods auto,my_method.py:zeros"
+    line = "benchmark data --projects --sets 'one,two,panel/copies 95:5'"
+    line += " --methods auto,my_method.py:zeros"
     assert (
         main(shlex.split(f"{line} --n-seeds 1 -o b.html --run-table r.csv --summary-table s.csv"))
         == 0

@@ -24,6 +24,7 @@ def test_kos_matches_its_twin(instruction_set, options, seed):
     assert_allclose(ours.proba, twin.proba, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:::crowdkit")
 def test_kos_gives_crowd_kits_answers():
     frame, state = crowd().votes.to_frame(), np.random.get_state()
     theirs = KOS().fit_predict(frame)
@@ -50,8 +51,9 @@ def test_kos_on_merged_rows_threads_and_dask():
 
 def test_kos_serves_new_tasks():
     model, later = dsfast.aggregate(crowd().votes, "kos").model, crowd(seed=1)
+    by_vote = (dsfast.aggregate(later.votes, "majority").labels == later.truth).mean()
     for each in (model, model.update(crowd(seed=2).votes)):
-        assert (each.predict(later.votes).labels == later.truth).mean() > 0.9
+        assert (each.predict(later.votes).labels == later.truth).mean() > by_vote + 0.05
     assert model.predict_one(["new"], [1]).label == 1
     with pytest.raises(ValueError, match="not probabilities"):
         model.advise([0], [1], [2])
