@@ -1,6 +1,7 @@
 """Running every cell of a benchmark, and what that returns."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from itertools import product
@@ -16,8 +17,8 @@ from ..methods import METHODS
 from ._cells import CURVES, Cell, Outcome, Runner
 from ._process import Supervised
 from ._report import Report
-from ._sets import as_sets
-from ._summary import METRICS, Row, Summary
+from ._sets import as_sets, groups_of
+from ._summary import ALL, METRICS, Row, Summary
 
 USUAL_METHODS = ("auto", "dawid_skene", "projected_em")
 _PAIRED = ("gain", "gain_low", "gain_high", "wins", "losses", "worst")
@@ -55,7 +56,7 @@ def benchmark(
     """
     entrants = as_entrants(methods)
     if baseline not in entrants:
-        entrants |= as_entrants({baseline: one_of(baseline, "baseline", [*entrants, *METHODS])})
+        entrants |= as_entrants({baseline: one_of(baseline, "baseline", entrants | METHODS)})
     summary = Summary(one_of(metric, "metric", METRICS), baseline)
     seeds = range(whole_number(n_seeds, "n_seeds", 1))
     depths, audits = (
@@ -71,6 +72,8 @@ def benchmark(
         timeout = real_number(timeout, "timeout", 1e-3, 1e6)
     if not (sets := as_sets(sets)):
         raise ValueError("there are no sets")
+    if any(groups_of(each)[0] == ALL for each in sets):
+        raise ValueError(f"no kind of set may be named {ALL!r}, which stands for all of them")
     runner: Any = Runner(sets, entrants, max(audits, default=0))
     n_done, n_cells = 0, len(sets) * len(seeds) * len(points) * len(entrants)
     with ExitStack() as stack:
@@ -92,6 +95,10 @@ def benchmark(
                 elif callable(progress):
                     progress(n_done, n_cells)
             summary.add_set(outcomes)
+    if audits and not any(row["curve"] == CURVES[1] for row in summary.runs):
+        warnings.warn(
+            f"no set has {2 * audits[-1]:,} truths, so there is no curve of audits", stacklevel=2
+        )
     return Benchmark(summary)
 
 
@@ -148,6 +155,7 @@ class Benchmark:
             "seconds",
             "n_iter",
             "error",
+            "note",
         )
         return _columns(self._summary.runs, names)
 
@@ -159,7 +167,13 @@ class Benchmark:
             for curve in curves
             for row in (summary.kinds, summary.families, summary.sets)[depth](curve)
         ]
-        place = (*levels[: depth + 1], *("curve", "size") * (curves == CURVES), "method", "n_sets")
+        place = (
+            *levels[: depth + 1],
+            *("curve", "size") * (curves == CURVES),
+            "method",
+            "n_sets",
+            "n_failed",
+        )
         return _columns(rows, (*place, *METRICS, "coverage", *_PAIRED, "seconds"))
 
     def _repr_html_(self) -> str:

@@ -29,6 +29,8 @@ class Outcome(NamedTuple):
     right: Floats | None = None
     """[scored task]: the credit for its answer."""
     error: str = ""
+    note: str = ""
+    """A doubt about the set, or about what the method returned."""
     is_left_out: bool = False
     """Where the set is too small for this curve."""
     is_lost: bool = False
@@ -48,9 +50,12 @@ class Runner:
 
     def run(self, cell: Cell) -> Outcome:
         try:
-            # A rival's warnings would bury the progress bar, and say the same a thousand times.
-            with warnings.catch_warnings(action="ignore"):
-                return self._run(cell)
+            with warnings.catch_warnings(
+                record=True, action="always", category=UserWarning
+            ) as caught:
+                outcome = self._run(cell)
+            notes = [str(x.message) for x in caught or () if x.category is UserWarning]
+            return outcome._replace(note=" ".join(notes)[:400])
         except (Exception, SystemExit) as error:
             return Outcome({}, error=f"{type(error).__name__}: {error}"[:300])
 
@@ -61,11 +66,15 @@ class Runner:
         if not truth:
             return Outcome({}, is_left_out=True)
         entrant = self._entrants[cell.method]
-        answers, figures = entrant.run(votes, seed=cell.seed, audit=dict(audit) or None)
+        # Its own warnings would bury the progress bar, and say the same a thousand times.
+        answers, figures = entrant.run(votes, quiet=True, seed=cell.seed, audit=dict(audit) or None)
         if self._truth is None or not self._truth.is_for(answers.classes, answers.scale):
             self._truth = Truth(truth, votes.tasks, answers.classes, answers.scale)
         right = self._truth.credit(answers.proba)
-        figures = answers.scores(self._truth) | {"accuracy": float(right.mean())} | figures
+        scores = answers.scores(self._truth)
+        if scores["coverage"] < 1:  # or a method could win by answering only the easy tasks
+            scores = {"coverage": scores["coverage"]}
+        figures |= scores | {"accuracy": float(right.mean())}
         return Outcome(figures | {"n_scored": len(right)}, right)
 
     def _shape(self, cell: Cell) -> tuple[LabelMatrix, dict[Any, Any], dict[Any, Any]]:

@@ -38,6 +38,8 @@ class Supervised:
 
     def close(self) -> None:
         if self._process is not None and self._process.pid is not None:
+            with suppress(AttributeError, OSError):  # and whatever a method has started
+                os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
             self._process.join()
             self._pipe.close()
@@ -47,6 +49,8 @@ class Supervised:
 def _serve(runner: Runner, pipe: Any, parents_end: Any) -> None:
     parents_end.close()  # or this process would outlive a parent that was killed
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "setsid"):
+        os.setsid()
     with suppress(EOFError, ConnectionError):
         while True:
             pipe.send(runner.run(pipe.recv()))

@@ -15,6 +15,7 @@ from ._cells import CURVES
 from ._summary import ALL, METRICS, Row, Summary
 
 _PERCENT = ("accuracy", "macro_f1")
+_MOST_NOTES = 10
 _CURVE_TITLES = dict(zip(CURVES, ("labels a task, at most", "tasks in the audit"), strict=True))
 
 
@@ -81,8 +82,8 @@ class Report:
         sections["By set"] = [_wide(self._across(self._summary.sets(), "set"), 10)]
         best = (
             f"{name(self._methods[0])} has the best mean {self._metric.replace('_', ' ')}."
-            if self._methods
-            else "No method ran."
+            if any(row["n_sets"] for row in self._summary.sets())
+            else "No method has a score."
         )
         remarks = SimpleNamespace(warnings=self._failures(), notes=())
         return fill_page(remarks, title, self._sizes, [best], sections)
@@ -113,7 +114,7 @@ class Report:
         return [
             name(row["method"], 30),
             str(row["n_sets"]),
-            self._number(row[self._metric]),
+            self._number(row[self._metric]) + "*" * (row["n_failed"] > 0),
             *([""] * len(paired) if row["method"] == self._summary.baseline else paired),
             cell(row["log_loss"], 3),
             cell(row["calibration_error"], 3),
@@ -131,7 +132,10 @@ class Report:
         table = [[key, *(name(method, 20) for method in self._methods)]]
         for (_, place), group in _grouped(rows, "kind", key).items():
             n_sets = max(row["n_sets"] for row in group)
-            shown = {x["method"]: self._with_gain(x) + "*" * (x["n_sets"] < n_sets) for x in group}
+            shown = {
+                x["method"]: self._with_gain(x) + "*" * (x["n_sets"] < n_sets or x["n_failed"] > 0)
+                for x in group
+            }
             table.append([name(place), *(shown.get(method, "failed") for method in self._methods)])
         return table
 
@@ -160,14 +164,25 @@ class Report:
         failed = _grouped([row for row in self._summary.runs if row["error"]], "method")
         sentences = [
             f"{name(method)} failed in {counted(len(rows), 'cell')}, which its means leave out "
-            f"(* marks a mean of fewer sets). The first is on {name(rows[0]['set'])}: "
+            f"(* marks a mean of fewer cells). The first is on {name(rows[0]['set'])}: "
             f"{name(rows[0]['error'], 200)}"
             for method, rows in failed.items()
         ]
-        shy = {x["method"] for x in self._summary.sets() if x["coverage"] < 1}
-        return sentences + [
-            f"{name(x)} left tasks unanswered, which count as wrong." for x in sorted(shy)
+        shy = {row["method"] for row in self._summary.sets() if row["coverage"] < 1}
+        sentences += [
+            f"{name(x)} left tasks unanswered. Those count as wrong, and such a cell has no score "
+            "but its accuracy."
+            for x in sorted(shy)
         ]
+        noted = _grouped([row for row in self._summary.runs if row["note"]], "note")
+        for note, rows in list(noted.items())[:_MOST_NOTES]:
+            sentences.append(f"On {name(rows[0]['set'])}: {name(note, 400)}")
+        sentences += ["More such doubts are in the runs' column note."] * (len(noted) > _MOST_NOTES)
+        if self._methods and not any(row["n_sets"] for row in self._summary.sets()):
+            sentences.append(
+                f"No cell has {self._metric}, which needs probabilities or ordered classes."
+            )
+        return sentences
 
 
 def _grouped(rows: list[Row], *keys: str) -> dict[Any, list[Row]]:

@@ -2,11 +2,11 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._utils.values import to_list
+from .._utils.values import preview, to_list
 from ..io import LabelFile, read
 from ..io._companions import read_mapping
 from ..io._formats import LONG
@@ -30,11 +30,9 @@ def read_sets(folder: str | os.PathLike[str]) -> dict[str, tuple[LabelFile, dict
     if not root.is_dir():
         raise ValueError(f"{root} is not a folder")
     index = _read_index(root / "sets.csv")
-    for place, _, _ in sorted(os.walk(root, followlinks=True)):
-        labels, truth = (_file(Path(place), stems) for stems in (_LABELS, _TRUTH))
-        name = "/".join(Path(place).relative_to(root).parts) or root.resolve().name
+    for name, labels, truth in find_files(root):
         if labels and truth:
-            about = index.get(name, {})
+            about = index.pop(name, None) or index.pop(name.rpartition("/")[2], {})
             votes = read(labels, ordered=about.get("ordered", "").lower() in ("true", "1", "yes"))
             to_task, to_class = (
                 matcher(to_list(votes.tasks)),
@@ -53,7 +51,17 @@ def read_sets(folder: str | os.PathLike[str]) -> dict[str, tuple[LabelFile, dict
         warnings.warn(
             f"{root}: left out for want of labels or a truth: {', '.join(skipped)}", stacklevel=2
         )
+    if unknown := list(index.keys() - skipped):
+        warnings.warn(f"{root}: sets.csv names {preview(unknown)}, which is no set", stacklevel=2)
     return sets
+
+
+def find_files(root: Path) -> Iterator[tuple[str, Path | None, Path | None]]:
+    """Each folder's name, labels and truth. Hidden ones, like an editor's copies, are no sets."""
+    for place, inner, _ in os.walk(root, followlinks=True):
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        name = "/".join(Path(place).relative_to(root).parts) or root.resolve().name
+        yield name, _file(Path(place), _LABELS), _file(Path(place), _TRUTH)
 
 
 def _file(folder: Path, stems: tuple[str, ...]) -> Path | None:

@@ -40,13 +40,20 @@ class Summary:
         for cell, outcome in outcomes.items():
             kind, family = groups_of(cell.set)
             place = {"kind": kind, "family": family, "set": cell.set}
-            self.runs.append(place | cell._asdict() | outcome.figures | {"error": outcome.error})
+            self.runs.append(
+                place
+                | cell._asdict()
+                | outcome.figures
+                | {"error": outcome.error, "note": outcome.note}
+            )
             if not outcome.error:
                 seeds[cell[2:]][cell.seed] = outcome
         for (curve, size, method), own in seeds.items():
-            row = place | {"curve": curve, "size": size, "method": method, "n_sets": 1}
+            row: Row = place | {"curve": curve, "size": size, "method": method}
             row |= {x: _mean(o.figures.get(x) for o in own.values()) for x in _MEANS}
             row["seconds"] = float(np.median([x.figures["seconds"] for x in own.values()]))
+            row["n_sets"] = int(not math.isnan(row[self.metric]))
+            row["n_failed"] = sum(cell[2:] == (curve, size, method) for cell in outcomes) - len(own)
             base = seeds.get((curve, size, self.baseline), {})
             self._by_set.append(row | self._gain([(own[x], base[x]) for x in own if x in base]))
 
@@ -89,7 +96,10 @@ class Summary:
         return [dict(key) | self._pool(group) for key, group in groups.items()]
 
     def _pool(self, rows: list[Row]) -> Row:
-        pooled = {x: sum(row[x] for row in rows) for x in ("n_sets", "seconds", "wins", "losses")}
+        pooled = {
+            x: sum(row[x] for row in rows)
+            for x in ("n_sets", "n_failed", "seconds", "wins", "losses")
+        }
         pooled |= {x: _mean(row[x] for row in rows) for x in (*_MEANS, "gain")}
         paired = [row for row in rows if not math.isnan(row["gain"])]
         ends = [paired[0]["gain_low"], paired[0]["gain_high"]] if paired else [math.nan] * 2

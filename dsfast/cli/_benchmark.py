@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from fnmatch import fnmatchcase
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from .._utils.values import preview
@@ -62,12 +63,22 @@ def run(args: Namespace) -> None:
 
     if not (args.folders or args.projects):
         raise ValueError("give a folder of data sets, or --projects")
-    check_files(args, tables=("run_table", "summary_table"), others=("output", "terminal"))
+    read = [Path(folder, "sets.csv") for folder in args.folders]
+    read += [
+        x
+        for folder in args.folders
+        for _, *files in _sets.find_files(Path(folder))
+        for x in files
+        if x
+    ]
+    tables = "run_table", "summary_table"
+    check_files(args, tables=tables, others=("output", "terminal"), also_read=map(str, read))
     check_page(args.output)
     listed = args.methods or _benchmark.USUAL_METHODS
     short = [method.rpartition(":")[2] for method in listed]
     names = [x if short.count(x) == 1 else full for x, full in zip(short, listed, strict=True)]
     methods = {name: _imported(x) if ":" in x else x for name, x in zip(names, listed, strict=True)}
+    args.baseline = dict(zip(listed, names, strict=True)).get(args.baseline, args.baseline)
     sets = _sets.as_sets([*args.folders, *[projects()] * args.projects])
     for pattern in args.sets or ():
         if not any(_fits(name, pattern) for name in sets):

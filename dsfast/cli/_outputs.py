@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -50,7 +50,13 @@ def declare_answers(parser: ArgumentParser) -> Any:
     return group
 
 
-def check_files(args: Namespace, *, tables: tuple[str, ...], others: tuple[str, ...] = ()) -> None:
+def check_files(
+    args: Namespace,
+    *,
+    tables: tuple[str, ...],
+    others: tuple[str, ...] = (),
+    also_read: Iterable[str] = (),
+) -> None:
     """Refuse, before any work, outputs that could not be written or that would destroy a file.
 
     `tables` and `others` name the arguments that are outputs.
@@ -58,6 +64,7 @@ def check_files(args: Namespace, *, tables: tuple[str, ...], others: tuple[str, 
     inputs = _given(
         args, ("labels", "model", "gold", "audit", "classifier", "truth_file", "weights")
     )
+    inputs += also_read
     outputs = _given(args, tables + others)
     for paths, stream in ((inputs, "input"), (outputs, "output")):
         if paths.count(STANDARD) > 1:

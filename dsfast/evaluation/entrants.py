@@ -1,7 +1,9 @@
 """Running anything that aggregates: our methods, a caller's functions, and crowd-kit's classes."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
@@ -51,12 +53,16 @@ class Entrant:
         if not (callable(method) or hasattr(method, "fit_predict")):
             one_of(method, "method", METHODS)
 
-    def run(self, votes: LabelMatrix, **offered: Any) -> tuple[Answers, dict[str, Any]]:
+    def run(
+        self, votes: LabelMatrix, quiet: bool = False, **offered: Any
+    ) -> tuple[Answers, dict[str, Any]]:
         """Also returns its seconds and n_iter. It is given those of `offered` that it takes."""
-        call, decode = self._prepare(votes, {key: x for key, x in offered.items() if x is not None})
-        started = perf_counter()
-        answer = call()
-        figures = {"seconds": perf_counter() - started, "n_iter": getattr(answer, "n_iter", None)}
+        call, decode = self._prepare(votes, offered)
+        with warnings.catch_warnings(action="ignore") if quiet else nullcontext():
+            started = perf_counter()
+            answer = call()
+            seconds = perf_counter() - started
+        figures = {"seconds": seconds, "n_iter": getattr(answer, "n_iter", None)}
         return _as_answers(decode(answer), votes, self.name), figures
 
     def _prepare(self, votes: LabelMatrix, offered: dict[str, Any]) -> tuple[Any, Any]:
@@ -64,13 +70,13 @@ class Entrant:
         if hasattr(method, "fit_predict"):
             return _in_crowd_kit(method, votes, offered.get("audit"))
         if isinstance(method, str):
-            taken: Any = ["audit", *METHODS[method].declared]
             method = partial(aggregate, method=method, n_threads=self._n_threads)
-        else:
-            taken = _parameters(method) if offered else ()
-        return partial(
-            method, votes, **{k: x for k, x in offered.items() if k in taken}
-        ), lambda x: x
+        bound = method.keywords if isinstance(method, partial) else {}
+        taken = set(_parameters(method) if offered else ())
+        if getattr(method, "func", method) is aggregate:
+            taken |= set(METHODS[one_of(bound.get("method", "auto"), "method", METHODS)].declared)
+        given = {key: offered[key] for key in taken.intersection(offered).difference(bound)}
+        return partial(method, votes, **given), lambda answer: answer
 
 
 def as_entrants(methods: Any, n_threads: int = 1) -> dict[str, Entrant]:
@@ -150,6 +156,8 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
                 return _graded(votes, proba, True)
         answer = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
     elif not hasattr(answer, "items"):
+        if isinstance(answer, tuple) and any(map(np.ndim, answer[:1])) and len(answer) != shape[0]:
+            raise ValueError(f"{name} must return its answers alone, not a tuple of {len(answer)}")
         if np.shape(answer) == shape:
             return _graded(
                 votes, distributions(answer, f"the probabilities of {name}", shape), True
@@ -160,15 +168,32 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
                 f"or probabilities of the shape {shape}, not something of shape {np.shape(answer)}"
             )
         answer = dict(zip(to_list(votes.tasks), answer, strict=True))
+    elif type(getattr(answer, "index", None)).__name__ == "RangeIndex" and not np.array_equal(
+        answer.index, votes.tasks[: len(answer)]
+    ):
+        warnings.warn(
+            f"{name} returned a Series with a default index, which was taken for the tasks. If it "
+            "is in the order of votes.tasks, return an array.",
+            stacklevel=4,
+        )
     return _from_labels(gold_mapping(answer, name), votes, name)
 
 
 def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
     """On a scale of numbers, they may be scores between the classes."""
-    at, _ = match_gold(dict(zip(labels, range(len(labels)), strict=True)), votes.tasks, name)
+    at, n_found = match_gold(dict(zip(labels, range(len(labels)), strict=True)), votes.tasks, name)
+    if n_found < len(labels):
+        strangers = list(labels.keys() - set(to_list(votes.tasks)))
+        warnings.warn(f"{name} answered {preview(strangers)}, which is no task", stacklevel=5)
     if votes.ordered and takes_numbers(*(grid := rating_scale(votes.classes, votes._order))):
         classes, scale = grid
         numbers = rating_numbers(to_array(list(labels.values())), scale)
+        is_off = (numbers < scale.min()) | (numbers > scale.max())
+        if is_off.any() and (numbers == numbers.round()).all():
+            warnings.warn(
+                f"{name} returned {numbers[is_off][0]:g}, off the scale. Give classes, not codes.",
+                stacklevel=5,
+            )
         codes, score = np.append(nearest(scale, numbers), -1)[at], np.append(numbers, np.nan)[at]
         return Answers(
             classes, 1.0 * (codes[:, None] == np.arange(len(classes))), False, scale, score

@@ -3,9 +3,8 @@
 import math
 import re
 import warnings
-from decimal import Decimal
 from enum import IntEnum
-from numbers import Real
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ MOST_POINTS = 101
 """Ratings with more distinct values than a slider from 0 to 100 are continuous."""
 _GRID_STEPS = 50
 _LARGEST = 1e100
+_NO_RATINGS = complex, np.complexfloating, np.timedelta64
 # Three digits after a comma may be thousands.
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
@@ -36,8 +36,9 @@ def number_of(value: Any) -> float:
     """A number, or the text of one. NaN for anything else."""
     if isinstance(value, str):
         value = float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else None
-    is_number = isinstance(value, Real | Decimal | np.bool_) and value == value
-    return float(value) if is_number and abs(value) <= _LARGEST else math.nan
+    is_number = isinstance(value, Number | np.bool_) and not isinstance(value, _NO_RATINGS)
+    number: Any = value
+    return float(number) if is_number and number == number and abs(number) <= _LARGEST else math.nan
 
 
 def numbers_of(values: Values) -> Floats:

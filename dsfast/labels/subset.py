@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.checks import offers
+from .._utils.checks import aligned, offers
 from .._utils.types import Flags, Offsets, Values
 from .._utils.values import index_of, preview, to_list
 from .columns import encode_column
 
 
 def chosen(given: Any, names: Values, role: str) -> Flags:
-    """From identifiers, or a flag for each. None is all."""
+    """From identifiers, or a flag for each, which in pandas goes by its index. None is all."""
     if given is None:
         return np.ones(len(names), bool)
     listed = (
@@ -23,7 +23,11 @@ def chosen(given: Any, names: Values, role: str) -> Flags:
     if values.dtype == bool and names.dtype != bool:
         if len(codes) != len(names):
             raise ValueError(f"there are {len(codes):,} flags for {len(names):,} {role}s")
-        return values[codes]
+        return (
+            np.asarray(aligned(given, f"the {role}s' flags", names), bool)
+            if offers(given, "reindex")
+            else values[codes]
+        )
     index, flags = index_of(names), np.zeros(len(names), bool)
     if unknown := [value for value in to_list(values) if value not in index]:
         raise ValueError(f"{preview(unknown)} is not among the {role}s: {preview(names)}")

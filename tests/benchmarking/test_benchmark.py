@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import shlex
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -138,11 +139,61 @@ def test_a_failure_costs_one_cell():
     assert not multiprocessing.active_children()
 
 
+def test_no_method_wins_by_leaving_out_what_is_hard():
+    def easy(votes):
+        result = dsfast.aggregate(votes, "majority")
+        return np.where(result.confidence == 1, result.labels, None)
+
+    def flaky(votes, seed, audit):
+        assert seed != 1
+        return dsfast.aggregate(votes, audit=audit)
+
+    found = dsfast.benchmark({"x": crowd}, [easy, flaky], metric="macro_f1")
+    rows = found.summary_frame().set_index("method")
+    assert np.isnan(rows["gain"]["easy"]) and rows["accuracy"]["easy"] < 0.5
+    assert rows[["n_sets", "n_failed"]].to_numpy().tolist() == [[0, 0], [1, 1], [1, 0]]
+    assert f"{100 * rows['macro_f1']['flaky']:.2f}*" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("method", "truth", "doubt"),
+    [
+        ("auto", {7: 1, 5: 2}, ""),
+        (lambda _: pd.Series([1, 2, 2]), {7: 1}, "default index"),
+        (lambda _: {7: 1, 6: 1}, {7: 1}, "answered 6, which is no task"),
+        (lambda _: [0, 1, 1], {7: 1}, "not codes"),
+    ],
+)
+def test_doubts_about_answers_are_shown(method, truth, doubt):
+    votes = dsfast.LabelMatrix.from_triples([7, 5, 0], list("aaa"), [1, 2, 3], ordered=True)
+    [note, _] = dsfast.benchmark({"x": (votes, truth)}, {"m": method}, n_seeds=1).run_frame()[
+        "note"
+    ]
+    assert doubt in note and bool(doubt) == bool(note)
+
+
+def test_a_truth_that_is_no_class_is_shown():
+    found = dsfast.benchmark({"x": (parse("a=x | a=y"), {0: "x", 1: "NA"})})
+    assert "'NA', which is not a class" in " ".join(str(found).split())
+
+
+def test_a_partial_gets_the_seed_unless_it_has_one():
+    free = partial(dsfast.aggregate, method="ebcc", n_restarts=1, max_iter=5)
+    runs = dsfast.benchmark(
+        {"x": crowd()}, {"free": free, "bound": partial(free, seed=7)}
+    ).run_frame()
+    assert runs.groupby("method")["log_loss"].nunique().to_dict() == {
+        "bound": 1,
+        "free": 3,
+        "majority": 1,
+    }
+
+
 def test_even_the_baseline_may_fail():
     found = dsfast.benchmark({"x": crowd(0, 3)}, "auto", baseline="kos", labels_per_task=[2])
     assert np.isnan(found.summary_frame()["gain"]).all() and "kos failed" in found.to_html()
     nothing = dsfast.benchmark({"x": (parse("a=x"), {"0": "x"})})
-    assert "no task of the truth" in str(nothing) and "No method ran" in nothing.to_html()
+    assert "no task of the truth" in str(nothing) and "No method has a score" in nothing.to_html()
 
 
 @pytest.mark.filterwarnings("ignore:::crowdkit")
@@ -229,7 +280,12 @@ def test_a_folder_and_the_command(tmp_path, monkeypatch, capsys):
     assert runs["people/x/one", "auto"] == pytest.approx(scores(crowd(), "auto").accuracy)
     assert runs["panel/copies 95:5", "zeros"] == pytest.approx(0.95, abs=0.02)
     assert len(pd.read_csv("s.csv")) == 9 and "judges" in Path("b.html").read_text()
-    for wrong in ("benchmark", "benchmark data --sets four", "benchmark data --methods absent:f"):
+    for wrong in (
+        "benchmark",
+        "benchmark data --sets four",
+        "benchmark data --methods absent:f",
+        "benchmark data --run-table data/one/truth.csv",
+    ):
         assert main(wrong.split()) == 2
 
 

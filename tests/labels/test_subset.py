@@ -37,6 +37,11 @@ def test_a_subset_is_the_frames_selection(convert):
     assert by_flags.to_frame().equals(part.to_frame())
 
 
+def test_pandas_flags_go_by_their_index():
+    votes = LabelMatrix.from_triples(list("bbba"), [1, 2, 3, 1], [0, 0, 1, 1])
+    assert votes.subset(votes.to_frame().groupby("task").size() >= 3).tasks.tolist() == ["b"]
+
+
 def test_labels_a_task_are_drawn_evenly():
     votes = LabelMatrix.from_dense(np.ones((3000, 4), int), ordered=True)
     part = votes.subset(workers=[0, 1, 2], labels_per_task=2, seed=1)
