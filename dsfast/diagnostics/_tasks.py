@@ -25,6 +25,8 @@ def margin(proba: Floats) -> Floats:
 
 def highest(table: Floats) -> Floats:
     """[task]: the greatest in its row. NumPy is slow to reduce short rows."""
+    if not table.size:
+        return np.zeros(len(table))
     return table[
         np.arange(len(table)), first_best(table, np.arange(table.shape[1], dtype=np.int32))
     ]

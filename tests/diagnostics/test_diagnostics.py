@@ -16,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 EDGES = {
     "no rows": lambda: LabelMatrix.from_triples([], [], []),
     "only blanks": lambda: LabelMatrix.from_dense(np.full((3, 2), -1), classes=[0, 1]),
+    "no classes": lambda: LabelMatrix.from_triples([0], ["a"], [None]),
     "one label": lambda: parse("a=x"),
     "one class": lambda: parse("a=x b=x | " * 30),
     "one class of three": lambda: parse("a=x b=x c=x | " * 30, classes=["x", "y", "z"]),

@@ -16,6 +16,7 @@ from test_read import CLEAN, SAVED, read
 from test_read_binary import workbook
 from test_read_layouts import LAYOUTS
 from test_read_platforms import EXPORTS, FLAT, MTURK, annotation, flat_csv, toloka
+from test_read_questions import EXPORTS as QUESTIONS
 
 import dsfast
 from dsfast.io._formats import FORMAT_NAMES
@@ -85,6 +86,23 @@ def test_damaged_files_give_labels_or_a_message_that_names_the_file():
         assert "" not in {*votes.tasks, *votes.workers, *votes.classes}, (data, options)
         assert len(set(votes.tasks)) == votes.n_tasks, (data, options)
         columns = dsfast.aggregate(votes, "majority")._task_columns(True)
+        write_table(io.BytesIO(), columns, rng.choice(OUTPUT_FORMATS))
+        n_read += 1
+    assert n_read > 100
+
+
+def test_damaged_files_give_questions_or_a_message_that_names_the_file():
+    rng, n_read = random.Random(1), 0
+    originals = samples() + [text.encode() for text in QUESTIONS.values()]
+    for _ in range(int(os.environ.get("DSFAST_FUZZ", 1000))):
+        data, wanted = damaged(rng.choice(originals), rng), rng.choice([None, None, "topics", "t*"])
+        try:
+            questions = dsfast.read_questions(io.BytesIO(data), wanted, ordered=rng.random() < 0.3)
+        except ValueError as error:
+            assert str(error).startswith("the input"), (data, wanted)
+            continue
+        results = dsfast.aggregate_questions(questions, "majority")
+        columns = results._task_columns(True, True, questions)
         write_table(io.BytesIO(), columns, rng.choice(OUTPUT_FORMATS))
         n_read += 1
     assert n_read > 100

@@ -17,7 +17,7 @@ _MOST_CLASSES = 16
 _NUMBERS = {"Labels", "Accuracy", "95% interval", "Confidence", "Shared", "Agree", "Expected"}
 _NUMBERS |= {*_text.RULE_HEADINGS[1:], *_text.SHARE_HEADINGS[1:], *_text.CHECKED_HEADINGS[1:]}
 _NUMBERS |= {*_text.RATER_HEADINGS[1:], "Score", "Standard error"}
-_NUMBERS |= {"Answers", "Crowd", "Alpha", "Wrong", "Flagged"}
+_NUMBERS |= {"Answers", "Crowd", "Alpha", "Wrong", "Flagged", "Value"}
 
 Sections = dict[str, list[Any]]
 """By heading, their sentences, tables and charts."""

@@ -52,8 +52,8 @@ def questions_page(report: PooledFindings, title: str) -> str:
     )
     workers = table_of(_WORKER_HEADINGS, _weakest_first(report), lambda i: _worker_row(report, i))
     sections: Sections = {
-        "Questions": [_ON_QUESTIONS, questions],
-        "Workers": [_ON_WORKERS, workers],
+        "Questions": [_ON_QUESTIONS, questions | {"is_wide": True}],
+        "Workers": [_ON_WORKERS, workers | {"is_wide": True}],
     }
     return fill_page(report, title, _sizes(report), [_verdict(report)], sections)
 

@@ -321,8 +321,8 @@ def agreement_rows(report: Findings) -> list[tuple[str, str, str]]:
     meanings = {
         "observed": "two labels of a task are the same",
         "alpha": f"{found.level}: 0 is chance, 1 is perfect",
-        "fleiss_kappa": "exact matches beyond chance",
-        "ac1": "the same, steady if one class is common",
+        "fleiss_kappa": "Fleiss': exact matches beyond chance",
+        "ac1": "Gwet's: steady if one class is common",
     }
     rows = []
     for key, meaning in meanings.items():
@@ -333,7 +333,7 @@ def agreement_rows(report: Findings) -> list[tuple[str, str, str]]:
             and (key == "alpha" or found.level != "interval")
         ):
             ends = "" if math.isnan(low) else f" ({low:.2f} to {high:.2f})"
-            rows.append((key, f"{value:.2f}{ends}", meaning))
+            rows.append((key.removeprefix("fleiss_"), f"{value:.2f}{ends}", meaning))
     if rows and found.level == "nominal" and not math.isnan(report.ordinal_alpha):
         rows.insert(
             2, ("alpha", f"{report.ordinal_alpha:.2f}", "ordinal: if the classes are ratings")
@@ -343,7 +343,7 @@ def agreement_rows(report: Findings) -> list[tuple[str, str, str]]:
 
 def _figure_lines(rows: list[tuple[str, str, str]]) -> list[str]:
     width = max((len(value) for _, value, _ in rows), default=0) + 2
-    return [f"{key:<14}{value:<{width}}{meaning}" for key, value, meaning in rows]
+    return [f"{key:<13}{value:<{width}}{meaning}" for key, value, meaning in rows]
 
 
 def _some(values: Any, limit: int = 5) -> str:
