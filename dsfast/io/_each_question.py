@@ -26,7 +26,6 @@ def read_each(
     choices: Choices,
     wanted: list[str] | None,
     separator: Any,
-    missing: list[str] | None,
     classes: Any,
     duplicates: str | None,
     ordered: bool | list[str] | None,
@@ -54,7 +53,7 @@ def read_each(
         _shorten_names(responses, questions[name])
         selector = QuestionSelector(responses, used, separator.get(name), insists, ordered is True)
         try:
-            votes = selector.count(missing, classes.get(name), duplicates, name in listed)
+            votes = selector.count(choices.missing, classes.get(name), duplicates, name in listed)
         except FileError as error:
             raise FileError(f"question {name!r}: {error}", error.line) from None
         if not wanted and len(questions) > 1 and (flaw := _flaw(votes)):

@@ -32,7 +32,7 @@ def lay_out_long(table: Table, names: Names, kind: Format, choices: Choices) -> 
         answers = responses.each("label")
         is_buttons = all({*map(str.lower, x.texts)} <= {"true", "false", ""} for x in answers)
         if choices.slots:
-            _list_ticks(responses, answers, list(slots), choices.missing)
+            _list_ticks(responses, answers, list(slots), choices.missing or [])
         elif roles.are_classes or (
             is_buttons and roles.may_be_buttons and not task_slots and is_one_hot(answers)
         ):

@@ -188,7 +188,9 @@ class _Finder:
         return found
 
     def _tick(self, at: int) -> str | None:
-        return tick_of(self._table.load([at])[0], self._names.names[at], self._choices.missing)
+        return tick_of(
+            self._table.load([at])[0], self._names.names[at], self._choices.missing or ()
+        )
 
     def with_gold(self, found: Questions) -> Questions:
         """A plain table's gold must say which question it is for."""

@@ -65,7 +65,7 @@ def read(
     """
     with _opened(dict(locals())) as (table, choices):
         responses = lay_out(table, choices)
-        votes = VoteSelector(responses).count(_listed(missing), classes, duplicates, ordered)
+        votes = VoteSelector(responses).count(choices.missing, classes, duplicates, ordered)
         if responses.format is LONG and not (task or duplicates):
             check_task(responses, votes)
     for doubt in table.doubts:
@@ -106,7 +106,7 @@ def read_questions(
             if isinstance(options["ordered"], bool)
             else _listed(options["ordered"])
         )
-        reading = _listed(options["missing"]), options["classes"], options["duplicates"], ordered
+        reading = options["classes"], options["duplicates"], ordered
         found = read_each(table, choices, wanted, separator, *reading)
     for doubt in table.doubts:
         warnings.warn(f"{table.name}: {doubt}", stacklevel=2)
@@ -135,7 +135,7 @@ def _opened(
     choices = Choices(
         raters=_listed(options["raters"]),
         where=rows,
-        missing=_listed(options["missing"]) or [],
+        missing=_listed(options["missing"]),
         **named,
     )
     usual = (

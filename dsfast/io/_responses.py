@@ -28,7 +28,7 @@ class Choices(NamedTuple):
     raters: list[str] | None
     gold_column: str | None
     where: dict[str, list[str]]
-    missing: list[str]
+    missing: list[str] | None
     question: str | None = None
     """The part of the label's JSON to read."""
     slots: dict[str, int] | None = None

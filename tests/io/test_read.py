@@ -112,6 +112,13 @@ def test_numbers_are_one_class_however_written_and_sort_by_value():
     assert votes.tasks.tolist() == ["1", "2", "1.10", "1.1"]
 
 
+def test_missing_labels_may_come_from_an_iterator():
+    text = "task,worker,label\n1,a,x\n1,b,skip\n2,a,y\n"
+    assert read(text, missing=iter(["skip"])).classes.tolist() == ["x", "y"]
+    [votes] = dsfast.read_questions(io.StringIO(text), missing=iter(["skip"])).values()
+    assert votes.classes.tolist() == ["x", "y"]
+
+
 def test_numbers_with_commas_that_are_lists():
     with pytest.warns(UserWarning, match="may hold several labels"):
         assert read('task,worker,label\n1,a,"1,0"\n1,b,"0,1"\n2,a,1\n').n_classes == 3
