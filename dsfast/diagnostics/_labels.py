@@ -22,9 +22,7 @@ class FlatLabels:
 
     @classmethod
     def of(cls, votes: LabelMatrix) -> "FlatLabels":
-        indptr, worker, given = votes.to_csr()
-        task = np.repeat(np.arange(votes.n_tasks, dtype=np.int32), np.diff(indptr))
-        return cls(task, worker, given, (votes.n_tasks, votes.n_workers, votes.n_classes))
+        return cls(*votes._triples(), (votes.n_tasks, votes.n_workers, votes.n_classes))
 
     def __len__(self) -> int:
         return len(self.task)

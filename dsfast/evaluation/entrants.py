@@ -16,9 +16,9 @@ from .._utils.checks import aligned, distributions, offers, one_of
 from .._utils.extras import import_extra
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import index_of, preview, to_array, to_list
-from ..labels.gold import gold_mapping, match_gold
+from ..labels.gold import gold_mapping, place_in
 from ..labels.matrix import LabelMatrix
-from ..labels.scale import nearest, rating_numbers, rating_scale, scale_of, takes_numbers
+from ..labels.scale import nearest, rating_numbers, rating_scale, takes_numbers
 from ..methods import METHODS
 from ..models.aggregate import aggregate
 from ..models.prediction import Prediction
@@ -110,8 +110,7 @@ def _in_crowd_kit(method: Any, votes: LabelMatrix, audit: Any) -> tuple[Any, Any
     """It gets a frame of integer codes, on which it is quickest. Making that is not timed."""
     pandas = import_extra("pandas", "pandas")
     aggregator = method() if isinstance(method, type) else deepcopy(method)
-    indptr, worker, label = votes.to_csr()
-    task = np.arange(votes.n_tasks).repeat(np.diff(indptr) * (votes.counts > 0))
+    task, worker, label = votes._triples()
     if (votes.counts > 1).any():
         raise ValueError("crowd-kit's classes take no counts")
     arguments = [pandas.DataFrame({"task": task, "worker": worker, "label": label}, dtype="int64")]
@@ -137,7 +136,7 @@ def _in_crowd_kit(method: Any, votes: LabelMatrix, audit: Any) -> tuple[Any, Any
 
 
 def _graded(votes: LabelMatrix, proba: Floats, is_graded: bool) -> Answers:
-    scale = scale_of(votes.classes, votes._order) if votes.ordered else None
+    scale = votes._scale
     return Answers(votes.classes, proba, is_graded, scale, None if scale is None else proba @ scale)
 
 
@@ -181,7 +180,7 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
 
 def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
     """On a scale of numbers, they may be scores between the classes."""
-    at, n_found = match_gold(dict(zip(labels, range(len(labels)), strict=True)), votes.tasks, name)
+    at, n_found = place_in(labels, votes.tasks, name)
     if n_found < len(labels):
         strangers = list(labels.keys() - set(to_list(votes.tasks)))
         warnings.warn(f"{name} answered {preview(strangers)}, which is no task", stacklevel=5)

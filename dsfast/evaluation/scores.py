@@ -9,7 +9,7 @@ import numpy as np
 from .._utils.types import Flags, Floats, Offsets, Values
 from .._utils.values import index_of, lookalike, preview, to_array, to_list
 from ..labels.frames import open_frame
-from ..labels.gold import gold_mapping, match_gold, unmatched_gold_note
+from ..labels.gold import gold_mapping, match_gold, place_in, unmatched_gold_note
 from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..labels.probabilities import as_table
 from ..labels.scale import nearest, rating_numbers, takes_numbers
@@ -72,7 +72,7 @@ class Truth:
             else:
                 on_scale = dict(zip(to_list(classes), scale.tolist(), strict=True))
                 numbers = np.array([on_scale.get(label, np.nan) for label in to_list(labels)])
-            at, _ = match_gold(dict(zip(mapping, range(len(mapping)), strict=True)), tasks, "truth")
+            at, _ = place_in(mapping, tasks, "truth")
             self._numbers = np.append(numbers, np.nan)[at]
         self.codes, self.size = encode_truth(mapping, tasks, classes)
 
@@ -82,8 +82,7 @@ class Truth:
     def credit(self, proba: Floats) -> Floats:
         """For each task with a truth: 1 if it is right, its share of a tie, and 0 if unanswered."""
         proba, true = proba[self.codes >= 0], self.codes[self.codes >= 0]
-        at_truth = np.arange(len(true)), true.clip(max=proba.shape[1] - 1)
-        return _winning_shares(proba)[at_truth] * (true < proba.shape[1]) * proba.any(axis=1)
+        return _at_truth(_winning_shares(proba), true) * proba.any(axis=1)
 
     def scores(self, proba: Floats, is_answered: Flags, estimates: Floats | None) -> Scores:
         found = score(proba, np.where(is_answered, self.codes, -1), self.size)
@@ -155,6 +154,12 @@ def _winning_shares(proba: Floats) -> Floats:
     return winners / winners.sum(axis=1, keepdims=True)
 
 
+def _at_truth(table: Floats, true: Offsets) -> Floats:
+    """Each task's entry for its true class, or 0 where that is no class."""
+    n_classes = table.shape[1]
+    return table[np.arange(len(true)), true.clip(max=n_classes - 1)] * (true < n_classes)
+
+
 def score(proba: Floats, true: Offsets, n_truths: int) -> Scores:
     """`true` is -1 for a task that is not to be scored."""
     proba, true = proba[true >= 0], true[true >= 0]
@@ -162,9 +167,7 @@ def score(proba: Floats, true: Offsets, n_truths: int) -> Scores:
         return Scores(np.nan, 0.0, np.nan, np.nan, np.nan)
     n_classes = max(proba.shape[1], true.max() + 1)
     shares = _winning_shares(proba)
-    at_truth = np.arange(len(true)), true.clip(max=proba.shape[1] - 1)
-    possible = true < proba.shape[1]
-    right, confidence = shares[at_truth] * possible, proba.max(axis=1)
+    right, confidence = _at_truth(shares, true), proba.max(axis=1)
     sizes = np.bincount(true, minlength=n_classes).astype(float)
     sizes[: proba.shape[1]] += shares.sum(axis=0)
     f1 = 2 * np.bincount(true, right, n_classes)[sizes > 0] / sizes[sizes > 0]
@@ -173,6 +176,6 @@ def score(proba: Floats, true: Offsets, n_truths: int) -> Scores:
         float(right.mean()),
         len(true) / n_truths,
         float(f1.mean()),
-        float(-np.log((proba[at_truth] * possible).clip(_FLOOR)).mean()),
+        float(-np.log(_at_truth(proba, true).clip(_FLOOR)).mean()),
         float(np.abs(np.bincount(bins, right - confidence)).sum() / len(true)),
     )

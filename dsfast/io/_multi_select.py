@@ -37,7 +37,9 @@ class QuestionSelector(VoteSelector):
         super().__init__(responses, elsewhere)
         self._separator, self._insists, self._orders = separator, insists, orders
 
-    def _check_joined(self, missing: list[str] | None, classes: Any, ordered: bool) -> None:
+    def _check_joined(
+        self, given: Cells, missing: list[str] | None, classes: Any, ordered: bool
+    ) -> None:
         """Decide whether it is multi-select, and if so, make each answer a JSON list."""
         cells, declared = self["label"], [] if classes is None else list(map(as_text, classes))
         texts = [text for text in cells.texts if text]
@@ -54,12 +56,16 @@ class QuestionSelector(VoteSelector):
         }
         is_empty = cells.where(lambda text: lists.get(text) == [])
         # Most tools write nothing where nothing is ticked. Who never answers was not asked.
-        workers, is_blank = self["worker"], np.zeros(len(is_empty), bool)
+        workers, is_blank, is_given = (
+            self["worker"],
+            np.zeros(len(is_empty), bool),
+            ~given.equal(""),
+        )
         if not (is_empty.any() or self._is_wide or "" in (missing or ())):
-            has_answered = np.bincount(workers.codes, ~self._blank)[workers.codes] > 0
-            is_blank = self._blank & has_answered & ~workers.equal("")
+            has_answered = np.bincount(workers.codes, is_given)[workers.codes] > 0
+            is_blank = ~is_given & has_answered & ~workers.equal("")
         n_none = np.count_nonzero(is_empty | (is_blank & (len(texts) == 1)))
-        is_optional = n_none > _OFTEN * np.count_nonzero(is_blank | ~self._blank)
+        is_optional = n_none > _OFTEN * np.count_nonzero(is_blank | is_given)
         self._is_several = not ordered and (
             bool(is_optional) or any(len(x) > 1 for x in lists.values())
         )
@@ -78,11 +84,6 @@ class QuestionSelector(VoteSelector):
                 f"{counted(int(is_blank.sum()), 'blank answer')} counted as nothing ticked. If a "
                 f"blank means no answer, set {option('missing', '')}."
             )
-
-    def _plain(self, role: str, missing: list[str] | None) -> Cells:
-        if role == "label":  # unlike a label that is named as missing
-            self._blank = super()._plain(role, None).equal("")
-        return super()._plain(role, missing)
 
     def _assemble(self, task: Column, worker: Column, declared: Any, ordered: bool) -> LabelMatrix:
         cells = self["label"]

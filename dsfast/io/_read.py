@@ -8,6 +8,7 @@ from typing import IO, Any, Literal
 
 from .._utils.checks import items, one_of
 from .._utils.values import preview
+from ..labels.joined import check_separator
 from ..labels.matrix import DUPLICATES
 from ._cells import as_text, trimmed
 from ._each_question import read_each
@@ -96,9 +97,8 @@ def read_questions(
     usual = read.__kwdefaults__ or {}
     if unknown := list(options.keys() - usual.keys()):
         raise TypeError(f"read_questions has no option {preview(unknown)}")
-    separators = separator.values() if isinstance(separator, Mapping) else [separator]
-    if not all(x is None or (isinstance(x, str) and x) for x in separators):
-        raise TypeError(f"separator must be some text, not {separator!r}")
+    for each in separator.values() if isinstance(separator, Mapping) else [separator]:
+        check_separator(each)
     options, wanted = usual | options, _listed(questions)
     with _opened(options | {"path": path, "ordered": False}, wanted or ()) as (table, choices):
         ordered = (

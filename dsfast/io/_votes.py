@@ -84,8 +84,9 @@ class VoteSelector:
         self._merge_lookalikes("worker")
         gold = self._gold_entries(missing)
         self._drop_non_votes()
-        responses.columns["label"] = self._plain("label", missing)
-        self._check_joined(missing, classes, ordered)
+        labels = self._unwrapped("label")
+        responses.columns["label"] = _blanked(labels, missing)
+        self._check_joined(labels, missing, classes, ordered)
         self._drop_blanks()
         doubts += self._mixtures()
         duplicates = duplicates or ("last" if self._format.times else "keep")
@@ -103,7 +104,10 @@ class VoteSelector:
         known, conflict = self._match_gold(votes, gold)
         return LabelFile._of(votes, self._summarise(votes, len(known)), known, conflict)
 
-    def _check_joined(self, missing: list[str] | None, classes: Any, ordered: bool) -> None:
+    def _check_joined(
+        self, given: Cells, missing: list[str] | None, classes: Any, ordered: bool
+    ) -> None:
+        """`given` are the labels before any were taken for missing."""
         cells = self["label"]
         if (
             classes is None
@@ -193,11 +197,11 @@ class VoteSelector:
                     f"set --where {flag} (in Python, where={ {name: wanted} }), or the like."
                 )
 
-    def _plain(self, role: str, missing: list[str] | None) -> Cells:
-        """The labels out of any JSON wrapping, with those that mean "missing" made blank."""
-        responses, blanks = self._responses, set(map(label_key, missing or ()))
+    def _unwrapped(self, role: str) -> Cells:
+        """The labels out of any JSON wrapping."""
+        responses = self._responses
         column = responses.names.names[responses.groups["label"][0]]
-        cells = unwrapped(
+        return unwrapped(
             self[role],
             responses.lines,
             column,
@@ -205,7 +209,6 @@ class VoteSelector:
             role == "gold",
             self._takes_several,
         )
-        return cells.renamed(["" if blanks and label_key(x) in blanks else x for x in cells.texts])
 
     def _drop_blanks(self) -> None:
         workers, no_label = self["worker"], self["label"].equal("")
@@ -264,7 +267,7 @@ class VoteSelector:
         """Each distinct pair of a task and its gold, with the line."""
         if "gold" not in self._responses.columns:
             return []
-        tasks, gold = self["task"], self._plain("gold", missing)
+        tasks, gold = self["task"], _blanked(self._unwrapped("gold"), missing)
         rows = np.flatnonzero(~gold.equal(""))
         rows = rows[pairs(tasks.codes[rows], gold.codes[rows])[1]]
         return [(tasks.at(row), gold.at(row), self._responses.lines[row]) for row in rows.tolist()]
@@ -309,6 +312,11 @@ class VoteSelector:
             shown = preview(unused, 50 if self._is_wide else 10)
             reasons.append(f"{counted(len(unused), 'column')} ({shown})")
         return f"{line} Left out: {'; '.join(reasons) or 'nothing'}."
+
+
+def _blanked(cells: Cells, missing: list[str] | None) -> Cells:
+    blanks = set(map(label_key, missing or ()))
+    return cells.renamed(["" if blanks and label_key(x) in blanks else x for x in cells.texts])
 
 
 def _moment(text: str) -> float:

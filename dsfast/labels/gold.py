@@ -57,6 +57,11 @@ def match_gold(
     return codes, int((codes >= 0).sum())
 
 
+def place_in(mapping: dict[Any, Any], tasks: Values | range, name: str) -> tuple[Codes, int]:
+    """As `match_gold`, with each task's position among the mapping's keys."""
+    return match_gold(dict(zip(mapping, range(len(mapping)), strict=True)), tasks, name)
+
+
 def unmatched_gold_note(gold: dict[Any, int], n_found: int, name: str = "gold") -> list[str]:
     if gold and not n_found:
         raise ValueError(f"no task of {name} ({preview(list(gold))}) is among the labelled tasks")

@@ -38,6 +38,11 @@ class Joined(NamedTuple):
         )
 
 
+def check_separator(separator: Any) -> None:
+    if not (separator is None or (isinstance(separator, str) and separator)):
+        raise TypeError(f"separator must be some text, not {separator!r}")
+
+
 def split(text: str, separator: str | None, known: Container[str] = ()) -> list[str]:
     """The options in a list as JSON, Python, R or SQL writes one, or else between separators.
 

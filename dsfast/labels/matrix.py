@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core import csr
 from .._core.shard import Pairs, realigned
-from .._utils.checks import one_of, whole_number
+from .._utils.checks import one_of
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import as_array, counted, expanded, preview, read_only, to_array, to_list
@@ -17,8 +17,8 @@ from .frames import build_frame
 from .multi_select import NO_OR_YES, Selectable, encode_answers, yes_or_no
 from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
-from .scale import Order, declare_order, rating_numbers, snapped_rows, takes_numbers
-from .subset import chosen, thinned
+from .scale import Order, declare_order, rating_numbers, scale_of, snapped_rows, takes_numbers
+from .subset import chosen, chosen_tasks, renumbered, thinned
 
 DUPLICATES = ("keep", "first", "last", "error")
 UNKNOWN_WORKER = "(unknown)"
@@ -165,8 +165,7 @@ class LabelMatrix:
 
         `backend` is "pandas", "polars" or "pyarrow". Given counts, it also has the column count.
         """
-        indptr, worker, label = self.to_csr()
-        task = np.arange(self.n_tasks).repeat(np.diff(indptr))
+        task, worker, label = self._triples()
         columns = {
             "task": self.tasks[task],
             "worker": self._workers[worker],
@@ -189,28 +188,26 @@ class LabelMatrix:
         With `labels_per_task`, each task keeps at most so many, at random. The classes and all
         orders stay. So do tasks that lose their labels, but not such workers.
         """
-        choices = self._selectable
-        width = max(len(choices.options), 1) if choices else 1
-        has_task = chosen(tasks, choices.tasks if choices else self.tasks, "task")
-        choices = choices and choices._replace(tasks=choices.tasks[has_task])
-        has_task = has_task.repeat(width)[: self.n_tasks]
-        indptr, worker, label = self.to_csr()
-        task = np.arange(self.n_tasks).repeat(np.diff(indptr))
+        has_task, selectable = chosen_tasks(tasks, self.tasks, self._selectable)
+        task, worker, label = self._triples()
         kept = has_task[task] & chosen(workers, self._workers, "worker")[worker]
         if labels_per_task is not None:
-            most = whole_number(labels_per_task, "labels_per_task", 1)
-            kept = thinned(indptr, kept, most, whole_number(seed, "seed", 0), width)
-        counts, present = self.counts[has_task], has_task & (self.counts > 0)
-        active, renumbered = np.unique(worker[kept], return_inverse=True)
+            kept = thinned(task, kept, labels_per_task, seed, selectable)
+        is_counted = has_task & (self.counts > 0)  # which are the tasks that `with_counts` expects
+        active = np.bincount(worker[kept], minlength=self.n_workers) > 0
         triples = (
-            Column((present.cumsum() - 1).astype(np.int32)[task[kept]], self.tasks[present]),
-            Column(renumbered.astype(np.int32), self._workers[active]),
+            renumbered(task[kept], self.tasks, is_counted),
+            renumbered(worker[kept], self._workers, active),
             Column(label[kept], self._classes),
         )
         votes = assemble(triples, self._classes, "keep")
-        votes._tasks, votes._order, votes._selectable = self.tasks[has_task], self._order, choices
+        votes._tasks, votes._order, votes._selectable = (
+            self.tasks[has_task],
+            self._order,
+            selectable,
+        )
         if self._rows.task_counts is not None:
-            votes._rows = votes._rows.with_counts(counts.astype(float))
+            votes._rows = votes._rows.with_counts(self._rows.task_counts[has_task])
         return votes
 
     @property
@@ -275,6 +272,15 @@ class LabelMatrix:
     @property
     def _pairs(self) -> Pairs:
         return self._rows.pairs
+
+    @property
+    def _scale(self) -> Floats | None:
+        return scale_of(self._classes, self._order) if self.ordered else None
+
+    def _triples(self) -> tuple[Codes, Codes, Codes]:
+        """The codes of each label's task, worker and class, in order of task."""
+        indptr, workers, labels = self.to_csr()
+        return np.arange(self.n_tasks, dtype=np.int32).repeat(np.diff(indptr)), workers, labels
 
     @classmethod
     def _from_fields(cls, **fields: Any) -> Self:

@@ -12,7 +12,7 @@ from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
 from .._utils.values import as_array, index_of, preview, to_list
 from .columns import Column, encode_column
-from .joined import split
+from .joined import check_separator, split
 from .layouts import Triples
 from .pairs import declared_classes, order_classes
 
@@ -40,8 +40,7 @@ def is_several(cell: Any) -> bool:
 
 def encode_answers(answers: Any, separator: Any, options: Any) -> tuple[Codes, list[Any]]:
     """Each row's code, and each code's options. None is no answer."""
-    if not (separator is None or (isinstance(separator, str) and separator)):
-        raise TypeError(f"separator must be some text, not {separator!r}")
+    check_separator(separator)
     try:
         codes, distinct = encode_objects(
             [tuple(x) if is_several(x) else x for x in cells_of(answers)]
@@ -71,8 +70,8 @@ def yes_or_no(
             f"the columns differ in length: {len(task.codes):,} tasks, "
             f"{len(worker.codes):,} workers and {len(codes):,} answers"
         )
-    given = encode_column(list(chain.from_iterable(filter(None, answers))), "label")
     lists = list(filter(None, answers))
+    given = encode_column(list(chain.from_iterable(lists)), "label")
     is_binary = {str(x).lower() for x in to_list(given.values)} <= _TICKS
     if is_binary and len({*map(len, lists)}) == 1 and any(len({*x}) < len(x) for x in lists):
         raise ValueError(
@@ -86,9 +85,10 @@ def yes_or_no(
     require_memory((30 * len(codes) + 100 * len(task.values)) * size, what)
     ticks = np.zeros((len(answers), size), np.int32)
     for row, answer in zip(ticks, answers, strict=True):
-        row[[index[x] for x in answer if x in index] if answer is not None else ...] = 1 + (
-            answer is None
-        )
+        if answer is None:
+            row[:] = 2  # the code of a missing label
+        else:
+            row[[index[x] for x in answer if x in index]] = 1
     tasks = as_array(task.values)
     pairs = np.fromiter(product(to_list(tasks), to_list(options)), object, len(tasks) * size)
     triples = (

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.checks import aligned, offers
-from .._utils.types import Flags, Offsets, Values
+from .._utils.checks import aligned, offers, whole_number
+from .._utils.types import Codes, Flags, Values
 from .._utils.values import index_of, preview, to_list
-from .columns import encode_column
+from .columns import Column, encode_column
+from .multi_select import Selectable
 
 
 def chosen(given: Any, names: Values, role: str) -> Flags:
@@ -35,11 +36,28 @@ def chosen(given: Any, names: Values, role: str) -> Flags:
     return flags
 
 
-def thinned(indptr: Offsets, kept: Flags, most: int, seed: int, width: int) -> Flags:
-    """At most so many of each task's kept labels. Each `width` tasks in a row keep the same."""
-    task = np.arange(len(indptr) - 1).repeat(np.diff(indptr))
-    place = np.arange(len(task)) - indptr[task]
-    priority = np.random.default_rng(seed).random(len(task))[indptr[task - task % width] + place]
+def chosen_tasks(
+    given: Any, tasks: Values, selectable: Selectable | None
+) -> tuple[Flags, Selectable | None]:
+    """A multi-select question's task stands for all its options."""
+    if selectable is None:
+        return chosen(given, tasks, "task"), None
+    flags = chosen(given, selectable.tasks, "task")
+    return flags.repeat(len(selectable.options)), selectable._replace(tasks=selectable.tasks[flags])
+
+
+def thinned(task: Codes, kept: Flags, most: Any, seed: Any, selectable: Selectable | None) -> Flags:
+    """At most so many of each task's kept labels. All its options keep the same workers."""
+    most, seed = whole_number(most, "labels_per_task", 1), whole_number(seed, "seed", 0)
+    width = max(len(selectable.options), 1) if selectable else 1
+    sizes = np.bincount(task)
+    first = sizes.cumsum() - sizes
+    place = np.arange(len(task)) - first[task]
+    priority = np.random.default_rng(seed).random(len(task))[first[task - task % width] + place]
     is_early = np.empty(len(task), bool)
     is_early[np.lexsort((priority, ~kept, task))] = place < most
     return kept & is_early
+
+
+def renumbered(codes: Codes, names: Values, stays: Flags) -> Column:
+    return Column((stays.cumsum() - 1).astype(np.int32)[codes], names[stays])

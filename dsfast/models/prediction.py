@@ -12,11 +12,11 @@ from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats, Values
 from .._utils.values import as_array, counted, expanded, index_of, read_only, to_array, to_list
 from ..labels.frames import build_frame
-from ..labels.gold import gold_mapping, match_gold
+from ..labels.gold import gold_mapping, place_in
 from ..labels.matrix import LabelMatrix
 from ..labels.probabilities import task_probabilities
 from ..labels.rows import Rows
-from ..labels.scale import numbers_of, scale_of, takes_numbers
+from ..labels.scale import numbers_of, takes_numbers
 
 _FEW_TASKS = 64
 """For so few, building the labels takes less time than putting it off."""
@@ -139,7 +139,7 @@ class Prediction:
         self._scores = self._by_task(np.vstack([by_row, others]))
         if gold is not None and takes_numbers(self._classes, self._scale):
             known = gold_mapping(gold)
-            at, _ = match_gold(dict(zip(known, range(len(known)), strict=True)), self._tasks)
+            at, _ = place_in(known, self._tasks, "gold")
             self._scores[0, at >= 0] = numbers_of(to_array(list(known.values())))[at[at >= 0]]
 
     def task_frame(self, *, proba: bool = False, backend: str = "pandas") -> Any:
@@ -168,8 +168,7 @@ class Prediction:
         """Each task's number of labels, and the share of them that give its answer."""
         if self._scale is not None:
             votes = votes._on_scale(self._classes, self._scale)
-        indptr, _, labels = votes.to_csr()
-        task, index = np.arange(votes.n_tasks).repeat(np.diff(indptr)), index_of(self._classes)
+        (task, _, labels), index = votes._triples(), index_of(self._classes)
         given = np.array([index.get(value, -1) for value in to_list(votes.classes)], int)[labels]
         agrees, size = given == self._winners[self._row[task]], len(self._row)
         n_labels = np.bincount(task, minlength=size)
@@ -212,5 +211,4 @@ def plain_prediction(table: Any, votes: LabelMatrix) -> tuple[LabelMatrix, Predi
     is_blank[is_blank] = np.isclose(proba[is_blank] * votes.n_classes, 1, 0, 1e-9).all(axis=1)
     rows.of_task[is_blank], by_row[-1] = len(proba), 1 / max(votes.n_classes, 1)
     rows = rows._replace(n_blank=int(is_blank.sum()))
-    scale = scale_of(votes.classes, votes._order) if votes.ordered else None
-    return votes, Prediction(votes._tasks, rows, votes.classes, by_row, scale=scale)
+    return votes, Prediction(votes._tasks, rows, votes.classes, by_row, scale=votes._scale)

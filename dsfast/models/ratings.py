@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from functools import cached_property
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..em.method import Method
 from ..labels.gold import gold_mapping
 from ..labels.matrix import LabelMatrix
 from ..labels.scale import nearest, number_of, rating_numbers, takes_numbers
-from .prediction import ScoredAnswer, expected_scores
+from .prediction import ScoredAnswer
 
 
 def on_scale(method: Method, classes: Values, votes: LabelMatrix) -> LabelMatrix:
@@ -38,21 +39,25 @@ class ScaleReader:
 
     def __init__(self, classes: Values, scale: Floats, is_rating: bool) -> None:
         self._classes, self._scale, self._is_rating = classes, scale, is_rating
+        self._numbers: list[float] = scale.tolist()
 
     @cached_property
-    def _steps(self) -> tuple[list[float], list[Any]] | None:
-        """The bounds around the classes and those classes, if any number is a label."""
+    def _steps(self) -> tuple[float, float, list[float], list[Any]] | None:
+        """The ends, the bounds between the classes, and those classes, if any number is a label."""
         if not (self._is_rating and takes_numbers(self._classes, self._scale)):
             return None
         rising = np.sort(self._scale)
-        bounds = np.concatenate([rising[:1], rising[:-1] / 2 + rising[1:] / 2, rising[-1:]])
-        return bounds.tolist(), to_list(self._classes[nearest(self._scale, rising)])
+        bounds, classes = (
+            rising[:-1] / 2 + rising[1:] / 2,
+            self._classes[nearest(self._scale, rising)],
+        )
+        return float(rising[0]), float(rising[-1]), bounds.tolist(), to_list(classes)
 
     def read(self, labels: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[float, ...] | None]:
         """Each label's class, and its number."""
         if self._steps is None:
             return labels, None
-        (low, *bounds, high), classes = self._steps
+        low, high, bounds, classes = self._steps
         numbers, found = tuple(map(number_of, labels)), []
         for label, number in zip(labels, numbers, strict=True):
             is_inside = low <= number <= high
@@ -63,7 +68,12 @@ class ScaleReader:
 
     def answer(self, found: Any, figures: Floats | None) -> ScoredAnswer:
         answer = tuple.__new__(ScoredAnswer, found)
-        if figures is None:
-            figures = expected_scores(np.array([answer.proba]), self._scale)[0]
-        answer.score, answer.score_error = figures.tolist() if answer.confidence else [np.nan] * 2
+        if not answer.confidence:
+            answer.score = answer.score_error = np.nan
+        elif figures is not None:
+            answer.score, answer.score_error = figures.tolist()
+        else:  # as `expected_scores`
+            answer.score = mean = sum(map(mul, answer.proba, self._numbers))
+            squares = [(x - mean) ** 2 for x in self._numbers]
+            answer.score_error = sum(map(mul, answer.proba, squares)) ** 0.5
         return answer

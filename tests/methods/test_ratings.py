@@ -201,7 +201,8 @@ def test_any_ordered_model_keeps_its_scale(tmp_path):
     dsfast.aggregate(votes, "majority").model.update(votes).save(tmp_path / "model")
     model = dsfast.load(tmp_path / "model")
     assert model.predict(votes).score.tolist() == [1.5, 4]
-    assert model.predict_one(["a", "b"], ["1", "4"]).score == 2.5
+    one = model.predict_one(["a", "b"], ["1", "4"])
+    assert (one.score, one.score_error) == (2.5, 1.5)
 
 
 @pytest.mark.parametrize("stray", [-99, 55, 999])
