@@ -34,6 +34,15 @@ def test_kos_gives_crowd_kits_answers():
     assert (result.labels == crowd().truth).mean() > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:::crowdkit")
+def test_kos_gives_crowd_kits_answers_on_real_data():
+    binary = [votes for votes in map(real_votes, data_names()) if votes.n_classes == 2]
+    state = np.random.get_state()
+    rows = [dsfast.compare(votes, methods=["kos", KOS]).rows["kos"] for votes in binary]
+    np.random.set_state(state)
+    assert {row["agreement_KOS"] for row in rows} == {1}
+
+
 def test_kos_on_merged_rows_threads_and_dask():
     rows, counts = np.array([[0, 0, 1], [1, 1, 1], [0, 1, 0], [0, 0, 0]]), [3, 9, 2, 7]
     counted = dsfast.aggregate(LabelMatrix.from_dense(rows, counts=counts), "kos")
