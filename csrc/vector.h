@@ -3,6 +3,10 @@
 #ifndef DS_VECTOR_H
 #define DS_VECTOR_H
 
+#if !defined(__GNUC__) && !defined(__clang__)
+#error "dsfast's kernels use the vector extension of gcc and clang. Set CC to one of those."
+#endif
+
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

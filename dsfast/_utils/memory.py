@@ -1,6 +1,7 @@
 """Refusing work that cannot fit, since the system may kill a process instead of refusing it."""
 
 import os
+import sys
 from contextlib import suppress
 
 _NOT_WORTH_ASKING = 2**27
@@ -20,6 +21,21 @@ def require_memory(n_bytes: float, what: str, advice: str = "") -> None:
 
 
 def _limit() -> int:
+    return _windows_limit() if sys.platform == "win32" else _posix_limit()
+
+
+def _windows_limit() -> int:
+    """The physical memory. Windows refuses an allocation that passes any other limit."""
+    import ctypes
+
+    assert sys.platform == "win32"
+    status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX, which begins with its own size
+    if not ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
+        raise ctypes.WinError()
+    return status[1]
+
+
+def _posix_limit() -> int:
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
