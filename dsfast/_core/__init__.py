@@ -20,19 +20,64 @@ _FORCED = "DSFAST_INSTRUCTION_SET"
 
 
 def available_instruction_sets() -> tuple[str, ...]:
-    """The instruction sets that this build can use on this CPU, oldest first."""
+    """List the instruction sets that this build can use on this CPU.
+
+    Returns
+    -------
+    tuple of str
+        Oldest first: "baseline", which every CPU has, and then perhaps "avx2" and "avx512".
+        The last is chosen at import.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.available_instruction_sets()[0]
+    'baseline'
+    """
     return tuple(name for name in cpu.supported() if find_spec(f"{__name__}.{name}"))
 
 
 def get_instruction_set() -> str:
-    """The instruction set in use: "baseline", "avx2" or "avx512"."""
+    """Name the instruction set that fits use.
+
+    Returns
+    -------
+    str
+        "baseline", "avx2" or "avx512".
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.get_instruction_set() in dsfast.available_instruction_sets()
+    True
+    """
     return kernels.__name__.rpartition(".")[2]
 
 
 def set_instruction_set(name: str) -> None:
     """Use this instruction set from now on, in the whole process.
 
-    The environment variable DSFAST_INSTRUCTION_SET does the same at import.
+    The environment variable DSFAST_INSTRUCTION_SET does the same at import. Results differ
+    between instruction sets only by rounding, so choose "baseline" to compare unlike CPUs.
+
+    Parameters
+    ----------
+    name : str
+        One of `available_instruction_sets()`.
+
+    Raises
+    ------
+    ValueError
+        If this build or this CPU lacks it.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> before = dsfast.get_instruction_set()
+    >>> dsfast.set_instruction_set("baseline")
+    >>> dsfast.get_instruction_set()
+    'baseline'
+    >>> dsfast.set_instruction_set(before)
     """
     available = available_instruction_sets()
     if name not in available:

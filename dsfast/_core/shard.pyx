@@ -1,5 +1,6 @@
 """What the kernels take and give: pairs, a range of tasks, and counts that add."""
 
+cimport cython
 cimport numpy as cnp
 
 from .arrays cimport doubles, frozen, int32s, int64s, new_table, zeros
@@ -86,14 +87,21 @@ cdef class Shard:
         cdef double* count
         cdef Py_ssize_t row
         cdef int64_t e
-        if self.counted is None:
-            self.counted = zeros(self.pairs.size, cnp.NPY_FLOAT64)
-            count = doubles(self.counted, self.pairs.size)
+        with cython.critical_section(self):
+            counted = self.counted
+        if counted is None:
+            counted = zeros(self.pairs.size, cnp.NPY_FLOAT64)
+            count = doubles(counted, self.pairs.size)
             with nogil:
                 for row in range(self.rows.size):
                     for e in range(self.rows.indptr[row], self.rows.indptr[row + 1]):
                         count[self.rows.codes[e]] += count_of(&self.rows, row)
-        return doubles(self.counted, self.pairs.size)
+            # Published when whole, and never replaced, since another thread may be reading it.
+            with cython.critical_section(self):
+                if self.counted is None:
+                    self.counted = counted
+                counted = self.counted
+        return doubles(counted, self.pairs.size)
 
 
 cdef class Counts:

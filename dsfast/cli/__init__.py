@@ -36,10 +36,42 @@ _COMMANDS = {
     "simulate": _simulate,
 }
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports signals
+_STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all three
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command with these arguments, or the process's own. Returns its exit status."""
+    """Run the `dsfast` command in this process.
+
+    Results go to standard output or to the files named, and messages to standard error.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The arguments, without the program's name. By default, those of the process.
+
+    Returns
+    -------
+    int
+        The exit status: 0 for success, 2 for bad input or a file that cannot be read or written,
+        130 after Ctrl-C, and 141 if the reader of standard output has closed it.
+
+    Raises
+    ------
+    SystemExit
+        With 0 after `--help` or `--version`, with 2 for arguments that cannot be parsed, and
+        with 128 plus the signal's number if the process is asked to stop.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from dsfast.cli import main
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "labels.csv")
+    ...     status = main(["simulate", "--tasks", "10", "-o", str(path)])
+    ...     header = path.read_text().splitlines()[0]
+    >>> status, header
+    (0, 'task,worker,label')
+    """
     try:
         with warnings.catch_warnings(action="default", category=UserWarning), _tidy_signals():
             warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
@@ -65,8 +97,8 @@ def _tidy_signals() -> Iterator[None]:
     """Let a request to stop unwind the stack, so that no half-written file stays."""
     before = {}
     with suppress(ValueError):  # only the main thread may
-        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-            if signal.getsignal(number) is signal.SIG_DFL:
+        for number in signal.Signals:
+            if number.name in _STOP_SIGNALS and signal.getsignal(number) is signal.SIG_DFL:
                 before[number] = signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         yield

@@ -1,5 +1,6 @@
 """Where results go, and making sure that they never go over the input."""
 
+import errno
 import gzip
 import io
 import os
@@ -77,7 +78,7 @@ def check_files(
         if (identity := _identity(path, sys.stdout)) and identity in used:
             raise ValueError(f"{shown} is also {used[identity]}, so it will not be written")
         used[identity] = "another output"
-        if path != STANDARD and (os.path.isdir(path) or path.endswith(os.sep)):
+        if path != STANDARD and (os.path.isdir(path) or not os.path.basename(path)):
             raise ValueError(f"{path} is a folder. Give the name of a file.")
         if path != STANDARD and not os.path.isdir(os.path.dirname(path) or "."):
             raise ValueError(f"the folder of {path} does not exist")
@@ -102,8 +103,11 @@ def _identity(path: str, standard: Any) -> Any:
     """Equal for two ways to the same file, by links or redirection. None for a pipe or device."""
     with suppress(OSError, AttributeError):
         status = os.fstat(standard.fileno()) if path == STANDARD else os.stat(path)
-        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
-    return None if path == STANDARD else os.path.realpath(path)
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        if status.st_ino:  # some of Windows' network drives number no files
+            return status.st_dev, status.st_ino
+    return None if path == STANDARD else os.path.normcase(os.path.realpath(path))
 
 
 def _format(args: Namespace, path: str) -> str:
@@ -127,6 +131,8 @@ def _opened(path: str) -> Iterator[Any]:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         except OSError as error:
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for EPIPE
+                raise BrokenPipeError from error
             error.filename = "standard output"
             raise
         return
