@@ -50,7 +50,7 @@ class Diagnosis(Findings):
     n_groups : the groups of workers that no shared task connects
     warnings, notes : sentences on conditions that fail, and on how to read the figures
     accuracy, accuracy_low, accuracy_high : float64[worker], with 95% intervals
-    labels_checked, checked_accuracy : [worker], their labels on the audit, or without one on the
+    n_checked, checked_accuracy : [worker], their labels on the audit, or without one on the
         gold, and the share of those that are right
     coverage, overlap, conflict : float64[worker], the shares of all tasks that they label, that
         another worker labels too, and on which another gives a different label

@@ -76,7 +76,7 @@ class Findings:
         self.offset, self.slope, self.noise = (getattr(fit, x, None) for x in _RATER)
         self._measure_agreement(given)
         self._judge_workers(distinct, prediction._scale)
-        self.labels_checked, self.checked_accuracy = _workers.on_truth(labels, answers.checked)
+        self.n_checked, self.checked_accuracy = _workers.on_truth(labels, answers.checked)
         self._judge_tasks(prediction)
         self._judge_crowd(votes, fit)
         self.notes: tuple[str, ...] = self._notes(answers.is_revised)
@@ -142,7 +142,7 @@ class Findings:
         warnings += (self.slope is None) * _workers.contradictions(
             self.workers,
             self.accuracy,
-            self.labels_checked,
+            self.n_checked,
             self.checked_accuracy,
             bool(self.audit),
         )
@@ -262,7 +262,7 @@ class Findings:
         With gold or an audit it also has n_checked and checked_accuracy, and for the method
         ratings offset, slope and noise.
         """
-        checked = {"n_checked": self.labels_checked, "checked_accuracy": self.checked_accuracy}
+        checked = {"n_checked": self.n_checked, "checked_accuracy": self.checked_accuracy}
         return build_frame(
             {
                 "worker": self.workers,
@@ -314,10 +314,6 @@ class Findings:
     @property
     def error_floor(self) -> float:
         return self._curve.floor if self._curve else math.nan
-
-    @property
-    def shared_errors(self) -> float:
-        return self._curve.shared.rho if self._curve else math.nan
 
     @property
     def shared_errors_assumed(self) -> bool:

@@ -37,7 +37,7 @@ def test_a_fit_that_contradicts_its_gold_says_so():
     said[:, 1] = said[:, 2]
     gold = {task: int(said[task, 0] == (task % 6 == 0)) for task in range(60)}
     report = diagnose(LabelMatrix.from_dense(said.astype(int)), gold=gold)
-    assert (report.labels_checked[0], report.checked_accuracy[0]) == (60, pytest.approx(1 / 6))
+    assert (report.n_checked[0], report.checked_accuracy[0]) == (60, pytest.approx(1 / 6))
     assert report.accuracy[0] == pytest.approx(0.5, abs=0.1)
     assert "contradicts the gold" in " ".join(report.warnings)
     assert "17%" in prose(report) and "17%" in report.to_html()
@@ -63,7 +63,7 @@ def test_workers_who_err_on_the_same_tasks_set_a_floor():
     truth, chance = rng.integers(2, size=(2, 3000, 1))[0], rng.beta(3, 1, (3000, 1))
     votes = LabelMatrix.from_dense(np.where(rng.random((3000, 9)) < chance, truth, 1 - truth))
     report = diagnose(votes)
-    assert report.shared_errors == pytest.approx(0.2, abs=0.04)
+    assert report._curve.shared.rho == pytest.approx(0.2, abs=0.04)
     assert report.error_floor == pytest.approx((chance < 0.5).mean(), abs=0.03)
     assert report.labels_needed(0.05) is None and not report.shared_errors_assumed
 
@@ -71,7 +71,7 @@ def test_workers_who_err_on_the_same_tasks_set_a_floor():
 def test_independent_workers_set_none_unless_labels_are_too_few_to_tell():
     votes = simulate.one_coin(3000, 9, 0.75).votes
     many, few = diagnose(votes), diagnose(first_labels(votes, 3))
-    assert many.shared_errors == 0 and many.error_floor < 1e-6
+    assert many._curve.shared.rho == 0 and many.error_floor < 1e-6
     assert few.shared_errors_assumed and few.error_floor > 0.01
 
 

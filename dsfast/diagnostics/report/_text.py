@@ -154,14 +154,14 @@ def on_audit_size(report: Findings) -> list[str]:
 
 def checked_first(report: Findings) -> Any:
     """The positions of the workers on the audit or the gold, those with most labels there first."""
-    order = np.lexsort((-report.checked_accuracy, -report.labels_checked))
-    return order[: np.count_nonzero(report.labels_checked) * (not is_rating(report))]
+    order = np.lexsort((-report.checked_accuracy, -report.n_checked))
+    return order[: np.count_nonzero(report.n_checked) * (not is_rating(report))]
 
 
 def checked_row(report: Findings, i: int) -> list[str]:
     """Its cells under CHECKED_HEADINGS."""
     shares = f"{report.checked_accuracy[i]:.0%}", f"{report.accuracy[i]:.0%}"
-    return [name(report.workers[i], 24), f"{report.labels_checked[i]:,}", *shares]
+    return [name(report.workers[i], 24), f"{report.n_checked[i]:,}", *shares]
 
 
 def _table_lines(
