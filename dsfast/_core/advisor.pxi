@@ -16,8 +16,8 @@ cdef class Advisor:
     cdef const double* prior
     cdef const double* group
 
-    def __init__(self, Scorer scorer not None, confusion, entropy, prior, group):
-        cdef Py_ssize_t size = scorer.pairs.n_workers + 1, n_classes = scorer.predictor.n_classes
+    def __cinit__(self, Scorer scorer not None, confusion, entropy, prior, group):
+        cdef Py_ssize_t size = scorer.c_rule.n_workers + 1, n_classes = scorer.c_rule.n_classes
         self.scorer = scorer
         self.kept = tuple(map(np.ascontiguousarray, (confusion, entropy, prior, group)))
         self.confusion = doubles(self.kept[0], size * n_classes * n_classes)
@@ -25,7 +25,7 @@ cdef class Advisor:
         self.prior, self.group = doubles(self.kept[2], n_classes), doubles(self.kept[3], size)
 
     cdef double information(self, const double* q, Py_ssize_t worker) noexcept:
-        cdef Py_ssize_t k, given, n_classes = self.scorer.predictor.n_classes
+        cdef Py_ssize_t k, given, n_classes = self.scorer.c_rule.n_classes
         cdef const double* matrix = self.confusion + worker * n_classes * n_classes
         cdef double chance, nats = 0
         for given in range(n_classes):
@@ -35,12 +35,12 @@ cdef class Advisor:
             nats -= chance * log(chance) + q[given] * self.entropy[worker * n_classes + given]
         return nats
 
-    cdef bint has_answered(self, Py_ssize_t worker, const Vote* votes, Py_ssize_t n) noexcept:
+    cdef bint has_answered(self, Py_ssize_t worker, const ds_task* task) noexcept:
         """Whether this known worker has, or a copy of theirs."""
         cdef Py_ssize_t i
         cdef double group = self.group[worker]
-        for i in range(n):
-            if votes[i].worker == worker or (group and self.group[votes[i].worker] == group):
+        for i in range(task.size):
+            if task.workers[i] == worker or (group and self.group[task.workers[i]] == group):
                 return True
         return False
 
@@ -50,14 +50,13 @@ cdef class Advisor:
     ):
         """As `Scorer.score_one`, and then: whether it is settled, whom to ask, and their nats."""
         cdef Scorer scorer = self.scorer
-        cdef Py_ssize_t n, w
-        cdef cnp.ndarray memory = scorer.score_task(workers, labels, None, &n)
-        cdef double* q = <double*>cnp.PyArray_DATA(memory)
-        cdef Vote* votes = <Vote*>(q + scorer.predictor.n_classes + scorer.predictor.n_scratch)
-        cdef const double* belief = self.prior if n == 0 else <const double*>q
+        cdef Scored scored
+        _memory = scorer.score_task(workers, labels, None, &scored)
+        cdef Py_ssize_t w, n = scored.task.size
+        cdef const double* belief = self.prior if n == 0 else <const double*>scored.q
         cdef double nats, most = 0
-        answer, best = scorer.answer(q) if n else None, None
-        if n and answer[1] >= confidence and not answer[2]:
+        answer, best = scorer.answer(&scored), None
+        if n and scored.answer.confidence >= confidence and not scored.answer.tied:
             return answer, True, None, 0.0
         for worker in available:
             try:
@@ -66,8 +65,8 @@ cdef class Advisor:
                 raise TypeError(f"a worker must be a single value, not {worker!r}") from None
             if known is None:
                 scorer.on_stranger(worker)
-            w = scorer.pairs.n_workers if known is None else known
-            if known is not None and self.has_answered(w, votes, n):
+            w = scorer.c_rule.n_workers if known is None else known
+            if known is not None and self.has_answered(w, &scored.task):
                 continue
             nats = self.information(belief, w)
             if nats > most + 1e-12 and worker not in workers:  # who may have declined, or be new

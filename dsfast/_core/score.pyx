@@ -1,52 +1,62 @@
-"""Scoring new tasks with fixed parameters.
+# distutils: sources = csrc/rule.c csrc/score.c
+"""Scoring new tasks with the C scorer, from the caller's own workers and labels.
 
 Nothing here is written after construction, so a Scorer may be shared among threads.
 """
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, exp, isnan, log, sqrt
+from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from .arrays cimport doubles, empty, int32s, int64s
-from .decide cimport floored, normalise, revivable, smooth, winner
-from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
+from .arrays cimport doubles, empty, frozen, int32s, int64s
+from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, winner
 from .shard cimport Pairs
 
 import numpy as np
 
 cnp.import_array()
 
-include "predictors.pxi"
+include "rule.pxi"
+
+cdef enum:
+    STACK_DOUBLES = 512
+
+
+cdef struct Scored:
+    ds_task task
+    ds_answer answer
+    double* q
+    double[STACK_DOUBLES] memory  # enough for most tasks, which then allocate nothing
 
 
 @cython.final
 cdef class Scorer:
-    """A predictor with the identifiers of its workers and classes.
+    """A rule with the identifiers of its workers and classes.
 
     on_stranger(worker) is called for an unknown worker and may refuse it.
     on_unknown(label) is called for an unknown label, and returns only if it means "no label".
     """
 
-    cdef Predictor predictor
-    cdef Pairs pairs
+    cdef readonly Rule rule
+    cdef const ds_rule* c_rule
     cdef dict worker_index, class_index
-    cdef list classes
+    cdef tuple classes
     cdef object on_stranger, on_unknown
 
-    def __init__(
-        self, Predictor predictor not None, Pairs pairs not None, dict worker_index not None,
-        dict class_index not None, on_stranger, on_unknown,
+    def __cinit__(
+        self, Rule rule not None, dict worker_index not None, dict class_index not None,
+        on_stranger, on_unknown,
     ):
-        if (len(worker_index), len(class_index)) != (pairs.n_workers, predictor.n_classes):
+        if (len(worker_index), len(class_index)) != rule.shape:
             raise ValueError("the model's workers and classes must be distinct")
-        self.predictor, self.pairs = predictor, pairs
+        self.rule, self.c_rule = rule, &rule.rule
         self.worker_index, self.class_index = worker_index, class_index
-        self.classes = list(class_index)
+        self.classes = tuple(class_index)
         self.on_stranger, self.on_unknown = on_stranger, on_unknown
 
-    cdef int identify(self, worker, label, Vote* vote) except -1:
-        """Fill in the vote. Returns 0 if the label is missing."""
+    cdef int identify(self, worker, label, int32_t* worker_code, int32_t* label_code) except -1:
+        """Returns 0 if the label is missing. A new worker's code follows the known ones'."""
         try:
             known_label = self.class_index.get(label)
             known_worker = self.worker_index.get(worker)
@@ -59,105 +69,90 @@ cdef class Scorer:
         if known_label is None:
             self.on_unknown(label)
             return 0
-        vote.worker = self.pairs.n_workers if known_worker is None else known_worker
-        vote.label, vote.pair, vote.weight, vote.value = known_label, -1, 1, NAN
-        cdef int64_t middle, low = 0, high = 0
-        if known_worker is not None:
-            low, high = self.pairs.starts[vote.worker], self.pairs.starts[vote.worker + 1]
-        while low < high:
-            middle = (low + high) // 2
-            if self.pairs.labels[middle] == vote.label:
-                vote.pair = middle
-                break
-            low, high = (middle + 1, high) if self.pairs.labels[middle] < vote.label else (
-                low, middle
-            )
+        worker_code[0] = self.c_rule.n_workers if known_worker is None else known_worker
+        label_code[0] = known_label
         return 1
 
-    cdef object score_task(self, tuple workers, tuple labels, tuple values, Py_ssize_t* n_votes):
-        """Memory that begins with the probabilities, if there are votes, and ends with those."""
-        cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.predictor.n_classes
-        if len(labels) != size:
+    cdef object score_task(self, tuple workers, tuple labels, tuple ratings, Scored* out):
+        """Returns any further memory that `out` points to, which the caller must hold."""
+        cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.c_rule.n_classes
+        if len(labels) != size or (ratings is not None and len(ratings) != size):
             raise ValueError(f"there are {size} workers but {len(labels)} labels")
-        cdef Py_ssize_t n_doubles = n_classes + self.predictor.n_scratch
-        memory = empty(n_doubles + VOTE_SIZE * size, cnp.NPY_FLOAT64)
-        cdef double* q = doubles(memory, n_doubles + VOTE_SIZE * size)
-        cdef Vote* votes = <Vote*>(q + n_doubles)
+        cdef Py_ssize_t n_doubles = n_classes + self.c_rule.n_scratch + 2 * size
+        memory = None if n_doubles <= STACK_DOUBLES else empty(n_doubles, cnp.NPY_FLOAT64)
+        out.q = &out.memory[0] if memory is None else doubles(memory, n_doubles)
+        cdef double* numbers = out.q + n_doubles - 2 * size
+        cdef int32_t* codes = <int32_t*>(numbers + size)
         for i in range(size):
-            if self.identify(workers[i], labels[i], votes + n):
-                if values is not None and i < len(values):
-                    votes[n].value = values[i]
+            if self.identify(workers[i], labels[i], codes + n, codes + size + n):
+                if ratings is not None:
+                    numbers[n] = ratings[i]
                 n += 1
-        if n:
-            self.predictor.score(votes, n, q, q + n_classes)
-        n_votes[0] = n
+        out.task.size, out.task.workers, out.task.labels = n, codes, codes + size
+        out.task.ratings = NULL if ratings is None else numbers
+        if not ds_score(self.c_rule, &out.task, out.q, out.q + n_classes, &out.answer):
+            refuse_overflow()
         return memory
 
-    cdef tuple answer(self, double* q):
-        cdef bint tied
-        cdef Py_ssize_t k, best = winner(q, self.predictor.n_classes, &tied)
-        q[best] = min(q[best], 1.0)
-        proba = tuple([q[k] for k in range(self.predictor.n_classes)])
-        return self.classes[best], q[best], tied, proba
+    cdef tuple answer(self, const Scored* scored):
+        cdef Py_ssize_t k, best = scored.answer.label
+        proba = tuple([scored.q[k] for k in range(self.c_rule.n_classes)])
+        label = None if best < 0 else self.classes[best]
+        return label, scored.answer.confidence, scored.answer.tied, proba
 
     def score_one(self, tuple workers not None, tuple labels not None):
-        """Returns the label, its probability, whether it is tied, and all the probabilities.
+        """Returns the label, its probability, whether it is tied, and all the probabilities."""
+        cdef Scored scored
+        _memory = self.score_task(workers, labels, None, &scored)
+        return self.answer(&scored)
 
-        Without a label it returns None.
-        """
-        cdef Py_ssize_t n
-        cdef cnp.ndarray memory = self.score_task(workers, labels, None, &n)
-        return self.answer(<double*>cnp.PyArray_DATA(memory)) if n else None
-
-    def rate_one(self, tuple workers not None, tuple labels not None, tuple values):
-        """As `score_one`, given the ratings, and then the figures of a RatingPredictor."""
-        cdef Py_ssize_t n, n_classes = self.predictor.n_classes
-        cdef cnp.ndarray memory = self.score_task(workers, labels, values, &n)
-        if n == 0 or not isinstance(self.predictor, RatingPredictor):
-            return self.answer(<double*>cnp.PyArray_DATA(memory)) if n else None, None
-        return self.answer(<double*>cnp.PyArray_DATA(memory)), memory[n_classes:n_classes + 2]
+    def rate_one(self, tuple workers not None, tuple labels not None, tuple ratings):
+        """What `score_one` does, then the number of labels, the score and its standard error."""
+        cdef Scored scored
+        _memory = self.score_task(workers, labels, ratings, &scored)
+        return (
+            self.answer(&scored), scored.task.size, scored.answer.score, scored.answer.score_error
+        )
 
     def score_rows(
         self, list workers not None, list classes not None, Pairs pairs not None,
-        indptr, codes, proba, values,
+        indptr, codes, proba, values, scores,
     ):
-        """Write the probabilities of a label matrix's rows into proba[row, class], and one more.
-
-        For a RatingPredictor it returns the figures, [row, 2], and otherwise None.
-        """
-        cdef Py_ssize_t i, n_rows = len(indptr) - 1, n_classes = self.predictor.n_classes
+        """Write proba[row, class], which has one more row, and scores[row, 2] unless it is None."""
+        cdef Py_ssize_t i, n_rows = len(indptr) - 1, n_classes = self.c_rule.n_classes
         cdef const int64_t* start = int64s(indptr, n_rows + 1)
         cdef const int32_t* code = int32s(codes, start[n_rows])
         cdef double* out = doubles(proba, (n_rows + 1) * n_classes)
         cdef const double* value = NULL if values is None else doubles(values, start[n_rows])
-        cdef double* figure = NULL
-        figures = None
-        if isinstance(self.predictor, RatingPredictor):
-            figures = np.empty((n_rows, 2))
-            figure = doubles(figures, 2 * n_rows)
+        cdef double* score = NULL if scores is None else doubles(scores, 2 * n_rows)
         cdef int64_t e, longest = 0
         for i in range(n_rows):
             longest = max(longest, start[i + 1] - start[i])
-        cdef Py_ssize_t n_doubles = self.predictor.n_scratch + VOTE_SIZE * (pairs.size + longest)
+        cdef Py_ssize_t n_doubles = self.c_rule.n_scratch + pairs.size + longest
         memory = empty(n_doubles, cnp.NPY_FLOAT64)
         cdef double* scratch = doubles(memory, n_doubles)
-        cdef Vote* known = <Vote*>(scratch + self.predictor.n_scratch)
-        cdef Vote* votes = known + pairs.size
+        cdef int32_t* known = <int32_t*>(scratch + self.c_rule.n_scratch)  # [pair, 2]
+        cdef int32_t* row = known + 2 * pairs.size  # [2, longest]
         for i in range(pairs.size):
-            if not self.identify(workers[pairs.workers[i]], classes[pairs.labels[i]], known + i):
-                raise ValueError(f"{classes[pairs.labels[i]]!r} is not a class of the model")
+            worker, label = workers[pairs.workers[i]], classes[pairs.labels[i]]
+            if not self.identify(worker, label, known + 2 * i, known + 2 * i + 1):
+                raise ValueError(f"{label!r} is not a class of the model")
+        cdef ds_task task
+        task.workers, task.labels = row, row + longest
+        cdef ds_answer answer
+        cdef bint is_sound = True
         with nogil:
             for i in range(n_rows):
-                for e in range(start[i], start[i + 1]):
-                    votes[e - start[i]] = known[code[e]]
-                    if value != NULL:
-                        votes[e - start[i]].value = value[e]
-                self.predictor.score(
-                    votes, start[i + 1] - start[i], out + i * n_classes, scratch
-                )
-                if figure != NULL:
-                    figure[2 * i], figure[2 * i + 1] = scratch[0], scratch[1]
-        return figures
+                task.size = start[i + 1] - start[i]
+                task.ratings = value if value == NULL else value + start[i]
+                for e in range(task.size):
+                    row[e] = known[2 * <int64_t>code[start[i] + e]]
+                    row[longest + e] = known[2 * <int64_t>code[start[i] + e] + 1]
+                is_sound &= ds_score(self.c_rule, &task, out + i * n_classes, scratch, &answer)
+                if score != NULL:
+                    score[2 * i], score[2 * i + 1] = answer.score, answer.score_error
+        if not is_sound:
+            refuse_overflow()
 
 
 include "advisor.pxi"

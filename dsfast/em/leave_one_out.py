@@ -10,7 +10,6 @@ import numpy as np
 
 from .. import _core
 from .._core.distinct import distinct_cells
-from .._core.score import VotePredictor
 from .._core.shard import Counts, Pairs, Responsibilities, Shard
 from .._utils.types import Codes, Floats
 from .method import Run
@@ -143,10 +142,10 @@ class LeaveOneOutModel:
         prior = self._prior(pairs, counts)[:n_states]
         return Confusions(prior, seen, wrong * odds, wrong, spread, skew)
 
-    def vote(self, pairs: Pairs, counts: Counts) -> VotePredictor:
-        """The vote that tempers this model on new tasks."""
+    def vote(self, pairs: Pairs, counts: Counts) -> Floats:
+        """[worker], a new one last: the weights of the vote that tempers it on new tasks."""
         accuracy, mean, _, _ = self._targets(pairs, counts.by_pair)
-        return VotePredictor(pairs, self.vote_weights(pairs, np.append(accuracy, mean)))
+        return self.vote_weights(pairs, np.append(accuracy, mean))
 
     def vote_weights(self, pairs: Pairs, accuracy: Floats) -> Floats:
         """Nothing for a worker at chance, and the same for most. They average one a label."""

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor
 from .._core.shard import Counts, Pairs, Shard
 from .._utils.types import Floats, Values
 from . import options
 from .options import Option
+from .predictors import Predictor
 from .shards import Shards
 from .stats import Shapes, Stats, accuracy_with_newcomer, counts_shapes, from_arrays
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor, TablePredictor
 from .._core.shard import Pairs, padded_width
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
+from . import predictors
 from .method import Method
+from .predictors import Predictor
 from .shards import Shards
 from .stats import Shapes, Stats, counts_shapes, typical_accuracy
 
@@ -62,11 +63,16 @@ def update_limit(shards: Shards) -> int | None:
 
 def require_table_room(pairs: Pairs, n_states: int) -> None:
     rows = pairs.size + 2 * pairs.n_workers + pairs.n_classes
-    require_memory(40 * rows * n_states, "the model's tables")
+    require_memory(48 * rows * n_states, "the model's tables")
 
 
-def table_predictor(pairs: Pairs, confusions: Confusions, newcomer: float) -> Predictor:
-    """`newcomer` is the accuracy of a new worker, and of one without labels."""
+def table_predictor(
+    pairs: Pairs, confusions: Confusions, newcomer: float, floor: float = 1e-300
+) -> Predictor:
+    """`newcomer` is the accuracy of a new worker, and of one without labels.
+
+    In a fit, an entry under `floor` has underflowed, and is no sign that a label is impossible.
+    """
     n_classes, n_states = pairs.n_classes, len(confusions.prior)
     unproven = np.append(pairs.worker_count == 0, True)[:, None]
     blank = np.ones((1, n_states))
@@ -75,10 +81,9 @@ def table_predictor(pairs: Pairs, confusions: Confusions, newcomer: float) -> Pr
     errors = (1 - newcomer) / (confusions.spread * others).sum(axis=0)
     wrong = np.where(unproven, errors, np.vstack([confusions.wrong, blank]))
     parts = confusions.prior, confusions.seen, right, wrong, confusions.spread
-    log_prior, seen, right, wrong, spread = (np.log(part.clip(1e-300)) for part in parts)
-    return TablePredictor(
-        pairs, log_prior, seen, right, wrong, spread, confusions.skew, confusions.worker_prior
-    )
+    with np.errstate(divide="ignore"):
+        logs = [np.log(part.clip(floor)) for part in parts]
+    return predictors.table(*logs, skew=confusions.skew, worker_prior=confusions.worker_prior)
 
 
 def table_confusion(pairs: Pairs, confusions: Confusions) -> Floats:

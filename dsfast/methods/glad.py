@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor, VotePredictor
 from .._core.shard import Pairs, Shard
 from .._utils.types import Floats, Values
-from ..em import options
+from ..em import options, predictors
 from ..em.method import Fit, Method, Run, count_correct, start_from_votes
+from ..em.predictors import Predictor
 from ..em.shards import Shards
 from ..em.stats import SCALAR, Shapes, Stats
 
@@ -53,7 +53,7 @@ class GLAD(Method):
         easiness = (stats["easiness"] + 1) / (stats["correct"].by_state.sum() + 1)
         log_odds = np.append(ability, typical) * np.exp(min(easiness, 30))
         even = np.zeros(pairs.n_classes)
-        return VotePredictor(pairs, log_odds + np.log(pairs.n_classes - 1), log_prior=even)
+        return predictors.vote(log_odds + np.log(pairs.n_classes - 1), log_prior=even)
 
 
 class _GLADRun(Run):

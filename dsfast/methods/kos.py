@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor, VotePredictor
 from .._core.shard import Pairs, Shard
 from .._utils.types import Floats, Values
-from ..em import options
+from ..em import options, predictors
 from ..em.method import Fit, Method, Run, count_correct
+from ..em.predictors import Predictor
 from ..em.shards import Shards
 from ..em.stats import Shapes, Stats
 
@@ -63,7 +63,7 @@ class KOS(Method):
         weights = stats["messages"] / _size(pairs.worker_count, stats["messages"])
         typical = max(pairs.worker_count @ weights / max(pairs.n_labels, 1), 0)
         weights = np.append(np.where(pairs.worker_count > 0, weights, typical), typical)
-        return VotePredictor(pairs, weights + _VOTE, log_prior=np.zeros(2))
+        return predictors.vote(weights + _VOTE, log_prior=np.zeros(2))
 
 
 def _no_messages(shard: Shard) -> Floats:

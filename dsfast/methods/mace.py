@@ -3,11 +3,11 @@
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor, VotePredictor
 from .._core.shard import Counts, Pairs
 from .._utils.types import Floats, Offsets, Values
-from ..em import options
+from ..em import options, predictors
 from ..em.method import Fit, Run, count_correct, start_from_votes
+from ..em.predictors import Predictor
 from ..em.restarts import RestartedMethod
 from ..em.shards import Shards
 from ..em.stats import Shapes, Stats, counts_shapes, log_odds, typical_accuracy
@@ -59,9 +59,7 @@ class MACE(RestartedMethod):
         newcomer = log_odds(typical_accuracy(pairs, stats), pairs.n_classes)
         by_worker = np.where(pairs.worker_count > 0, np.log1p(know / unseen_chance), newcomer)
         by_pair = np.log1p(know[pairs.worker] / chance)
-        return VotePredictor(
-            pairs, np.append(by_worker, newcomer), by_pair, np.zeros(pairs.n_classes)
-        )
+        return predictors.vote(np.append(by_worker, newcomer), by_pair, np.zeros(pairs.n_classes))
 
     def confusion(self, pairs: Pairs, stats: Stats) -> Floats:
         know, chance, unseen_chance = _parameters(pairs, stats["known"])

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor, VotePredictor
 from .._core.shard import Counts, Pairs
 from .._utils.checks import items, real_number
 from .._utils.types import Floats, Values
 from .._utils.values import preview, to_list
-from ..em import options
+from ..em import options, predictors
 from ..em.method import Fit, Method, write_vote_shares
+from ..em.predictors import Predictor
 from ..em.shards import Shards
 from ..em.stats import Stats
 
@@ -41,7 +41,7 @@ class Majority(Method):
         return Fit({"correct": vote(shards, self._weights(shards.workers))})
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        return VotePredictor(pairs, self._weights(workers))
+        return predictors.vote(self._weights(workers))
 
     def _weights(self, workers: Values) -> Floats:
         """Each worker's, and then a new worker's, which is the mean."""

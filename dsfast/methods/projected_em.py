@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor, VotePredictor
 from .._core.shard import Counts, Pairs
 from .._utils.types import Floats, Values
-from ..em import options
+from ..em import options, predictors
 from ..em.method import Fit, Method, Run, count_correct, start_from_votes
+from ..em.predictors import Predictor
 from ..em.shards import Shards
 from ..em.stats import Stats, accuracy_with_newcomer, log_odds
 
@@ -55,7 +55,7 @@ class ProjectedEM(Method):
         projection = max(self.projection, TINY)
         p = accuracy_with_newcomer(pairs, stats).clip(projection, 1 - projection)
         log_prior = np.log(self.class_shares(stats))
-        return VotePredictor(pairs, log_odds(p, pairs.n_classes), log_prior=log_prior)
+        return predictors.vote(log_odds(p, pairs.n_classes), log_prior=log_prior)
 
     def class_shares(self, stats: Stats) -> Floats:
         return self._prior(len(stats["correct"].by_state))

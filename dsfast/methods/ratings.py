@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core.score import Predictor, RatingPredictor
 from .._core.shard import Pairs
 from .._utils.types import Floats, Values
-from ..em import options
+from ..em import options, predictors
 from ..em.method import Fit, Method, Run, count_correct
+from ..em.predictors import Predictor
 from ..em.shards import Shards
 from ..em.stats import SCALAR, Shapes, Stats
 from ..labels.scale import step_of
@@ -76,9 +76,8 @@ class Ratings(Method):
         return anchored(regress(pairs.worker_count, stats), pairs.worker_count, stats)
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        return RatingPredictor(
-            pairs, *self._arguments(self.parameters(pairs, stats), REPORTED_PRIOR)
-        )
+        _, raters, prior = self._arguments(self.parameters(pairs, stats), REPORTED_PRIOR)
+        return predictors.ratings(raters, prior)
 
     def worker_figures(self, pairs: Pairs, stats: Stats) -> dict[str, Floats]:
         found, (_, unit) = self.parameters(pairs, stats), self._units()
@@ -126,7 +125,7 @@ class Ratings(Method):
         return (low + high) / 2, (high - low) / 2 or 1.0
 
     def _arguments(self, found: Parameters, strength: float) -> tuple[Floats, Floats, Floats]:
-        """The scale, each `Rater` and the `Prior` of _core/ratings.pxd."""
+        """The scale, each `ds_rater` and the `ds_score_prior` of csrc/ratings.h."""
         origin, unit = self._units()
         end, step = np.ptp(self.scale) / 2 / unit, step_of(self.scale) / unit
         prior = origin, unit, found.mean, strength / found.score_variance, -end, end

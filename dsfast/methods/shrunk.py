@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core.score import BlendedPredictor, Predictor
 from .._core.shard import Pairs, Shard
 from .._utils.types import Floats, Values
-from ..em import options
+from ..em import options, predictors
 from ..em.leave_one_out import (
     CAUTIOUS_POWERS,
     LeaveOneOutModel,
@@ -20,6 +19,7 @@ from ..em.leave_one_out import (
     memory_needed,
 )
 from ..em.method import Fit, count_correct, start_from_votes
+from ..em.predictors import Predictor
 from ..em.shards import Shards
 from ..em.stats import Stats
 from ..em.tables import Confusions, TableMethod
@@ -62,7 +62,7 @@ class Shrunk(TableMethod):
         if not self.blend:
             return predictor
         vote = PLAIN.vote(pairs, stats["confusion"])
-        return BlendedPredictor(predictor, vote, *CAUTIOUS_POWERS, 0)
+        return predictors.blended(predictor, vote, *CAUTIOUS_POWERS, 0)
 
 
 def _prevalence_tilt(shards: Shards, patterns: Any) -> Floats:

@@ -1,9 +1,10 @@
 """Worker agreement with aggregate: a second vote, weighted by agreement with the first."""
 
-from .._core.score import Predictor, VotePredictor
 from .._core.shard import Pairs
 from .._utils.types import Values
+from ..em import predictors
 from ..em.method import Fit, Method, write_vote_shares
+from ..em.predictors import Predictor
 from ..em.shards import Shards
 from ..em.stats import Stats, accuracy_with_newcomer
 from .majority import vote
@@ -23,4 +24,4 @@ class Wawa(Method):
         return Fit(stats)
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        return VotePredictor(pairs, accuracy_with_newcomer(pairs, stats))
+        return predictors.vote(accuracy_with_newcomer(pairs, stats))

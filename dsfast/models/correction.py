@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core.score import CorrectedPredictor, Predictor
 from .._core.shard import Pairs, Shard, padded_width
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import index_of, to_list
+from ..em import predictors
+from ..em.predictors import Predictor
 from ..labels.pairs import pair_keys
 
 MOST_MIXED_CLASSES = 32
@@ -48,9 +49,9 @@ class Correction(NamedTuple):
         """[class], for a task without labels."""
         return self.of_rows(pairs, np.zeros(2, np.int64), np.zeros(0, np.int32), proba[None])[0]
 
-    def predictor(self, pairs: Pairs, inner: Predictor) -> Predictor:
+    def predictor(self, inner: Predictor) -> Predictor:
         trust = np.append(self.trust, 0)
-        return CorrectedPredictor(pairs, inner, float(self.power), self.mixing, trust, self.bias)
+        return predictors.corrected(inner, float(self.power), self.mixing, trust, self.bias)
 
     def moved(self, old: Pairs, old_workers: Values, new: Pairs, workers: Values) -> "Correction":
         """For a model that has gained or lost workers and pairs. The new ones add nothing."""

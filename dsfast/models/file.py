@@ -1,18 +1,22 @@
 """Saving and loading a model. docs/model-format.md describes the bytes."""
 
+import io
 import math
 import operator
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from .._core.score import Rule
 from .._core.shard import Counts, Pairs
 from .._utils.atomic import atomic_write
 from .._utils.memory import require_memory
-from .._utils.types import Values
+from .._utils.types import PathLike, Values
 from .._utils.values import to_list
 from ..em.method import Method
 from ..em.stats import Stats, from_arrays, to_arrays
@@ -26,15 +30,16 @@ from .correction import Correction
 MAGIC = b"DSFAST\r\n"
 VERSION = 2
 _PREFIX = struct.Struct("<8sIQ")  # the magic, the version, and the length of the header
+_SIZES = struct.Struct("<QQ")  # the lengths of the names and of the rule, before the digest
 _DIGEST_SIZE = 32
 _MAX_COUNT = 1e18  # far above any real count, and far below what could overflow a kernel
-_BYTES_A_NAME = 200  # while the header is written. The arrays are written without a copy.
+_BYTES_A_NAME = 300  # while the header is written. The arrays are written without a copy.
 
 _ADDITIONS: dict[str, Any] = {"correction": Correction, "classifier": ClassifierWeight}
 
 
 class Parts(NamedTuple):
-    """The arguments of `Model`."""
+    """What a `Model` is made from."""
 
     method: Method
     workers: Values
@@ -45,17 +50,17 @@ class Parts(NamedTuple):
     classifier: ClassifierWeight | None
 
 
-def save(path: str | os.PathLike[str], model: Parts) -> None:
+def save(path: PathLike | IO[bytes], model: Parts, rule: Rule) -> None:
     # These are imported here, and in `load`, to keep them out of `import dsfast`.
     import hashlib
     import json
 
-    from .tagged_json import to_json
+    from .tagged_json import from_json, to_json
 
     method, workers, classes, pairs, stats, *_ = model
     additions = {name: x for name in _ADDITIONS if (x := getattr(model, name)) is not None}
     require_memory(_BYTES_A_NAME * (len(workers) + len(classes)), "saving the model")
-    header = {
+    header: dict[str, Any] = {
         "method": method.name,
         "options": {name: to_json(getattr(method, name)) for name in method.declared},
         "scale": None if method.scale is None else method.scale.tolist(),
@@ -72,47 +77,107 @@ def save(path: str | os.PathLike[str], model: Parts) -> None:
     arrays: list[tuple[Values, str]] = [(pairs.worker, "<i4"), (pairs.label, "<i4")]
     arrays += [(a, "<f8") for value in (pairs.count, *stats.values()) for a in to_arrays(value)]
     arrays += [(a, "<f8") for addition in additions.values() for a in addition]
-    parts = (np.ascontiguousarray(a, dtype).ravel().data for a, dtype in arrays)
+    identifiers = map(from_json, chain(header["classes"]["values"], header["workers"]["values"]))
+    names = b"".join(map(_encoded_name, identifiers))
+    parts = chain(
+        [_PREFIX.pack(MAGIC, VERSION, len(text)), text],
+        (_bytes_of(*array) for array in arrays),
+        [names, _bytes_of(rule.values, "<f8"), _SIZES.pack(len(names), rule.values.nbytes)],
+    )
     digest = hashlib.sha256()
-    with atomic_write(path) as file:
-        for part in chain([memoryview(_PREFIX.pack(MAGIC, VERSION, len(text)) + text)], parts):
+    with _borrowed(path) if hasattr(path, "write") else atomic_write(path) as file:
+        for part in parts:
             digest.update(part)
             file.write(part)
         file.write(digest.digest())
 
 
-def load(path: str | os.PathLike[str]) -> Parts:
-    name = os.fspath(path)
+def _bytes_of(array: Values, dtype: str) -> Any:
+    return np.ascontiguousarray(array, dtype).ravel().view(np.uint8).data
+
+
+def _encoded_name(value: Any) -> bytes:
+    name = value if isinstance(value, bytes) else str(value).encode(errors="surrogatepass")
+    return len(name).to_bytes(4, "little") + name
+
+
+@contextmanager
+def _borrowed(file: Any) -> Iterator[Any]:
+    """The caller's file. One without a buffer gets one, since it may take only part of a write."""
+    _refuse_text(file)
+    if not isinstance(file, io.RawIOBase):
+        yield file
+        return
+    buffered = io.BufferedWriter(file)
     try:
-        return _read(name)
+        yield buffered
+    finally:
+        buffered.detach()
+
+
+def _refuse_text(file: Any) -> None:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("a model needs a binary file. Open it with 'rb' or 'wb'.")
+
+
+def load(path: PathLike | IO[bytes]) -> tuple[Parts, Rule | None]:
+    """A file of version 1 has no rule."""
+    _refuse_text(path)
+    if hasattr(path, "read"):
+        return _read_named(path, "the model", 0)
+    with open(name := os.fspath(path), "rb") as file:
+        return _read_named(file, name, os.fstat(file.fileno()).st_size)
+
+
+def _read_named(file: Any, name: str, size: int) -> tuple[Parts, Rule | None]:
+    try:
+        return _read(file, size)
     except (TypeError, ValueError) as error:
         raise ValueError(f"cannot load {name}: {error}") from None
 
 
-def _read(path: str) -> Parts:
+def _read(file: Any, size: int) -> tuple[Parts, Rule | None]:
     import hashlib
 
-    with open(path, "rb") as file:
-        data = file.read(_PREFIX.size)
-        if not data or not MAGIC.startswith(data[: len(MAGIC)]):
-            raise ValueError("it is not a dsfast model")
-        if len(data) < _PREFIX.size:
-            raise ValueError("it is truncated")
-        _, version, header_size = _PREFIX.unpack(data)
-        if version > VERSION:
-            raise ValueError(
-                f"it has format version {version}, which is newer than the version {VERSION} "
-                "that this dsfast reads. Upgrade dsfast."
-            )
-        require_memory(3 * os.fstat(file.fileno()).st_size, "reading it")
+    data = file.read(len(MAGIC))
+    if not data:
+        raise ValueError("it is not a dsfast model: it is empty, or was already read to its end")
+    if MAGIC.startswith(data):  # any other file may be endless
+        require_memory(3 * size, "reading it")
         data += file.read()
+    if not MAGIC.startswith(data[: len(MAGIC)]):
+        raise ValueError("it is not a dsfast model")
+    if len(data) < _PREFIX.size:
+        raise ValueError("it is truncated")
+    _, version, header_size = _PREFIX.unpack_from(data)
+    if version > VERSION:
+        raise ValueError(
+            f"it has format version {version}, which is newer than the version {VERSION} "
+            "that this dsfast reads. Upgrade dsfast."
+        )
     body = memoryview(data)[:-_DIGEST_SIZE]
     if version < 1 or hashlib.sha256(body).digest() != data[-_DIGEST_SIZE:]:
         raise ValueError("it is truncated or altered, since its checksum does not match")
+    body, rule = body[_PREFIX.size :], None
     try:
-        return _parse(body[_PREFIX.size :], header_size, version)
+        if version > 1:
+            body, rule = _split_rule(body)
+        parts = _parse(body, header_size, version)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
         raise ValueError(f"its contents are damaged ({error!r})") from None
+    if rule is not None and rule.shape != (len(parts.workers), len(parts.classes)):
+        raise ValueError("its scoring rule is for other workers or classes")
+    return parts, rule
+
+
+def _split_rule(body: memoryview) -> tuple[memoryview, Rule]:
+    """What precedes the names, which only other languages need, and the rule that follows them."""
+    end = len(body) - _SIZES.size
+    names_size, rule_size = _SIZES.unpack_from(body, end) if end > 0 else (0, 0)
+    if names_size + rule_size > end or rule_size % 8:
+        raise ValueError("its scoring rule is not where it says")
+    rule = Rule(np.frombuffer(body[end - rule_size : end], "<f8"))
+    return body[: end - rule_size - names_size], rule
 
 
 def _parse(body: memoryview, header_size: int, version: int) -> Parts:

@@ -9,10 +9,13 @@ from .._utils.checks import aligned, distributions, items, probabilities, real_n
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from ..em.options import checked_prior
+from ..em.predictors import build_rule
+from ..em.stats import typical_accuracy
+from ..em.tables import table_predictor
 from ..labels.layouts import identifiers
 from ..labels.pairs import declared_classes, pairs_from_keys
 from ..methods import create_method
-from ..methods.dawid_skene import correct_of
+from ..methods.dawid_skene import DawidSkene, correct_of
 from .model import Model
 
 
@@ -47,7 +50,7 @@ def confusion_model(
     """
     workers, values, classes = _parameters(confusion, "confusion", classes)
     n_workers, n_classes, width = len(workers), len(classes), padded_width(len(classes))
-    require_memory(32 * n_workers * n_classes * width, "the confusion matrices")
+    require_memory(80 * n_workers * n_classes * width, "the confusion matrices")
     values = [aligned(matrix, "a confusion matrix", classes, classes) for matrix in values]
     matrices = distributions(values, "confusion", (n_workers, n_classes, n_classes))
     prior = np.full(n_classes, 1 / n_classes) if class_prior is None else class_prior
@@ -58,9 +61,12 @@ def confusion_model(
     counts.by_pair[:, :n_classes] = by_pair * counts.by_state[:n_classes]
     keys = np.arange(n_workers * n_classes)
     pairs: Pairs = pairs_from_keys(keys, counts.by_pair.sum(axis=1), n_workers, n_classes)
-    method = create_method("dawid_skene", {"smoothing": 0, "class_prior": prior}, classes)
+    method = DawidSkene(classes, {"smoothing": 0, "class_prior": prior})
     stats = {"correct": correct_of(pairs, counts), "confusion": counts}
-    return Model(method, workers, classes, pairs, stats)
+    # A zero that is known is exact, as in `steps.e_step`, where a fit would give it a pseudo-count.
+    tables = method.confusions(pairs, stats)._replace(seen=by_pair)
+    root = table_predictor(pairs, tables, typical_accuracy(pairs, stats), floor=0)
+    return Model(method, workers, classes, pairs, stats, rule=build_rule(root, pairs))
 
 
 def _parameters(mapping: Any, name: str, classes: Any) -> tuple[Values, list[Any], Values]:

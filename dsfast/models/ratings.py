@@ -1,8 +1,7 @@
-"""Labels as numbers on a model's scale, going in, and scores coming out."""
+"""Labels as numbers on a model's scale."""
 
 from bisect import bisect_left
 from functools import cached_property
-from operator import mul
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from ..em.method import Method
 from ..labels.gold import gold_mapping
 from ..labels.matrix import LabelMatrix
 from ..labels.scale import nearest, number_of, rating_numbers, takes_numbers
-from .prediction import ScoredAnswer
 
 
 def on_scale(method: Method, classes: Values, votes: LabelMatrix) -> LabelMatrix:
@@ -34,12 +32,11 @@ def snapped_labels(method: Method, classes: Values, known: Any, name: str) -> An
     return blanks | dict(zip(given, to_list(snapped), strict=True))
 
 
-class ScaleReader:
+class RatingReader:
     """For one task at a time, where NumPy's calls would take most of the time."""
 
     def __init__(self, classes: Values, scale: Floats, is_rating: bool) -> None:
         self._classes, self._scale, self._is_rating = classes, scale, is_rating
-        self._numbers: list[float] = scale.tolist()
 
     @cached_property
     def _steps(self) -> tuple[float, float, list[float], list[Any]] | None:
@@ -65,15 +62,3 @@ class ScaleReader:
                 rating_numbers(to_array([label]), self._scale)  # which may refuse it
             found.append(classes[bisect_left(bounds, number)] if number == number else None)
         return tuple(found), numbers
-
-    def answer(self, found: Any, figures: Floats | None) -> ScoredAnswer:
-        answer = tuple.__new__(ScoredAnswer, found)
-        if not answer.confidence:
-            answer.score = answer.score_error = np.nan
-        elif figures is not None:
-            answer.score, answer.score_error = figures.tolist()
-        else:  # as `expected_scores`
-            answer.score = mean = sum(map(mul, answer.proba, self._numbers))
-            squares = [(x - mean) ** 2 for x in self._numbers]
-            answer.score_error = sum(map(mul, answer.proba, squares)) ** 0.5
-        return answer

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.score import BlendedPredictor, MixedPredictor, Predictor, VotePredictor
 from .._core.shard import Counts, Pairs
 from .._utils.types import Values
+from ..em import predictors
 from ..em.leave_one_out import ONE_TIER, LeaveOneOutModel
 from ..em.method import Method, only_tasks
+from ..em.predictors import Predictor
 from ..em.stats import SCALAR, Shapes, Stats, sum_by_worker, typical_accuracy
 from ..em.tables import Confusions, require_table_room, sum_rows_by_worker, table_predictor
 from ..methods.auto import Auto
@@ -75,9 +76,7 @@ class _FirstAuto(Auto):
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
         if nobody_varies(pairs):
             ones = np.ones(pairs.n_workers + 1)
-            return BlendedPredictor(
-                VotePredictor(pairs, 0 * ones), VotePredictor(pairs, ones), *_BLEND
-            )
+            return predictors.blended(predictors.vote(0 * ones), ones, *_BLEND)
         n_tasks = float(stats["coin"].by_state.sum())
         behind = (stats["coin_loss"] - stats["loss"] + 10) / max(pairs.n_labels - n_tasks, 1)
         allowance = 0.03 / max(stats["regret"] / max(n_tasks, 1) / 0.02, 1)
@@ -90,9 +89,9 @@ class _FirstAuto(Auto):
         model = table_predictor(pairs, self.confusions(pairs, stats), newcomer)
         if "tiers" in stats:
             tiered = table_predictor(pairs, _confusions(_TIERED, pairs, stats["tiers"]), newcomer)
-            model = MixedPredictor(model, tiered, 0.8)
-        cautious = BlendedPredictor(model, _PLAIN.vote(pairs, stats["confusion"]), *_BLEND)
-        return cautious if caution == 1 else MixedPredictor(sharp, cautious, caution)
+            model = predictors.mixed(model, tiered, 0.8)
+        cautious = predictors.blended(model, _PLAIN.vote(pairs, stats["confusion"]), *_BLEND)
+        return cautious if caution == 1 else predictors.mixed(sharp, cautious, caution)
 
 
 def _confusions(model: LeaveOneOutModel, pairs: Pairs, counts: Counts) -> Confusions:

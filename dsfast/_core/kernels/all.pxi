@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, exp, fabs, lgamma, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
-from .decide cimport floored, normalise, revivable, smooth, tie_level, winner
+from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, normalise, smooth, tie_level, winner
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
 from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, proba_of

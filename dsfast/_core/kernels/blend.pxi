@@ -1,6 +1,6 @@
 # The last step of the leave-one-out models: tempering their posteriors q with a vote v.
 #
-#     q = normalise(floored(q) ** model_power * (v + 1 / K) ** vote_power), and then smoothed
+#     q = normalise((q + floor / K) ** model_power * (v + 1 / K) ** vote_power), then smoothed
 
 def blend_with_votes(Shard shard, weights, double model_power, double vote_power, double smoothing):
     """Replace the stored posteriors, given a weight for each pair."""
@@ -21,7 +21,7 @@ def blend_with_votes(Shard shard, weights, double model_power, double vote_power
                 q = proba_of(&rows, first + i)
                 tally_row(&rows, first + i, weight, votes + i * n_classes)
                 for k in range(n_classes):
-                    logs[i * n_classes + k] = floored(q[k], even)
+                    logs[i * n_classes + k] = q[k] + DS_BLEND_FLOOR * even
             for i in range(n):
                 votes[i] += even
                 logs[n + i] = votes[i]

@@ -15,7 +15,7 @@ cdef void write_logs(const Rows* rows, Py_ssize_t first, Py_ssize_t size, double
     row_fill(z, 1, size * width)
     for i in range(size):
         for k in range(rows.n_classes):
-            z[i * width + k] = revivable(proba_of(rows, first + i)[k], even)
+            z[i * width + k] = proba_of(rows, first + i)[k] + DS_CORRECTION_FLOOR * even
     ds_log(z, size * width)
 
 

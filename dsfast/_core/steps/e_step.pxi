@@ -1,33 +1,19 @@
 # The E-step: q[k] = prior[k] * product over the task's labels of P(label | k), normalised.
 #
 # Where the labels outnumber its rows, a table serves whole blocks of tasks, as in table_step.
-# Any other task goes alone: its factors are multiplied while that is safe, what would leave the
-# range moves into a logarithm, and it then ends in log-sum-exp.
+# Any other task goes alone through csrc/posterior.h, as a model's tasks do.
 
 cdef enum:
     FEW_CLASSES = 8  # past it, one coin is cheaper without a table
 
-cdef double SMALL = 1e-100
-cdef double LARGE = 1e100
+cdef extern from "posterior.h" nogil:
+    const double SMALL "DS_SMALL"
 
+    ctypedef struct Product "ds_product":
+        double value, log, zeros
 
-# value * exp(log) * epsilon^zeros, as epsilon goes to 0. Counting the factors that are 0 gives
-# a posterior even where every class has one, as when two perfect workers disagree.
-cdef struct Product:
-    double value
-    double log
-    int64_t zeros
-
-
-cdef inline void multiply(Product* product, double factor) noexcept nogil:
-    cdef double value = product.value * factor
-    if SMALL <= value <= LARGE:
-        product.value = value
-    elif factor == 0:
-        product.zeros += 1
-    else:
-        product.log += log(product.value) + log(factor)
-        product.value = 1
+    void multiply "ds_multiply"(Product* product, double factor)
+    Product ds_posterior(const Product* weights, Py_ssize_t n, double* q)
 
 
 cdef inline bint start_task(
@@ -39,7 +25,6 @@ cdef inline bint start_task(
     cdef double share, scale = 1 / total
     for k in range(n_classes):
         share = scale if prior == NULL else prior[k] * scale
-        # No label can revive a class that the prior rules out, so its 0 is not an epsilon.
         weights[k] = Product(share, 0, 0) if share >= SMALL else Product(1, log(share), 0)
     return total > 0
 
@@ -62,28 +47,10 @@ cdef inline void finish_task(
     const Product* weights, int64_t n_classes, double* q, Product* likelihood
 ) noexcept nogil:
     """Normalise the weights into q, and multiply the likelihood by their sum."""
-    cdef int64_t k, fewest = INT64_MAX
-    cdef double total = 0
-    cdef bint plain = True
-    for k in range(n_classes):
-        total += weights[k].value
-        plain &= (weights[k].log == 0) & (weights[k].zeros == 0)
-    if plain:
-        multiply(likelihood, total)
-        total = 1 / total
-        for k in range(n_classes):
-            q[k] = weights[k].value * total
-        return
-    for k in range(n_classes):
-        q[k] = weights[k].value
-        if weights[k].log > -INFINITY:
-            fewest = min(fewest, weights[k].zeros)
-    ds_log(q, n_classes)
-    for k in range(n_classes):
-        q[k] = q[k] + weights[k].log if weights[k].zeros == fewest else -INFINITY
-    likelihood.log += ds_softmax(q, n_classes)
-    if fewest < INT64_MAX:
-        likelihood.zeros += fewest
+    cdef Product total = ds_posterior(weights, n_classes, q)
+    multiply(likelihood, total.value)
+    likelihood.log += total.log
+    likelihood.zeros += total.zeros
 
 
 cdef struct EStep:

@@ -6,16 +6,9 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ..._core.score import (
-    BlendedPredictor,
-    GroupedPredictor,
-    MixedPredictor,
-    Predictor,
-    VotePredictor,
-)
 from ..._core.shard import Counts, Pairs, Shard, padded_width
 from ..._utils.types import Floats, Values
-from ...em import options
+from ...em import options, predictors
 from ...em.leave_one_out import (
     ONE_TIER,
     LeaveOneOutModel,
@@ -27,6 +20,7 @@ from ...em.leave_one_out import (
     memory_needed,
 )
 from ...em.method import Fit, Method, count_correct, only_tasks
+from ...em.predictors import Predictor
 from ...em.shards import Shards
 from ...em.shared_tasks import mean_weights
 from ...em.stats import SCALAR, Shapes, Stats, counts_shapes, typical_accuracy
@@ -151,7 +145,7 @@ class Auto(TableMethod):
         if not stats["group"].any():
             return predictor
         group = np.unique(np.append(np.abs(stats["group"]), 0), return_inverse=True)[1]
-        return GroupedPredictor(pairs, predictor, group.astype(np.int32))
+        return predictors.grouped(predictor, group)
 
     def class_shares(self, stats: Stats) -> Floats:
         return np.array(self.class_prior or super().class_shares(stats))
@@ -177,8 +171,8 @@ class Auto(TableMethod):
         tier_share, blend, coin_share = mixture(pairs, stats, plain)
         if one_answer.nobody_varies(pairs):
             ones = np.ones(pairs.n_workers + 1)
-            prior = VotePredictor(pairs, 0 * ones, log_prior=self._log_prior(pairs))
-            return BlendedPredictor(prior, VotePredictor(pairs, ones), *blend)
+            prior = predictors.vote(0 * ones, log_prior=self._log_prior(pairs))
+            return predictors.blended(prior, ones, *blend)
         sharp = OneCoinModel(plain.weights, self.class_prior).predictor(pairs, stats["coin"])
         if coin_share == 1:
             return sharp
@@ -186,9 +180,9 @@ class Auto(TableMethod):
         if "tiers" in stats:
             confusions = _tiered(pairs, stats, plain).confusions(pairs, stats["tiers"])
             by_tiers = table_predictor(pairs, confusions, typical_accuracy(pairs, stats))
-            model = MixedPredictor(model, by_tiers, tier_share)
-        blended = BlendedPredictor(model, plain.vote(pairs, stats["confusion"]), *blend)
-        return MixedPredictor(blended, sharp, coin_share) if coin_share else blended
+            model = predictors.mixed(model, by_tiers, tier_share)
+        blended = predictors.blended(model, plain.vote(pairs, stats["confusion"]), *blend)
+        return predictors.mixed(blended, sharp, coin_share) if coin_share else blended
 
 
 def _with_ties_broken(shards: Shards, patterns: Any, prior: tuple[float, ...] | None) -> Any:

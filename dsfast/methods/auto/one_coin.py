@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _core
-from ..._core.score import Predictor, VotePredictor
 from ..._core.shard import Counts, Pairs
 from ..._utils.types import Floats
+from ...em import predictors
 from ...em.leave_one_out import ACCURACY_STRENGTH
 from ...em.method import count_correct
+from ...em.predictors import Predictor
 from ...em.shards import Shards
 from ...em.stats import log_odds, sum_by_worker
 
@@ -46,7 +47,7 @@ class OneCoinModel(NamedTuple):
     def predictor(self, pairs: Pairs, correct: Counts) -> Predictor:
         accuracy, mean, prior = self._parameters(pairs, correct)
         odds = log_odds(np.append(accuracy, mean), pairs.n_classes)
-        return VotePredictor(pairs, odds, log_prior=np.log(prior))
+        return predictors.vote(odds, log_prior=np.log(prior))
 
     def _parameters(self, pairs: Pairs, correct: Counts) -> tuple[Floats, float, Floats]:
         """Each worker's accuracy, the crowd's, and the class prior."""

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ..._core.score import MixedPredictor, Predictor, VotePredictor
 from ..._core.shard import Counts, Pairs
 from ..._utils.types import Floats, Values
-from ...em import options
+from ...em import options, predictors
 from ...em.method import Fit, count_correct, only_tasks, write_vote_shares
+from ...em.predictors import Predictor
 from ...em.shards import Shards
 from ...em.shared_tasks import count_shared_tasks, mean_weights
 from ...em.stats import SCALAR, Shapes, Stats, counts_shapes
@@ -113,8 +113,8 @@ class Rules(TableMethod):
         return self._model(pairs, stats)[0]
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        vote = VotePredictor(pairs, np.append(mean_weights(pairs, stats), 1))
-        return MixedPredictor(
+        vote = predictors.vote(np.append(mean_weights(pairs, stats), 1))
+        return predictors.mixed(
             super().predictor(pairs, workers, stats),
             vote,
             _vote_share(stats["correct"].by_state.sum()),

@@ -1,0 +1,117 @@
+/* dsfast-score MODEL WORKER=LABEL...  prints the task's label, a tab and its confidence. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libdsfast.h"
+
+static const char USAGE[] =
+    "usage: dsfast-score MODEL [WORKER=LABEL]...\n"
+    "Prints the label of the one task that has these labels, a tab and its confidence.\n";
+
+/* A name must not move the cursor or add a column, so control characters go as \xNN. */
+static void print_name(FILE *stream, const char *name, size_t length) {
+    const unsigned char *byte = (const unsigned char *)name;
+    for (size_t i = 0; i < length; i++) {
+        int is_c1 = byte[i] == 0xc2 && i + 1 < length && byte[i + 1] >= 0x80 && byte[i + 1] < 0xa0;
+        i += is_c1;
+        fprintf(stream, is_c1 || byte[i] < 0x20 || byte[i] == 0x7f ? "\\x%02x" : "%c", byte[i]);
+    }
+}
+
+/* Returns the exit status of a failure. */
+static int complain(const char *subject, const char *message) {
+    fputs("dsfast-score: ", stderr);
+    print_name(stderr, subject, strlen(subject));
+    fprintf(stderr, ": %s\n", message);
+    return 1;
+}
+
+typedef struct {
+    int32_t *workers, *labels;
+    double *ratings;
+    size_t size;
+} task;
+
+static int read_rating(const char *text, double *rating) {
+    char *end;
+    *rating = strtod(text, &end);
+    return end != text && !*end && !text[strspn(text, "0123456789+-.eE")];
+}
+
+static int takes_ratings(const dsfast_model *model, double *scratch) {
+    dsfast_answer answer;
+    double none = 0;
+    return dsfast_score_ratings(model, 0, NULL, &none, &answer, NULL, scratch) == DSFAST_SUCCESS;
+}
+
+/* Either name may hold '=', so each is tried, and a known worker wins. Returns a fault, or NULL. */
+static const char *add_label(const dsfast_model *model, const char *given, int is_rating, task *to) {
+    int best = 0, n_best = 0;
+    for (const char *sign = strchr(given, '='); sign; sign = strchr(sign + 1, '=')) {
+        int32_t worker, label = 0;
+        double rating = 0;
+        int of_worker = dsfast_find_worker(model, given, (size_t)(sign - given), &worker);
+        int of_label = is_rating ? 0 : dsfast_find_class(model, sign + 1, strlen(sign + 1), &label);
+        if (of_label == DSFAST_ERROR_UNKNOWN_NAME || (is_rating && !read_rating(sign + 1, &rating)))
+            continue;
+        if (of_worker == DSFAST_ERROR_AMBIGUOUS_NAME || of_label == DSFAST_ERROR_AMBIGUOUS_NAME)
+            return dsfast_status_message(DSFAST_ERROR_AMBIGUOUS_NAME);
+        int rank = of_worker == DSFAST_SUCCESS ? 2 : 1;
+        n_best = rank > best ? 1 : n_best + (rank == best);
+        if (rank <= best) continue;
+        best = rank;
+        to->workers[to->size] = worker, to->labels[to->size] = label, to->ratings[to->size] = rating;
+    }
+    if (!strchr(given, '=')) return "expected WORKER=LABEL";
+    if (n_best > 1) return "it splits into a worker and a label in more than one way";
+    if (!n_best) return is_rating ? "the label is not a number" : "the label is not among the model's classes";
+    if (best == 1) complain(given, "note: this worker is new to the model, and counts as a typical one");
+    to->size++;
+    return NULL;
+}
+
+static int answer_task(const dsfast_model *model, char **given, task *labels, double *scratch) {
+    int is_rating = takes_ratings(model, scratch), status;
+    for (; *given; given++) {
+        const char *fault = add_label(model, *given, is_rating, labels);
+        if (fault) return complain(*given, fault);
+    }
+    dsfast_answer answer;
+    if (is_rating)
+        status = dsfast_score_ratings(model, labels->size, labels->workers, labels->ratings, &answer, NULL, scratch);
+    else
+        status = dsfast_score(model, labels->size, labels->workers, labels->labels, &answer, NULL, scratch);
+    if (status != DSFAST_SUCCESS) return complain("cannot score", dsfast_status_message(status));
+    if (answer.label == DSFAST_NO_LABEL) return complain("cannot score", "give at least one WORKER=LABEL");
+    if (answer.tied) complain("note", "another class is as likely");
+    size_t length;
+    const char *name = dsfast_class_name(model, answer.label, &length);
+    print_name(stdout, name, length);
+    printf("\t%.15g\n", answer.confidence);
+    return fflush(stdout) ? complain("cannot write", strerror(errno)) : 0;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) return fputs(USAGE, stderr), 2;
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) return fputs(USAGE, stdout), 0;
+    if (!strcmp(argv[1], "--version")) return puts("dsfast-score " DSFAST_VERSION), 0;
+    dsfast_model *model;
+    int status = dsfast_load(argv[1], &model);
+    if (status != DSFAST_SUCCESS)
+        return complain(argv[1], status == DSFAST_ERROR_READ ? strerror(errno) : dsfast_status_message(status));
+    size_t most = (size_t)argc;
+    int32_t *codes = calloc(2 * most, sizeof *codes);
+    double *numbers = calloc(most + dsfast_scratch_size(model), sizeof *numbers);
+    if (codes && numbers) {
+        task labels = {codes, codes + most, numbers, 0};
+        status = answer_task(model, argv + 2, &labels, numbers + most);
+    } else {
+        status = complain("cannot score", dsfast_status_message(DSFAST_ERROR_MEMORY));
+    }
+    free(codes);
+    free(numbers);
+    dsfast_free(model);
+    return status;
+}

@@ -1,0 +1,263 @@
+/* Scoring one task by a rule. docs/model-format.md gives each node's formula. */
+#include <math.h>
+
+#include "decide.h"
+#include "posterior.h"
+#include "rule.h"
+
+/* A task on its way down the tree. Below a node of groups, its labels have weights. */
+typedef struct {
+    const ds_rule *rule;
+    ds_task task;
+    const double *group, *group_labels; /* [worker] and [group]; NULL where each counts once */
+} view;
+
+static void score_node(const ds_node *node, const view *v, double *q, double *scratch);
+
+static inline ptrdiff_t worker_at(const view *v, ptrdiff_t i) {
+    ptrdiff_t worker = v->task.workers[i];
+    return (size_t)worker < (size_t)v->rule->n_workers ? worker : v->rule->n_workers;
+}
+
+/* Halfway between two classes, a rating goes to the lower. */
+static ptrdiff_t nearest_class(const ds_rule *rule, double x) {
+    const double *scale = rule->scale;
+    ptrdiff_t below = -1, above = -1;
+    for (ptrdiff_t k = 0; k < rule->n_classes; k++) {
+        if (scale[k] <= x)
+            below = below < 0 || scale[k] > scale[below] ? k : below;
+        else
+            above = above < 0 || scale[k] < scale[above] ? k : above;
+    }
+    return above < 0 || (below >= 0 && x <= scale[below] / 2 + scale[above] / 2) ? below : above;
+}
+
+static inline ptrdiff_t label_at(const view *v, ptrdiff_t i) {
+    return v->task.labels ? v->task.labels[i] : nearest_class(v->rule, v->task.ratings[i]);
+}
+
+static inline double weight_of(const view *v, ptrdiff_t worker) {
+    return v->group ? 1 / v->group_labels[(ptrdiff_t)v->group[worker]] : 1;
+}
+
+/* -1 where the model has not seen this worker give this label. */
+static inline ptrdiff_t pair_of(const ds_rule *rule, ptrdiff_t worker, ptrdiff_t label) {
+    if (rule->pair_of) return rule->pair_of[worker * rule->n_classes + label];
+    if (worker == rule->n_workers) return -1;
+    ptrdiff_t low = (ptrdiff_t)rule->starts[worker], high = (ptrdiff_t)rule->starts[worker + 1];
+    while (low < high) {
+        ptrdiff_t middle = low + (high - low) / 2;
+        if (rule->labels[middle] == (double)label) return middle;
+        if (rule->labels[middle] < (double)label)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return -1;
+}
+
+/* Adds each label's number to its own class: its pair's, or else its worker's. */
+static void add_votes(const view *v, const double *by_worker, const double *by_pair, double *sums) {
+    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
+        ptrdiff_t pair = by_pair ? pair_of(v->rule, worker, label) : -1;
+        sums[label] += weight_of(v, worker) * (pair < 0 ? by_worker[worker] : by_pair[pair]);
+    }
+}
+
+static void score_vote(const ds_node *node, const view *v, double *q) {
+    ptrdiff_t n_classes = v->rule->n_classes;
+    const double *log_prior = node->vote.log_prior;
+    if (v->task.size <= node->direct && !v->group) {
+        const double *by_worker = node->factors + n_classes;
+        const double *by_pair = by_worker + v->rule->n_workers + 1;
+        for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = node->factors[k];
+        for (ptrdiff_t i = 0; i < v->task.size; i++) {
+            ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
+            ptrdiff_t pair = node->vote.by_pair ? pair_of(v->rule, worker, label) : -1;
+            q[label] *= pair < 0 ? by_worker[worker] : by_pair[pair];
+        }
+        ds_rescale(q, n_classes);
+        return;
+    }
+    for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = log_prior ? log_prior[k] : 0;
+    add_votes(v, node->vote.by_worker, node->vote.by_pair, q);
+    if (log_prior)
+        ds_from_logs(q, n_classes);
+    else
+        ds_normalise(q, n_classes);
+}
+
+/* Returns 0 if the task needs logarithms. */
+static int multiply_rows(const ds_node *node, const view *v, double *restrict joint) {
+    ptrdiff_t n_states = node->table.n_states;
+    if (v->task.size > node->direct || v->group) return 0;
+    const double *product = node->factors; /* which begins with the prior */
+    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        ptrdiff_t pair = pair_of(v->rule, worker_at(v, i), label_at(v, i));
+        if (pair < 0) return 0;
+        const double *row = node->factors + (pair + 1) * n_states;
+        for (ptrdiff_t s = 0; s < n_states; s++) joint[s] = product[s] * row[s];
+        product = joint;
+    }
+    return 1;
+}
+
+static double log_prior_of(const ds_node *node, const view *v, ptrdiff_t state) {
+    if (!node->table.worker_prior) return node->table.log_prior[state];
+    double sum = 0;
+    for (ptrdiff_t i = 0; i < v->task.size; i++)
+        sum += node->table.worker_prior[worker_at(v, i) * node->table.n_states + state];
+    return log(sum);
+}
+
+static void add_rows(const ds_node *node, const view *v, double *joint, ds_product *products) {
+    ptrdiff_t n_states = node->table.n_states, n_classes = v->rule->n_classes;
+    for (ptrdiff_t s = 0; s < n_states; s++)
+        products[s] = (ds_product){1, log_prior_of(node, v, s), 0};
+    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
+        ptrdiff_t pair = pair_of(v->rule, worker, label), at = worker * n_states;
+        const double *row = pair < 0 ? joint : node->table.seen + pair * n_states;
+        if (pair < 0) {
+            for (ptrdiff_t s = 0; s < n_states; s++)
+                joint[s] = node->table.wrong[at + s] + node->table.spread[label * n_states + s];
+            for (ptrdiff_t s = label; s < n_states; s += n_classes)
+                joint[s] = node->table.right[at + s];
+        }
+        double weight = weight_of(v, worker);
+        for (ptrdiff_t s = 0; s < n_states; s++) ds_multiply_log(products + s, row[s], weight);
+    }
+    ds_posterior(products, n_states, joint);
+}
+
+/* The number nearest to 1 in the range of the workers' skews for this class. */
+static double skew_of(const double *skew, const view *v, ptrdiff_t k) {
+    double low = INFINITY, high = 0;
+    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        double ratio = skew[worker_at(v, i) * v->rule->n_classes + k];
+        low = ratio < low ? ratio : low;
+        high = ratio > high ? ratio : high;
+    }
+    low = low > 1 ? low : 1;
+    return low < high ? low : high;
+}
+
+static void score_table(const ds_node *node, const view *v, double *q, double *joint) {
+    ptrdiff_t n_states = node->table.n_states, n_classes = v->rule->n_classes;
+    if (!multiply_rows(node, v, joint)) add_rows(node, v, joint, (ds_product *)(joint + n_states));
+    for (ptrdiff_t k = 0; k < n_classes; k++) {
+        double sum = joint[k];
+        for (ptrdiff_t s = k + n_classes; s < n_states; s += n_classes) sum += joint[s];
+        q[k] = node->table.skew ? sum * skew_of(node->table.skew, v, k) : sum;
+    }
+    ds_normalise(q, n_classes);
+}
+
+static void score_ratings(const ds_node *node, const view *v, double *q, double *figures) {
+    const ds_score_prior *prior = node->ratings.prior;
+    const double *scale = v->rule->scale;
+    ds_evidence sums = ds_before_ratings(prior);
+    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        double x = v->task.ratings ? v->task.ratings[i] : scale[v->task.labels[i]];
+        const ds_rater *rater = node->ratings.raters + worker_at(v, i);
+        ds_add_rating(&sums, rater, (x - prior->origin) / prior->unit);
+    }
+    ds_report_score(&sums, prior, scale, v->rule->n_classes, q, figures);
+}
+
+static void score_mix(const ds_node *node, const view *v, double *q, double *other) {
+    double share = node->mix.share;
+    score_node(node->first, v, q, other);
+    score_node(node->second, v, other, other + v->rule->n_classes);
+    for (ptrdiff_t k = 0; k < v->rule->n_classes; k++) q[k] = (1 - share) * q[k] + share * other[k];
+}
+
+static void score_blend(const ds_node *node, const view *v, double *q, double *votes) {
+    ptrdiff_t n_classes = v->rule->n_classes;
+    double even = 1.0 / (double)n_classes;
+    score_node(node->first, v, q, votes);
+    for (ptrdiff_t k = 0; k < n_classes; k++) votes[k] = even;
+    add_votes(v, node->blend.weight, NULL, votes);
+    for (ptrdiff_t k = 0; k < n_classes; k++) {
+        q[k] = node->blend.model_power * log(q[k] + node->blend.floor * even);
+        if (node->blend.vote_power != 0) q[k] += node->blend.vote_power * log(votes[k]);
+    }
+    ds_from_logs(q, n_classes);
+    ds_smooth(q, votes, node->blend.smoothing, n_classes);
+}
+
+static void score_groups(const ds_node *node, const view *v, double *q, double *counts) {
+    const double *group = node->group.of_worker;
+    view weighted = {v->rule, v->task, NULL, counts};
+    for (ptrdiff_t i = 0; i < v->task.size; i++) counts[(ptrdiff_t)group[worker_at(v, i)]] = 0;
+    counts[0] = 1;
+    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        ptrdiff_t own = (ptrdiff_t)group[worker_at(v, i)];
+        if (own && ++counts[own] > 1) weighted.group = group;
+    }
+    score_node(node->first, &weighted, q, counts + node->group.size);
+}
+
+static void score_corrected(const ds_node *node, const view *v, double *q, double *p) {
+    ptrdiff_t n_classes = v->rule->n_classes;
+    double even = 1.0 / (double)n_classes, scale = 1 / sqrt((double)v->task.size);
+    score_node(node->first, v, p, p + n_classes);
+    for (ptrdiff_t k = 0; k < n_classes; k++)
+        q[k] = node->correct.power * log(p[k] + node->correct.floor * even);
+    for (ptrdiff_t j = 0; node->correct.mixing && j < n_classes; j++)
+        for (ptrdiff_t k = 0; k < n_classes; k++)
+            q[k] += p[j] * node->correct.mixing[j * n_classes + k];
+    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
+        ptrdiff_t pair = pair_of(v->rule, worker, label);
+        q[label] += scale * node->correct.trust[worker];
+        for (ptrdiff_t k = 0; pair >= 0 && k < n_classes; k++)
+            q[k] += scale * node->correct.bias[pair * n_classes + k];
+    }
+    ds_from_logs(q, n_classes);
+}
+
+/* For a task with at least one label. */
+static void score_node(const ds_node *node, const view *v, double *q, double *scratch) {
+    switch (node->kind) {
+    case DS_VOTE: score_vote(node, v, q); break;
+    case DS_TABLE: score_table(node, v, q, scratch); break;
+    case DS_RATINGS: score_ratings(node, v, q, scratch); break;
+    case DS_MIX: score_mix(node, v, q, scratch); break;
+    case DS_BLEND: score_blend(node, v, q, scratch); break;
+    case DS_GROUP: score_groups(node, v, q, scratch); break;
+    case DS_CORRECT: score_corrected(node, v, q, scratch); break;
+    }
+}
+
+static void expected_score(const ds_rule *rule, const double *q, ds_answer *answer) {
+    double mean = 0, variance = 0;
+    for (ptrdiff_t k = 0; k < rule->n_classes; k++) mean += q[k] * rule->scale[k];
+    for (ptrdiff_t k = 0; k < rule->n_classes; k++)
+        variance += q[k] * (rule->scale[k] - mean) * (rule->scale[k] - mean);
+    answer->score = mean, answer->score_error = sqrt(variance);
+}
+
+int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch, ds_answer *answer) {
+    ptrdiff_t n_classes = rule->n_classes;
+    *answer = (ds_answer){-1, n_classes > 1, 0, NAN, NAN};
+    if (task->size) {
+        view whole = {rule, *task, NULL, NULL};
+        score_node(rule->nodes, &whole, q, scratch);
+    } else {
+        for (ptrdiff_t k = 0; k < n_classes; k++)
+            q[k] = rule->silent ? rule->silent[k] : 1.0 / (double)n_classes;
+        if (!rule->silent) return 1;
+    }
+    double total = 0;
+    for (ptrdiff_t k = 0; k < n_classes; k++) total += q[k];
+    if (!(fabs(total - 1) < 1e-6)) return 0;
+    ptrdiff_t best = answer->label = ds_winner(q, n_classes, &answer->tied);
+    answer->confidence = q[best] = q[best] < 1 ? q[best] : 1;
+    if (task->size && rule->nodes[0].kind == DS_RATINGS)
+        answer->score = scratch[0], answer->score_error = scratch[1];
+    else if (rule->scale)
+        expected_score(rule, q, answer);
+    return 1;
+}
