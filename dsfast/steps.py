@@ -5,16 +5,18 @@ the entries indptr[t]:indptr[t + 1] of workers and labels. Contiguous arrays of 
 int32 (workers, labels) and float64 are read in place; any other is converted at each call.
 """
 
+from __future__ import annotations
+
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ._core import capi
 from ._utils.checks import MAX_COUNT, one_of, real_number, whole_number
 from ._utils.memory import require_memory
-from ._utils.types import Floats, Values
+from ._utils.types import ArrayLike, Floats, Values
 from .em import single_steps
 from .em.shards import LocalShards
 from .labels.matrix import LabelMatrix
@@ -27,33 +29,83 @@ _C_API = capi.capsule  # dsfast.h looks for it under this name
 
 
 class Posteriors(NamedTuple):
-    """proba[task, class], and the log of the probability of all the labels."""
+    """What `e_step` returns. It is a named tuple.
+
+    Attributes
+    ----------
+    proba : float64 array of shape (n_tasks, n_classes)
+        Each task's posterior. That of a task without labels is its prior.
+    log_likelihood : float
+        The log of the probability of all the labels. It is -inf if some task's labels rule out
+        every class.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> proba, log_likelihood = dsfast.steps.e_step([0, 1], [0], [1], accuracy=[0.8], n_classes=2)
+    >>> proba.round(2).tolist(), round(log_likelihood, 3)
+    ([[0.2, 0.8]], -0.693)
+    """
 
     proba: Floats
     log_likelihood: float
 
 
 def e_step(
-    indptr: Any,
-    workers: Any = None,
-    labels: Any = None,
+    indptr: LabelMatrix | ArrayLike,
+    workers: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     *,
-    accuracy: Any = None,
-    confusion: Any = None,
-    prior: Any = None,
+    accuracy: ArrayLike | None = None,
+    confusion: ArrayLike | None = None,
+    prior: ArrayLike | None = None,
     n_classes: int | None = None,
     out: Floats | None = None,
 ) -> Posteriors:
-    """Each task's posterior, given the workers' accuracies or their confusion matrices.
+    """Compute each task's posterior from the workers' accuracies or confusion matrices.
+
+    The posterior of class k is proportional to `prior[k]` times the product, over the task's
+    labels, of `confusion[worker, k, label]`. A matrix's counts weigh the log-likelihood.
 
     Parameters
     ----------
-    indptr, workers, labels : the three arrays, or a LabelMatrix alone
-    accuracy : float[worker]; errors are spread evenly over the other classes
-    confusion : float[worker, true, given], in place of accuracy
-    prior : float[class] for all tasks, or float[task, class]; even by default
-    n_classes : needed only where nothing else shows it
-    out : float64[task, class] to write the posteriors into. It may be `prior` itself.
+    indptr : LabelMatrix, or array-like of int, shape (n_tasks + 1,)
+        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+    workers, labels : array-like of int, shape (n_labels,), optional
+        The other two, which hold codes from 0.
+    accuracy : array-like of shape (n_workers,), optional
+        The chance of a right label. Errors are spread evenly over the other classes.
+    confusion : array-like of shape (n_workers, n_classes, n_classes), optional
+        In place of `accuracy`: `[worker, true, given]`, which sums to 1 over `given`, within
+        0.001. In both, 0 and 1 are used exactly, and a worker without labels may have NaN.
+    prior : array-like of shape (n_classes,) or (n_tasks, n_classes), optional
+        Even by default. Zeros are allowed. A sum within 0.001 of 1 is rescaled.
+    n_classes : int, optional
+        Needed with arrays, where no shape shows it. It is never guessed from the codes, since a
+        batch may lack the last class.
+    out : float64 array of shape (n_tasks, n_classes), optional
+        A writable, C-contiguous array for the posteriors. It may be `prior` itself, and may
+        overlap no other input. After an error its contents are of no use.
+
+    Returns
+    -------
+    Posteriors
+        The named tuple `(proba, log_likelihood)`.
+
+    Raises
+    ------
+    ValueError
+        If a code or a probability is out of range, `indptr` does not rise from 0 to
+        `len(labels)`, or the shapes disagree.
+    TypeError
+        Unless exactly one of `accuracy` and `confusion` is given.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([[0, 1], [1, 1]])
+    >>> dsfast.steps.e_step(votes, accuracy=[0.9, 0.6]).proba.round(2).tolist()
+    [[0.86, 0.14], [0.07, 0.93]]
     """
     votes, csr, n_tasks = _votes(indptr, workers, labels)
     if (accuracy is None) == (confusion is None):
@@ -82,30 +134,60 @@ def e_step(
 
 
 def m_step(
-    indptr: Any,
-    workers: Any = None,
-    labels: Any = None,
-    proba: Any = None,
+    indptr: LabelMatrix | ArrayLike,
+    workers: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    proba: ArrayLike | None = None,
     *,
     n_workers: int | None = None,
     projection: float = 0.01,
     out: Floats | None = None,
-    form: str = "accuracy",
+    form: Literal["accuracy", "confusion"] = "accuracy",
     smoothing: float = 0.5,
 ) -> Floats:
-    """Each worker's expected share of right labels, or their confusion matrix.
+    """Compute each worker's accuracy or confusion matrix from the tasks' posteriors.
 
-    A worker without labels gets 0.5, or even rows.
+    An accuracy is the mean of `proba[task, label]` over the worker's labels. A matrix's counts
+    weigh its rows. With a matrix, call it as `m_step(votes, proba)`.
 
     Parameters
     ----------
-    indptr, workers, labels : the three arrays, or a LabelMatrix alone: `m_step(votes, proba)`
-    proba : float[task, class], the posteriors
-    n_workers : needed with arrays, unless out is given
-    projection : how far the accuracies stay from 0 and 1
-    out : float64[worker] or float64[worker, true, given] to write the result into
-    form : "accuracy" or "confusion"
-    smoothing : the pseudo-labels in each row of a confusion matrix
+    indptr : LabelMatrix, or array-like of int, shape (n_tasks + 1,)
+        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+    workers, labels : array-like of int, shape (n_labels,), optional
+        The other two, which hold codes from 0.
+    proba : array-like of shape (n_tasks, n_classes)
+        The posteriors. The row of a task without labels is not read.
+    n_workers : int, optional
+        Needed with arrays, unless `out` is given. It is never guessed from the codes.
+    projection : float, default 0.01
+        Accuracies stay this far from 0 and 1, and at least 1e-12.
+    out : float64 array, optional
+        A writable, C-contiguous array for the result, which overlaps no input.
+    form : {"accuracy", "confusion"}
+        What to return.
+    smoothing : float, default 0.5
+        Pseudo-labels, spread evenly over each confusion row.
+
+    Returns
+    -------
+    float64 array of shape (n_workers,) or (n_workers, n_classes, n_classes)
+        The accuracies, or `confusion[worker, true, given]`. A worker without labels gets 0.5, or
+        even rows.
+
+    Raises
+    ------
+    ValueError
+        If a code or a probability is out of range, or the shapes disagree.
+    TypeError
+        If `n_workers` is needed and not given.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([[0, 1], [1, 1]])
+    >>> dsfast.steps.m_step(votes, [[0.8, 0.2], [0.0, 1.0]]).round(2).tolist()
+    [0.9, 0.6]
     """
     if isinstance(indptr, LabelMatrix) and proba is None:
         workers, proba = None, workers
@@ -129,18 +211,51 @@ def m_step(
 
 
 def estimate_moments(
-    indptr: Any,
-    workers: Any = None,
-    labels: Any = None,
+    indptr: LabelMatrix | ArrayLike,
+    workers: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     *,
     n_workers: int | None = None,
-    form: str = "u_statistic",
+    form: Literal["u_statistic", "plug_in"] = "u_statistic",
 ) -> Moments:
-    """As `dsfast.estimate_moments`: the share of class 1 and the workers' accuracies.
+    """Estimate the class share and the accuracies, as `dsfast.estimate_moments` does.
 
-    With arrays, the labels are 0 and 1, and n_workers is needed. `form` is "u_statistic" or
-    "plug_in". It warns where the classes are nearly balanced, and raises ValueError where there
-    is no estimate.
+    With arrays, the labels are 0 and 1. A matrix's counts weigh its rows.
+
+    Parameters
+    ----------
+    indptr : LabelMatrix, or array-like of int, shape (n_tasks + 1,)
+        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+    workers, labels : array-like of int, shape (n_labels,), optional
+        The other two, which hold codes from 0.
+    n_workers : int, optional
+        Needed with arrays.
+    form : {"u_statistic", "plug_in"}
+        "plug_in" is the paper's. "u_statistic" stays unbiased when tasks have few labels.
+
+    Returns
+    -------
+    class_share : float
+        The share of the tasks in the second class. This pair is a named tuple.
+    accuracy : float64 array of shape (n_workers,)
+        Each worker's accuracy, clipped to `[1/6, 5/6]`, or 0.5 without labels.
+
+    Raises
+    ------
+    ValueError
+        If there are not two classes, or the moments give no estimate.
+
+    Warns
+    -----
+    UserWarning
+        If the classes are nearly balanced, where the estimate is unreliable.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.simulate.one_coin(5000, 7, 0.75, class_prior=[0.3, 0.7]).votes
+    >>> round(dsfast.steps.estimate_moments(*votes.to_csr(), n_workers=7).class_share, 1)
+    0.7
     """
     unbiased = one_of(form, "form", ["u_statistic", "plug_in"]) == "u_statistic"
     votes, csr, _ = _votes(indptr, workers, labels)
@@ -155,7 +270,20 @@ def estimate_moments(
 
 
 def get_include() -> str:
-    """The folder that holds dsfast.h, for a compiler's include path."""
+    """Return the folder that holds dsfast.h, for a compiler's include path.
+
+    Returns
+    -------
+    str
+        An absolute path.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> from pathlib import Path
+    >>> Path(dsfast.get_include(), "dsfast.h").is_file()
+    True
+    """
     return str(Path(__file__).resolve().with_name("include"))
 
 

@@ -1,6 +1,9 @@
 """The validated, immutable labels that every method reads."""
 
-from typing import Any, NamedTuple, Self
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
@@ -8,7 +11,22 @@ from .._core import csr
 from .._core.shard import Pairs, realigned
 from .._utils.checks import one_of
 from .._utils.memory import require_memory
-from .._utils.types import Codes, Floats, Offsets, Values
+from .._utils.types import (
+    ArrayLike,
+    ArrowTable,
+    Backend,
+    Codes,
+    ColumnLike,
+    Duplicates,
+    Floats,
+    Frame,
+    FrameLike,
+    Offsets,
+    PandasFrame,
+    PolarsFrame,
+    SparseLike,
+    Values,
+)
 from .._utils.values import as_array, counted, expanded, preview, read_only, to_array, to_list
 from . import layouts
 from .columns import Column, ordered_categories
@@ -26,13 +44,18 @@ UNKNOWN_WORKER = "(unknown)"
 
 
 class LabelMatrix:
-    """Who gave which label to which task, as a sparse matrix. Build one with a `from_` method.
+    """Who gave which label to which task, as a sparse matrix that never changes.
 
-    Every builder takes `duplicates`, which says what to do when a worker labels a task again:
-    "keep" counts each label, "first" or "last" counts one, and "error" refuses.
-    `classes` declares the classes and their order; by default they are the labels, sorted.
-    `ordered` says that they run from low to high, as ratings do. They must then be numbers, or be
-    declared. An ordered categorical declares its categories, and is ordered.
+    Build one with a `from_` method or with `dsfast.read`, and reuse it: identifiers are encoded
+    once, and the matrix keeps its own copy. Identifiers and labels may be any hashable values,
+    and come back as you gave them. 1 and 1.0 are one value. It holds at most 2,147,483,647
+    labels; `dsfast.dask.aggregate` takes more.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.LabelMatrix.from_triples([1, 1, 2], ["ana", "ben", "ana"], ["cat", "dog", "cat"])
+    <LabelMatrix: 3 labels, 2 tasks, 2 workers, 2 classes>
     """
 
     __slots__ = (
@@ -56,15 +79,51 @@ class LabelMatrix:
     @classmethod
     def from_triples(
         cls,
-        tasks: Any,
-        workers: Any,
-        labels: Any,
-        classes: Any = None,
-        duplicates: str = "keep",
+        tasks: ColumnLike,
+        workers: ColumnLike,
+        labels: ColumnLike,
+        classes: ColumnLike | None = None,
+        duplicates: Duplicates = "keep",
         *,
         ordered: bool = False,
-    ) -> "LabelMatrix":
-        """From three sequences of one length. A label of None or NaN is no vote."""
+    ) -> LabelMatrix:
+        """Build from three columns of one length, with a row for each label.
+
+        Parameters
+        ----------
+        tasks, workers : sequence of shape (n_rows,)
+            Identifiers, in a list, a NumPy array, or a pandas, polars or Arrow column.
+        labels : sequence of shape (n_rows,)
+            None or NaN is no vote. An ordered categorical declares its categories as ordered
+            classes. An unordered one declares nothing.
+        classes : sequence, optional
+            The classes and their order. Any other label is then an error. By default they are
+            the labels that occur, sorted.
+        duplicates : {"keep", "first", "last", "error"}
+            If a worker labels a task again: count every label, count one, or refuse.
+        ordered : bool, default False
+            Whether the classes run from low to high. They must then be numbers, or be declared.
+
+        Returns
+        -------
+        LabelMatrix
+            Its tasks and workers are in order of first appearance.
+
+        Raises
+        ------
+        ValueError
+            If the lengths differ, a task or a worker is missing, a column holds both 1 and "1",
+            or a label is not among `classes`.
+        TypeError
+            If a label is a list or a set. Use `from_multi_select`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_triples([7, 7, 8], ["a", "b", "a"], ["y", "n", None])
+        >>> votes.tasks.tolist(), votes.classes.tolist(), votes.n_missing
+        ([7, 8], ['n', 'y'], 1)
+        """
         if classes is None and type(labels) is not list:
             classes = ordered_categories(labels)
             ordered = ordered or classes is not None
@@ -73,35 +132,110 @@ class LabelMatrix:
     @classmethod
     def from_frame(
         cls,
-        frame: Any,
-        task: Any = "task",
-        worker: Any = "worker",
-        label: Any = "label",
-        classes: Any = None,
-        duplicates: str = "keep",
+        frame: FrameLike,
+        task: Hashable = "task",
+        worker: Hashable = "worker",
+        label: Hashable = "label",
+        classes: ColumnLike | None = None,
+        duplicates: Duplicates = "keep",
         *,
         ordered: bool = False,
-    ) -> "LabelMatrix":
-        """From three columns of a pandas, polars or Arrow frame, or of a dict."""
+    ) -> LabelMatrix:
+        """Build from three columns of a frame, which are read as in `from_triples`.
+
+        Parameters
+        ----------
+        frame : frame
+            A pandas, polars or Arrow frame, a stream of Arrow batches, or a dict of columns.
+        task, worker, label : hashable
+            The names of the columns. By default they are "task", "worker" and "label".
+        classes : sequence, optional
+            The classes and their order. Any other label is then an error. By default they are
+            the labels that occur, sorted.
+        duplicates : {"keep", "first", "last", "error"}
+            If a worker labels a task again: count every label, count one, or refuse.
+        ordered : bool, default False
+            Whether the classes run from low to high. They must then be numbers, or be declared.
+
+        Returns
+        -------
+        LabelMatrix
+            Its tasks and workers are in order of first appearance.
+
+        Raises
+        ------
+        ValueError
+            If a column is absent, and as in `from_triples`.
+        TypeError
+            If the frame is lazy.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> frame = {"photo": [1, 1], "worker": ["ana", "ben"], "label": ["cat", "dog"]}
+        >>> dsfast.LabelMatrix.from_frame(frame, task="photo")
+        <LabelMatrix: 2 labels, 1 task, 2 workers, 2 classes>
+        """
         tasks, workers, labels = layouts.frame_columns(frame, (task, worker, label))
         return cls.from_triples(tasks, workers, labels, classes, duplicates, ordered=ordered)
 
     @classmethod
     def from_dense(
         cls,
-        array: Any,
-        missing: Any = -1,
-        classes: Any = None,
+        array: ArrayLike | Sequence[Sequence[Any]] | FrameLike,
+        missing: object = -1,
+        classes: ColumnLike | None = None,
         *,
-        counts: Any = None,
-        task: Any = None,
+        counts: ArrayLike | None = None,
+        task: Hashable | None = None,
         ordered: bool = False,
-    ) -> "LabelMatrix":
-        """From a tasks x workers array. `missing`, NaN, None and masked cells are blank.
+    ) -> LabelMatrix:
+        """Build from a table with a row for each task and a column for each worker.
 
-        A frame's index and columns name the tasks and workers; otherwise their positions do.
-        `task` is a frame's column that names the tasks instead.
-        With `counts`, row t stands for counts[t] equal tasks in a fit, and still gets one answer.
+        Parameters
+        ----------
+        array : array-like or frame of shape (n_tasks, n_workers)
+            The labels. NaN, None and masked cells are blank. A frame's index and columns name
+            the tasks and workers. Otherwise their positions do.
+        missing : object, default -1
+            One more value that is blank. Pass None if -1 is a class.
+        classes : sequence, optional
+            The classes and their order. Any other label is then an error. By default they are
+            the labels that occur, sorted.
+        counts : array-like of int, shape (n_tasks,), optional
+            How many equal tasks each row stands for. A fit is that of the repeated rows, with
+            one answer for each row, and none where the count is 0. `evaluate` and `compare`
+            score each row once. `diagnose`, audits and classifiers refuse counts.
+        task : hashable, optional
+            The column of a frame that names the tasks.
+        ordered : bool, default False
+            Whether the classes run from low to high. They must then be numbers, or be declared.
+
+        Returns
+        -------
+        LabelMatrix
+            It keeps every row and column, in order.
+
+        Raises
+        ------
+        ValueError
+            If the array is not 2-D, or if a frame's first column looks like the tasks' names and
+            neither `task` nor `classes` is given.
+
+        Warns
+        -----
+        UserWarning
+            Without `classes`, if the cells look like scores, like votes of -1 and +1, or like
+            negative ratings.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> dsfast.LabelMatrix.from_dense([[0, 0, 1], [1, -1, 1]])
+        <LabelMatrix: 5 labels, 2 tasks, 3 workers, 2 classes>
+        >>> counted = dsfast.LabelMatrix.from_dense([[0, 0, 1], [1, 1, 1]], counts=[90, 10])
+        >>> counted.counts.tolist()
+        [90, 10]
         """
         dense = read_dense(array, missing, classes, counts, task, ordered)
         fields = {f"_{name}": value for name, value in dense._asdict().items()}
@@ -111,42 +245,138 @@ class LabelMatrix:
 
     @classmethod
     def from_sparse(
-        cls, matrix: Any, classes: Any = None, duplicates: str = "keep", *, ordered: bool = False
-    ) -> "LabelMatrix":
-        """From a tasks x workers SciPy matrix. Each stored entry is a label, a stored 0 too."""
+        cls,
+        matrix: SparseLike,
+        classes: ColumnLike | None = None,
+        duplicates: Duplicates = "keep",
+        *,
+        ordered: bool = False,
+    ) -> LabelMatrix:
+        """Build from a SciPy sparse matrix, in which each stored entry is a label.
+
+        Parameters
+        ----------
+        matrix : sparse matrix of shape (n_tasks, n_workers)
+            A stored 0 is a label too, and two entries in one cell are two labels.
+        classes : sequence, optional
+            The classes and their order. Any other label is then an error. By default they are
+            the labels that occur, sorted.
+        duplicates : {"keep", "first", "last", "error"}
+            If a worker labels a task again: count every label, count one, or refuse.
+        ordered : bool, default False
+            Whether the classes run from low to high. They must then be numbers, or be declared.
+
+        Returns
+        -------
+        LabelMatrix
+            Its tasks and workers are numbered from 0.
+
+        Raises
+        ------
+        TypeError
+            If `matrix` is not a 2-D sparse matrix.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> from scipy.sparse import coo_array
+        >>> dsfast.LabelMatrix.from_sparse(coo_array(([0, 1, 1], ([0, 0, 1], [0, 2, 1]))))
+        <LabelMatrix: 3 labels, 2 tasks, 3 workers, 2 classes>
+        """
         return assemble(layouts.from_sparse(matrix), classes, duplicates, ordered)
 
     @classmethod
     def from_csr(
         cls,
-        indptr: Any,
-        workers: Any,
-        labels: Any,
+        indptr: ArrayLike,
+        workers: ArrayLike,
+        labels: ArrayLike,
         *,
         n_workers: int | None = None,
         n_classes: int | None = None,
-        duplicates: str = "keep",
+        duplicates: Duplicates = "keep",
         ordered: bool = False,
-    ) -> "LabelMatrix":
-        """From integer codes: task t has the entries indptr[t]:indptr[t + 1] of the other two."""
+    ) -> LabelMatrix:
+        """Build from integer codes in compressed sparse rows, as `to_csr` returns them.
+
+        Parameters
+        ----------
+        indptr : array-like of int, shape (n_tasks + 1,)
+            Task t has the entries `indptr[t]:indptr[t + 1]` of the other two.
+        workers, labels : array-like of int, shape (n_labels,)
+            Codes from 0.
+        n_workers, n_classes : int, optional
+            By default, the largest code plus 1.
+        duplicates : {"keep", "first", "last", "error"}
+            If a worker labels a task again: count every label, count one, or refuse.
+        ordered : bool, default False
+            Whether the classes run from low to high.
+
+        Returns
+        -------
+        LabelMatrix
+            Its tasks, workers and classes are numbered from 0.
+
+        Raises
+        ------
+        ValueError
+            If a code is out of range, or `indptr` does not rise from 0 to `len(labels)`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> dsfast.LabelMatrix.from_csr([0, 2, 3], [0, 1, 0], [1, 1, 0], n_classes=3)
+        <LabelMatrix: 3 labels, 2 tasks, 2 workers, 3 classes>
+        """
         triples = layouts.from_csr(indptr, workers, labels, n_workers, n_classes)
         return assemble(triples, None, duplicates, ordered)
 
     @classmethod
     def from_multi_select(
         cls,
-        tasks: Any,
-        workers: Any,
-        answers: Any,
-        options: Any = None,
-        duplicates: str = "keep",
+        tasks: ColumnLike,
+        workers: ColumnLike,
+        answers: ColumnLike,
+        options: ColumnLike | None = None,
+        duplicates: Duplicates = "keep",
         *,
         separator: str | None = None,
-    ) -> "LabelMatrix":
-        """From answers that each tick any number of options: lists, sets, or joined text.
+    ) -> LabelMatrix:
+        """Build from answers that each tick any number of options.
 
-        None or NaN is no answer. The matrix has a task (task, option) for each option, and the
-        classes False and True. `aggregate_questions` turns its result back into sets.
+        Parameters
+        ----------
+        tasks, workers : sequence of shape (n_rows,)
+            Identifiers, as in `from_triples`.
+        answers : sequence of shape (n_rows,)
+            Lists, sets or joined text. None or NaN is no answer, and an empty list is no to
+            every option.
+        options : sequence, optional
+            The options and their order. By default they are those that occur, sorted.
+        duplicates : {"keep", "first", "last", "error"}
+            If a worker labels a task again: count every label, count one, or refuse.
+        separator : str, optional
+            What joins the options in text.
+
+        Returns
+        -------
+        LabelMatrix
+            It has a task `(task, option)` for each option, and the classes False and True.
+            `aggregate_questions` turns its answers back into sets.
+
+        Raises
+        ------
+        ValueError
+            If the lengths differ, or an answer is not among `options`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_multi_select(
+        ...     [1, 1], ["ana", "ben"], ["food;price", "food"], separator=";"
+        ... )
+        >>> votes.tasks.tolist()
+        [(1, 'food'), (1, 'price')]
         """
         task, worker = layouts.identifiers(tasks, "task"), layouts.identifiers(workers, "worker")
         return assemble_options(
@@ -154,16 +384,56 @@ class LabelMatrix:
         )
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
-        """New arrays (indptr, workers, labels), coded by position in tasks, workers and classes."""
+        """Return the labels as three new arrays, in compressed sparse rows.
+
+        Returns
+        -------
+        indptr : int64 array of shape (n_tasks + 1,)
+            Task t has the entries `indptr[t]:indptr[t + 1]` of the other two.
+        workers : int32 array of shape (n_labels,)
+            Positions in `workers`.
+        labels : int32 array of shape (n_labels,)
+            Positions in `classes`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_triples([7, 7, 8], ["a", "b", "a"], ["y", "n", "y"])
+        >>> [array.tolist() for array in votes.to_csr()]
+        [[0, 2, 3], [0, 1, 0], [1, 0, 1]]
+        """
         require_memory(12 * self._n_labels, f"{self._n_labels:,} labels")
         pairs, rows = self._pairs, self._rows
         indptr, codes = csr.take(rows.indptr, rows.codes, rows.of_task)
         return indptr, expanded(pairs.worker, codes), expanded(pairs.label, codes)
 
-    def to_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of task, worker and label, with a row for each label that votes.
+    @overload
+    def to_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def to_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def to_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def to_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each label that votes.
 
-        `backend` is "pandas", "polars" or "pyarrow". Given counts, it also has the column count.
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are task, worker and label, and count if the matrix has counts.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> dsfast.LabelMatrix.from_dense([["cat", "dog"], [None, "dog"]]).to_frame()
+           task  worker label
+        0     0       0   cat
+        1     0       1   dog
+        2     1       1   dog
         """
         task, worker, label = self._triples()
         columns = {
@@ -177,16 +447,40 @@ class LabelMatrix:
 
     def subset(
         self,
-        tasks: Any = None,
-        workers: Any = None,
+        tasks: ColumnLike | None = None,
+        workers: ColumnLike | None = None,
         *,
         labels_per_task: int | None = None,
         seed: int = 0,
-    ) -> "LabelMatrix":
-        """The labels on these tasks by these workers: identifiers, or a True or False for each.
+    ) -> LabelMatrix:
+        """Take the labels on some tasks, by some workers.
 
-        With `labels_per_task`, each task keeps at most so many, at random. The classes and all
-        orders stay. So do tasks that lose their labels, but not such workers.
+        Parameters
+        ----------
+        tasks, workers : sequence, optional
+            Identifiers, or a True or False for each. By default, all.
+        labels_per_task : int, optional
+            Each task keeps at most this many labels, chosen at random.
+        seed : int, default 0
+            The seed of that choice.
+
+        Returns
+        -------
+        LabelMatrix
+            The classes and all orders stay. Tasks that lose all their labels stay too, and
+            workers who lose all theirs are dropped.
+
+        Raises
+        ------
+        ValueError
+            If an identifier is unknown, or there are too many flags or too few.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0, 1], [1, 1, 1]])
+        >>> votes.subset(workers=[0, 2])
+        <LabelMatrix: 4 labels, 2 tasks, 2 workers, 2 classes>
         """
         has_task, selectable = chosen_tasks(tasks, self.tasks, self._selectable)
         task, worker, label = self._triples()
@@ -212,24 +506,24 @@ class LabelMatrix:
 
     @property
     def tasks(self) -> Values:
-        """The task identifiers, in order of first appearance."""
+        """The task identifiers, in order of first appearance: shape (n_tasks,)."""
         self._tasks = as_array(self._tasks)
         return read_only(self._tasks)
 
     @property
     def counts(self) -> Offsets:
-        """How many tasks each stands for: 1, unless `from_dense` was given counts."""
+        """How many tasks each stands for: shape (n_tasks,). 1, unless `from_dense` had counts."""
         given = self._rows.task_counts
         return np.ones(self.n_tasks, np.int64) if given is None else given.astype(np.int64)
 
     @property
     def workers(self) -> Values:
-        """The worker identifiers, in order of first appearance."""
+        """The worker identifiers, in order of first appearance: shape (n_workers,)."""
         return read_only(self._workers)
 
     @property
     def classes(self) -> Values:
-        """The classes, sorted or as declared."""
+        """The classes, sorted or as declared: shape (n_classes,)."""
         return read_only(self._classes)
 
     @property
@@ -239,34 +533,37 @@ class LabelMatrix:
 
     @property
     def options(self) -> Values | None:
-        """Those of a multi-select question, and otherwise None."""
+        """The options of a multi-select question: shape (n_options,). Otherwise None."""
         return self._selectable and read_only(self._selectable.options)
 
     @property
     def n_tasks(self) -> int:
+        """The number of tasks, with those that have no label."""
         return len(self._tasks)
 
     @property
     def n_workers(self) -> int:
+        """The number of workers."""
         return len(self._workers)
 
     @property
     def n_classes(self) -> int:
+        """The number of classes, with those that are declared and never given."""
         return len(self._classes)
 
     @property
     def n_labels(self) -> int:
-        """The labels that vote."""
+        """The number of labels that vote."""
         return self._n_labels
 
     @property
     def n_missing(self) -> int:
-        """The rows whose label was missing."""
+        """The number of rows whose label was missing."""
         return self._n_missing
 
     @property
     def n_repeats(self) -> int:
-        """The rows in which a worker labelled a task again, whether or not they were kept."""
+        """The number of rows in which a worker labelled a task again, kept or not."""
         return self._n_repeats
 
     @property
@@ -292,19 +589,19 @@ class LabelMatrix:
     def _fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in LabelMatrix.__slots__}
 
-    def _with_workers(self, workers: Values) -> "LabelMatrix":
+    def _with_workers(self, workers: Values) -> LabelMatrix:
         """The same labels, with other names for the workers."""
         renamed = {"_workers": workers.reshape(self._workers.shape)}
         return LabelMatrix._from_fields(**self._fields() | renamed)
 
-    def _on_scale(self, classes: Values, scale: Floats) -> "LabelMatrix":
+    def _on_scale(self, classes: Values, scale: Floats) -> LabelMatrix:
         """The same ratings with these classes, if numbers can lie between them."""
         if np.array_equal(self._classes, classes) or not takes_numbers(classes, scale):
             return self
         rows = snapped_rows(self._rows, rating_numbers(self._classes, scale), scale)
         return LabelMatrix._from_fields(**self._fields() | {"_classes": classes, "_rows": rows})
 
-    def _with_blank_tasks(self, tasks: Values) -> "LabelMatrix":
+    def _with_blank_tasks(self, tasks: Values) -> LabelMatrix:
         """The same labels, and then these tasks without any."""
         if not len(tasks):
             return self

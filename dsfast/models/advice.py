@@ -12,12 +12,26 @@ from .prediction import Answer
 
 
 class Advice(NamedTuple):
-    """What to do about one task.
+    """What to do about one task, from `Model.advise`. It is a named tuple.
 
-    settled : whether its answer is sure enough
-    worker : whom to ask next. None if it is settled, or if nobody available can tell it anything.
-    information : what that worker's label would tell about the truth, in nats; 0 for nobody
-    answer : the answer so far, as from `predict_one`
+    Attributes
+    ----------
+    settled : bool
+        Whether the answer has the confidence that was asked for, and is not tied.
+    worker : object
+        Whom to ask next. None if the task is settled, or nobody available can tell anything.
+    information : float
+        The mutual information of that worker's label and the true class, in nats. 0 for nobody.
+    answer : Answer
+        The answer so far, as from `Model.predict_one`.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> model = dsfast.one_coin_model({"ana": 0.65, "ben": 0.6, "cy": 0.9}, ["no", "yes"])
+    >>> advice = model.advise(["ana"], ["yes"], available=["ben", "cy"])
+    >>> advice.settled, advice.worker, round(advice.information, 2)
+    (False, 'cy', 0.34)
     """
 
     settled: bool

@@ -1,5 +1,7 @@
 """Models that come from known parameters instead of a fit."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from .._core.shard import Counts, Pairs, padded_width
 from .._utils.checks import aligned, distributions, items, probabilities, real_number
 from .._utils.memory import require_memory
-from .._utils.types import Floats, Values
+from .._utils.types import ArrayLike, ColumnLike, Floats, MappingLike, Values
 from ..em.options import checked_prior
 from ..labels.layouts import identifiers
 from ..labels.pairs import declared_classes, pairs_from_keys
@@ -17,12 +19,44 @@ from .model import Model
 
 
 def one_coin_model(
-    accuracy: Any, classes: Any, *, class_prior: Any = None, n_labels: float = 1e6
+    accuracy: MappingLike,
+    classes: ColumnLike,
+    *,
+    class_prior: ArrayLike | MappingLike | None = None,
+    n_labels: float = 1e6,
 ) -> Model:
-    """A projected_em model from a mapping of each worker to a known accuracy.
+    """Build a model from each worker's known accuracy, without a fit.
 
-    `n_labels` is how many labels each accuracy is worth against those of later updates.
-    The class prior is even unless it is given.
+    A worker gives the true class with probability p, and each of the K - 1 others with
+    probability (1 - p) / (K - 1).
+
+    Parameters
+    ----------
+    accuracy : dict or pandas Series
+        From each worker to p.
+    classes : sequence of shape (n_classes,)
+        Two classes or more, in order.
+    class_prior : array-like of shape (n_classes,) or dict, optional
+        The class shares. They are even by default.
+    n_labels : float, default 1e6
+        How many labels each worker's figures are worth against those of later updates.
+
+    Returns
+    -------
+    Model
+        Its method is "projected_em", without projection.
+
+    Raises
+    ------
+    ValueError
+        If an accuracy is outside 0 to 1, there is no worker, or there are under two classes.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> model = dsfast.one_coin_model({"ana": 0.9, "ben": 0.6}, ["cat", "dog"])
+    >>> model.predict_one(["ana", "ben"], ["cat", "dog"]).label
+    'cat'
     """
     workers, values, classes = _parameters(accuracy, "accuracy", classes)
     right = probabilities(values, "accuracy")
@@ -38,12 +72,42 @@ def one_coin_model(
 
 
 def confusion_model(
-    confusion: Any, classes: Any, *, class_prior: Any = None, n_labels: float = 1e6
+    confusion: MappingLike,
+    classes: ColumnLike,
+    *,
+    class_prior: ArrayLike | MappingLike | None = None,
+    n_labels: float = 1e6,
 ) -> Model:
-    """A dawid_skene model from a mapping of each worker to a known matrix [true, given].
+    """Build a model from each worker's known confusion matrix, without a fit.
 
-    `n_labels` is how many labels each matrix is worth against those of later updates.
-    The class prior is even unless it is given.
+    Parameters
+    ----------
+    confusion : dict
+        From each worker to an array-like of shape (n_classes, n_classes). Its row is the true
+        class and its column the given one. A pandas frame goes by its labels.
+    classes : sequence of shape (n_classes,)
+        Two classes or more, in order.
+    class_prior : array-like of shape (n_classes,) or dict, optional
+        The class shares. They are even by default.
+    n_labels : float, default 1e6
+        How many labels each worker's figures are worth against those of later updates.
+
+    Returns
+    -------
+    Model
+        Its method is "dawid_skene", without smoothing.
+
+    Raises
+    ------
+    ValueError
+        If a matrix has the wrong shape, or one of its rows does not sum to 1.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> model = dsfast.confusion_model({"judge": [[0.6, 0.4], [0.1, 0.9]]}, ["fail", "pass"])
+    >>> round(model.predict_one(["judge"], ["pass"]).confidence, 2)
+    0.69
     """
     workers, values, classes = _parameters(confusion, "confusion", classes)
     n_workers, n_classes, width = len(workers), len(classes), padded_width(len(classes))

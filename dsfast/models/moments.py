@@ -1,11 +1,13 @@
 """The moment estimator, on its own."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
 
 from .._utils.checks import one_of
-from .._utils.types import Floats
+from .._utils.types import Floats, FrameLike
 from ..em.shards import LocalShards
-from ..labels.matrix import as_label_matrix
+from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..methods.projected_em import check_moments, moment_start
 
 
@@ -16,12 +18,48 @@ class Moments(NamedTuple):
     accuracy: Floats
 
 
-def estimate_moments(votes: Any, *, form: str = "u_statistic") -> Moments:
-    """Gao and Zhou's initializer for two classes, which needs no iteration.
+def estimate_moments(
+    votes: LabelMatrix | FrameLike, *, form: Literal["u_statistic", "plug_in"] = "u_statistic"
+) -> Moments:
+    """Estimate the class share and the accuracies for two classes, without iteration.
 
-    `form` is "plug_in", as in the paper, or "u_statistic", which stays unbiased when tasks
-    have few labels. It warns where the classes are nearly balanced, and raises ValueError
-    where there is no estimate.
+    This is Gao and Zhou's method of moments, from which "projected_em" can start.
+
+    Parameters
+    ----------
+    votes : LabelMatrix or frame
+        The labels. A frame needs the columns task, worker and label.
+    form : {"u_statistic", "plug_in"}
+        "plug_in" is the paper's. "u_statistic" stays unbiased when tasks have few labels.
+
+    Returns
+    -------
+    class_share : float
+        The share of the tasks in the second class. This pair is a named tuple.
+    accuracy : float64 array of shape (n_workers,)
+        Each worker's accuracy, clipped to `[1/6, 5/6]`, or 0.5 without labels.
+
+    Raises
+    ------
+    ValueError
+        If there are not two classes, or the moments give no estimate.
+
+    Warns
+    -----
+    UserWarning
+        If the classes are nearly balanced, where the estimate is unreliable.
+
+    References
+    ----------
+    Gao and Zhou. Minimax Optimal Convergence Rates for Estimating Ground Truth from
+    Crowdsourced Labels. arXiv:1310.5764.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> crowd = dsfast.simulate.one_coin(5000, 7, 0.75, class_prior=[0.3, 0.7])
+    >>> round(dsfast.estimate_moments(crowd.votes).class_share, 1)
+    0.7
     """
     unbiased = one_of(form, "form", ["u_statistic", "plug_in"]) == "u_statistic"
     votes = as_label_matrix(votes)

@@ -1,7 +1,9 @@
 """The answers for a set of tasks."""
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
@@ -9,7 +11,17 @@ from .._core.score import decide
 from .._utils.checks import offers
 from .._utils.display import html_table
 from .._utils.memory import require_memory
-from .._utils.types import Codes, Flags, Floats, Values
+from .._utils.types import (
+    ArrowTable,
+    Backend,
+    Codes,
+    Flags,
+    Floats,
+    Frame,
+    PandasFrame,
+    PolarsFrame,
+    Values,
+)
 from .._utils.values import as_array, counted, expanded, index_of, read_only, to_array, to_list
 from ..labels.frames import build_frame
 from ..labels.gold import gold_mapping, place_in
@@ -23,7 +35,29 @@ _FEW_TASKS = 64
 
 
 class Answer(NamedTuple):
-    """The answer for one task. `proba` is in the order of the model's classes."""
+    """The answer for one task, from `Model.predict_one`. It is a named tuple.
+
+    For ordered classes it also has the attributes `score` and `score_error`, as in `Prediction`.
+
+    Attributes
+    ----------
+    label : object
+        The likeliest class, or None without evidence.
+    confidence : float
+        The probability of that label, or 0 without evidence.
+    tied : bool
+        Whether another class is as likely.
+    proba : tuple of float
+        The probability of each class, in the order of the model's classes.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> model = dsfast.one_coin_model({"ana": 0.9, "ben": 0.5}, ["cat", "dog"])
+    >>> answer = model.predict_one(["ana", "ben"], ["dog", "cat"])
+    >>> answer.label, round(answer.confidence, 2)
+    ('dog', 0.9)
+    """
 
     label: Any
     confidence: float
@@ -39,19 +73,18 @@ class ScoredAnswer(Answer):
 
 
 class Prediction:
-    """One answer for each task.
+    """One answer for each task, from `Model.predict`.
 
-    Attributes
-    ----------
-    tasks, classes : the caller's own values
-    labels : [task], the likeliest class, or None for a task without evidence
-    confidence : float64[task], the probability of that label; 0 without evidence
-    tied : bool[task], whether another class is as likely, as it is without evidence.
-        A tie goes to the first class.
-    proba : float64[task, class]
-    score, score_error : float64[task] for ordered classes, and otherwise None. The expected class
-        and its standard deviation, or the method ratings' own score and its standard error.
-        Classes that are not numbers count from 0. Both are NaN for a task without evidence.
+    The arrays are in the order of `tasks` and `classes`. Each is built when it is first read.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> model = dsfast.one_coin_model({0: 0.9, 1: 0.6}, ["cat", "dog"])
+    >>> votes = dsfast.LabelMatrix.from_dense([["cat", "dog"], [None, "dog"]])
+    >>> prediction = model.predict(votes)
+    >>> prediction.labels.tolist(), prediction.confidence.round(2).tolist()
+    (['cat', 'dog'], [0.86, 0.6])
     """
 
     def __init__(
@@ -90,37 +123,56 @@ class Prediction:
 
     @cached_property
     def tasks(self) -> Values:
+        """The task identifiers: shape (n_tasks,)."""
         return read_only(as_array(self._tasks))
 
     @cached_property
     def classes(self) -> Values:
+        """The classes: shape (n_classes,)."""
         return read_only(self._classes)
 
     @cached_property
     def labels(self) -> Values:
+        """Each task's likeliest class: shape (n_tasks,).
+
+        A tie goes to the first class. A task without evidence has None, unless the method is
+        "rules" with a class prior.
+        """
         if not len(self._row):
             return self._choices[:0].copy()
         return expanded(expanded(self._choices, self._winners), self._row)
 
     @cached_property
     def confidence(self) -> Floats:
+        """The probability of each task's label, or 0 without evidence: shape (n_tasks,)."""
         return expanded(self._confidence, self._row)
 
     @cached_property
     def tied(self) -> Flags:
+        """Whether another class is as likely, as it is without evidence: shape (n_tasks,)."""
         return expanded(self._tied, self._row)
 
     @cached_property
     def proba(self) -> Floats:
+        """The probability of each class for each task: shape (n_tasks, n_classes)."""
         require_memory(8 * len(self._row) * len(self.classes), "the probabilities")
         return expanded(self._proba, self._row)
 
     @property
     def score(self) -> Floats | None:
+        """Each task's expected class: shape (n_tasks,). None unless the classes are ordered.
+
+        The method "ratings" gives its own score instead, within the range of the ratings. Classes
+        that are not numbers count from 0. It is NaN for a task without evidence.
+        """
         return None if self._scale is None else self._scores[0]
 
     @property
     def score_error(self) -> Floats | None:
+        """The standard deviation of the class about `score`: shape (n_tasks,), or None with it.
+
+        The method "ratings" gives the standard error of its score instead.
+        """
         return None if self._scale is None else self._scores[1]
 
     @cached_property
@@ -142,11 +194,36 @@ class Prediction:
             at, _ = place_in(known, self._tasks, "gold")
             self._scores[0, at >= 0] = numbers_of(to_array(list(known.values())))[at[at >= 0]]
 
-    def task_frame(self, *, proba: bool = False, backend: str = "pandas") -> Any:
-        """A frame of task, label, confidence and tied; with `proba`, also proba_<class>.
+    @overload
+    def task_frame(self, *, proba: bool = ..., backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def task_frame(self, *, proba: bool = ..., backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def task_frame(self, *, proba: bool = ..., backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def task_frame(self, *, proba: bool = False, backend: Backend = "pandas") -> Frame:
+        """Return the answers as a frame with a row for each task.
 
-        For ordered classes it ends with score and score_error.
-        `backend` is "pandas", "polars" or "pyarrow".
+        Parameters
+        ----------
+        proba : bool, default False
+            Whether to add a column `proba_<class>` for each class.
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are task, label, confidence and tied. For ordered classes it ends with
+            score and score_error.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
+        >>> dsfast.aggregate(votes, "majority").task_frame(proba=True).round(2)
+           task label  confidence   tied  proba_cat  proba_dog
+        0     0   cat        0.67  False       0.67       0.33
+        1     1   dog        1.00  False       0.00       1.00
         """
         return build_frame(self._task_columns(proba), backend)
 

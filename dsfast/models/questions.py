@@ -1,13 +1,25 @@
 """Answering several questions in one call, and joining the answers in one table."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from .._utils.checks import is_missing, items
 from .._utils.display import html_table
-from .._utils.types import Flags, Floats, Values
+from .._utils.types import (
+    ArrowTable,
+    Backend,
+    Flags,
+    Floats,
+    Frame,
+    FrameLike,
+    PandasFrame,
+    PolarsFrame,
+    Values,
+)
 from .._utils.values import counted, preview, to_array, to_list
 from ..labels.frames import build_frame
 from ..labels.matrix import LabelMatrix
@@ -21,18 +33,49 @@ Columns = dict[str, Values]
 _FOR_EACH = ("gold", "audit", "classifier", "class_prior")
 
 
-def aggregate_questions(questions: Any, method: Any = "auto", **options: Any) -> "Results":
-    """`aggregate` for each of several questions.
+def aggregate_questions(
+    questions: Mapping[Any, LabelMatrix] | FrameLike,
+    method: str | Mapping[Any, str] = "auto",
+    **options: Any,
+) -> Results:
+    """Run `aggregate` on each of several questions. Each has its own fit.
 
     Parameters
     ----------
-    questions : a mapping from name to LabelMatrix, as from `read_questions`. Or a frame with the
-        columns task and worker, in which every other column is a question. One that holds lists
-        or sets, or text that is clearly joined, is multi-select.
-    method : a name, or a mapping from question to name, in which the default is "auto". The name
-        "ratings" alone applies to the questions with three or more ordered classes or numbers.
-    **options : those of `aggregate`. gold, audit, classifier and class_prior each map a question
-        to its own. The gold of a multi-select question maps a task to its set of options.
+    questions : dict or frame
+        From each name to its LabelMatrix, as from `read_questions`. Or a frame with the columns
+        task and worker, in which every other column is a question. A column of lists or sets, or
+        of text that is clearly joined, is multi-select.
+    method : str or dict, default "auto"
+        One method for all, or a dict by question in which the default is "auto". "ratings" alone
+        goes to the questions with three or more ordered classes or numbers.
+    **options
+        Those of `aggregate`. `gold`, `audit`, `classifier` and `class_prior` are dicts by
+        question. The gold of a multi-select question maps a task to its set of options.
+
+    Returns
+    -------
+    Results
+        A mapping from each question to its `Result`, or if it is multi-select its `Selection`.
+
+    Raises
+    ------
+    ValueError
+        If an argument names an unknown question, or a multi-select question has an audit. The
+        errors of `aggregate` name their question.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> export = {
+    ...     "task": [1, 1, 1],
+    ...     "worker": ["ana", "ben", "cy"],
+    ...     "mood": ["calm", "calm", "angry"],
+    ...     "topics": [["food"], ["food", "price"], ["food"]],
+    ... }
+    >>> results = dsfast.aggregate_questions(export, "majority")
+    >>> results["mood"].labels.tolist(), results["topics"].labels.tolist()
+    (['calm'], [frozenset({'food'})])
     """
     questions = as_questions(questions)
     for_each = {name: by_question(options.pop(name, None), name, questions) for name in _FOR_EACH}
@@ -83,16 +126,31 @@ def _for_options(given: dict[str, Any], choices: Selectable) -> dict[str, Any]:
 
 
 class Selection:
-    """The answers to a multi-select question.
+    """The answers to a multi-select question, from `aggregate_questions`.
 
     Attributes
     ----------
-    tasks, options : the caller's own values
-    labels : [task], a frozenset of the options that are likelier than not, or None without evidence
-    confidence : float64[task], the probability of exactly that set, if options are independent
-    tied : bool[task], whether some option is as likely as not. It is then left out.
-    proba : float64[task, option], the probability that the option applies
-    result : the `Result` behind these, of False or True for each (task, option)
+    tasks, options : array
+        The caller's own values, which give the order of the arrays.
+    labels : array of shape (n_tasks,)
+        A frozenset of the options that are likelier than not, or None without evidence.
+    confidence : float64 array of shape (n_tasks,)
+        The probability of exactly that set, if the options are independent.
+    tied : bool array of shape (n_tasks,)
+        Whether some option is as likely as not. It is then left out.
+    proba : float64 array of shape (n_tasks, n_options)
+        The probability that each option applies.
+    result : Result
+        The fit behind these, of False or True for each `(task, option)`. It has the workers and
+        the model.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> export = {"task": [1, 1], "worker": ["a", "b"], "topics": [["food"], ["food", "price"]]}
+    >>> selection = dsfast.aggregate_questions(export, "majority")["topics"]
+    >>> selection.options.tolist(), selection.proba.tolist()
+    (['food', 'price'], [[1.0, 0.5]])
     """
 
     def __init__(self, result: Result, choices: Selectable) -> None:
@@ -130,7 +188,17 @@ class Selection:
 
 
 class Results(Mapping[Any, "Result | Selection"]):
-    """A mapping from each question to its `Result`, or to a `Selection` if it is multi-select."""
+    """A mapping from each question to its `Result`, or if it is multi-select its `Selection`.
+
+    `aggregate_questions` returns it.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": ["n", "n"]}
+    >>> list(dsfast.aggregate_questions(export))
+    ['mood', 'spam']
+    """
 
     def __init__(self, results: dict[Any, Result | Selection]) -> None:
         self._results = results
@@ -144,11 +212,37 @@ class Results(Mapping[Any, "Result | Selection"]):
     def __len__(self) -> int:
         return len(self._results)
 
-    def task_frame(self, *, proba: bool = False, backend: str = "pandas") -> Any:
-        """A frame of task, question, label, confidence and tied, and then as a result's.
+    @overload
+    def task_frame(self, *, proba: bool = ..., backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def task_frame(self, *, proba: bool = ..., backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def task_frame(self, *, proba: bool = ..., backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def task_frame(self, *, proba: bool = False, backend: Backend = "pandas") -> Frame:
+        """Return the answers as one frame, with a row for each task and question.
 
-        A column is NaN for the questions that lack it. Only pandas holds sets and mixed types, so
-        in the others a set is a JSON list, and labels of several types are text.
+        Parameters
+        ----------
+        proba : bool, default False
+            Whether to add a column `proba_<class>` for each class or option.
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame. Only pandas holds sets and mixed types. In the others a set
+            is a JSON list, and labels of several types are text.
+
+        Returns
+        -------
+        frame
+            The columns are task, question, label, confidence and tied, and then any that a
+            single result has. Those are NaN for the questions that lack them.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": ["n", "n"]}
+        >>> dsfast.aggregate_questions(export, "majority").task_frame()
+           task question label  confidence   tied
+        0     1     mood    ok         1.0  False
+        1     1     spam     n         1.0  False
         """
         columns = self._task_columns(proba, as_lists=backend != "pandas")
         kinds = set(map(type, labels := to_list(columns["label"]))) - {type(None)}
@@ -159,8 +253,33 @@ class Results(Mapping[Any, "Result | Selection"]):
             columns["label"] = np.fromiter(texts, object)
         return build_frame(columns, backend)
 
-    def worker_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of worker, question, n_labels and accuracy, and then as a result's."""
+    @overload
+    def worker_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def worker_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return one frame with a row for each worker and question.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are worker, question, n_labels and accuracy, and then any that a single
+            result has.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": ["n", "n"]}
+        >>> dsfast.aggregate_questions(export, "majority").worker_frame().columns.tolist()
+        ['worker', 'question', 'n_labels', 'accuracy']
+        """
         return build_frame(self._worker_columns(), backend)
 
     def _fits(self) -> dict[Any, Result]:

@@ -1,12 +1,23 @@
 """What a fit returns."""
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
 from .._utils.display import html_table
-from .._utils.types import Codes, Floats, Values
+from .._utils.types import (
+    ArrowTable,
+    Backend,
+    Codes,
+    Floats,
+    Frame,
+    PandasFrame,
+    PolarsFrame,
+    Values,
+)
 from .._utils.values import counted, to_list
 from ..em.method import Fit
 from ..em.stats import share_correct
@@ -21,23 +32,9 @@ if TYPE_CHECKING:
 
 
 class FitSummary:
-    """The part of a result that is not per task.
+    """The part of a result that is not per task. `Result` documents the fields."""
 
-    Attributes
-    ----------
-    method : the method's name
-    workers : the caller's own values
-    accuracy : float64[worker], the expected share of right labels; NaN without labels
-    offset, slope, noise : float64[worker] from the method ratings, and otherwise None
-    n_iter, converged : how the fit ended. Reaching max_iter is not convergence.
-    history : float64[iteration], the objective after each one; empty if the method has none
-    init : the start that was used
-    notes : sentences on what a reader of the result should know
-    model : the parameters, for scoring new tasks
-    audit : what the audit shows, or None without one
-    """
-
-    audit: "Audit | None" = None
+    audit: Audit | None = None
 
     def __init__(self, model: Model, fit: Fit, notes: list[str]) -> None:
         self.model = model
@@ -54,12 +51,38 @@ class FitSummary:
 
     @cached_property
     def classes(self) -> Values:
+        """The classes: shape (n_classes,)."""
         return self.model.classes
 
-    def worker_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of worker, n_labels and accuracy; for ratings, also offset, slope and noise.
+    @overload
+    def worker_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def worker_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each worker.
 
-        `backend` is "pandas", "polars" or "pyarrow".
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are worker, n_labels and accuracy. The method "ratings" adds offset,
+            slope and noise.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
+        >>> dsfast.aggregate(votes, "majority").worker_frame()
+           worker  n_labels  accuracy
+        0       0         2       1.0
+        1       1         2       1.0
+        2       2         2       0.5
         """
         return build_frame(self._worker_columns(), backend)
 
@@ -89,17 +112,56 @@ class FitSummary:
 class Result(Prediction, FitSummary):
     """The inferred labels, how far to trust each worker, and how the fit ended.
 
+    `aggregate` returns it. It is a `Prediction` of the tasks that were fitted, and shows as a
+    table in a notebook.
+
     Attributes
     ----------
-    tasks, workers, classes : the caller's own values
-    labels, confidence, tied : [task], as in `Prediction`
-    proba : float64[task, class]
-    score, score_error : float64[task] for ordered classes, as in `Prediction`, and otherwise None
-    accuracy : float64[worker], the expected share of right labels; NaN without labels
-    offset, slope, noise : float64[worker] from the method ratings, and otherwise None
-    method, init, n_iter, converged, history, notes : how the fit went
-    model : the parameters, for scoring new tasks
-    audit : the class shares and the answers' accuracy with their intervals, or None without one
+    tasks, workers, classes : array
+        The caller's own values, which give the order of every array here.
+    labels : array of shape (n_tasks,)
+        Each task's likeliest class, or None without evidence. A tie goes to the first class.
+    confidence : float64 array of shape (n_tasks,)
+        The probability of that label, or 0 without evidence.
+    tied : bool array of shape (n_tasks,)
+        Whether another class is as likely.
+    proba : float64 array of shape (n_tasks, n_classes)
+        The probability of each class. majority and wawa give shares of the vote, and kos a
+        ranking.
+    score, score_error : float64 array of shape (n_tasks,) or None
+        For ordered classes, the expected class and its standard deviation. From the method
+        "ratings", the score and its standard error.
+    accuracy : float64 array of shape (n_workers,)
+        Each worker's expected share of right labels, or NaN without labels. From a few labels
+        it is rough, and `diagnose` gives intervals.
+    offset : float64 array of shape (n_workers,) or None
+        From the method "ratings": how far above its score a worker rates a typical task.
+    slope : float64 array of shape (n_workers,) or None
+        From "ratings": how much of a change in the score they follow. A spammer's is near 0.
+    noise : float64 array of shape (n_workers,) or None
+        From "ratings": the standard deviation of the rest of their rating.
+    method, init : str
+        The method that was used, and its start.
+    n_iter : int
+        The number of iterations.
+    converged : bool
+        Whether the fit settled. Reaching `max_iter` is not convergence.
+    history : float64 array
+        The objective after each iteration. It is empty if the method has none.
+    notes : tuple of str
+        What was left out, where the votes cannot settle the matter, and what to do.
+    model : Model
+        The parameters, for scoring new tasks, updating and saving.
+    audit : Audit or None
+        With an audit, the class shares and the answers' accuracy, with intervals.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
+    >>> result = dsfast.aggregate(votes, "majority")
+    >>> result.labels.tolist(), result.accuracy.tolist()
+    (['cat', 'dog'], [1.0, 1.0, 0.5])
     """
 
     def __init__(

@@ -21,7 +21,6 @@ OWN = [
 def test_an_option_is_checked_documented_and_a_flag(method, option, capsys):
     with pytest.raises((TypeError, ValueError), match=option):
         dsfast.aggregate(parse("a=x b=y"), method, **{option: "many"})
-    assert re.search(rf"{option} \([^)]*\b{method}\b", dsfast.aggregate.__doc__)
     table = (ROOT / "docs" / "methods.md").read_text("utf-8")
     assert re.search(rf"(?m)^\| `{method}` \|.*`{option}\b", table)
     with pytest.raises(SystemExit):

@@ -1,6 +1,8 @@
 """The class shares and the answers' accuracy: the fit's figures, less its error on the audit."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -31,15 +33,31 @@ def sum_answers(proba: Floats, weights: Floats, is_answered: Flags) -> Totals:
 
 
 class Audit:
-    """What a random sample of checked tasks shows about all of them. Intervals are 95%.
+    """What a random sample of checked tasks shows about all of them: `result.audit`.
+
+    Each figure is the fit's own, less the fit's mean error on the checked tasks. The intervals
+    describe these tasks, and not future ones.
 
     Attributes
     ----------
-    classes : the order of the arrays
-    size : the tasks that were checked
-    shares, shares_low, shares_high : float64[class], the share of all the tasks in each class
-    accuracy, accuracy_low, accuracy_high : the share of right answers, among those that were not
-        checked and have no gold
+    classes : array of shape (n_classes,)
+        The order of the shares.
+    size : int
+        The number of checked tasks that were used.
+    shares, shares_low, shares_high : float64 array of shape (n_classes,)
+        Each class's share of all the tasks, and its 95% interval.
+    accuracy, accuracy_low, accuracy_high : float
+        The share of right answers among those that are neither checked nor gold, and its 95%
+        interval. It is 1 if there are none.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> crowd = dsfast.simulate.one_coin(2000, 3, 0.8, class_prior=[0.7, 0.3])
+    >>> checked = {task: crowd.truth[task] for task in dsfast.draw_audit(crowd.votes, 200)}
+    >>> audit = dsfast.aggregate(crowd.votes, audit=checked).audit
+    >>> audit.shares_low.round(2).tolist(), audit.shares_high.round(2).tolist()
+    ([0.64, 0.28], [0.72, 0.36])
     """
 
     def __init__(
@@ -73,11 +91,34 @@ class Audit:
             self.accuracy = float(np.clip(rest.confidence / rest.n_answered + surplus, 0, 1))
         self.accuracy_low, self.accuracy_high = map(float, self._accuracy_interval(self.size))
 
-    def size_needed(self, width: float, of: str = "shares") -> int | None:
-        """How many tasks in all an audit would need, for intervals that are at most this wide.
+    def size_needed(self, width: float, of: Literal["shares", "accuracy"] = "shares") -> int | None:
+        """Estimate how large an audit would make the intervals at most this wide.
 
-        `width` is high - low, so 0.04 is about plus or minus 2 points. `of` is "shares", for every
-        class's, or "accuracy". None if only checking every task would do.
+        Parameters
+        ----------
+        width : float
+            High less low, from 1e-6 to 1. So 0.04 is about 2 points either way.
+        of : {"shares", "accuracy"}
+            Whether the width is for every class's share, or for the accuracy.
+
+        Returns
+        -------
+        int or None
+            The tasks in all, with those already checked. None if only checking every task would do.
+
+        Raises
+        ------
+        ValueError
+            If an argument is out of range.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(2000, 3, 0.8, class_prior=[0.7, 0.3])
+        >>> checked = {task: crowd.truth[task] for task in dsfast.draw_audit(crowd.votes, 200)}
+        >>> audit = dsfast.aggregate(crowd.votes, audit=checked).audit
+        >>> round(audit.size_needed(0.05), -2)
+        500
         """
         width = real_number(width, "width", 1e-6, 1)
         sizes = np.unique(np.geomspace(1, self._n_tasks, 2000).round())[:-1]

@@ -1,5 +1,7 @@
 """Drawing an audit, finding its tasks in a fit, and checking that it looks random."""
 
+from __future__ import annotations
+
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -9,7 +11,7 @@ from ..._core import csr
 from ..._core.score import decide
 from ..._utils.checks import items, whole_number
 from ..._utils.intervals import critical_value
-from ..._utils.types import Codes, Floats, Offsets, Values
+from ..._utils.types import Codes, Floats, FrameLike, Offsets, Values
 from ..._utils.values import counted, sort_order, to_array, to_list
 from ...em.shards import Part, Shards, add
 from ...labels.gold import gold_classes, gold_mapping, match_gold, unmatched_gold_note
@@ -30,11 +32,36 @@ class Sample(NamedTuple):
     codes: Codes
 
 
-def draw_audit(votes: Any, size: int, *, seed: int = 0) -> Values:
-    """A random sample of the tasks, for a person to check and `aggregate` to take as `audit`.
+def draw_audit(votes: LabelMatrix | FrameLike, size: int, *, seed: int = 0) -> Values:
+    """Draw a random sample of the tasks, for a person to check.
 
-    The tasks come in the order drawn, so the first few are a random sample too, and a larger
-    sample of the same tasks with the same seed begins with this one.
+    Give their true labels to `aggregate` as `audit`.
+
+    Parameters
+    ----------
+    votes : LabelMatrix or frame
+        The labels. A frame needs the columns task, worker and label.
+    size : int
+        The number of tasks to draw, without replacement.
+    seed : int, default 0
+        A larger sample of the same tasks with the same seed begins with this one.
+
+    Returns
+    -------
+    array of shape (size,)
+        Task identifiers in the order drawn, so the first few are a random sample too.
+
+    Raises
+    ------
+    ValueError
+        If there are fewer tasks than `size`, or the votes have counts.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.simulate.one_coin(1000, 3, 0.8).votes
+    >>> dsfast.draw_audit(votes, 5).tolist()
+    [459, 206, 222, 162, 711]
     """
     votes = as_label_matrix(votes)
     refuse_counts(votes)
