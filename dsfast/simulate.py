@@ -5,6 +5,8 @@ Tasks, workers and classes are numbered from 0. Every worker labels every task, 
 give the same crowd.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +26,7 @@ from ._utils.checks import (
     whole_number,
 )
 from ._utils.memory import require_memory
-from ._utils.types import Codes, Flags, Floats
+from ._utils.types import ArrayLike, Codes, Flags, Floats
 from .labels.matrix import LabelMatrix
 
 __all__ = [
@@ -60,12 +62,23 @@ class Simulation:
 
     Attributes
     ----------
-    votes : the labels
-    truth : int32[task], the true classes
-    accuracy : float64[worker], the probability of a right label on a task drawn at random.
-        From `project` and `rules`, it is the share of right labels in this draw.
-    confusion : float64[worker, true, given], from `confusion` only
-    task_type : int32[task], from `two_types` only: 0 for the common type and 1 for the rare
+    votes : LabelMatrix
+        The labels. A worker who drew no task is still listed.
+    truth : int32 array of shape (n_tasks,)
+        The true classes. `dict(enumerate(crowd.truth))` makes them a mapping.
+    accuracy : float64 array of shape (n_workers,)
+        The probability of a right label on a task drawn at random. From `project` and `rules`,
+        the share of right labels in this draw.
+    confusion : float64 array of shape (n_workers, n_classes, n_classes) or None
+        From `confusion` only: `[worker, true, given]`.
+    task_type : int32 array of shape (n_tasks,) or None
+        From `two_types` only: 0 for the common type and 1 for the rare.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.one_coin(100, 3, 0.8).truth.shape
+    (100,)
     """
 
     votes: LabelMatrix
@@ -78,16 +91,45 @@ class Simulation:
 def one_coin(
     n_tasks: int,
     n_workers: int,
-    accuracy: Any,
+    accuracy: ArrayLike,
     *,
     n_classes: int = 2,
-    class_prior: Any = None,
+    class_prior: ArrayLike | None = None,
     labels_per_task: int | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """Workers who are right with one probability each, and otherwise give any other class.
+    """Draw workers who are right with one probability each, and otherwise give any other class.
 
-    `accuracy` is one number for all the workers, or one for each.
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    accuracy : float or array-like of shape (n_workers,)
+        One for all the workers, or one for each.
+    n_classes : int, default 2
+        The number of classes.
+    class_prior : array-like of shape (n_classes,), optional
+        The probability of each class. It is even by default.
+    labels_per_task : int, optional
+        How many distinct workers to draw for each task, with equal chances. By default, all.
+    seed : int, default 0
+        The same arguments and seed give the same crowd, under one version of NumPy.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Raises
+    ------
+    ValueError
+        If a size or a probability is out of range, or an array has the wrong shape.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.one_coin(100, 20, 0.8, labels_per_task=3).votes
+    <LabelMatrix: 300 labels, 100 tasks, 20 workers, 2 classes>
     """
     draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
     accuracy = _for_each_worker(probabilities(accuracy, "accuracy"), "accuracy", n_workers, ())
@@ -97,13 +139,43 @@ def one_coin(
 def confusion(
     n_tasks: int,
     n_workers: int,
-    confusion: Any,
+    confusion: ArrayLike,
     *,
-    class_prior: Any = None,
+    class_prior: ArrayLike | None = None,
     labels_per_task: int | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """Workers who answer by a matrix [true, given]: one for all of them, or one for each."""
+    """Draw workers who answer by a confusion matrix.
+
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    confusion : array-like of shape (n_classes, n_classes) or (n_workers, n_classes, n_classes)
+        One matrix `[true, given]` for all the workers, or one for each.
+    class_prior : array-like of shape (n_classes,), optional
+        The probability of each class. It is even by default.
+    labels_per_task : int, optional
+        How many distinct workers to draw for each task, with equal chances. By default, all.
+    seed : int, default 0
+        The same arguments and seed give the same crowd, under one version of NumPy.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Raises
+    ------
+    ValueError
+        If a size or a probability is out of range, or an array has the wrong shape.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.confusion(100, 2, [[0.9, 0.1], [0.4, 0.6]]).accuracy.round(2).tolist()
+    [0.75, 0.75]
+    """
     matrices = probabilities(confusion, "confusion")
     if matrices.ndim < 2 or matrices.shape[-1] < 2:
         raise ValueError("confusion must hold matrices [true, given] of at least two classes")
@@ -127,11 +199,43 @@ def experts_among_spammers(
     n_experts: int,
     *,
     n_classes: int = 2,
-    class_prior: Any = None,
+    class_prior: ArrayLike | None = None,
     labels_per_task: int | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """The first `n_experts` workers are always right, and the others guess."""
+    """Draw a few workers who are always right, among others who guess.
+
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    n_experts : int
+        How many are always right. They come first.
+    n_classes : int, default 2
+        The number of classes.
+    class_prior : array-like of shape (n_classes,), optional
+        The probability of each class. It is even by default.
+    labels_per_task : int, optional
+        How many distinct workers to draw for each task, with equal chances. By default, all.
+    seed : int, default 0
+        The same arguments and seed give the same crowd, under one version of NumPy.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Raises
+    ------
+    ValueError
+        If a size or a probability is out of range, or an array has the wrong shape.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.experts_among_spammers(100, 4, 1).accuracy.tolist()
+    [1.0, 0.5, 0.5, 0.5]
+    """
     draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
     accuracy = np.full(n_workers, 1 / n_classes)
     accuracy[: whole_number(n_experts, "n_experts", 0, n_workers)] = 1
@@ -145,14 +249,44 @@ def two_types(
     *,
     n_rare: int | None = None,
     n_classes: int = 2,
-    class_prior: Any = None,
+    class_prior: ArrayLike | None = None,
     labels_per_task: int | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """The first half of the workers know the common type of task, and the rest the rare type.
+    """Draw two types of task. The first half of the workers know the common, the rest the rare.
 
-    Workers have `accuracy` on their own type, and guess on the other. The last `n_rare` tasks
-    are of the rare type: by default the square root of `n_tasks`, rounded up.
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    accuracy : float, default 0.8
+        A worker's on their own type. They guess on the other.
+    n_rare : int, optional
+        So many tasks, the last, are rare. By default, the square root of `n_tasks`, rounded up.
+    n_classes : int, default 2
+        The number of classes.
+    class_prior : array-like of shape (n_classes,), optional
+        The probability of each class. It is even by default.
+    labels_per_task : int, optional
+        How many distinct workers to draw for each task, with equal chances. By default, all.
+    seed : int, default 0
+        The same arguments and seed give the same crowd, under one version of NumPy.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Raises
+    ------
+    ValueError
+        If a size or a probability is out of range, or an array has the wrong shape.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.two_types(9, 4).task_type.tolist()
+    [0, 0, 0, 0, 0, 0, 1, 1, 1]
     """
     draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
     knowing, guessing = real_number(accuracy, "accuracy", 0, 1), 1 / n_classes
@@ -169,19 +303,60 @@ def two_types(
 def project(
     n_tasks: int,
     n_workers: int,
-    accuracy: Any,
+    accuracy: ArrayLike,
     *,
     routing: str = "three_each",
     errors: str = "independent",
     n_classes: int = 2,
-    class_prior: Any = None,
+    class_prior: ArrayLike | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """A project as teams run one, in which earlier labels may decide who labels next.
+    """Draw a project as teams run one, in which earlier labels may decide who labels next.
 
-    `routing` is "three_each", "uneven", "panel", "adjudicated", "tie_break", "escalated",
-    "spot_checked" or "sorted_teams". `errors` is "independent", "lenient", "spammers",
-    "hard_tasks" or "copies". Reviewers are extra workers, after the first `n_workers`.
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd. Reviewers come after these workers, and are right 95% of the time.
+    accuracy : float or array-like of shape (n_workers,)
+        One for all the workers, or one for each.
+    routing : str, default "three_each"
+        Who labels a task:
+
+        - "three_each", "uneven", "panel": three workers; one to seven; all.
+        - "adjudicated", "tie_break": two, and if they differ a reviewer; or a third worker.
+        - "escalated": one, and two reviewers unless that one says the first class.
+        - "spot_checked": one, or on 5% of the tasks three.
+        - "sorted_teams": tasks are roughly sorted by class, and dealt in blocks to teams of three.
+    errors : str, default "independent"
+        How the workers err:
+
+        - "independent": as in `one_coin`.
+        - "lenient": each also says the last class on 10% to 25% of their tasks.
+        - "spammers": the first 30% guess or always say the first class, by turns.
+        - "hard_tasks": each task multiplies all their odds of being right by a log-normal factor.
+        - "copies": on 97% of their tasks, the first 30% repeat one labeller of accuracy 0.65.
+    n_classes : int, default 2
+        The number of classes.
+    class_prior : array-like of shape (n_classes,), optional
+        The probability of each class. It is even by default.
+    seed : int, default 0
+        The same arguments and seed give the same crowd, under one version of NumPy.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Raises
+    ------
+    ValueError
+        If a size or a probability is out of range, or an array has the wrong shape.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.project(100, 10, 0.8, routing="adjudicated").votes.n_workers
+    11
     """
     depth, n_reviewers = _ROUTINGS[one_of(routing, "routing", _ROUTINGS)]
     one_of(errors, "errors", _ERRORS)
@@ -212,10 +387,26 @@ def project(
 
 
 def projects(n_tasks: int = 3000) -> dict[str, Callable[..., Simulation]]:
-    """200 designs of `project`, for `dsfast.benchmark`: each is a function of `seed`.
+    """List 200 designs of `project`, for `dsfast.benchmark`.
 
-    Every routing meets every kind of error and five mixes of classes. The routing is the family.
-    Workers are right from 75% to 95% of the time.
+    Every routing meets every kind of error and five mixes of classes. Workers are right from 75%
+    to 95% of the time.
+
+    Parameters
+    ----------
+    n_tasks : int, default 3000
+        The tasks in each.
+
+    Returns
+    -------
+    dict
+        From a name, whose family is the routing, to a function from `seed` to a `Simulation`.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.projects(100)["panel/copies 80:20"](seed=1).votes
+    <LabelMatrix: 700 labels, 100 tasks, 7 workers, 2 classes>
     """
     whole_number(n_tasks, "n_tasks", 1, MAX_COUNT)
     return {
@@ -247,17 +438,45 @@ def _project(
 def rules(
     n_tasks: int,
     n_rules: int,
-    recall: Any = 0.3,
-    false_rate: Any = 0.02,
+    recall: ArrayLike = 0.3,
+    false_rate: ArrayLike = 0.02,
     *,
     n_classes: int = 2,
-    class_prior: Any = None,
+    class_prior: ArrayLike | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """Rule r gives the class r % n_classes or abstains, independently of the other rules.
+    """Draw independent rules. Rule r gives the class `r % n_classes`, or abstains.
 
-    It fires on the share `recall` of that class's tasks, and `false_rate` of the others. Each is
-    one number, or one for each rule. Tasks on which nothing fired are kept, without labels.
+    Parameters
+    ----------
+    n_tasks, n_rules : int
+        Their numbers. Tasks on which nothing fired are kept, without labels.
+    recall : float or array-like of shape (n_rules,), default 0.3
+        The share of its class's tasks on which a rule fires.
+    false_rate : float or array-like of shape (n_rules,), default 0.02
+        The share of the other tasks on which it fires.
+    n_classes : int, default 2
+        The number of classes.
+    class_prior : array-like of shape (n_classes,), optional
+        The probability of each class. It is even by default.
+    seed : int, default 0
+        The same arguments and seed give the same crowd, under one version of NumPy.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Raises
+    ------
+    ValueError
+        If a size or a probability is out of range, or an array has the wrong shape.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.rules(100, 4, false_rate=0).accuracy.tolist()
+    [1.0, 1.0, 1.0, 1.0]
     """
     whole_number(n_rules, "n_rules", 1, MAX_COUNT)
     draw = _Draw(n_tasks, n_rules, n_classes, class_prior, None, seed)
@@ -270,7 +489,7 @@ def rules(
     return draw.of_some(draw.rng.random(labels.shape) < chances, draw.workers, labels, n_rules)
 
 
-def _annotate(draw: "_Draw", workers: Codes, accuracy: Floats, errors: str) -> Any:
+def _annotate(draw: _Draw, workers: Codes, accuracy: Floats, errors: str) -> Any:
     """[task, slot]: what these workers say. Spammers and copies are the first three in ten."""
     rng, chances, n_tasks = draw.rng, accuracy[workers], len(workers)
     is_special = workers < max(round(0.3 * draw.n_workers), 1)

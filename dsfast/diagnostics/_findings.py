@@ -1,8 +1,10 @@
 """Every figure of a diagnosis, as fields that `report` can render."""
 
+from __future__ import annotations
+
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
@@ -11,7 +13,18 @@ from .._utils.checks import one_of, real_number
 from .._utils.extras import import_extra
 from .._utils.intervals import critical_value, score_interval
 from .._utils.memory import require_memory
-from .._utils.types import Flags, Floats, Values
+from .._utils.types import (
+    ArrayLike,
+    ArrowTable,
+    Backend,
+    ColumnLike,
+    Flags,
+    Floats,
+    Frame,
+    PandasFrame,
+    PolarsFrame,
+    Values,
+)
 from .._utils.values import index_of, preview, to_array, to_list
 from ..evaluation.agreement import Agreement
 from ..labels.frames import build_frame
@@ -198,13 +211,37 @@ class Findings:
         return tuple(note for note, holds in applies.items() if holds and len(self._labels))
 
     def intervals(
-        self, level: float = 0.95, *, variance: str = "observed", simultaneous: bool = False
+        self,
+        level: float = 0.95,
+        *,
+        variance: Literal["observed", "paper"] = "observed",
+        simultaneous: bool = False,
     ) -> tuple[Floats, Floats]:
-        """The low and high ends of each worker's accuracy.
+        """Compute Wilson's interval for each worker's accuracy.
 
-        `variance` is "observed", from the observed information, or "paper", p (1 - p) / labels,
-        which is too small unless the answers are nearly certain. `simultaneous` gives the band
-        that holds for all the workers at once.
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+        variance : {"observed", "paper"}
+            From the observed information, or p (1 - p) / labels, which is too small unless the
+            answers are nearly certain.
+        simultaneous : bool, default False
+            Whether the intervals must hold for all the workers at once.
+
+        Returns
+        -------
+        low, high : float64 array of shape (n_workers,)
+            The two ends.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> low, high = report.intervals(0.99)
+        >>> ((low < crowd.accuracy) & (crowd.accuracy < high)).tolist()
+        [True, True, True, True, True]
         """
         level = real_number(level, "level", 0.01, 0.999999)
         observed = one_of(variance, "variance", ["observed", "paper"]) == "observed"
@@ -214,11 +251,33 @@ class Findings:
             return self._accuracies.interval(z)
         return score_interval(self.accuracy, counts, z)
 
-    def confusion(self, worker: Any = None, *, classes: Any = None) -> Floats:
-        """float64[true, given]: the shares of one worker's answers, or of the whole crowd's.
+    def confusion(self, worker: object = None, *, classes: ColumnLike | None = None) -> Floats:
+        """Compute the shares of the answers that were given to each true class.
 
-        The row of a class that the worker did not meet is NaN. `classes` picks some rows and
-        columns, in its order.
+        Parameters
+        ----------
+        worker : hashable, optional
+            Whose answers. By default, the whole crowd's.
+        classes : sequence, optional
+            The rows and columns to take, in this order.
+
+        Returns
+        -------
+        float64 array of shape (n_classes, n_classes)
+            `[true, given]`. The row of a class that the worker did not meet is NaN.
+
+        Raises
+        ------
+        ValueError
+            If the worker or a class is unknown.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> report.confusion(0).round(1).tolist()
+        [[0.9, 0.1], [0.1, 0.9]]
         """
         labels = self._labels
         if worker is not None:
@@ -237,10 +296,26 @@ class Findings:
         require_memory(16 * labels.n_classes * proba.shape[1], "the confusion matrix")
         return labels.confusion(proba)[:, shown]
 
-    def error_with(self, n_labels: Any) -> Floats:
-        """The error to expect with each of these numbers of labels on every task.
+    def error_with(self, n_labels: ArrayLike) -> Floats:
+        """Estimate the error with so many labels on every task, from workers like these.
 
-        It is the curve that `labels_needed` reads, and NaN if the labels cannot tell.
+        Parameters
+        ----------
+        n_labels : array-like
+            Numbers from 0 up.
+
+        Returns
+        -------
+        float64 array
+            The error at each, or NaN if the labels cannot tell.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> report.error_with([1, 9]).round(1).tolist()
+        [0.3, 0.0]
         """
         sizes = np.asarray(n_labels)
         if sizes.dtype.kind not in "iuf" or not (sizes >= 0).all():
@@ -248,19 +323,57 @@ class Findings:
         return self._curve(sizes) if self._curve else np.full(sizes.shape, np.nan)
 
     def labels_needed(self, target_error: float) -> int | None:
-        """The labels a task, from workers like these, that would bring the error to this target.
+        """Estimate the labels on every task that would bring the error down to a target.
 
-        None if the labels cannot tell, if the target is under `error_floor`, or if 10,000 would
-        not be enough.
+        Parameters
+        ----------
+        target_error : float
+            The share of wrong answers, from 1e-12 to 1.
+
+        Returns
+        -------
+        int or None
+            None if the labels cannot tell, or if the target is under `error_floor`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> report.labels_needed(0.1)
+        5
         """
         target = real_number(target_error, "target_error", 1e-12, 1)
         return self._curve.labels_needed(target) if self._curve else None
 
-    def worker_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of worker, n_labels, accuracy, its interval, ability and flag.
+    @overload
+    def worker_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def worker_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each worker.
 
-        With gold or an audit it also has n_checked and checked_accuracy, and for the method
-        ratings offset, slope and noise.
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are worker, n_labels, accuracy, accuracy_low, accuracy_high, ability and
+            flag. Gold or an audit adds n_checked and checked_accuracy, and the method "ratings"
+            offset, slope and noise.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> report.worker_frame().query("flag != ''")["worker"].tolist()
+        [4]
         """
         checked = {"n_checked": self.n_checked, "checked_accuracy": self.checked_accuracy}
         return build_frame(
@@ -278,13 +391,64 @@ class Findings:
             backend,
         )
 
-    def rule_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of rule, coverage, overlap, conflict and precision, which is accuracy."""
+    @overload
+    def rule_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def rule_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def rule_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def rule_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each worker, taken as a rule that fires or abstains.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are rule, coverage, overlap, conflict and precision, which is `accuracy`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, -1], [0, 1], [0, -1], [-1, 1]])
+        >>> frame = dsfast.diagnose(votes, dsfast.aggregate(votes, "rules")).rule_frame()
+        >>> frame["coverage"].tolist()
+        [0.75, 0.5]
+        """
         shares = {"coverage": self.coverage, "overlap": self.overlap, "conflict": self.conflict}
         return build_frame({"rule": self.workers, **shares, "precision": self.accuracy}, backend)
 
-    def task_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of task, label, n_labels, the tasks' figures and relabel_rank, from 1."""
+    @overload
+    def task_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def task_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def task_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def task_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each task.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are task, label, n_labels, confidence, margin, misfit, overruled and
+            relabel_rank, which is 1 for the most doubtful.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> report.task_frame().shape
+        (1000, 8)
+        """
         return build_frame(
             {
                 "task": self.tasks,
@@ -299,36 +463,88 @@ class Findings:
             backend,
         )
 
-    def pair_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of `pairs`."""
+    @overload
+    def pair_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def pair_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def pair_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def pair_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return `pairs`, the workers who agree too much, as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are first, second, n_shared, agreement and expected.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> len(report.pair_frame())
+        0
+        """
         fields = WorkerPair._fields
         columns = {name: to_array([getattr(x, name) for x in self.pairs]) for name in fields}
         return build_frame(columns, backend)
 
-    def confusion_frame(self, worker: Any = None) -> Any:
-        """`confusion` as a pandas frame whose index is named true, and whose columns given."""
+    def confusion_frame(self, worker: object = None) -> PandasFrame:
+        """Return `confusion` as a pandas frame.
+
+        Parameters
+        ----------
+        worker : hashable, optional
+            Whose answers. By default, the whole crowd's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its index is named true, and its columns given.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> report = dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes))
+        >>> report.confusion_frame(0).round(1)
+        given    0    1
+        true
+        0      0.9  0.1
+        1      0.1  0.9
+        """
         pandas = import_extra("pandas", "pandas")
         frame = pandas.DataFrame(self.confusion(worker), index=self.classes, columns=self.classes)
         return frame.rename_axis(index="true", columns="given")
 
     @property
     def error_floor(self) -> float:
+        """The error that more labels would not remove: that at 10,000 labels a task."""
         return self._curve.floor if self._curve else math.nan
 
     @property
     def shared_errors_assumed(self) -> bool:
+        """Whether plans assume a typical crowd's shared errors, as the labels cannot show them."""
         return bool(self._curve and self._curve.is_assumed)
 
     @cached_property
     def margin(self) -> Floats:
+        """The likeliest class's probability less that of the next: shape (n_tasks,)."""
         return _tasks.margin(self._proba) * self._is_answered
 
     @property
     def overlap(self) -> Floats:
+        """The share of all tasks that a worker and another both label: shape (n_workers,)."""
         return self._overlap_and_conflict[0]
 
     @property
     def conflict(self) -> Floats:
+        """The share of all tasks on which another contradicts a worker: shape (n_workers,)."""
         return self._overlap_and_conflict[1]
 
     @cached_property

@@ -1,11 +1,13 @@
 """Judging each worker across several questions."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
-from .._utils.types import Floats, Values
+from .._utils.types import ArrowTable, Backend, Floats, Frame, PandasFrame, PolarsFrame, Values
 from .._utils.values import preview, to_array, to_list
 from ..labels.frames import build_frame
 from ._findings import Findings
@@ -60,10 +62,33 @@ class PooledFindings:
                 found.setdefault(sentence, []).append(question)
         return tuple(f"{preview(names)}: {sentence}" for sentence, names in found.items())
 
-    def worker_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of worker, n_answers, accuracy, crowd_accuracy and flag.
+    @overload
+    def worker_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def worker_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def worker_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each worker.
 
-        Then each question has accuracy_<question>, or for a fit of ratings slope_<question>.
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are worker, n_answers, accuracy, crowd_accuracy and flag. Each question
+            adds `accuracy_<question>`, or for a fit of ratings `slope_<question>`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["x", "y"], "spam": [0, 0]}
+        >>> report = dsfast.diagnose_questions(export, dsfast.aggregate_questions(export))
+        >>> report.worker_frame().shape
+        (2, 7)
         """
         columns = {
             "worker": self.workers,

@@ -1,7 +1,9 @@
 """How far the workers agree, which needs no fit. docs/agreement.md has the equations."""
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import Any
+from typing import Literal, overload
 
 import numpy as np
 
@@ -11,7 +13,16 @@ from .._utils.checks import one_of, whole_number
 from .._utils.display import html_table
 from .._utils.intervals import critical_value
 from .._utils.memory import require_memory
-from .._utils.types import Floats, Values
+from .._utils.types import (
+    ArrowTable,
+    Backend,
+    Floats,
+    Frame,
+    FrameLike,
+    PandasFrame,
+    PolarsFrame,
+    Values,
+)
 from .._utils.values import counted, expanded, preview, to_list
 from ..em.shards import shard_of
 from ..labels.frames import build_frame
@@ -25,14 +36,43 @@ _DOMINANT = 0.9
 _MOST_MEETINGS = 2e10
 
 
-def agreement(votes: Any, level: str | None = None) -> "Agreement":
-    """Measure how far the workers agree. Labels may be missing anywhere.
+def agreement(
+    votes: LabelMatrix | FrameLike, level: Literal["nominal", "ordinal", "interval"] | None = None
+) -> Agreement:
+    """Measure how far the workers agree. It needs no fit, and any label may be missing.
 
     Parameters
     ----------
-    votes : a LabelMatrix, or a frame with the columns task, worker and label
-    level : that of Krippendorff's alpha: "nominal", "ordinal" or "interval". By default it is
+    votes : LabelMatrix or frame
+        The labels. A frame needs the columns task, worker and label.
+    level : str, optional
+        Alpha's distance between two classes: 1 for "nominal", the squared difference of their
+        mean ranks for "ordinal", or that of their numbers for "interval". By default it is
         "ordinal" for ordered classes, and otherwise "nominal".
+
+    Returns
+    -------
+    Agreement
+        Four coefficients with their intervals, and frames by class and by pair of workers.
+
+    Raises
+    ------
+    ValueError
+        If the level needs an order, and the classes are neither numbers nor declared.
+
+    References
+    ----------
+    Fleiss. Measuring Nominal Scale Agreement among Many Raters. Psychological Bulletin 76(5),
+    1971.
+
+    Krippendorff. Computing Krippendorff's Alpha-Reliability. 2011.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+    >>> round(dsfast.agreement(votes).alpha, 3)
+    0.533
     """
     votes = as_label_matrix(votes)
     if level is None:
@@ -44,18 +84,31 @@ def agreement(votes: Any, level: str | None = None) -> "Agreement":
 
 
 class Agreement:
-    """Get one from `agreement`. A figure that is undefined is NaN, and `notes` says why.
-
-    Each of the first four has a 95% interval, as in alpha_low and alpha_high.
+    """How far the workers agree, from `agreement`. A figure that is undefined is NaN.
 
     Attributes
     ----------
-    observed : the chance that two labels of a task are the same
-    alpha : Krippendorff's alpha, at `level`. The others count only exact matches.
-    fleiss_kappa, ac1 : Fleiss' kappa, and Gwet's AC1
-    level : "nominal", "ordinal" or "interval"
-    n_tasks, n_labels : the tasks that have two labels or more, and their labels
-    notes : sentences on how to read the figures
+    observed, observed_low, observed_high : float
+        The chance that two labels of a task are the same, and its 95% interval.
+    alpha, alpha_low, alpha_high : float
+        Krippendorff's alpha at `level`, for which 0 is chance and 1 is perfect.
+    fleiss_kappa, fleiss_kappa_low, fleiss_kappa_high : float
+        Fleiss' kappa, which counts only exact matches.
+    ac1, ac1_low, ac1_high : float
+        Gwet's AC1, which does too, and stays steady where one class is common.
+    level : str
+        "nominal", "ordinal" or "interval".
+    n_tasks, n_labels : int
+        The tasks that have two labels or more, and their labels.
+    notes : tuple of str
+        Why a figure is NaN, and what else bears on reading them.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+    >>> dsfast.agreement(votes).observed
+    0.75
     """
 
     def __init__(self, votes: LabelMatrix, level: str) -> None:
@@ -114,23 +167,103 @@ class Agreement:
             )
         return tuple(notes)
 
-    def to_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of figure, value, low and high."""
+    @overload
+    def to_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def to_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def to_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def to_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return the four coefficients with their intervals.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are figure, value, low and high.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+        >>> dsfast.agreement(votes).to_frame()["figure"].tolist()
+        ['observed', 'alpha', 'fleiss_kappa', 'ac1']
+        """
         return build_frame(self._columns(), backend)
 
-    def class_frame(self, *, backend: str = "pandas") -> Any:
-        """A frame of class, n_labels, observed and alpha, on the tasks with two labels or more.
+    @overload
+    def class_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def class_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def class_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def class_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return the agreement on each class, over the tasks with two labels or more.
 
-        `observed` is the chance that another label of the task is this class, given that one is.
-        `alpha` is that of this class against all the others. Both need labels of the class.
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are class, n_labels, observed and alpha. `observed` is the chance that
+            another label of the task is this class, given that one is. `alpha` is that of this
+            class against all the others. Both are NaN without labels of the class.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+        >>> dsfast.agreement(votes).class_frame().round(2)
+           class  n_labels  observed  alpha
+        0      0         3      0.67   0.53
+        1      1         5      0.80   0.53
         """
         return build_frame(self._class_columns, backend)
 
-    def pair_frame(self, *, min_shared: int = 1, backend: str = "pandas") -> Any:
-        """A frame of first, second, n_shared, observed and Cohen's kappa, for workers who overlap.
+    @overload
+    def pair_frame(
+        self, *, min_shared: int = ..., backend: Literal["pandas"] = ...
+    ) -> PandasFrame: ...
+    @overload
+    def pair_frame(self, *, min_shared: int = ..., backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def pair_frame(self, *, min_shared: int = ..., backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def pair_frame(self, *, min_shared: int = 1, backend: Backend = "pandas") -> Frame:
+        """Return Cohen's kappa for each two workers who overlap.
 
-        Unless the level is nominal, it also has linear_kappa and quadratic_kappa. Where a worker
-        labels a task again, only the first label counts. `note` says why a kappa is undefined.
+        Where a worker labels a task again, only the first label counts.
+
+        Parameters
+        ----------
+        min_shared : int, default 1
+            The fewest tasks that a pair must share.
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are first, second, n_shared, observed and kappa; unless the level is
+            nominal, linear_kappa and quadratic_kappa; and note, which says why a kappa is NaN.
+
+        Raises
+        ------
+        ValueError
+            If the workers meet more than 2e10 times, or their pairs would not fit in memory.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+        >>> dsfast.agreement(votes).pair_frame()["kappa"].round(2).tolist()
+        [0.5]
         """
         return build_frame(self._pair_columns(whole_number(min_shared, "min_shared", 1)), backend)
 

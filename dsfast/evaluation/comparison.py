@@ -1,17 +1,28 @@
 """Running several methods on the same labels, side by side."""
 
+from __future__ import annotations
+
 import warnings
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from .._core.score import decide
 from .._utils.display import aligned_lines, cell, html_table
+from .._utils.types import (
+    ArrowTable,
+    Backend,
+    Frame,
+    FrameLike,
+    MappingLike,
+    PandasFrame,
+    PolarsFrame,
+)
 from .._utils.values import to_list
 from ..labels.frames import build_frame
 from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..methods import METHODS
-from .entrants import as_entrants
+from .entrants import Methods, as_entrants
 from .scores import Truth
 
 MOST_SQUARED_CLASSES = 100
@@ -21,17 +32,52 @@ _NO_TRUTH = "With no truth, the columns give the share of tasks on which two agr
 
 
 class Comparison:
-    """A table of methods. `rows` maps each name to its columns; `str` lays them out.
+    """A table of methods, from `compare`. Print it to lay it out.
 
-    Every row has seconds and n_iter. With a truth it has the fields of `Scores`; without, it
-    has agreement_<name>, the share of tasks on which it agrees with each method.
+    Attributes
+    ----------
+    rows : dict
+        From each method's name to a dict of its columns. All have seconds and n_iter. With a
+        truth they have the fields of `Scores`. Without, they have `agreement_<name>`: the share
+        of tasks on which the two methods agree.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+    >>> list(dsfast.compare(crowd.votes, methods=["auto", "majority"]).rows["auto"])
+    ['seconds', 'n_iter', 'agreement_auto', 'agreement_majority']
     """
 
     def __init__(self, rows: dict[str, dict[str, Any]]) -> None:
         self.rows = rows
 
-    def to_frame(self, *, backend: str = "pandas") -> Any:
-        """The table as a frame. `method` is its index in pandas, and else its first column."""
+    @overload
+    def to_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def to_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def to_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def to_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return the table as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            A row for each method. The method is the index in pandas, and else the first column.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+        >>> dsfast.compare(crowd.votes, methods=["auto", "majority"]).to_frame().index.tolist()
+        ['auto', 'majority']
+        """
         frame = build_frame(self._columns(), backend)
         return frame.set_index("method") if backend == "pandas" else frame
 
@@ -51,14 +97,46 @@ class Comparison:
 
 
 def compare(
-    votes: Any, truth: Any = None, methods: Any = None, *, n_threads: int = 1
+    votes: LabelMatrix | FrameLike,
+    truth: MappingLike | None = None,
+    methods: Methods | None = None,
+    *,
+    n_threads: int = 1,
 ) -> Comparison:
-    """Run methods on the same labels, and score them against a mapping from task to true label.
+    """Run several methods on the same labels. For many data sets, see `benchmark`.
 
-    `methods` is a list of names, functions and crowd-kit's classes, or a dict from your names to
-    those. By default it is every method that suits the classes. A function takes the LabelMatrix.
-    It returns a result, a mapping from task to label, a label for each of `votes.tasks`, or
-    probabilities [task, class]. For many data sets, see `benchmark`.
+    Parameters
+    ----------
+    votes : LabelMatrix or frame
+        The labels. A frame needs the columns task, worker and label.
+    truth : dict or pandas Series, optional
+        From task to true label. Without it, the methods are compared with one another.
+    methods : list or dict, optional
+        Names, functions and crowd-kit's classes, or a dict from your names to those. A function
+        takes the LabelMatrix. It returns a result, a mapping from task to label, a label for each
+        of `votes.tasks`, or probabilities of shape (n_tasks, n_classes). By default, all of ours
+        that suit the classes: ratings if they are ordered, kos if there are two, and ebcc and
+        minimax_entropy up to 100.
+    n_threads : int, default 1
+        The threads for each of our methods.
+
+    Returns
+    -------
+    Comparison
+        Each method's scores, time and iterations.
+
+    Raises
+    ------
+    ValueError
+        If a method is unknown, two have one name, or a function's answer does not fit the votes.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+    >>> table = dsfast.compare(crowd.votes, dict(enumerate(crowd.truth)), ["auto", "majority"])
+    >>> {name: round(row["accuracy"], 2) for name, row in table.rows.items()}
+    {'auto': 0.93, 'majority': 0.9}
     """
     votes = as_label_matrix(votes)
     entrants = as_entrants(default_methods(votes) if methods is None else methods, n_threads)

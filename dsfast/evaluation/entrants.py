@@ -2,13 +2,13 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,16 @@ from ..methods import METHODS
 from ..models.aggregate import aggregate
 from ..models.prediction import Prediction
 from .scores import Truth
+
+
+class Aggregator(Protocol):
+    """An instance of one of crowd-kit's classes."""
+
+    def fit_predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+MethodLike: TypeAlias = str | Callable[..., Any] | Aggregator
+Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]
 
 
 class Answers(NamedTuple):

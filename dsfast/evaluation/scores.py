@@ -1,12 +1,14 @@
 """Scoring inferred labels against the truth."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._utils.types import Flags, Floats, Offsets, Values
+from .._utils.types import ArrayLike, Flags, Floats, FrameLike, MappingLike, Offsets, Values
 from .._utils.values import index_of, lookalike, preview, to_array, to_list
 from ..labels.frames import open_frame
 from ..labels.gold import gold_mapping, match_gold, place_in, unmatched_gold_note
@@ -23,13 +25,27 @@ _N_BINS = 10
 class Scores:
     """How good some answers are, on the tasks that have both a truth and an answer.
 
-    accuracy : a tie that includes the truth earns its share
-    coverage : the share of the truth's tasks that were answered
-    macro_f1 : the mean F1 of the classes that are true or chosen
-    log_loss : with probabilities floored at 1e-6
-    calibration_error : the mean gap between confidence and accuracy, in ten bins
-    mean_absolute_error, rank_correlation : of the score against the truth, the second by
-        Spearman's formula. They are None unless the classes are ordered.
+    Attributes
+    ----------
+    accuracy : float
+        The share that are right. A tie that includes the truth earns its share.
+    coverage : float
+        The share of the truth's tasks that were answered.
+    macro_f1 : float
+        The mean F1 of the classes that are true or chosen.
+    log_loss : float
+        The mean of -log P(truth), with probabilities floored at 1e-6.
+    calibration_error : float
+        The mean gap between confidence and accuracy, in ten bins.
+    mean_absolute_error, rank_correlation : float or None
+        Of the score against the truth, the second by Spearman's formula. They are None unless the
+        classes are ordered. In the other fields, a truth between two classes counts as the nearer.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> round(dsfast.evaluate([[0.5, 0.5]], [1]).log_loss, 3)
+    0.693
     """
 
     accuracy: float
@@ -41,11 +57,38 @@ class Scores:
     rank_correlation: float | None = None
 
 
-def evaluate(result: Any, truth: Any, *, votes: Any = None) -> Scores:
-    """Score a result, a prediction or plain probabilities against a mapping from task to label.
+def evaluate(
+    result: Prediction | ArrayLike | FrameLike,
+    truth: MappingLike | ArrayLike,
+    *,
+    votes: LabelMatrix | FrameLike | None = None,
+) -> Scores:
+    """Score answers against the true labels.
 
-    Probabilities [task, class] are in the order of the tasks and classes of `votes`. Without
-    those, tasks and classes are positions, and the truth may also be an array of them.
+    Parameters
+    ----------
+    result : Result, Prediction, or array-like or frame of shape (n_tasks, n_classes)
+        The answers, or plain probabilities.
+    truth : dict, pandas Series or array-like of shape (n_tasks,)
+        From task to true label. An array serves only for probabilities without `votes`.
+    votes : LabelMatrix or frame, optional
+        Names the tasks and classes of plain probabilities. Without it, they are positions.
+
+    Returns
+    -------
+    Scores
+        Accuracy, coverage, macro F1, log-loss and calibration error.
+
+    Raises
+    ------
+    ValueError
+        If the truth shares no task with the answers, or its labels do not match the classes.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.evaluate([[0.9, 0.1], [0.6, 0.4]], [0, 1]).accuracy
+    0.5
     """
     if not isinstance(result, Prediction):
         if votes is None:
