@@ -1,4 +1,9 @@
-"""Infer true labels, and how far to trust each labeller, from labels that disagree."""
+"""Infer true labels, and how far to trust each labeller, from labels that disagree.
+
+A *worker* (a person, a model or a rule) gives a *label* to a *task*, and the possible labels are
+the *classes*. `read` or `LabelMatrix` holds the labels, `aggregate` infers the answers, and
+`diagnose` says how far to believe them.
+"""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING

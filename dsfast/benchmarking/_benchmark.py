@@ -1,32 +1,37 @@
 """Running every cell of a benchmark, and what that returns."""
 
+from __future__ import annotations
+
 import sys
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from itertools import product
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from .._utils.checks import one_of, real_number, whole_number
 from .._utils.display import html_frame, name
-from ..evaluation.entrants import as_entrants
+from .._utils.types import ArrowTable, Backend, Frame, PandasFrame, PolarsFrame
+from ..evaluation.entrants import Methods, as_entrants
 from ..labels.frames import build_frame
 from ..methods import METHODS
 from ._cells import CURVES, Cell, Outcome, Runner
 from ._process import Supervised
 from ._report import Report
-from ._sets import as_sets, groups_of
+from ._sets import Sets, as_sets, groups_of
 from ._summary import ALL, METRICS, Row, Summary
+
+Grouping = Literal["kind", "family", "set"]
 
 USUAL_METHODS = ("auto", "dawid_skene", "projected_em")
 _PAIRED = ("gain", "gain_low", "gain_high", "wins", "losses", "worst")
 
 
 def benchmark(
-    sets: Any,
-    methods: Any = USUAL_METHODS,
+    sets: Sets | Iterable[Sets],
+    methods: Methods = USUAL_METHODS,
     *,
     baseline: str = "majority",
     metric: str = "accuracy",
@@ -35,24 +40,59 @@ def benchmark(
     audit_sizes: Iterable[int] = (),
     timeout: float | None = None,
     progress: bool | Callable[[int, int], object] = True,
-) -> "Benchmark":
+) -> Benchmark:
     """Run methods over many data sets, and compare each with a baseline.
+
+    A cell is one method on one set, at one seed and one point of a curve. A method that raises an
+    error loses only that cell.
 
     Parameters
     ----------
-    sets : a folder as for `read_sets`; a mapping from name to (votes, truth), to a Simulation, or
-        to a function from `seed` to either, as `simulate.projects()` is; or a list of those.
-        A name "family/set" or "kind/family/set" groups the sets.
-    methods : as for `compare`. A function also gets `seed` and `audit` if it has such parameters.
-    baseline : the name of one of them, or of one of ours, which is then added
-    metric : the field of `Scores` on which gains, wins and curves are measured
-    n_seeds : the repeats. A seed draws simulated sets, the curves' samples and random starts.
-    labels_per_task : for a curve, the most labels that each task keeps
-    audit_sizes : for a curve, the tasks whose truth a method is given as an audit
-    timeout : the seconds for one cell. With it, cells run in another process, so that a crash too
-        costs only its cell.
-    progress : whether to show a bar on a terminal or in a notebook. Or a function, which is called
-        with the cells that are done and their total.
+    sets : path, dict or list
+        A folder as for `read_sets`. Or a dict from name to `(votes, truth)`, to a `Simulation`, or
+        to a function from `seed` to either, as `simulate.projects` gives. Or a list of those. A
+        name "family/set" or "kind/family/set" groups the sets.
+    methods : list or dict, optional
+        As for `compare`. A function also gets `seed` and `audit` if it has such parameters, and a
+        crowd-kit class the audit if it takes `true_labels`. On ordered numbers, a function may
+        return scores. By default, auto, dawid_skene and projected_em.
+    baseline : str, default "majority"
+        The name of one of them, or of one of ours, which is then added.
+    metric : str, default "accuracy"
+        The field of `Scores`, other than coverage, on which gains, wins and curves are measured.
+    n_seeds : int, default 3
+        The repeats. A seed draws the simulated sets, the curves' samples and random starts. All
+        methods get the same.
+    labels_per_task : list of int, optional
+        For a curve: each task keeps at most so many labels, at random.
+    audit_sizes : list of int, optional
+        For a curve from 0: so many tasks of the truth are the audit. Every size is scored on the
+        tasks that the largest leaves. A set with fewer truths than twice that is left out of it.
+    timeout : float, optional
+        The seconds for one cell. With it, cells run in another process, so that a hang or a crash
+        too costs only its cell, which later seeds do not try again.
+    progress : bool or callable, default True
+        Whether to show a bar on a terminal or in a notebook. Or a function of `(done, total)`.
+
+    Returns
+    -------
+    Benchmark
+        Print it for a summary.
+
+    Raises
+    ------
+    ValueError
+        If there is no set, two sets have one name, or a method or the metric is unknown.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> sets = {"three": dsfast.simulate.one_coin(500, 3, [0.95, 0.7, 0.6])}
+    >>> found = dsfast.benchmark(sets, ["dawid_skene"], n_seeds=1, progress=False)
+    >>> found.summary_frame()[["method", "wins", "losses"]]
+            method  wins  losses
+    0  dawid_skene     1       0
+    1     majority     0       0
     """
     entrants = as_entrants(methods)
     if baseline not in entrants:
@@ -117,31 +157,146 @@ def _bar(n_cells: int) -> Any:
 class Benchmark:
     """What `benchmark` measured. Print it for a summary.
 
-    Its frames are tidy. They have the fields of `Scores`, in which accuracy counts a labelled task
-    without an answer as wrong, and `seconds`. `backend` is "pandas", "polars" or "pyarrow".
+    Its frames have the fields of `Scores`, on the tasks that have a label and a truth. Such a task
+    without an answer counts as wrong in the accuracy, and its cell then has no other score. Means
+    are over seeds, then over the sets of a family, and then over families.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> sets = {"three": dsfast.simulate.one_coin(500, 3, [0.95, 0.7, 0.6])}
+    >>> found = dsfast.benchmark(sets, ["auto"], labels_per_task=[1, 2], progress=False)
+    >>> found.summary_frame()["method"].tolist()
+    ['auto', 'majority']
     """
 
     def __init__(self, summary: Summary) -> None:
         self._summary = summary
 
-    def run_frame(self, *, backend: str = "pandas") -> Any:
-        """A row for each set, seed, point of a curve and method. `error` says why one failed."""
+    @overload
+    def run_frame(self, *, backend: Literal["pandas"] = ...) -> PandasFrame: ...
+    @overload
+    def run_frame(self, *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def run_frame(self, *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def run_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each cell.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are kind, family, set, seed, curve, size, method, the scores, n_scored,
+            seconds, n_iter, error, which says why the cell failed, and note, which holds any doubt
+            about the truth or about what the method returned.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> sets = {"three": dsfast.simulate.one_coin(500, 3, [0.95, 0.7, 0.6])}
+        >>> found = dsfast.benchmark(sets, ["auto"], labels_per_task=[1, 2], progress=False)
+        >>> len(found.run_frame())  # 3 seeds, 3 points and 2 methods
+        18
+        """
         return build_frame(self._run_columns(), backend)
 
-    def summary_frame(self, by: str = "kind", *, backend: str = "pandas") -> Any:
-        """Each method's means, by "set", "family" or "kind". The first kind is "all".
+    @overload
+    def summary_frame(
+        self, by: Grouping = ..., *, backend: Literal["pandas"] = ...
+    ) -> PandasFrame: ...
+    @overload
+    def summary_frame(self, by: Grouping = ..., *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def summary_frame(self, by: Grouping = ..., *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def summary_frame(self, by: Grouping = "kind", *, backend: Backend = "pandas") -> Frame:
+        """Return each method's mean scores, and its gain over the baseline.
 
-        `gain` is its metric less the baseline's, with the paired 95% interval gain_low to
-        gain_high. `wins`, `losses` and `worst` are over sets, and `n_sets` counts those it ran on.
+        Parameters
+        ----------
+        %BACKEND2
+
+        Returns
+        -------
+        frame
+            Beside the group, the method and the scores, it has:
+
+            - n_sets, n_failed: the sets on which the method has the metric, and its failed seeds
+              there. Means of different cells cannot be compared, but gains can.
+            - gain: the metric less the baseline's, where both ran.
+            - gain_low, gain_high: Student's 95% interval for the paired gains of the families, of
+              a family's sets, or of a set's tasks. A group of one has its member's interval. A
+              single set has one only for accuracy.
+            - wins, losses, worst: the sets on which it is better and worse than the baseline, by
+              any margin, and its worst gain on one.
+            - seconds: the sum over sets of the median time of the call.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> sets = {"three": dsfast.simulate.one_coin(500, 3, [0.95, 0.7, 0.6])}
+        >>> found = dsfast.benchmark(sets, ["auto"], labels_per_task=[1, 2], progress=False)
+        >>> found.summary_frame("set")[["set", "method", "n_failed"]]
+             set    method  n_failed
+        0  three      auto         0
+        1  three  majority         0
         """
         return build_frame(self._summary_columns(by, ("",)), backend)
 
-    def curve_frame(self, by: str = "kind", *, backend: str = "pandas") -> Any:
-        """As `summary_frame`, for each `size` of each `curve`: labels_per_task or audit_size."""
+    @overload
+    def curve_frame(
+        self, by: Grouping = ..., *, backend: Literal["pandas"] = ...
+    ) -> PandasFrame: ...
+    @overload
+    def curve_frame(self, by: Grouping = ..., *, backend: Literal["polars"]) -> PolarsFrame: ...
+    @overload
+    def curve_frame(self, by: Grouping = ..., *, backend: Literal["pyarrow"]) -> ArrowTable: ...
+    def curve_frame(self, by: Grouping = "kind", *, backend: Backend = "pandas") -> Frame:
+        """Return the figures of `summary_frame` at each point of each curve.
+
+        Parameters
+        ----------
+        %BACKEND2
+
+        Returns
+        -------
+        frame
+            It also has the columns curve, which is "labels_per_task" or "audit_size", and size.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> sets = {"three": dsfast.simulate.one_coin(500, 3, [0.95, 0.7, 0.6])}
+        >>> found = dsfast.benchmark(sets, ["auto"], labels_per_task=[1, 2], progress=False)
+        >>> found.curve_frame()["size"].tolist()
+        [1, 1, 2, 2]
+        """
         return build_frame(self._summary_columns(by, CURVES), backend)
 
     def to_html(self, *, title: str = "Benchmark") -> str:
-        """The tables and their plots, as one self-contained page."""
+        """Render the tables and their plots as one self-contained page.
+
+        Parameters
+        ----------
+        title : str, optional
+            The page's heading.
+
+        Returns
+        -------
+        str
+            HTML.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> sets = {"three": dsfast.simulate.one_coin(500, 3, [0.95, 0.7, 0.6])}
+        >>> found = dsfast.benchmark(sets, ["auto"], labels_per_task=[1, 2], progress=False)
+        >>> "<svg" in found.to_html()
+        True
+        """
         return Report(self._summary).page(str(title))
 
     def _run_columns(self) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Data sets with a truth: from a folder, in memory, or drawn anew for each seed."""
 
+from __future__ import annotations
+
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from .._utils.types import FrameLike, MappingLike, PathLike
 from .._utils.values import preview, to_list
 from ..io import LabelFile, read
 from ..io._companions import read_mapping
@@ -16,15 +19,44 @@ from ..labels.gold import gold_mapping
 from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..simulate import Simulation
 
+DataSet: TypeAlias = tuple[LabelMatrix | FrameLike, MappingLike] | Simulation
+Sets: TypeAlias = PathLike | Mapping[str, DataSet | Callable[..., DataSet]]
+
 _LABELS, _TRUTH = ("labels", "label", "answer"), ("truth",)
 
 
-def read_sets(folder: str | os.PathLike[str]) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
-    """Read a folder of data sets, for `benchmark`. Returns (votes, truth) by name.
+def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
+    """Read a folder of data sets, for `benchmark`.
 
-    Each set is a folder, at any depth, with the files labels and truth in any format that `read`
-    takes. Its name is its path. An optional sets.csv at the top has the column name, and any of
-    kind, family and ordered. It puts those first in the name, as in "judges/llmbar/natural".
+    Parameters
+    ----------
+    folder : str or path
+        Each set is a folder in it, at any depth, with the files labels and truth in any format that
+        `read` takes. An optional sets.csv at the top has the column name, and any of kind, family
+        and ordered.
+
+    Returns
+    -------
+    dict
+        From name to `(votes, truth)`, whose identifiers and labels are text. A name is the set's
+        path, after any kind and family, as in "judges/llmbar/natural".
+
+    Raises
+    ------
+    ValueError
+        If the folder holds no set, or a file cannot be read.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> from pathlib import Path
+    >>> pets = Path("data", "pets")
+    >>> pets.mkdir(parents=True)
+    >>> _ = (pets / "labels.csv").write_text("task,worker,label\\n1,ana,cat\\n1,ben,dog\\n")
+    >>> _ = (pets / "truth.csv").write_text("task,label\\n1,cat\\n")
+    >>> votes, truth = dsfast.read_sets("data")["pets"]
+    >>> truth
+    {'1': 'cat'}
     """
     root, sets, skipped = Path(folder), {}, []
     if not root.is_dir():

@@ -1,9 +1,13 @@
 """Aggregating a Dask frame: the partitions stay on the workers, and only counts come back."""
 
+from __future__ import annotations
+
+from collections.abc import Hashable
 from typing import Any
 
 from .._utils.checks import one_of
 from .._utils.extras import import_extra
+from .._utils.types import ColumnLike, DaskFrame, Duplicates, MappingLike
 from .._utils.values import counted
 from ..em.local import require_room
 from ..em.method import Fit
@@ -28,7 +32,26 @@ _METHODS = [name for name in METHODS if name != "ebcc"]
 
 
 class Result(FitSummary):
-    """As `dsfast.Result`, except that the answers for tasks come only from `task_frame`."""
+    """A result without the arrays by task, whose answers come only from `task_frame`.
+
+    It keeps the partitions in the cluster's memory for as long as you hold it.
+
+    Attributes
+    ----------
+    workers, accuracy, offset, slope, noise : array or None
+        As in `dsfast.Result`.
+    method, init, n_iter, converged, history, notes, model, audit
+        As in `dsfast.Result`.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> import dask.dataframe as dd
+    >>> labels = {"task": [1, 2, 1, 2], "worker": list("aabb"), "label": list("xyxy")}
+    >>> result = dsfast.dask.aggregate(dd.from_dict(labels, npartitions=2), "majority")
+    >>> result.accuracy.tolist()
+    [1.0, 1.0]
+    """
 
     def __init__(
         self, shards: DaskShards, model: Model, fit: Fit, notes: list[str], gold: Any
@@ -37,8 +60,28 @@ class Result(FitSummary):
         self._shards, self._gold = shards, gold
         self._checked: dict[Any, int] = {}
 
-    def task_frame(self, *, proba: bool = False) -> Any:
-        """A Dask frame of task, label, confidence and tied; with `proba`, also proba_<class>."""
+    def task_frame(self, *, proba: bool = False) -> DaskFrame:
+        """Return the answers as a lazy frame, which stays on the cluster.
+
+        Parameters
+        ----------
+        proba : bool, default False
+            Whether to add a column `proba_<class>` for each class.
+
+        Returns
+        -------
+        dask.dataframe.DataFrame
+            It has the columns of `dsfast.Result.task_frame`.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> import dask.dataframe as dd
+        >>> labels = {"task": [1, 2, 1, 2], "worker": list("aabb"), "label": list("xyxy")}
+        >>> result = dsfast.dask.aggregate(dd.from_dict(labels, npartitions=2), "majority")
+        >>> result.task_frame().compute().sort_values("task")["label"].tolist()
+        ['x', 'y']
+        """
         return self._shards.task_frame(proba, self.model, self._checked, self._gold)
 
     def __getattr__(self, name: str) -> Any:
@@ -50,22 +93,63 @@ class Result(FitSummary):
 
 
 def aggregate(
-    frame: Any,
+    frame: DaskFrame,
     method: str = "auto",
     *,
-    task: Any = "task",
-    worker: Any = "worker",
-    label: Any = "label",
-    classes: Any = None,
-    duplicates: str = "keep",
+    task: Hashable = "task",
+    worker: Hashable = "worker",
+    label: Hashable = "label",
+    classes: ColumnLike | None = None,
+    duplicates: Duplicates = "keep",
     ordered: bool = False,
-    gold: Any = None,
-    audit: Any = None,
+    gold: MappingLike | None = None,
+    audit: MappingLike | None = None,
     **options: Any,
 ) -> Result:
-    """`dsfast.aggregate` for a Dask frame, in which a task's labels may be in any partitions.
+    """Run `dsfast.aggregate` on a Dask frame, with the current Dask scheduler.
 
-    It runs on the current Dask scheduler. `options` are max_iter, tol and the method's own.
+    Parameters
+    ----------
+    frame : dask.dataframe.DataFrame
+        A row for each label. A task's labels may lie in any partitions.
+    method : str, default "auto"
+        Any but "ebcc".
+    task, worker, label : hashable
+        The names of the columns. By default they are "task", "worker" and "label".
+    classes : sequence, optional
+        The classes and their order. By default they are the labels that occur, sorted.
+    duplicates : {"keep", "first", "last", "error"}
+        If a worker labels a task again: count every label, count one, or refuse.
+    ordered : bool, default False
+        Whether the classes run from low to high.
+    gold, audit : dict or pandas Series, optional
+        From task to known label, as in `dsfast.aggregate`.
+    **options
+        `max_iter`, `tol` and the method's own. `init` can only be a name, and there is no
+        `classifier`.
+
+    Returns
+    -------
+    Result
+        The workers' figures and the model. The answers are in its `task_frame`.
+
+    Raises
+    ------
+    TypeError
+        If `frame` is not a Dask frame, or the method has no such option.
+    ValueError
+        If a column is absent, or an argument does not match the labels.
+    ImportError
+        Without the dask extra.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> import dask.dataframe as dd
+    >>> labels = {"task": [1, 2, 1, 2], "worker": list("aabb"), "label": list("xyxy")}
+    >>> result = dsfast.dask.aggregate(dd.from_dict(labels, npartitions=2), "majority")
+    >>> result.classes.tolist()
+    ['x', 'y']
     """
     if not isinstance(frame, import_extra("dask.dataframe", "dask").DataFrame):
         raise TypeError(f"expected a Dask frame, not a {type(frame).__name__}")

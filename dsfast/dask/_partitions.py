@@ -13,7 +13,7 @@ import numpy as np
 from .. import _core
 from .._core.shard import Pairs, realigned
 from .._utils.extras import import_extra
-from .._utils.types import Codes, Floats, Offsets, Values
+from .._utils.types import Codes, Duplicates, Floats, Offsets, Values
 from .._utils.values import expanded, index_of, to_list
 from ..em.local import blank_posteriors
 from ..em.shards import Kernel, Part, Shards, add, shard_of
@@ -66,7 +66,7 @@ class _Handle:
 class EncodedPartitions:
     """From a frame of three columns: task, worker and label. Each partition has its own codes."""
 
-    def __init__(self, frame: Any, classes: Any, duplicates: str, ordered: bool) -> None:
+    def __init__(self, frame: Any, classes: Any, duplicates: Duplicates, ordered: bool) -> None:
         frame = frame.rename(
             columns=dict(zip(frame.columns, ("task", "worker", "label"), strict=True))
         )
@@ -185,7 +185,7 @@ def _number_rows(frame: Any, partition_info: Any = None) -> Any:
     return frame.assign(row=np.arange(len(frame)) + (partition_info["number"] << 32))
 
 
-def _encode(frame: Any, duplicates: str) -> _Partition:
+def _encode(frame: Any, duplicates: Duplicates) -> _Partition:
     frame = frame.sort_values("row")
     votes = LabelMatrix.from_frame(frame, duplicates=duplicates)
     first_rows = frame["row"].to_numpy()[~frame["worker"].duplicated().to_numpy()]

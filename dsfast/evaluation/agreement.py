@@ -36,9 +36,7 @@ _DOMINANT = 0.9
 _MOST_MEETINGS = 2e10
 
 
-def agreement(
-    votes: LabelMatrix | FrameLike, level: Literal["nominal", "ordinal", "interval"] | None = None
-) -> Agreement:
+def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agreement:
     """Measure how far the workers agree. It needs no fit, and any label may be missing.
 
     Parameters

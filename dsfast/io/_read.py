@@ -1,12 +1,14 @@
 """The door for reading labels."""
 
-import os
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any, Literal
 
 from .._utils.checks import items, one_of
+from .._utils.types import ColumnLike, Duplicates, PathLike
 from .._utils.values import preview
 from ..labels.joined import check_separator
 from ..labels.matrix import DUPLICATES
@@ -23,7 +25,7 @@ from ._votes import LabelFile, VoteSelector
 
 
 def read(
-    path: str | os.PathLike[str] | IO[Any],
+    path: PathLike | IO[Any],
     *,
     format: str | None = None,
     task: str | Iterable[str] | None = None,
@@ -32,10 +34,10 @@ def read(
     raters: Iterable[str] | None = None,
     gold_column: str | None = None,
     where: Mapping[str, Any] | None = None,
-    missing: Any = None,
-    classes: Any = None,
+    missing: object = None,
+    classes: ColumnLike | None = None,
     ordered: bool = False,
-    duplicates: str | None = None,
+    duplicates: Duplicates | None = None,
     header: Iterable[str] | Literal[False] | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
@@ -43,26 +45,75 @@ def read(
 ) -> LabelFile:
     """Read labels from CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not.
 
-    Everything is recognised from the content; the options settle what is ambiguous. Tasks,
-    workers and labels are text. The result is a LabelMatrix that also has `summary` and `gold`.
+    The format, the encoding and the columns are recognised from the content, and the options
+    settle what is ambiguous. Tasks, workers and labels are text.
 
     Parameters
     ----------
-    path : a path, or an open file
-    format : "long", "wide", "form" (a row for each worker), "anonymous" (votes without workers),
-        "mturk", "toloka", "label_studio", "appen", "prodigy", "zooniverse" or "argilla"
-    task, worker, label, gold_column : the names of those columns. Several columns name a task
-        together. Several for the label are the classes, and hold ticks or counts.
-    raters : the columns of a wide sheet that hold labels. A name may have one `*`.
-    where : a mapping from a column to the value, or the values, of the rows to read
-    missing : a label, or several, that mean no answer. A blank cell always does.
-    classes : the classes and their order. They need not be text: the cell 1 is the class 1.
-    ordered : whether the classes run from low to high. They must be numbers, or be declared.
-    duplicates : "keep", "first", "last" or "error", for a worker who labels a task again.
-        The default is "last", by time, for a platform's export, and "keep" for a plain table.
-    header : the names of the columns, for a file that has none, or False to number them
-    delimiter, encoding : those of a text file
-    sheet : the name of a workbook's sheet
+    path : str, path or open file
+        What to read.
+    format : str, optional
+        A layout: "long", "wide", "form" (a row for each worker) or "anonymous" (votes without
+        workers). Or a platform: "mturk", "toloka", "label_studio", "appen", "prodigy",
+        "zooniverse" or "argilla".
+    task : str or list of str, optional
+        The tasks' column, or several that name a task together.
+    worker : str, optional
+        The workers' column.
+    label : str or list of str, optional
+        The labels' column, or one for each class, which holds ticks or counts. A platform's
+        prefix is optional: "mood" finds "Answer.mood".
+    raters : list of str, optional
+        The columns of a wide sheet that hold labels. A name may have one `*`.
+    gold_column : str, optional
+        The column of known labels.
+    where : dict, optional
+        From a column to the value, or the values, of the rows to read.
+    missing : object or list, optional
+        Labels that mean no answer. A blank cell always does.
+    classes : sequence, optional
+        The classes and their order. Any other label is then an error. They need not be text: the
+        cell 1 is the class 1.
+    ordered : bool, default False
+        Whether the classes run from low to high. They must then be numbers, or be declared.
+    duplicates : str, optional
+        "keep", "first", "last" or "error", for a worker who labels a task again. The default is
+        "last", by time, for a platform's export, and "keep" for a plain table.
+    header : list of str or False, optional
+        For a CSV file or sheet that has none: the columns' names, or False to number them from 1.
+    delimiter : str, optional
+        One character.
+    encoding : str, optional
+        Any that Python knows. A byte order mark outranks it.
+    sheet : str, optional
+        The name of a workbook's sheet. By default, the visible one whose header fits best.
+
+    Returns
+    -------
+    LabelFile
+        A LabelMatrix that also has `summary` and `gold`.
+
+    Raises
+    ------
+    ValueError
+        If the file is ambiguous, damaged or past a limit. The message has its name, the line, and
+        the option that settles the matter.
+    ImportError
+        If a Parquet or xlsx file needs an extra that is not installed.
+
+    Warns
+    -----
+    UserWarning
+        If there are signs that the file was misread.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> import io
+    >>> file = io.StringIO("task,worker,label,gold\\n007,ana,cat,cat\\n007,ben,dog,\\n")
+    >>> votes = dsfast.read(file)
+    >>> votes.tasks.tolist(), votes.classes.tolist()
+    (['007'], ['cat', 'dog'])
     """
     with _opened(dict(locals())) as (table, choices):
         responses = lay_out(table, choices)
@@ -75,7 +126,7 @@ def read(
 
 
 def read_questions(
-    path: str | os.PathLike[str] | IO[Any],
+    path: PathLike | IO[Any],
     questions: str | Iterable[str] | None = None,
     *,
     separator: str | Mapping[str, str] | None = None,
@@ -88,11 +139,36 @@ def read_questions(
 
     Parameters
     ----------
-    questions : their names, in which a `*` stands for ticked columns. By default, all of them.
-    separator : what joins the options in text, where that is not evident. It may be a mapping
-        by question.
-    **options : those of `read`. `classes` may map each question to its own. `ordered` may list
-        questions, and if True, applies to those whose classes are numbers or declared.
+    path : str, path or open file
+        What to read.
+    questions : str or list of str, optional
+        Their names, in which a `*` stands for ticked columns. By default, all of them.
+    separator : str or dict, optional
+        What joins the options in text, where that is not evident: one for all the questions that
+        show some sign of it, or a dict by question.
+    **options
+        Those of `read`. `classes` may be a dict by question. `ordered` may list questions, and if
+        True, applies to those whose classes are numbers or declared. `gold_column` needs a `*` for
+        the question's name, though "mood_gold" and "gold_mood" are found without it.
+
+    Returns
+    -------
+    dict
+        From each question's name to its `LabelFile`.
+
+    Raises
+    ------
+    ValueError
+        If a question is not in the file, and as in `read`.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> import io
+    >>> file = io.StringIO("task,worker,mood,topics\\n1,ana,calm,food;price\\n1,ben,angry,food\\n")
+    >>> questions = dsfast.read_questions(file, separator={"topics": ";"})
+    >>> list(questions), questions["topics"].options.tolist()
+    (['mood', 'topics'], ['food', 'price'])
     """
     usual = read.__kwdefaults__ or {}
     if unknown := list(options.keys() - usual.keys()):

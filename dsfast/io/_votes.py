@@ -31,7 +31,16 @@ _ZONES = {"PST": "-08:00", "PDT": "-07:00", "GMT": "Z", "UTC": "Z"}
 
 
 class LabelFile(LabelMatrix):
-    """The labels that `dsfast.read` found in a file, with what else the file had to say."""
+    """The `LabelMatrix` that `dsfast.read` found in a file, with a summary and the file's gold.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> import io
+    >>> file = io.StringIO("task,worker,label,gold\\n007,ana,cat,cat\\n007,ben,dog,\\n")
+    >>> dsfast.read(file).gold
+    {'007': 'cat'}
+    """
 
     __slots__ = ("_gold", "_gold_conflict", "_summary")
     _gold: dict[str, Any]
@@ -52,7 +61,11 @@ class LabelFile(LabelMatrix):
 
     @property
     def gold(self) -> dict[str, Any]:
-        """The known label of each task that the file has one for. `aggregate` takes it as gold."""
+        """A dict from task to the known label that the file gives it.
+
+        It is used only if you pass it on, as `gold` to `aggregate`. If the file's gold contradicts
+        itself, asking for it raises ValueError.
+        """
         if self._gold_conflict:
             raise ValueError(self._gold_conflict)
         return dict(self._gold)

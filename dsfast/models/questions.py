@@ -195,7 +195,7 @@ class Results(Mapping[Any, "Result | Selection"]):
     Examples
     --------
     >>> import dsfast
-    >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": ["n", "n"]}
+    >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": [0, 0]}
     >>> list(dsfast.aggregate_questions(export))
     ['mood', 'spam']
     """
@@ -238,11 +238,11 @@ class Results(Mapping[Any, "Result | Selection"]):
         Examples
         --------
         >>> import dsfast
-        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": ["n", "n"]}
+        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": [0, 0]}
         >>> dsfast.aggregate_questions(export, "majority").task_frame()
            task question label  confidence   tied
         0     1     mood    ok         1.0  False
-        1     1     spam     n         1.0  False
+        1     1     spam     0         1.0  False
         """
         columns = self._task_columns(proba, as_lists=backend != "pandas")
         kinds = set(map(type, labels := to_list(columns["label"]))) - {type(None)}
@@ -276,7 +276,7 @@ class Results(Mapping[Any, "Result | Selection"]):
         Examples
         --------
         >>> import dsfast
-        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": ["n", "n"]}
+        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": [0, 0]}
         >>> dsfast.aggregate_questions(export, "majority").worker_frame().columns.tolist()
         ['worker', 'question', 'n_labels', 'accuracy']
         """

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _audit, _bayesian, _default, _em, _ratings, _rivals, _rules, _voting
 from ._audit import Audit, information
-from ._labels import Array, Fit, Labels, winners
+from ._labels import Array, Fit, Labels, Votes, winners
 
 __all__ = ["Result", "aggregate", "information"]
 
@@ -34,7 +35,26 @@ _METHODS: dict[str, Callable[..., Fit]] = {
 
 @dataclass(frozen=True)
 class Result:
-    """The fields of `dsfast.Result` that come from arithmetic."""
+    """The fields of `dsfast.Result` that come from arithmetic.
+
+    Attributes
+    ----------
+    tasks, workers, classes, labels, proba, accuracy, history : array
+        As in `dsfast.Result`.
+    n_iter : int
+        The number of iterations.
+    audit : object or None
+        With an audit, the shares and the accuracy of `dsfast.Audit`, with their intervals.
+    score, score_error : float64 array of shape (n_tasks,) or None
+        From the method "ratings" only.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.simulate.one_coin(100, 3, 0.8).votes
+    >>> dsfast.reference.aggregate(votes, "majority").proba.shape
+    (100, 2)
+    """
 
     tasks: Array
     workers: Array
@@ -50,18 +70,47 @@ class Result:
 
 
 def aggregate(
-    votes: Any,
+    votes: Votes,
     method: str = "auto",
     *,
     gold: Mapping[Any, Any] | None = None,
     audit: Mapping[Any, Any] | None = None,
-    classifier: Any = None,
+    classifier: ArrayLike | None = None,
     **options: Any,
 ) -> Result:
-    """As `dsfast.aggregate`, for a LabelMatrix with two classes or more.
+    """Run the pure-NumPy twin of `dsfast.aggregate`.
 
-    `class_prior` is a sequence, and `init`, which only projected_em takes, is a name.
-    `classifier` is an array. It and `audit` come one at a time, and without gold.
+    Parameters
+    ----------
+    votes : LabelMatrix
+        With two classes or more, and without counts.
+    method : str, default "auto"
+        Any of `dsfast.aggregate`.
+    gold, audit : dict, optional
+        From task to known label.
+    classifier : array-like of shape (n_tasks, n_classes), optional
+        Out-of-fold probabilities.
+    **options
+        `max_iter`, `tol` and the method's own. `class_prior` is a sequence, and `init`, which only
+        projected_em takes, is a name.
+
+    Returns
+    -------
+    Result
+        The twin's answers and accuracies.
+
+    Raises
+    ------
+    ValueError
+        If it cannot take these votes, or has more than one of `gold`, `audit` and `classifier`.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.simulate.one_coin(100, 3, 0.8).votes
+    >>> twin = dsfast.reference.aggregate(votes, "dawid_skene")
+    >>> bool(abs(twin.proba - dsfast.aggregate(votes, "dawid_skene").proba).max() < 1e-9)
+    True
     """
     if method not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")

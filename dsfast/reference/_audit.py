@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ._labels import Array, normalised, winners
 
@@ -105,12 +106,28 @@ def joined(p: Array, classifier: Array, has_votes: Array) -> Array:
     return np.where(has_votes[:, None], 0.8 * normalised(p * r) + 0.2 * p, c)
 
 
-def information(proba: Any, confusion: Any) -> Array:
-    """[worker]: the mutual information, in nats, of their next label and a task's true class.
+def information(proba: ArrayLike, confusion: ArrayLike) -> Array:
+    """Compute what each worker's next label would tell about a task, as `Model.advise` does.
 
-    `proba` is the task's [class], and `confusion` is [worker, true, given].
+    Parameters
+    ----------
+    proba : array-like of shape (n_classes,)
+        The task's probabilities.
+    confusion : array-like of shape (n_workers, n_classes, n_classes)
+        `[worker, true, given]`.
+
+    Returns
+    -------
+    float64 array of shape (n_workers,)
+        The mutual information of the label and the true class, in nats.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.reference.information([0.5, 0.5], [[[1, 0], [0, 1]]]).round(3).tolist()
+    [0.693]
     """
-    joint = np.asarray(proba)[:, None] * confusion
+    joint = np.asarray(proba)[:, None] * np.asarray(confusion)
     apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=2, keepdims=True)
     ratio = np.divide(joint, apart, out=np.ones_like(joint), where=joint > 0)
     return (joint * np.log(ratio)).sum(axis=(1, 2))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,26 @@ class Fit:
     """The probabilities of a task without labels, where a method has some."""
     scores: Array | None = None
     """[score or its standard error, task]."""
+
+
+class Votes(Protocol):
+    """What the twin reads of a LabelMatrix, which it may not import."""
+
+    @property
+    def tasks(self) -> Array: ...
+    @property
+    def workers(self) -> Array: ...
+    @property
+    def classes(self) -> Array: ...
+    @property
+    def counts(self) -> Array: ...
+    @property
+    def n_tasks(self) -> int: ...
+    @property
+    def n_classes(self) -> int: ...
+    @property
+    def n_labels(self) -> int: ...
+    def to_csr(self) -> tuple[Array, Array, Array]: ...
 
 
 class Labels:
