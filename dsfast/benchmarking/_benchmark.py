@@ -217,7 +217,10 @@ class Benchmark:
 
         Parameters
         ----------
-        %BACKEND2
+        by : {"kind", "family", "set"}
+            What a row pools. The first kind is "all".
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
 
         Returns
         -------
@@ -259,7 +262,10 @@ class Benchmark:
 
         Parameters
         ----------
-        %BACKEND2
+        by : {"kind", "family", "set"}
+            What a row pools. The first kind is "all".
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
 
         Returns
         -------

@@ -190,7 +190,7 @@ def aggregate(
       `weights=None, max_iter=1, tol=0`
     - `"wawa"`: a vote, weighted by each worker's agreement with the plain vote.
       `max_iter=1, tol=0`
-    - `"shrunk"`: confusion matrices that are pulled towards the crowd's.
+    - `"shrunk"`: smoothed confusion matrices that leave each task out, blended with votes.
       `blend=True, max_iter=30, tol=1e-4`
     - `"mace"`: a worker knows the class, or guesses by habit (Hovy and others).
       `n_restarts=10, seed=0, max_iter=50, tol=1e-7`

@@ -133,7 +133,7 @@ def aggregate(
     labels = votes.classes[winners(proba)]
     has_all = fit.silent is not None or classifier is not None
     if not has_all and (blank := ~data.labelled & ~data.all_gold.any(axis=1)).any():
-        labels = np.where(blank, None, labels)
+        labels = np.where(blank, np.array(None), labels)
     right = data.right(
         proba[data.labelled] if is_revised or fit.judged_by is None else fit.judged_by
     )
