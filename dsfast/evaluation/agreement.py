@@ -56,7 +56,7 @@ def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agree
     Raises
     ------
     ValueError
-        If the level needs an order, and the classes are neither numbers nor declared.
+        If the level needs an order, and three or more classes are neither numbers nor declared.
 
     References
     ----------
