@@ -14,6 +14,7 @@ from ..labels.matrix import LabelMatrix
 from ..labels.rows import Rows
 from .local import blank_posteriors
 from .shards import Kernel, LocalShards
+from .stats import one_coin_table
 from .tables import padded, padded_table
 
 _SMALLEST = 1e-200
@@ -72,9 +73,7 @@ def _pair_table(pairs: Pairs, skill: Floats) -> Floats:
     require_memory(32 * pairs.size * pairs.n_classes, "the table of the labels' probabilities")
     if skill.ndim == 3:
         return skill[pairs.worker, :, pairs.label]
-    right = skill[pairs.worker, None]
-    is_right = pairs.label[:, None] == np.arange(pairs.n_classes)
-    return np.where(is_right, right, (1 - right) / (pairs.n_classes - 1))
+    return one_coin_table(pairs, skill, pairs.n_classes)
 
 
 def _are_positive(probabilities: Floats) -> bool:

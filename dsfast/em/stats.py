@@ -60,6 +60,14 @@ def accuracy_with_newcomer(pairs: Pairs, stats: Stats) -> Floats:
     return np.nan_to_num(accuracy, nan=typical_accuracy(pairs, stats))
 
 
+def one_coin_table(pairs: Pairs, accuracy: Floats, width: int) -> Floats:
+    """[pair, true]: the accuracy where the label is right, and else an even share of the rest."""
+    right = accuracy.take(pairs.worker)
+    table = ((1 - right) / max(pairs.n_classes - 1, 1)).repeat(width).reshape(pairs.size, width)
+    table[np.arange(pairs.size), pairs.label] = right
+    return table
+
+
 def log_odds(accuracy: Any, n_classes: int) -> Floats:
     """What a one-coin worker's label adds to its class."""
     return np.log(accuracy * (n_classes - 1) / (1 - accuracy))

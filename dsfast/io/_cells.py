@@ -59,11 +59,10 @@ def coded(texts: list[str]) -> Cells:
 def from_arrow(column: Any) -> Cells:
     if column.type.num_fields:  # lists and structs
         return coded(list(map(as_text, column.to_pylist())))
-    codes, values, present = encode_column(column, "task")
+    codes, values, present = encoded = encode_column(column, "task")
     if present is None and column.type in ("string", "large_string"):
         return Cells(codes, values.tolist())
-    texts = np.full(len(values) if present is None else len(present), "", object)
-    texts[... if present is None else present] = list(map(as_text, values.tolist()))
+    texts = encoded.by_code(np.array(list(map(as_text, values.tolist())), object), "")
     return Cells(codes, []).renamed(texts.tolist())
 
 

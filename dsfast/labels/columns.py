@@ -13,7 +13,7 @@ from .._utils.values import lookalike, to_array
 
 
 class Column(NamedTuple):
-    """Codes number the distinct values in order of first appearance.
+    """A code for each row, and the distinct values. Encoders number them by first appearance.
 
     Where some codes stand for a missing value, `present` marks the others, and `values`
     holds only theirs.
@@ -22,6 +22,19 @@ class Column(NamedTuple):
     codes: Codes
     values: Values
     present: Flags | None = None
+
+    def by_code(self, by_value: Values, missing: Any) -> Values:
+        """[code]: its value's entry, or `missing`. It may return `by_value` itself."""
+        if self.present is None:
+            return by_value
+        entries = np.full(len(self.present), missing, by_value.dtype)
+        entries[self.present] = by_value
+        return entries
+
+    def recoded(self, values: Values, positions: Values) -> "Column":
+        """With `values`, among which its own have these positions. A missing one comes last."""
+        codes = self.by_code(positions.astype(np.int32), len(values)).take(self.codes)
+        return Column(codes, values, None if self.present is None else _all_but_last(len(values)))
 
 
 def encode_column(column: Any, name: str) -> Column:
@@ -47,6 +60,33 @@ def encode_column(column: Any, name: str) -> Column:
     return _from_objects(list(column), name)
 
 
+def encode_series(series: Any, name: str) -> Column:
+    """A pandas Series, as pandas would group it. A missing value has the code len(values).
+
+    Unlike `encode_column`, it takes mixtures such as 1 and "1", and tuples as labels.
+    """
+    dtype = series.dtype
+    is_numpy = isinstance(dtype, np.dtype)
+    if is_numpy and dtype == np.int64:  # on a small frame, the general checks would cost most
+        count_within_limit(len(values := np.ascontiguousarray(series.values)), "rows")
+        codes, first_rows = encode.encode_integers(values)
+        return Column(codes, values.take(first_rows))
+    import pandas as pd
+
+    is_arrow_text = isinstance(dtype, pd.StringDtype) and dtype.storage != "python"
+    if is_arrow_text or (is_numpy and dtype.kind != "O"):
+        column = encode_column(series, name)
+        if column.present is None:
+            return column
+        return column.recoded(column.values, np.arange(len(column.values)))
+    codes, distinct = pd.factorize(series.values if is_numpy else series.array)
+    column = Column(codes.astype(np.int32), np.asarray(distinct, object))
+    if codes.min(initial=0) == 0:
+        return column
+    column.codes[codes < 0] = len(distinct)
+    return column._replace(present=_all_but_last(len(distinct)))
+
+
 def ordered_categories(column: Any) -> list[Any] | None:
     """Those of an ordered categorical, in their order, whether or not they occur."""
     if type(column).__module__.startswith("pyarrow"):
@@ -57,6 +97,10 @@ def ordered_categories(column: Any) -> list[Any] | None:
     dtype: Any = getattr(column, "dtype", None)
     is_ordered = type(dtype).__name__ == "Enum" or getattr(dtype, "ordered", False)
     return list(dtype.categories) if is_ordered else None
+
+
+def _all_but_last(n_values: int) -> Flags:
+    return np.arange(n_values + 1) < n_values
 
 
 def _from_objects(values: list[Any], name: str) -> Column:

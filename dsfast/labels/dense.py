@@ -166,11 +166,9 @@ def _coded(source: Values | list[Any], shape: tuple[int, ...]) -> tuple[Values, 
     index: dict[Any, int] = {None: 0}
     dtypes = set()
     for place, piece in _pieces(source, by_rows):
-        codes, values, present = encode_column(piece, "label")
-        table = np.zeros(len(values) if present is None else len(present), np.int32)
-        table[slice(None) if present is None else present] = [
-            index.setdefault(value, len(index)) for value in to_list(values)
-        ]
+        codes, values, _ = column = encode_column(piece, "label")
+        numbers = [index.setdefault(value, len(index)) for value in to_list(values)]
+        table = column.by_code(np.array(numbers, np.int32), 0)
         dtypes |= {values.dtype} if len(values) else set()
         if len(index) > 256 and cells.dtype == np.uint8:
             require_memory(30 * cells.size, f"{cells.size:,} cells with over 255 classes")

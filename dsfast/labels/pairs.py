@@ -33,10 +33,7 @@ def order_classes(label: Column, declared: Any) -> tuple[Values, Codes]:
                 f"the label {preview(unknown)} is not among the classes {preview(classes, 20)}"
             )
         class_of = np.array([index[value] for value in values], np.int32)
-    if label.present is not None:
-        class_of, of_present = np.full(len(label.present), -1, np.int32), class_of
-        class_of[label.present] = of_present
-    return classes, class_of
+    return classes, label.by_code(class_of, -1)
 
 
 def number_pairs(

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ._pandas import pd
+
 
 class Aggregator:
     """A pandas object costs as much to build as a small fit, and most are never read.
@@ -10,8 +12,8 @@ class Aggregator:
     A fit does its arithmetic at once, and leaves a function to wrap each result.
     """
 
-    labels_: Any
-    probas_: Any
+    labels_: pd.Series
+    probas_: pd.DataFrame
     _builders: Mapping[str, Callable[[], Any]] = {}
 
     def _publish(self, **builders: Callable[[], Any]) -> None:

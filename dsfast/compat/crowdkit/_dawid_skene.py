@@ -3,29 +3,76 @@
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
+
+from ...em.floored import FlooredEM, FlooredOneCoinEM, Gold
+from ...em.tally import all_vote, voting_rows
 from ._aggregator import Aggregator
-from ._em import EMState, Gold
-from ._encoding import (
-    SORTS_GROUPS,
-    EncodedFrame,
-    as_series,
-    encode,
-    is_nullable,
-    pd,
-)
-from ._frames import Frames
+from ._columns import CodedFrame, read_frame
+from ._frames import EMFrames
+from ._pandas import SORTS_GROUPS, as_series, is_nullable, pd
 
 
 class DawidSkene(Aggregator):
-    """Dawid and Skene's EM, with a confusion matrix for each worker.
+    """Dawid and Skene's EM, with a confusion matrix for each worker, as crowd-kit runs it.
 
-    It stops after `n_iter` iterations, or when its objective rises by less than `tol`.
-    `initial_error_strategy`, "assign" or "addition", says how `fit` uses `initial_error`.
-    A fit sets `labels_`, `probas_`, `priors_`, `errors_` and `loss_history_`.
+    A task's posterior is proportional to ``prior[k]`` times the product over its labels of
+    ``errors[worker, given, k]``. The fit starts from the plain vote, and keeps counts, priors and
+    posteriors at 1e-10 or more in place of smoothing them.
+
+    Parameters
+    ----------
+    n_iter : int, default 100
+        The most iterations. With 0, the result is the plain vote.
+    tol : float, default 1e-5
+        Stop when the objective rises by less than this, or falls.
+    initial_error_strategy : {"assign", "addition"}, optional
+        Whether the ``initial_error`` given to `fit` replaces the first counts or adds to them.
+
+    Attributes
+    ----------
+    labels_ : pandas.Series
+        The likeliest class of each task.
+    probas_ : pandas.DataFrame of shape (n_tasks, n_classes)
+        Each task's posterior.
+    priors_ : pandas.Series
+        The share of each class.
+    errors_ : pandas.DataFrame
+        ``errors_.loc[(worker, given), true]`` is the probability that the worker gives that label
+        to a task of the true class. It has a row for each label that the worker has given.
+    loss_history_ : list of float
+        The objective after each iteration: the expected log joint probability plus the entropy of
+        the posteriors, divided by the number of rows. It counts the prior once for each label.
+
+    See Also
+    --------
+    dsfast.aggregate : Smooths, says whether it converged, and returns a model for new tasks.
+
+    References
+    ----------
+    A. P. Dawid and A. M. Skene (1979). Maximum likelihood estimation of observer error-rates using
+    the EM algorithm. Applied Statistics 28(1), 20-28. https://doi.org/10.2307/2346806
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dsfast.compat.crowdkit import DawidSkene
+    >>> data = pd.DataFrame(
+    ...     {
+    ...         "task": [1, 1, 1, 2, 2, 2, 3, 3, 3],
+    ...         "worker": ["a", "b", "c"] * 3,
+    ...         "label": ["cat", "cat", "dog", "dog", "dog", "dog", "cat", "cat", "cat"],
+    ...     }
+    ... )
+    >>> model = DawidSkene().fit(data)
+    >>> model.labels_.to_dict()
+    {1: 'cat', 2: 'dog', 3: 'cat'}
+    >>> model.errors_.loc["c"]["cat"].sort_index().round(2).to_dict()  # what c says of a cat
+    {'cat': 0.5, 'dog': 0.5}
     """
 
-    priors_: Any
-    errors_: Any
+    priors_: pd.Series
+    errors_: pd.DataFrame
     loss_history_: list[float]
 
     def __init__(
@@ -35,41 +82,153 @@ class DawidSkene(Aggregator):
         self.tol = tol
         self.initial_error_strategy = initial_error_strategy
 
-    def fit(self, data: Any, true_labels: Any = None, initial_error: Any = None) -> Self:
-        """`data` has the columns task, worker and label, and `true_labels` is indexed by task.
+    def fit(
+        self,
+        data: pd.DataFrame,
+        true_labels: pd.Series | dict[Any, Any] | None = None,
+        initial_error: pd.DataFrame | None = None,
+    ) -> Self:
+        """Estimate the labels, the priors and the workers' confusion matrices.
 
-        `initial_error` has the layout of `errors_`, and affects only the first M-step.
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        true_labels : pandas.Series or dict, optional
+            Known labels by task. Those tasks keep them throughout the fit.
+        initial_error : pandas.DataFrame, optional
+            Counts or probabilities for the first M-step, laid out as ``errors_``. It is used only
+            if ``initial_error_strategy`` is set.
+
+        Returns
+        -------
+        DawidSkene
+            This object, fitted.
+
+        Raises
+        ------
+        TypeError
+            If ``data`` is not a DataFrame.
+        KeyError
+            If it lacks one of the three columns.
+        ValueError
+            If ``initial_error`` is not laid out as ``errors_``, or is not finite. With
+            ``"assign"``, also if it lacks a row or a class, or its probabilities do not sum to 1.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from dsfast.compat.crowdkit import DawidSkene
+        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
+        >>> DawidSkene().fit(data, true_labels={1: "y"}).labels_.to_dict()
+        {1: 'y'}
         """
-        encoded = self._encode(data)
-        if not encoded.has_votes():
-            return self._publish_nothing()
+        frame = self._read(data)
+        if not _has_votes(frame):
+            return self._publish_empty()
         gold = None
         if true_labels is not None:
-            encoded, gold = _with_gold(encoded, as_series(true_labels, "true_labels"))
-        fit = EMState(encoded, EMState.confusion, gold)
-        frames = Frames(encoded, fit)
+            frame, gold = _with_gold(frame, as_series(true_labels, "true_labels"))
+        frames = EMFrames(frame, FlooredEM(frame.triples, gold))
         if initial_error is not None and self.initial_error_strategy is not None:
             frames.start_from(initial_error, self.initial_error_strategy)
         return self._run(frames)
 
-    def fit_predict(self, data: Any, true_labels: Any = None, initial_error: Any = None) -> Any:
-        """Fit, and return `labels_`."""
+    def fit_predict(
+        self,
+        data: pd.DataFrame,
+        true_labels: pd.Series | dict[Any, Any] | None = None,
+        initial_error: pd.DataFrame | None = None,
+    ) -> pd.Series:
+        """Fit, and return the labels.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        true_labels : pandas.Series or dict, optional
+            Known labels by task. Those tasks keep them throughout the fit.
+        initial_error : pandas.DataFrame, optional
+            Counts or probabilities for the first M-step, laid out as ``errors_``. It is used only
+            if ``initial_error_strategy`` is set.
+
+        Returns
+        -------
+        pandas.Series
+            ``labels_``: the label of each task.
+
+        Raises
+        ------
+        TypeError
+            If ``data`` is not a DataFrame.
+        KeyError
+            If it lacks one of the three columns.
+        ValueError
+            If ``initial_error`` is not laid out as ``errors_``, or is not finite. With
+            ``"assign"``, also if it lacks a row or a class, or its probabilities do not sum to 1.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from dsfast.compat.crowdkit import DawidSkene
+        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
+        >>> DawidSkene().fit_predict(data).to_dict()
+        {1: 'x'}
+        """
         return self.fit(data, true_labels, initial_error).labels_
 
     def fit_predict_proba(
-        self, data: Any, true_labels: Any = None, initial_error: Any = None
-    ) -> Any:
-        """Fit, and return `probas_`."""
+        self,
+        data: pd.DataFrame,
+        true_labels: pd.Series | dict[Any, Any] | None = None,
+        initial_error: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """Fit, and return the posteriors.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        true_labels : pandas.Series or dict, optional
+            Known labels by task. Those tasks keep them throughout the fit.
+        initial_error : pandas.DataFrame, optional
+            Counts or probabilities for the first M-step, laid out as ``errors_``. It is used only
+            if ``initial_error_strategy`` is set.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (n_tasks, n_classes)
+            ``probas_``: each task's posterior.
+
+        Raises
+        ------
+        TypeError
+            If ``data`` is not a DataFrame.
+        KeyError
+            If it lacks one of the three columns.
+        ValueError
+            If ``initial_error`` is not laid out as ``errors_``, or is not finite. With
+            ``"assign"``, also if it lacks a row or a class, or its probabilities do not sum to 1.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from dsfast.compat.crowdkit import DawidSkene
+        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
+        >>> DawidSkene().fit_predict_proba(data).loc[1].round(2).to_dict()
+        {'x': 0.67, 'y': 0.33}
+        """
         return self.fit(data, true_labels, initial_error).probas_
 
-    def _encode(self, data: Any) -> EncodedFrame:
-        encoded = encode(data)
-        label = encoded.label
+    def _read(self, data: pd.DataFrame) -> CodedFrame:
+        frame = read_frame(data)
+        label = frame.label
         if SORTS_GROUPS or (is_nullable(label.dtype) and self.n_iter > 0):
-            return encoded._replace(label=label.reordered(label.sorted_order()))
-        return encoded
+            order = label.sorted_order()
+            return frame.with_classes(label.values[order], label.dtype, order.argsort())
+        return frame
 
-    def _run(self, frames: Frames) -> Self:
+    def _run(self, frames: EMFrames) -> Self:
         frames.fit.run(self.n_iter, self.tol)
         self.loss_history_ = list(frames.fit.history)
         self._publish(
@@ -80,7 +239,7 @@ class DawidSkene(Aggregator):
         )
         return self
 
-    def _publish_nothing(self) -> Self:
+    def _publish_empty(self) -> Self:
         self.loss_history_ = []
         self._publish(
             labels_=partial(pd.Series, name="agg_label", dtype=float),
@@ -92,39 +251,179 @@ class DawidSkene(Aggregator):
 
 
 class OneCoinDawidSkene(DawidSkene):
-    """The same EM with one accuracy for each worker, which a fit also sets as `skills_`."""
+    """Dawid and Skene's EM with one accuracy for each worker, as crowd-kit runs it.
 
-    skills_: Any
+    A worker gives the true class with probability ``skill``, and each other class with
+    probability ``(1 - skill) / (n_classes - 1)``.
 
-    def fit(self, data: Any) -> Self:  # type: ignore[override]
-        """`data` has the columns task, worker and label."""
-        encoded = self._encode(data)
-        if not encoded.has_votes():
+    Parameters
+    ----------
+    n_iter : int, default 100
+        The most iterations. With 0, the result is the plain vote.
+    tol : float, default 1e-5
+        Stop when the objective rises by less than this, or falls.
+    initial_error_strategy : {"assign", "addition"}, optional
+        It has no effect, since `fit` takes no ``initial_error``.
+
+    Attributes
+    ----------
+    labels_ : pandas.Series
+        The likeliest class of each task.
+    probas_ : pandas.DataFrame of shape (n_tasks, n_classes)
+        Each task's posterior.
+    priors_ : pandas.Series
+        The share of each class.
+    errors_ : pandas.DataFrame
+        ``errors_.loc[(worker, given), true]`` is the probability that the worker gives that label
+        to a task of the true class. It has a row for each label that the worker has given.
+    loss_history_ : list of float
+        The objective after each iteration: the expected log joint probability plus the entropy of
+        the posteriors, divided by the number of rows. It counts the prior once for each label.
+    skills_ : pandas.Series
+        Each worker's accuracy, or NaN for one whose labels are all missing.
+
+    See Also
+    --------
+    DawidSkene : With a whole confusion matrix for each worker.
+
+    References
+    ----------
+    Y. Zhang, X. Chen, D. Zhou and M. I. Jordan (2016). Spectral methods meet EM: a provably optimal
+    algorithm for crowdsourcing. Journal of Machine Learning Research 17, 1-44.
+    https://doi.org/10.48550/arXiv.1406.3824
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dsfast.compat.crowdkit import OneCoinDawidSkene
+    >>> data = pd.DataFrame(
+    ...     {
+    ...         "task": [1, 1, 1, 2, 2, 2, 3, 3, 3],
+    ...         "worker": ["a", "b", "c"] * 3,
+    ...         "label": ["cat", "cat", "dog", "dog", "dog", "dog", "cat", "cat", "cat"],
+    ...     }
+    ... )
+    >>> OneCoinDawidSkene().fit(data).skills_.round(2).to_dict()
+    {'a': 1.0, 'b': 1.0, 'c': 0.67}
+    """
+
+    skills_: pd.Series
+
+    def fit(self, data: pd.DataFrame) -> Self:  # type: ignore[override]
+        """Estimate the labels, the priors and the workers' accuracies.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+
+        Returns
+        -------
+        OneCoinDawidSkene
+            This object, fitted.
+
+        Raises
+        ------
+        TypeError
+            If ``data`` is not a DataFrame.
+        KeyError
+            If it lacks one of the three columns.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from dsfast.compat.crowdkit import OneCoinDawidSkene
+        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
+        >>> OneCoinDawidSkene().fit(data).skills_.round(2).to_dict()
+        {'a': 1.0, 'b': 1.0, 'c': 0.0}
+        """
+        frame = self._read(data)
+        if not _has_votes(frame):
             self._publish(skills_=partial(pd.Series, name="skill", dtype=float))
-            return self._publish_nothing()
-        fit = EMState(encoded, EMState.one_coin)
-        frames = Frames(encoded, fit)
-        self._run(frames)._publish(skills_=frames.skills)
+            return self._publish_empty()
+        fit = FlooredOneCoinEM(frame.triples)
+        self._run(EMFrames(frame, fit))
+        self._publish(
+            skills_=lambda: pd.Series(fit.accuracy(), frame.worker.to_index(), name="skill")
+        )
         return self
 
-    def fit_predict(self, data: Any) -> Any:  # type: ignore[override]
-        """Fit, and return `labels_`."""
+    def fit_predict(self, data: pd.DataFrame) -> pd.Series:  # type: ignore[override]
+        """Fit, and return the labels.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+
+        Returns
+        -------
+        pandas.Series
+            ``labels_``: the label of each task.
+
+        Raises
+        ------
+        TypeError
+            If ``data`` is not a DataFrame.
+        KeyError
+            If it lacks one of the three columns.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from dsfast.compat.crowdkit import OneCoinDawidSkene
+        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
+        >>> OneCoinDawidSkene().fit_predict(data).to_dict()
+        {1: 'x'}
+        """
         return self.fit(data).labels_
 
-    def fit_predict_proba(self, data: Any) -> Any:  # type: ignore[override]
-        """Fit, and return `probas_`."""
+    def fit_predict_proba(self, data: pd.DataFrame) -> pd.DataFrame:  # type: ignore[override]
+        """Fit, and return the posteriors.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (n_tasks, n_classes)
+            ``probas_``: each task's posterior.
+
+        Raises
+        ------
+        TypeError
+            If ``data`` is not a DataFrame.
+        KeyError
+            If it lacks one of the three columns.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from dsfast.compat.crowdkit import OneCoinDawidSkene
+        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
+        >>> OneCoinDawidSkene().fit_predict_proba(data).loc[1].round(2).to_dict()
+        {'x': 1.0, 'y': 0.0}
+        """
         return self.fit(data).probas_
 
 
-def _with_gold(encoded: EncodedFrame, true_labels: Any) -> tuple[EncodedFrame, Gold]:
-    """The answers with the classes that only the gold has, and the gold of their tasks."""
-    task, _, label = encoded
+def _has_votes(frame: CodedFrame) -> bool:
+    if all_vote(frame.triples):
+        return len(frame.task.values) > 0
+    return bool(voting_rows(frame.triples).any())
+
+
+def _with_gold(frame: CodedFrame, true_labels: pd.Series) -> tuple[CodedFrame, Gold]:
+    """The frame with the classes that only the gold has, and the gold of its tasks."""
+    _, task, _, label = frame
     classes = pd.Index(label.to_array(), label.dtype, tupleize_cols=False)
     given = pd.Index(true_labels.unique(), tupleize_cols=False)
     if len(unseen := given[~given.isin(classes)]):
         classes = classes.append(unseen)
-        label = label._replace(values=classes.to_numpy(), dtype=classes.dtype)
+        frame = frame.with_classes(classes.to_numpy(), classes.dtype, np.arange(len(label.values)))
     known = true_labels.dropna()
     tasks = task.to_index().get_indexer(known.index)
     codes = classes.astype(object).get_indexer(known.astype(object))
-    return encoded._replace(label=label), Gold(tasks[tasks >= 0], codes[tasks >= 0])
+    return frame, Gold(tasks[tasks >= 0], codes[tasks >= 0])

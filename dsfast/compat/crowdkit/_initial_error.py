@@ -1,16 +1,14 @@
 """DawidSkene's `initial_error`, which replaces the first counts or adds to them."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._utils.checks import one_of
 from ..._utils.values import preview
-from ._em import FLOOR
-from ._encoding import pd
+from ...em.floored import FLOOR
+from ._pandas import pd
 
 
-def first_errors(counts: Any, initial: Any, strategy: str) -> Any:
+def first_errors(counts: pd.DataFrame, initial: pd.DataFrame, strategy: str) -> pd.DataFrame:
     """The first confusion matrices. All three frames have the layout of `errors_`."""
     one_of(strategy, "initial_error_strategy", ["assign", "addition"])
     if not isinstance(initial, pd.DataFrame):
@@ -32,7 +30,7 @@ def first_errors(counts: Any, initial: Any, strategy: str) -> Any:
     return errors / errors.groupby(level="worker", observed=True).transform("sum")
 
 
-def _check_complete(counts: Any, initial: Any) -> None:
+def _check_complete(counts: pd.DataFrame, initial: pd.DataFrame) -> None:
     if len(lacking := counts.index.difference(initial.index, sort=False)):
         raise ValueError(
             "All the workers in data should be in initial_error, with each label that they "

@@ -1,21 +1,21 @@
-"""crowd-kit's variant of EM on dsfast's kernels: its floors, its objective and its stopping."""
+"""Dawid-Skene EM as crowd-kit defines it: floors in place of priors, and its own objective."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ... import _core
-from ..._core.shard import padded_width
-from ..._utils.memory import require_memory
-from ..._utils.types import Codes, Floats, Values
-from ...em.shards import LocalShards
-from ...em.stats import sum_by_worker
-from ...labels.columns import Column
-from ...labels.gold import impose_gold
-from ...labels.pairs import number_pairs
-from ...labels.rows import build_rows
-from ._encoding import EncodedFrame
+from .. import _core
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Floats, Values
+from ..labels.columns import Column
+from ..labels.gold import impose_gold
+from ..labels.layouts import Triples
+from ..labels.pairs import number_pairs
+from ..labels.rows import build_rows
+from .shards import LocalShards
+from .stats import one_coin_table, share_correct
+from .tables import padded
+from .tally import tally
 
 FLOOR = 1e-10
 
@@ -27,26 +27,25 @@ class Gold(NamedTuple):
     classes: Values
 
 
-class EMState:
+class FlooredEM:
     """The posteriors, and what the M-step after them made: counts, prior and table.
 
-    counts and table are [pair, class], padded as the kernels need.
+    counts and table are [pair, class], padded as the kernels need. The columns are as
+    `encode_series` gives them, and the start is the plain vote.
     """
 
-    def __init__(
-        self, encoded: EncodedFrame, m_step: Callable[["EMState"], Floats], gold: Gold | None = None
-    ) -> None:
-        self.n_rows, self.n_classes = len(encoded.task.codes), encoded.label.size
+    def __init__(self, triples: Triples, gold: Gold | None = None) -> None:
+        task, _, label = triples
+        self.n_rows, self.n_classes = len(task.codes), len(label.values)
         self.history: list[float] = []
         self.gold: Codes | None = None
-        self._start_from_votes(encoded, gold)
-        self._build_shards(encoded)
+        self._start_from_votes(triples, gold)
+        self._build_shards(triples)
         self.counts = self.shards.sum(_core.kernels.count_classes).by_pair
-        self._m_step = m_step
-        self.table = m_step(self)
+        self.table = self._m_step()
 
-    def _start_from_votes(self, encoded: EncodedFrame, gold: Gold | None) -> None:
-        self._proba = encoded.tally()
+    def _start_from_votes(self, triples: Triples, gold: Gold | None) -> None:
+        self._proba = tally(triples)
         n_votes = np.einsum("tk->t", self._proba)
         self._proba /= np.maximum(n_votes, 1)[:, None]
         n_tasks = np.full(self.n_classes, np.count_nonzero(n_votes))
@@ -62,23 +61,23 @@ class EMState:
             impose_gold(self._proba, np.where(n_votes > 0, self.gold, -1))
         self.prior = np.einsum("tk->k", self._proba) / n_tasks
 
-    def _build_shards(self, encoded: EncodedFrame) -> None:
+    def _build_shards(self, triples: Triples) -> None:
         """Only whole rows are evidence. The tasks that have none come after the shards' rows."""
-        task, worker, label = encoded
+        task, worker, label = triples
+        n_tasks, n_classes = len(task.values), self.n_classes
         tasks, workers, labels = task.codes, worker.codes.copy(), label.codes
-        if not (encoded.all_vote() and worker.is_complete):
-            whole = (tasks >= 0) & (workers >= 0) & (labels >= 0)
+        if not (task.present is worker.present is label.present is None):
+            whole = (tasks < n_tasks) & (workers < len(worker.values)) & (labels < n_classes)
             tasks, workers, labels = tasks[whole], workers[whole], labels[whole]
-        classes = np.arange(label.size, dtype=np.int32)
         self.pairs, self.pair_codes = number_pairs(
-            Column(workers, worker.values), labels, classes, label.size
+            Column(workers, worker.values), labels, np.arange(n_classes, dtype=np.int32), n_classes
         )
-        require_memory(32 * self.pairs.size * label.size, f"errors_ for {label.size:,} classes")
-        rows = build_rows(tasks, self.pair_codes, task.size, self.pairs)
+        require_memory(32 * self.pairs.size * n_classes, f"errors_ for {n_classes:,} classes")
+        rows = build_rows(tasks, self.pair_codes, n_tasks, self.pairs)
         self._row, self._n_whole = rows.of_task.copy(), rows.size
-        self._row[self._row == rows.size] = np.arange(rows.size, task.size)
-        order = np.empty(task.size, np.intp)
-        order[self._row] = np.arange(task.size)
+        self._row[self._row == rows.size] = np.arange(rows.size, n_tasks)
+        order = np.empty(n_tasks, np.intp)
+        order[self._row] = np.arange(n_tasks)
         self._proba = self._proba.take(order, 0)
         self.shards = LocalShards(rows, self.gold, self._proba)
         self.gold = None if self.gold is None else self.gold[order]
@@ -93,39 +92,23 @@ class EMState:
         previous = -np.inf
         for _ in range(n_iter):
             self._e_step()
-            self.table = self._m_step(self)
+            self.table = self._m_step()
             self.history.append(objective := self._objective())
             if objective - previous < tol:
                 break
             previous = objective
 
-    def confusion(self) -> Floats:
-        """The M-step of DawidSkene, which normalises over the labels that a worker has given."""
+    def _m_step(self) -> Floats:
+        """Confusion matrices, each normalised over the labels that a worker has given."""
         table = np.maximum(self.counts, FLOOR)
         table[:, self.n_classes :] = 0
         # The kernel needs a pseudo-count, and this one is lost in rounding even at the floor.
         _core.kernels.confusion_table(self.pairs, table, 1e-30)
         return table
 
-    def skills(self) -> Floats:
-        """Each worker's mean posterior of the labels given. NaN for one without labels."""
-        pairs = self.pairs
-        right = sum_by_worker(pairs, self.counts[np.arange(pairs.size), pairs.label])
-        return right / np.where(pairs.worker_count > 0, pairs.worker_count, np.nan)
-
-    def one_coin(self) -> Floats:
-        """The M-step of OneCoinDawidSkene."""
-        pairs = self.pairs
-        right = self.skills().take(pairs.worker)
-        wrong = (1 - right) / max(self.n_classes - 1, 1)
-        table = np.repeat(wrong, self.counts.shape[1]).reshape(self.counts.shape)
-        table[np.arange(pairs.size), pairs.label] = right
-        return table.clip(FLOOR, 1 - FLOOR, out=table)
-
     def _e_step(self) -> None:
         n_classes = self.n_classes
-        prior = np.zeros(padded_width(n_classes))
-        prior[:n_classes] = np.maximum(self.prior, FLOOR)
+        prior = padded(np.maximum(self.prior, FLOOR))
         smallest = self.table.min(initial=1)
         counts = self.shards.sum(_core.kernels.table_step, self.table, prior, smallest, 1, True)
         self.counts, n_tasks = counts.by_pair, counts.by_state[:n_classes]
@@ -141,6 +124,22 @@ class EMState:
         by_class = np.einsum("pk->k", self.counts)[: self.n_classes]
         joint = _sum_x_log_y(self.counts, self.table) + _sum_x_log_y(by_class, self.prior)
         return (joint - _sum_x_log_y(self._proba, self._proba)) / self.n_rows
+
+
+class FlooredOneCoinEM(FlooredEM):
+    """With one accuracy for each worker in place of a confusion matrix."""
+
+    def accuracy(self) -> Floats:
+        """Each worker's mean posterior of the labels given. NaN for one without labels."""
+        return share_correct(self.pairs, self._correct())
+
+    def _correct(self) -> Floats:
+        return self.counts[np.arange(self.pairs.size), self.pairs.label]
+
+    def _m_step(self) -> Floats:
+        accuracy = _core.kernels.projected_accuracy(self.pairs, self._correct(), 0)
+        table = one_coin_table(self.pairs, accuracy, self.counts.shape[1])
+        return table.clip(FLOOR, 1 - FLOOR, out=table)
 
 
 def _sum_x_log_y(x: Floats, y: Floats) -> float:
