@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from .._utils.checks import distributions, items, one_of, probabilities, real_number, whole_number
+from .._utils.checks import (
+    distributions,
+    items,
+    one_of,
+    probabilities,
+    real_number,
+    true_or_false,
+    whole_number,
+)
 from .._utils.types import Values
 from .._utils.values import preview, to_list
 
@@ -40,12 +48,7 @@ def choice(meaning: str, *choices: str) -> Option[str]:
 
 
 def switch(default: bool, meaning: str) -> Option[bool]:
-    def check(value: Any, name: str, _: Values) -> bool:
-        if not isinstance(value, bool):
-            raise TypeError(f"{name} must be True or False, not {value!r}")
-        return value
-
-    return Option(default, bool, meaning, check)
+    return Option(default, bool, meaning, lambda value, name, _: true_or_false(value, name))
 
 
 def max_iter(default: int) -> Option[int]:

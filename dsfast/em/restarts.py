@@ -25,7 +25,7 @@ class RestartedMethod(Method):
         """Draw in the order of `ranks`, so that the order of the rows does not matter."""
 
     def is_symmetric(self, shards: Shards) -> bool:
-        """Whether every stored vote is tied. A random start would then pick a side by lot."""
+        """Whether every stored vote is tied. A random start would then decide the labels."""
         return not shards.sum(_count_untied)
 
     def best_run(self, shards: Shards, identifiers: Values | range) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import _core
 from .._core.links import Links
+from .._core.overlap import connect
 from .._core.shard import Pairs
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview
@@ -48,13 +49,9 @@ def count_shared_tasks(
 
 def components(size: int, first: Values, second: Values) -> Values:
     """For each of `size` nodes, the least node that a chain of these links joins it to."""
-    root = np.arange(size, dtype=np.int64)
-    while (root[first] != root[second]).any():
-        least = np.minimum(root[first], root[second])
-        np.minimum.at(root, first, least)
-        np.minimum.at(root, second, least)
-        root = root[root]
-    return root
+    links = np.arange(len(first), dtype=np.int32).repeat(2)
+    ends = np.column_stack([first, second]).astype(np.int32).ravel()
+    return connect(links, ends, size).astype(np.int64)
 
 
 def group_numbers(compared: Values, root: Values) -> Values:

@@ -1,41 +1,18 @@
 """The class inside a cell, which platforms may wrap in JSON or join to others."""
 
-import ast
-import re
-import warnings
-from contextlib import suppress
 from typing import Any
 
+from .._utils.literals import from_json
 from .._utils.types import Values
 from .._utils.values import preview
 from ._cells import Cells, as_text, trimmed
 from ._errors import FileError, ambiguous
-from ._json import DECODER
 from ._nested import ANSWER_KEYS
 
 _SEVERAL = (
     "but a label must be a single value. Run one aggregation per label, with true or false for "
     "whether each worker chose it, as --questions all does (in Python, read_questions)."
 )
-_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\w[\w.]*)(\s+(?=[-'"\w]))?""")
-"""An item of a list, and the spaces that NumPy writes in place of a comma."""
-
-
-def parsed(text: str) -> Any:
-    """A list or a dict, if the text is one in JSON. Else the text."""
-    if text.startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return DECODER.decode(text)
-    return text
-
-
-def listed(text: str) -> Any:
-    """As `parsed`, for votes in one cell, which pandas writes as Python or NumPy does."""
-    if (value := parsed(text)) is text and text.startswith(("[", "{")) and len(text) < 2**16:
-        faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
-        with suppress(*faults), warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(_ITEM.sub(lambda x: x[1] + "," * bool(x[2]), text))
-    return value
 
 
 def unwrapped(
@@ -45,7 +22,7 @@ def unwrapped(
 
     With `several`, a list of labels stays one, in JSON.
     """
-    answers = [parsed(text) for text in cells.texts]
+    answers = [from_json(text) for text in cells.texts]
     by_question = list(map(_by_question, answers))
     questions = {key: at for at, x in enumerate(by_question) if _has_questions(x) for key in x}
     if question:
@@ -70,7 +47,7 @@ def unwrapped(
 
 def questions_in(cells: Cells) -> list[str]:
     """The keys of a column whose cells each answer some questions in JSON."""
-    answers = (_by_question(parsed(text)) for text in cells.texts)
+    answers = (_by_question(from_json(text)) for text in cells.texts)
     return list(
         dict.fromkeys(key for answer in answers if _has_questions(answer) for key in answer)
     )

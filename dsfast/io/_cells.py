@@ -29,10 +29,7 @@ class Cells(NamedTuple):
 
     def renamed(self, texts: list[str]) -> "Cells":
         """With a new text for each of the old. Those that are now equal become one."""
-        if texts == self.texts:
-            return self
-        merged, distinct = encode.encode_objects(texts)
-        return Cells(expanded(merged, self.codes), distinct)
+        return self if texts == self.texts else merge_equal(self.codes, texts)
 
     def trimmed(self) -> "Cells":
         if list(map(str.strip, self.texts)) == self.texts and "".join(self.texts).isascii():
@@ -56,6 +53,12 @@ def coded(texts: list[str]) -> Cells:
     return Cells(*encode.encode_objects(texts))
 
 
+def merge_equal(codes: Codes, texts: list[str]) -> Cells:
+    """From a text for each code, of which some may be equal."""
+    merged, distinct = encode.encode_objects(texts)
+    return Cells(expanded(merged, codes), distinct)
+
+
 def from_arrow(column: Any) -> Cells:
     if column.type.num_fields:  # lists and structs
         return coded(list(map(as_text, column.to_pylist())))
@@ -63,16 +66,17 @@ def from_arrow(column: Any) -> Cells:
     if present is None and column.type in ("string", "large_string"):
         return Cells(codes, values.tolist())
     texts = encoded.by_code(np.array(list(map(as_text, values.tolist())), object), "")
-    return Cells(codes, []).renamed(texts.tolist())
+    return merge_equal(codes, texts.tolist())
 
 
-def end_to_end(parts: list[Cells]) -> Cells:
+def concat_cells(parts: list[Cells]) -> Cells:
     merged, texts = encode.encode_objects([text for part in parts for text in part.texts])
     starts = np.cumsum([0] + [len(part.texts) for part in parts])
-    return Cells(joined(merged[x:][p.codes] for x, p in zip(starts, parts, strict=False)), texts)
+    codes = (merged[start:][part.codes] for start, part in zip(starts, parts, strict=False))
+    return Cells(concat_codes(codes), texts)
 
 
-def together(columns: list[Cells]) -> tuple[Codes, list[list[str]]]:
+def encode_rows(columns: list[Cells]) -> tuple[Codes, list[list[str]]]:
     """A code for each row of several columns, and the cells of each code."""
     codes = np.zeros(len(columns[0].codes), np.int32)
     for cells in columns:
@@ -89,7 +93,7 @@ def pairs(one: Values, other: Values) -> tuple[Codes, Codes]:
     return encode.encode_integers(one.astype(np.int64) << 32 | other)
 
 
-def joined(parts: Iterable[Any]) -> Values:
+def concat_codes(parts: Iterable[Any]) -> Values:
     return np.concatenate([np.empty(0, np.int32), *parts])
 
 

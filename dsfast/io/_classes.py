@@ -14,7 +14,7 @@ from ..labels.matrix import LabelMatrix
 from ..labels.pairs import declared_classes
 from ._cells import Cells
 from ._errors import FileError, option
-from ._spelling import NUMBER, class_order, label_key, matcher, whole
+from ._spelling import NUMBER, class_order, label_key, matcher, without_decimals
 
 _MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "-", ".", "?", "-1"}
 _TOTALS = {"total", "totals", "grand total", "sum", "all", "count", "average", "mean"}
@@ -58,7 +58,7 @@ def _commonest_spellings(cells: Cells, doubts: list[str]) -> list[str]:
     spellings: dict[str, dict[str, int]] = {}
     for key, text, count in zip(keys, cells.texts, np.bincount(cells.codes).tolist(), strict=True):
         counts = spellings.setdefault(key, {})
-        spelling = text if key == text else whole(text)
+        spelling = text if key == text else without_decimals(text)
         counts[spelling] = counts.get(spelling, 0) + count
     # A tie goes to the last in sorted order, which is the one in lower case.
     chosen = {key: max(zip(s.values(), s, strict=True))[1] for key, s in spellings.items()}
@@ -90,9 +90,8 @@ def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) 
         yield f"nearly every label is its own class ({share}), {advice}"
     marks = [text for text in classes if text.lower() in _MISSING_MARKS]
     are_numbers = [bool(NUMBER.fullmatch(text)) for text in classes if text not in marks]
-    if (
-        not is_wide and votes.options is None
-    ):  # where NA may well be an answer, unless the others are numbers
+    if not is_wide and votes.options is None:
+        # Here NA may well be an answer, unless the others are numbers.
         among_numbers = are_numbers and all(are_numbers)
         marks = [x for x in marks if x == "#N/A" or (among_numbers and not NUMBER.fullmatch(x))]
     if marks and not knows_missing:
@@ -106,9 +105,8 @@ def signs_of_misreading(votes: LabelMatrix, is_wide: bool, knows_missing: bool) 
         yield f"{preview(alike)} differ only in case, but are separate workers."
     tasks = to_list(votes._selectable.tasks if votes._selectable else votes.tasks)
     identifiers = "\n".join(tasks + to_list(votes.workers))
-    if not (names := "\n".join([identifiers, *classes])).isascii() and (
-        odd := _GARBLED.search(names)
-    ):
+    names = "\n".join([identifiers, *classes])
+    if not names.isascii() and (odd := _GARBLED.search(names)):
         yield f"{odd[0]!r} looks garbled, so the file may mix encodings. Save it as UTF-8."
     if "E+" in identifiers and (rounded := _ROUNDED.search(identifiers)):
         yield f"a spreadsheet may have rounded the identifier {rounded[0]!r}, and merged others."

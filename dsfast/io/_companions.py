@@ -9,7 +9,7 @@ from .._utils.types import Floats, Values
 from .._utils.values import to_list
 from ._cells import Cells, any_filled
 from ._errors import FileError
-from ._names import Names, header_score, squashed
+from ._names import Names, header_score, name_key
 from ._source import open_table
 from ._spelling import NUMBER
 
@@ -45,7 +45,7 @@ def read_mapping(
             raise FileError(f"it needs one column named {wanted}. {names}")
         columns, lines = table.load([at for [at] in found] + asked), table.lines
         if asked:
-            rows = columns.pop().where(lambda text: squashed(text) == squashed(question or ""))
+            rows = columns.pop().where(lambda text: name_key(text) == name_key(question or ""))
             columns, lines = [each.take(rows) for each in columns], lines[rows]
         mapping: dict[Any, Any] = {}
         blanks: dict[Any, Any] = {}

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._utils.types import Flags, Values
 from ._cells import Cells, any_filled
-from ._spelling import label_key, whole
+from ._spelling import label_key, without_decimals
 from ._table import Block
 
 _MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
@@ -14,7 +14,7 @@ _MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
 
 def number_in(text: str) -> int:
     """A count or a tick. -1 for any other text."""
-    text = {"true": "1", "false": "0", "": "0"}.get(text.lower(), whole(text))
+    text = {"true": "1", "false": "0", "": "0"}.get(text.lower(), without_decimals(text))
     return int(text) if text.isdecimal() and len(text) < 12 else -1
 
 

@@ -35,7 +35,7 @@ def read_each(
         raise FileError(
             f"found no question. {Names(table.names)} Name some with {option('questions')}."
         )
-    insists = isinstance(separator, Mapping) or len(questions) == 1
+    forces_separator = isinstance(separator, Mapping) or len(questions) == 1
     classes, separator = (
         by_question(x, name, questions) if isinstance(x, Mapping) else dict.fromkeys(questions, x)
         for name, x in [("classes", classes), ("separator", separator)]
@@ -51,12 +51,14 @@ def read_each(
     found, doubts = {}, dict[str, list[str]]()
     for name, (responses, table.left_out, table.doubts) in laid_out.items():
         _shorten_names(responses, questions[name])
-        selector = QuestionSelector(responses, used, separator.get(name), insists, ordered is True)
+        selector = QuestionSelector(
+            responses, used, separator.get(name), forces_separator, ordered is True
+        )
         try:
             votes = selector.count(choices.missing, classes.get(name), duplicates, name in listed)
         except FileError as error:
             raise FileError(f"question {name!r}: {error}", error.line) from None
-        if not wanted and len(questions) > 1 and (flaw := _flaw(votes)):
+        if not wanted and len(questions) > 1 and (flaw := _why_no_question(votes)):
             general.append(
                 f"{name!r} was not taken for a question, since {flaw}. If it is one, "
                 f"list them all with {option('questions')}."
@@ -84,12 +86,10 @@ def _shorten_names(responses: Responses, choices: Choices) -> None:
         responses.columns[role] = cells.renamed([stems.get(x) or x for x in cells.texts])
 
 
-def _flaw(votes: LabelMatrix) -> str:
+def _why_no_question(votes: LabelMatrix) -> str:
     width = 1 if votes.options is None else len(votes.options)
-    size, n_answers = (
-        votes.n_classes if votes.options is None else width,
-        votes.n_labels // max(width, 1),
-    )
+    size = votes.n_classes if votes.options is None else width
+    n_answers = votes.n_labels // max(width, 1)
     if not n_answers:
         return "nobody answered it"
     are_remarks = (

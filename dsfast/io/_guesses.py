@@ -22,8 +22,12 @@ _HALVES = re.compile(r"(.+?)\s*[_.:\[]+([^_.:\[]+)")
 _LEAST_SHARED = 0.2
 
 
-class Counts(Exception):
-    """The columns are classes, and their cells count votes. Its argument is their names."""
+class CountColumns(Exception):
+    """The columns are classes, and their cells count votes."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(names)
+        self.names = names
 
 
 def check_task(responses: Responses, votes: LabelMatrix) -> None:
@@ -34,13 +38,13 @@ def check_task(responses: Responses, votes: LabelMatrix) -> None:
         return
     others = [at for at, name in enumerate(names.without(groups).names) if name][:50]
     loaded = responses.table.load(groups["task"] + groups["worker"] + others)
-    tasks, workers, *rivals = (cells.codes[responses.rows] for cells in loaded)
+    tasks, workers, *candidates = (cells.codes[responses.rows] for cells in loaded)
 
     def fits(codes: Values) -> bool:  # workers share these tasks, and do not repeat them
         n_again = len(codes) - len(pairs(codes, workers)[1])
         return n_again <= n_repeats / 4 and len(np.unique(codes)) <= len(codes) / 1.5
 
-    [name], found = names.of(groups["task"]), list(zip(names.of(others), rivals, strict=True))
+    [name], found = names.of(groups["task"]), list(zip(names.of(others), candidates, strict=True))
     sign = f"workers repeat a task {counted(n_repeats, 'time')}"
     sign = f"with the task in {name!r}, {'no task has two labels' if is_row_number else sign}"
     for other in (other for other, codes in found if fits(codes)):
@@ -55,8 +59,8 @@ def check_task(responses: Responses, votes: LabelMatrix) -> None:
         )
 
 
-class Raters:
-    """Columns that were taken for raters, who use the same labels and tend to agree."""
+class RaterChecks:
+    """Checks of columns that were taken for raters, who should use the same labels and agree."""
 
     def __init__(self, responses: Responses, block: Block, columns: list[int]) -> None:
         self._responses, self._names, self._columns = responses, responses.names, np.array(columns)
@@ -125,9 +129,8 @@ class Raters:
         """Columns such as ana_mood and ben_size may be several questions."""
         names, (_, slots, (codes, _)) = self._names.of(self._columns), self._block
         order = codes.argsort(kind="stable")
-        groups = connect(codes[order].astype(np.int32), slots[order].astype(np.int32), len(names))[
-            slots
-        ]
+        by_label = codes[order].astype(np.int32), slots[order].astype(np.int32)
+        groups = connect(*by_label, len(names))[slots]  # columns that share labels
         n_labels = np.bincount(groups[np.unique(codes, return_index=True)[1]])
         are_apart = np.count_nonzero(n_labels > 1) > 1
         halves = [match.groups() for name in names if (match := _HALVES.fullmatch(name))]
@@ -159,7 +162,7 @@ class Raters:
         has_one_sum, agreement = not np.ptp(sums), kappa(block)
         is_likely = (has_zero or has_blank) and agreement <= 0 and not is_numbered
         if is_likely and has_one_sum and has_zero != has_blank and len(sums) * len(found) > 8:
-            raise Counts(found)
+            raise CountColumns(found)
         # Raters rise and fall together, so their sum varies more than they do. Counts compete.
         means, squares = (np.bincount(block.slots, numbers**x) / len(sums) for x in (1.0, 2.0))
         do_compete = sums.var() < (squares - means**2).sum() / 4

@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.literals import DECODER
 from .._utils.memory import require_memory
 from . import _limits
-from ._cells import Cells, as_text, coded, end_to_end, joined
+from ._cells import Cells, as_text, coded, concat_cells, concat_codes, merge_equal
 from ._errors import FileError
 from ._formats import VOTES
 from ._nested import flatten
 from ._table import Block, Parsed, Table
 
 JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|\]\s*$)')
-# Numbers stay as they are written, so that 1.10 and a 30-digit identifier survive.
-DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 _NEXT = re.compile(r"[^\s,\ufeff]")
 
 
@@ -33,9 +32,9 @@ class Records(Table):
             sizes.append([len(row) for _, row in chunk])
             keys.append(coded([key for _, row in chunk for key in row]))
             values.append(coded([as_text(value) for _, row in chunk for value in row.values()]))
-        self.lines, self._values = joined(lines), end_to_end(values)
-        self._row = np.repeat(np.arange(len(self.lines)), joined(sizes))
-        self._key, self.names = end_to_end(keys).trimmed()
+        self.lines, self._values = concat_codes(lines), concat_cells(values)
+        self._row = np.repeat(np.arange(len(self.lines)), concat_codes(sizes))
+        self._key, self.names = concat_cells(keys).trimmed()
         _limits.at_most(_limits.MAX_COLUMNS, len(self.names), "columns")
 
     def _rows(self, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -78,7 +77,7 @@ class Records(Table):
             codes, fields = np.full(len(self.lines), -1, np.int32), self._key == at
             codes[self._row[fields]] = self._values.codes[fields]
             cells = Cells(codes, texts).take(slice(None))
-            found.append(Cells(cells.codes, []).renamed(cells.texts))
+            found.append(merge_equal(cells.codes, cells.texts))
         slot_of = np.full(len(self.names), -1)
         slot_of[group] = range(len(group))
         slots = slot_of[self._key]

@@ -1,10 +1,10 @@
 """Telling how a table is laid out."""
 
-from ._answers import listed
+from .._utils.literals import from_literal
 from ._formats import ANONYMOUS, FORM, FORMATS, LONG, VOTERS, VOTES, WIDE
-from ._guesses import Counts, no_layout
+from ._guesses import CountColumns, no_layout
 from ._long import lay_out_long
-from ._names import Names, squashed
+from ._names import Names, name_key
 from ._responses import Choices, Responses
 from ._table import Table
 from ._wide import lay_out_wide
@@ -15,7 +15,7 @@ def lay_out(table: Table, choices: Choices) -> Responses:
     kind = WIDE if choices.raters is not None else names.format(choices.format)
     if kind is FORM and not choices.format and choices.label:
         kind = LONG
-    if kind is FORMATS["prodigy"] and squashed(str(choices.label or "answer")) != "answer":
+    if kind is FORMATS["prodigy"] and name_key(str(choices.label or "answer")) != "answer":
         kind = FORMATS["prodigy:choice"]  # in which a rejected label is no vote for it
     if kind is WIDE and (choices.worker or choices.label):
         raise ValueError("a wide sheet has raters in place of a worker and a label column")
@@ -36,7 +36,7 @@ def lay_out(table: Table, choices: Choices) -> Responses:
             return lay_out_long(
                 table, names, LONG, choices._replace(label=label, worker=names.names[voters[0]])
             )
-        if any(isinstance(listed(text), list | dict) for text in cells.texts):
+        if any(isinstance(from_literal(text), list | dict) for text in cells.texts):
             return lay_out_long(table, names, ANONYMOUS, choices._replace(label=label))
     if choices.label:
         if len(votes) == 1 or "*" in choices.label:
@@ -44,5 +44,5 @@ def lay_out(table: Table, choices: Choices) -> Responses:
         return lay_out_long(table, names, ANONYMOUS, choices)
     try:
         return lay_out_wide(table, names, WIDE, choices)
-    except Counts as counts:
-        return lay_out_long(table, names, ANONYMOUS, choices._replace(label=counts.args[0]))
+    except CountColumns as counts:
+        return lay_out_long(table, names, ANONYMOUS, choices._replace(label=counts.names))

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.literals import from_literal
 from . import _limits
-from ._answers import listed
 from ._cells import as_text
 from ._counts import number_in
 from ._errors import FileError, option
@@ -18,10 +18,10 @@ from ._table import Block
 
 
 def spread_votes(responses: Responses, has_no_workers: bool) -> None:
-    """Give each vote a row, if the cells are lists. `has_no_workers` is the caller's word."""
+    """Give each vote a row, if the cells are lists. `has_no_workers` if the caller said so."""
     columns, is_anonymous = responses.columns, responses.format is ANONYMOUS
     workers = columns["worker"].texts if "worker" in columns else []
-    is_list = any(isinstance(listed(text), list) for text in workers)
+    is_list = any(isinstance(from_literal(text), list) for text in workers)
     # Commas may be part of a name, as in "Lee, Kim", so they need another sign of a list.
     is_joined = bool(workers) and responses.groups["worker"] == responses.names.matching(VOTERS)[:1]
     is_joined |= is_anonymous and np.bincount(columns["task"].codes).max(initial=0) == 1
@@ -29,7 +29,7 @@ def spread_votes(responses: Responses, has_no_workers: bool) -> None:
         return
 
     def items(text: str) -> Any:
-        if isinstance(found := listed(text), list | dict) or not text:
+        if isinstance(found := from_literal(text), list | dict) or not text:
             return found
         return text.split(",") if is_joined else [text]
 
@@ -54,7 +54,7 @@ def spread_votes(responses: Responses, has_no_workers: bool) -> None:
             "its lists of labels and of workers differ in length", responses.lines[uneven][0]
         )
     if counts and not has_no_workers:
-        _doubt_keys(responses, counts)
+        _warn_if_counts(responses, counts)
 
 
 def _as_counts(answers: list[Any]) -> list[dict[Any, int]] | None:
@@ -62,8 +62,8 @@ def _as_counts(answers: list[Any]) -> list[dict[Any, int]] | None:
     return counts if all(n >= 0 for each in counts for n in each.values()) else None
 
 
-def _doubt_keys(responses: Responses, counts: list[dict[Any, int]]) -> None:
-    """Workers agree, and the counts of classes do not, or have one sum."""
+def _warn_if_counts(responses: Responses, counts: list[dict[Any, int]]) -> None:
+    """The keys may be classes if their numbers have one sum, or agree less than workers would."""
     task, worker, label = (responses.columns[role] for role in ROLES)
     has_one_sum = len({sum(each.values()) for each in counts if each}) == 1
     if has_one_sum or not kappa(Block(task.codes, worker.codes, label)) > 0.1:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._utils.types import Flags
 from . import _limits
-from ._cells import Cells, as_text, coded, end_to_end, together
+from ._cells import Cells, as_text, coded, concat_cells, encode_rows, merge_equal
 from ._counts import is_one_hot, number_in
 from ._errors import FileError, option
 from ._formats import ANONYMOUS, LONG, Format
@@ -42,7 +42,7 @@ def lay_out_long(table: Table, names: Names, kind: Format, choices: Choices) -> 
             named = (own.renamed([x and f"{x}:{slot}" for x in own.texts]) for slot in slots)
             tasks = responses.each("task") if task_slots else list(named)
             order = np.arange(np.prod(shape)).reshape(shape).T.ravel()
-            task, label = (end_to_end(each).take(order) for each in (tasks, answers))
+            task, label = (concat_cells(each).take(order) for each in (tasks, answers))
             responses.spread(np.full(shape[1], shape[0]), task=task, label=label)
     else:
         spread_votes(responses, choices.format == "anonymous")
@@ -75,7 +75,7 @@ def _list_ticks(
     responses: Responses, answers: list[Cells], options: list[str], missing: list[str]
 ) -> None:
     """Where the columns can say false, a row of blanks is no answer."""
-    codes, cells = together(answers)
+    codes, cells = encode_rows(answers)
     blanks = set(map(label_key, missing))
     rows = [["" if label_key(text) in blanks else text for text in row] for row in cells]
     is_strict = any(text and not number_in(text) for row in rows for text in row)
@@ -90,12 +90,12 @@ def _list_ticks(
             "a blank beside other options' ticks counts as not ticked. To make it no vote, name "
             f"each column as a question, with {option('questions')}."
         )
-    responses.columns["label"] = Cells(codes, []).renamed(list(map(as_text, lists)))
+    responses.columns["label"] = merge_equal(codes, list(map(as_text, lists)))
 
 
 def _spread_classes(responses: Responses, answers: list[Cells], classes: list[str]) -> None:
     """Each class has a column: of one worker's ticks, or of the counts of votes."""
-    (codes, rows), is_counts = together(answers), responses.format is ANONYMOUS
+    (codes, rows), is_counts = encode_rows(answers), responses.format is ANONYMOUS
     counts = np.array([list(map(number_in, row)) for row in rows], int).reshape(-1, len(classes))
     for code, slot in np.argwhere((counts < 0) | ((counts > 1) & (not is_counts))):
         kind, line = "a count" if is_counts else "a tick", responses.lines[codes == code][0]
@@ -105,4 +105,4 @@ def _spread_classes(responses: Responses, answers: list[Cells], classes: list[st
     if is_counts:
         responses.spread_lists(label=(codes, votes))
     else:  # as JSON lists, so that several ticks are refused only in a row that votes
-        responses.columns["label"] = Cells(codes, []).renamed([as_text(x or "") for x in votes])
+        responses.columns["label"] = merge_equal(codes, [as_text(x or "") for x in votes])

@@ -10,7 +10,7 @@ from ..labels.columns import Column
 from ..labels.joined import find_joined, split
 from ..labels.matrix import LabelMatrix, assemble_options
 from ..labels.scale import numbers_of
-from ._cells import Cells, as_text, coded
+from ._cells import Cells, as_text, coded, merge_equal
 from ._classes import into_classes
 from ._errors import option
 from ._responses import Responses
@@ -30,12 +30,15 @@ class QuestionSelector(VoteSelector):
         responses: Responses,
         elsewhere: set[int],
         separator: str | None,
-        insists: bool,
+        forces_separator: bool,
         orders: bool,
     ) -> None:
-        """Unless it `insists`, the separator needs some sign. `orders` orders what it can."""
+        """Without `forces_separator`, the separator is used only if the answers look joined by it.
+
+        With `orders`, classes that are numbers or declared become ordered.
+        """
         super().__init__(responses, elsewhere)
-        self._separator, self._insists, self._orders = separator, insists, orders
+        self._separator, self._forces_separator, self._orders = separator, forces_separator, orders
 
     def _check_joined(
         self, given: Cells, missing: list[str] | None, classes: Any, ordered: bool
@@ -44,7 +47,7 @@ class QuestionSelector(VoteSelector):
         cells, declared = self["label"], [] if classes is None else list(map(as_text, classes))
         texts = [text for text in cells.texts if text]
         sign = find_joined(texts + declared, self._separator or self._format.separator)
-        if not (self._insists and self._separator):
+        if not (self._forces_separator and self._separator):
             self._separator = (
                 sign.separator
                 if sign and (sign.is_clear or sign.separator == self._separator)
@@ -56,11 +59,8 @@ class QuestionSelector(VoteSelector):
         }
         is_empty = cells.where(lambda text: lists.get(text) == [])
         # Most tools write nothing where nothing is ticked. Who never answers was not asked.
-        workers, is_blank, is_given = (
-            self["worker"],
-            np.zeros(len(is_empty), bool),
-            ~given.equal(""),
-        )
+        workers, is_given = self["worker"], ~given.equal("")
+        is_blank = np.zeros(len(is_empty), bool)
         if not (is_empty.any() or self._is_wide or "" in (missing or ())):
             has_answered = np.bincount(workers.codes, is_given)[workers.codes] > 0
             is_blank = ~is_given & has_answered & ~workers.equal("")
@@ -78,7 +78,7 @@ class QuestionSelector(VoteSelector):
             return
         codes = np.where(is_blank, len(cells.texts), cells.codes).astype(np.int32)
         texts = [*(x and as_text(lists[x]) for x in cells.texts), _NOTHING]
-        self._responses.columns["label"] = Cells(codes, []).renamed(texts).take(...)
+        self._responses.columns["label"] = merge_equal(codes, texts).take(...)
         if is_blank.any():
             self._table.doubts.append(
                 f"{counted(int(is_blank.sum()), 'blank answer')} counted as nothing ticked. If a "
@@ -100,9 +100,8 @@ class QuestionSelector(VoteSelector):
             )
         lists = [split(text, None) for text in cells.texts]
         parts = coded([part for each in lists for part in each])
-        lines = self._responses.lines[np.unique(cells.codes, return_index=True)[1]].repeat(
-            list(map(len, lists))
-        )
+        first_rows = np.unique(cells.codes, return_index=True)[1]
+        lines = self._responses.lines[first_rows].repeat(list(map(len, lists)))
         found, options = into_classes(parts, lines, declared, self._table.doubts)
         spelt = iter(to_list(found.values[found.codes]))
         answers = [
@@ -112,11 +111,9 @@ class QuestionSelector(VoteSelector):
         return assemble_options(task, worker, cells.codes, answers, options, "keep")
 
     def _gold_matcher(self, votes: LabelMatrix) -> Callable[[str], Any]:
-        return (
-            options_matcher(votes, self._separator)
-            if self._is_several
-            else super()._gold_matcher(votes)
-        )
+        if self._is_several:
+            return options_matcher(votes, self._separator)
+        return super()._gold_matcher(votes)
 
     def _sizes(self, votes: LabelMatrix) -> str:
         if not (choices := votes._selectable):

@@ -23,7 +23,7 @@ def comma_list(text: str) -> list[str]:
         raise ValueError("give the values on one line, with commas between") from None
 
 
-def squashed(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     return _NOISE.sub("", name[:200].casefold())
 
@@ -37,7 +37,7 @@ def field_of(name: str) -> str:
 def _parsed(choice: str) -> tuple[frozenset[str], list[list[str]]]:
     """The whole names, and what stands before and after the star in the others."""
     names = choice.casefold().split()
-    whole = frozenset(squashed(name) for name in names if "*" not in name)
+    whole = frozenset(name_key(name) for name in names if "*" not in name)
     return whole, [name.split("*", 1) for name in names if "*" in name]
 
 
@@ -46,7 +46,7 @@ class Names:
 
     def __init__(self, names: list[str]) -> None:
         self.names = names
-        self._keys, self._folded = list(map(squashed, names)), list(map(str.casefold, names))
+        self._keys, self._folded = list(map(name_key, names)), list(map(str.casefold, names))
 
     def without(self, groups: dict[str, list[int]]) -> "Names":
         gone = set(chain(*groups.values()))
@@ -82,13 +82,13 @@ class Names:
         """The columns that a caller may mean by this name, by the strictest rule that has any."""
         if name in self.names:
             return [at for at, each in enumerate(self.names) if each == name]
-        key = squashed(name) or None
+        key = name_key(name) or None
         fields = (
             x.removesuffix(".responses") if x.endswith(".responses") else field_of(x)
             for x in self.names
         )
         return [at for at, each in enumerate(self._keys) if each == key] or [
-            at for at, each in enumerate(fields) if squashed(each.removesuffix(".label")) == key
+            at for at, each in enumerate(fields) if name_key(each.removesuffix(".label")) == key
         ]
 
     def named(self, name: str, role: str, *usual: str) -> int:
@@ -138,7 +138,7 @@ class Names:
 def header_score(choices: Iterable[Iterable[str]], given: Iterable[str | None] = ()) -> Score:
     """Counts the roles that a row has a name for, and twice the names that the caller gave."""
     roles = [" ".join(each) for each in choices]
-    wanted = {squashed(name) for name in given if name}
+    wanted = {name_key(name) for name in given if name}
 
     def score(row: list[str]) -> int:
         names = Names(row[:200] + row[200:][-200:])

@@ -34,10 +34,10 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     reviews = [review for review in annotation.get("reviews") or () if isinstance(review, dict)]
     review = max(reversed(reviews), key=lambda each: each.get("created_at") or "", default={})
     is_refused = review.get("accepted") is False and "accepted" not in action
+    if isinstance(worker, dict):
+        worker = worker.get("email") or worker.get("id")
     row: dict[str, Any] = {
-        "completed_by": worker.get("email") or worker.get("id")
-        if isinstance(worker, dict)
-        else worker,
+        "completed_by": worker,
         "annotation_id": annotation.get("id"),
         "was_cancelled": bool(annotation.get("was_cancelled") or annotation.get("skipped")),
         "was_rejected": is_refused or action == "rejected",

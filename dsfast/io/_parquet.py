@@ -7,7 +7,7 @@ import numpy as np
 from .._utils.extras import import_extra
 from ..labels.columns import ordered_categories
 from . import _limits
-from ._cells import Cells, as_text, end_to_end, from_arrow
+from ._cells import Cells, as_text, concat_cells, from_arrow
 from ._errors import parsing
 from ._table import Parsed, Table, from_columns
 
@@ -53,4 +53,4 @@ class Parquet(Table):
             size += 0 if is_coded else max(batch.nbytes - 100 * len(batch), 0)
             _limits.expansion(size, packed_size)
             parts.append(from_arrow(batch.column(name)))
-        return end_to_end(parts)
+        return concat_cells(parts)

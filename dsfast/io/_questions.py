@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ._answers import questions_in
-from ._cells import Cells, pairs, together
+from ._cells import Cells, encode_rows, pairs
 from ._counts import tick_of
 from ._errors import FileError, option
 from ._formats import ANONYMOUS, FORM, FORMATS, LONG, WIDE, Format
-from ._names import Names, field_of, squashed
+from ._names import Names, field_of, name_key
 from ._responses import Choices
 from ._roles import ENOUGH_REPEATS, TASK_DATA, Roles
 from ._table import Table
@@ -38,10 +38,9 @@ def find_questions(table: Table, choices: Choices, wanted: list[str] | None) -> 
     kind = WIDE if choices.raters else names.format(choices.format)
     has_workers = kind is not LONG or choices.worker or names.matching(*LONG.worker)
     if kind in (WIDE, FORM) or not has_workers:
-        return dict(_side_by_side(names, kind, choices, x) for x in wanted or ()) or {
-            "label": choices
-        }
-    finder = _Finder(table, names, kind, choices)
+        found = dict(_side_by_side(names, kind, choices, x) for x in wanted or ())
+        return found or {"label": choices}
+    finder = _QuestionFinder(table, names, kind, choices)
     found = {} if wanted and all(map(names.like, wanted)) else finder.by_row()
     if choices.label and not found:
         found = {str(choices.label) if names.like(str(choices.label)) else "label": choices}
@@ -56,14 +55,14 @@ def find_questions(table: Table, choices: Choices, wanted: list[str] | None) -> 
         elif len(columns := names.like(name)) == 1:
             own = finder.in_columns(columns)
             found |= own if len(own) > 1 else dict(zip([name], own.values(), strict=True))
-        elif any(squashed(x) == squashed(name) for x in known):
+        elif any(name_key(x) == name_key(name) for x in known):
             found[name] = _one_of(known, name)
         else:
             found[name] = choices._replace(label=name)
     return finder.with_gold(found)
 
 
-def _tidy(name: str) -> str:
+def _bare_name(name: str) -> str:
     return " ".join(re.sub(r"[*\[\]]", " ", name).split()).strip("_.:/- ")
 
 
@@ -78,20 +77,25 @@ def _side_by_side(
     slots = {stem: at for stem, at in starred.items() if stem not in others}
     gold = [names.names[starred[stem]] for stem in stems.of(stems.matching(*LONG.gold))]
     if choices.gold_column:
-        gold = [choices.gold_column.replace("*", _tidy(pattern))]
+        gold = [choices.gold_column.replace("*", _bare_name(pattern))]
     columns: Any = {"task" if kind is FORM else "raters": names.of(slots.values())}
-    return _tidy(pattern), choices._replace(slots=slots, gold_column="".join(gold[:1]), **columns)
+    return _bare_name(pattern), choices._replace(
+        slots=slots, gold_column="".join(gold[:1]), **columns
+    )
 
 
 def _one_of(found: Questions, name: str) -> Choices:
-    for key in [name] * (name in found) + [x for x in found if squashed(x) == squashed(name)]:
-        return found[key]
+    if name in found:
+        return found[name]
+    for key, choices in found.items():
+        if name_key(key) == name_key(name):
+            return choices
     raise FileError(
         f"there is no question {name!r}. They are {Names(list(found)).show(range(len(found)), 50)}."
     )
 
 
-class _Finder:
+class _QuestionFinder:
     def __init__(self, table: Table, names: Names, kind: Format, choices: Choices) -> None:
         self._table, self._names, self._kind, self._choices = table, names, kind, choices
         self._is_plain = kind in (LONG, ANONYMOUS)
@@ -107,7 +111,9 @@ class _Finder:
             others = free.matching(" ".join([kind.others, kind.times, kind.steady]))
             self.candidates = [at for at, x in enumerate(free.names) if x and at not in others]
             self._rows = [
-                _as_one(table.load(group)) for group in map(groups.get, ("task", "worker")) if group
+                _combined(table.load(group))
+                for group in map(groups.get, ("task", "worker"))
+                if group
             ]
 
     def by_row(self) -> Questions:
@@ -116,12 +122,11 @@ class _Finder:
         if not self._is_plain:
             return {}
         named = names.matching(_QUESTION)
-        if 1.25 * len(pairs(self._rows[0].codes, self._rows[-1].codes)[1]) < len(
-            self._rows[0].codes
-        ):
+        tasks, workers = self._rows[0].codes, self._rows[-1].codes
+        if 1.25 * len(pairs(tasks, workers)[1]) < len(tasks):
             named += names.matching(_QUESTION_OR_ANSWER)
         for at in filter(self.candidates.__contains__, named):
-            if not _is_steady(cells := self._table.load([at])[0], self._rows[0]):
+            if not _is_constant(cells := self._table.load([at])[0], self._rows[0]):
                 if "" in cells.take(~self._rows[0].equal("")).texts:
                     raise FileError(f"some rows name no question in {names.show([at])}")
                 name, others = names.names[at], [x for x in self.likely(warns=False) if x != at]
@@ -140,19 +145,19 @@ class _Finder:
         columns = [at for at in columns if at not in named and not _GOLD.search(names.names[at])]
         enough = [x for x in self._rows if len(x.codes) - len(x.texts) >= ENOUGH_REPEATS]
         # A rare option or a label column is a question even if nobody disagrees.
-        steady = [
+        constant = [
             at
             for at, cells in zip(columns, self._table.load(columns), strict=True)
-            if any(_is_steady(cells, x) for x in enough)
+            if any(_is_constant(cells, x) for x in enough)
             and self._tick(at) is None
             and at not in names.matching(*LONG.label)
         ]
-        if steady and warns:
+        if constant and warns:
             self._table.doubts.append(
-                f"{names.show(steady)} never differs within a task or a worker, and was not taken "
-                f"for a question. If it is one, list them all with {option('questions')}."
+                f"{names.show(constant)} never differs within a task or a worker, and was not "
+                f"taken for a question. If it is one, list them all with {option('questions')}."
             )
-        return [at for at in columns if at not in steady]
+        return [at for at in columns if at not in constant]
 
     def in_columns(self, columns: list[int], pattern: str = "") -> Questions:
         """With a pattern that they all fit, the ticked columns among them are one question."""
@@ -162,7 +167,9 @@ class _Finder:
         for at in columns:
             if (tick := self._tick(at)) is not None:
                 group, own = (
-                    (_tidy(pattern), _tidy(stems[at])) if pattern else _halves(self._short(at))
+                    (_bare_name(pattern), _bare_name(stems[at]))
+                    if pattern
+                    else _question_and_option(self._short(at))
                 )
                 if groups.setdefault(group or "label", {}).setdefault(tick or own, at) == at:
                     places[at] = group or "label"
@@ -178,13 +185,9 @@ class _Finder:
                     for x in keys
                 }
             for name, choices in asked.items():  # two questions may have one short name
-                found[
-                    name
-                    if found.get(name, choices) == choices
-                    else f"{name} (2)"
-                    if choices.slots
-                    else f"{full}.{name}"
-                ] = choices
+                if found.get(name, choices) != choices:
+                    name = f"{name} (2)" if choices.slots else f"{full}.{name}"
+                found[name] = choices
         return found
 
     def _tick(self, at: int) -> str | None:
@@ -218,7 +221,7 @@ class _Finder:
         return re.sub(r"\.labels?$", "", field_of(name))
 
 
-def _halves(name: str) -> tuple[str, str]:
+def _question_and_option(name: str) -> tuple[str, str]:
     """The question and the option that a ticked column's name may hold."""
     if name.endswith(".on"):  # MTurk's buttons, of which each has a name of its own
         return "", name.removesuffix(".on")
@@ -227,10 +230,12 @@ def _halves(name: str) -> tuple[str, str]:
     return name, name
 
 
-def _as_one(columns: list[Cells]) -> Cells:
-    codes, rows = together(columns) if len(columns) > 1 else (None, [])
-    return columns[0] if codes is None else Cells(codes, list(map("".join, rows)))
+def _combined(columns: list[Cells]) -> Cells:
+    if len(columns) == 1:
+        return columns[0]
+    codes, rows = encode_rows(columns)
+    return Cells(codes, list(map("".join, rows)))
 
 
-def _is_steady(cells: Cells, within: Cells) -> bool:
+def _is_constant(cells: Cells, within: Cells) -> bool:
     return len(pairs(within.codes, cells.codes)[1]) == len(np.unique(within.codes))

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._utils.types import Flags, Values
 from . import _limits
-from ._cells import Cells, as_text, coded, end_to_end, together
+from ._cells import Cells, as_text, coded, concat_cells, encode_rows
 from ._errors import FileError, option
 from ._formats import Format
-from ._names import Names, field_of, squashed
+from ._names import Names, field_of, name_key
 from ._spelling import NUMBER, label_key
 from ._table import Block, Table
 
@@ -47,10 +47,8 @@ class Responses:
     ) -> None:
         self.table, self.names, self.format, self.groups = table, names, kind, groups
         self._where = {names.named(x, "where"): values for x, values in choices.where.items()}
-        label, free = (
-            re.sub(r"[\s*]", "", "".join(names.of(groups.get("label", [])[:1]))),
-            names.without(groups),
-        )
+        label = re.sub(r"[\s*]", "", "".join(names.of(groups.get("label", [])[:1])))
+        free = names.without(groups)
         gold = free.matching(*(x.format(y) for x in kind.gold for y in (field_of(label), label)))
         if choices.gold_column is not None:
             gold = [names.named(choices.gold_column, "gold_column")] if choices.gold_column else []
@@ -72,7 +70,7 @@ class Responses:
         for role, each in self.groups.items():
             self.columns[role], *others = found = self.table.load(each)
             if others and role != "label" and joins_tasks:
-                codes, rows = together(found)
+                codes, rows = encode_rows(found)
                 self.columns[role] = Cells(codes, [as_text(x) if any(x) else "" for x in rows])
         return block
 
@@ -108,7 +106,7 @@ class Responses:
         self.columns = {x: c._replace(codes=c.codes[rows]) for x, c in self.columns.items()}
         source = np.where(sizes[rows] > 0, np.cumsum(sizes[rows] > 0) - 1, -1)
         for role, cells in columns.items():
-            self.columns[role] = end_to_end([cells, coded([""])]).take(source)
+            self.columns[role] = concat_cells([cells, coded([""])]).take(source)
 
     def spread_lists(self, **lists: tuple[Values, list[Any]]) -> None:
         """Each column has a code for each row and a list for each code, of one length a row."""
@@ -123,7 +121,7 @@ class Responses:
 
 
 def header_key(name: str) -> str:
-    return name if NUMBER.fullmatch(name) else squashed(name) or name
+    return name if NUMBER.fullmatch(name) else name_key(name) or name
 
 
 def require_same_header(found: list[str], names: list[str], line: int) -> None:

@@ -92,8 +92,8 @@ class Roles:
             found = free.matching(role) or found
         if kind is LONG and role == "task" and found and found == free.matching("id"):
             # A bare id may only number the rows, so any other identifier has as good a claim.
-            rivals = {at for at, name in enumerate(free.names) if _IDENTIFIER.search(name)}
-            found = sorted(rivals.difference(free.matching(" ".join(kind.worker))).union(found))
+            candidates = {at for at, name in enumerate(free.names) if _IDENTIFIER.search(name)}
+            found = sorted(candidates.difference(free.matching(" ".join(kind.worker))).union(found))
         for other, group in self.groups.items() if not found else ():
             if taken := set(group).intersection(names.matching(*usual)[:1]):
                 raise FileError(
@@ -160,8 +160,8 @@ class Roles:
                 )
             return list(named)
         if varying and len(tasks) - len(first_rows) < ENOUGH_REPEATS:
-            # A few workers may just agree, so a steady column needs another sign that it is data.
+            # A few workers may just agree, so a constant column needs another sign that it is data.
             unanswered, data = loaded[own[-1]].equal(""), free.matching(TASK_DATA)
-            steady = (x for x in group if x not in data and loaded[x].equal("")[unanswered].all())
-            varying = sorted({*varying, *steady})
+            constant = (x for x in group if x not in data and loaded[x].equal("")[unanswered].all())
+            varying = sorted({*varying, *constant})
         return varying or group

@@ -79,16 +79,16 @@ def _content(file: Any, encoding: str | None) -> tuple[bytes, str | None]:
         if file.read(len(_PARQUET)) == _PARQUET:
             return _PARQUET, None
         file.seek(0)
-    data = _drained(file.read)
+    data = _read_all(file.read)
     if isinstance(data, str):
         return data.encode(errors="backslashreplace"), "UTF-8"
     if not data.startswith(_GZIP):
         return data, encoding
     with parsing("gzip, so it may be cut short"):
-        return _drained(gzip.GzipFile(fileobj=io.BytesIO(data)).read, len(data)), encoding
+        return _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)).read, len(data)), encoding
 
 
-def _drained(read: Callable[[int], Any], packed_size: int = 0) -> Any:
+def _read_all(read: Callable[[int], Any], packed_size: int = 0) -> Any:
     blocks, size = [], 0
     while block := read(2**22 if packed_size else _limits.MAX_LINE + 2):
         if isinstance(block, bytes):

@@ -11,7 +11,7 @@ NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)", re.ASCII)
 
 
-def whole(text: str) -> str:
+def without_decimals(text: str) -> str:
     """1 for a spreadsheet's 1.0 or 1,0. Any other text stays as it is."""
     match = _WHOLE.fullmatch(text)
     return match[1] if match else text
@@ -19,13 +19,13 @@ def whole(text: str) -> str:
 
 def identifier_key(text: str) -> str:
     """Equal for identifiers that look the same on a screen, or are the same whole number."""
-    return whole(unicodedata.normalize("NFC", text).replace("\xa0", " "))
+    return without_decimals(unicodedata.normalize("NFC", text).replace("\xa0", " "))
 
 
 def label_key(text: str) -> str:
     """Equal for labels that differ only in case, spaces or how a letter is encoded."""
     words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return whole(words) if any(map(str.isdigit, words)) else words.replace(" ", "")
+    return without_decimals(words) if any(map(str.isdigit, words)) else words.replace(" ", "")
 
 
 def class_order(text: str) -> tuple[bool, float, str]:

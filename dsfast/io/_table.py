@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.records import RowEncoder
 from .._utils.types import Flags, Values
-from ._cells import Cells, end_to_end, joined, trimmed
+from ._cells import Cells, concat_cells, concat_codes, trimmed
 
 Header = list[str] | Literal[False] | None
 """The names of the columns; or False, to number them; or None, to find them in the file."""
@@ -18,7 +18,7 @@ Score = Callable[[list[str]], int]
 
 
 class Block(NamedTuple):
-    """The cells of several columns that are not blank, row by row."""
+    """The cells of several columns that are not blank, row by row. A slot is one of the columns."""
 
     rows: Values
     slots: Values
@@ -91,8 +91,9 @@ def from_columns(found: list[Cells], n_apart: int) -> Parsed:
     rows = [np.flatnonzero(~cells.equal("")) for cells in found[n_apart:]]
     parts = [Cells(x.codes[at], x.texts) for x, at in zip(found[n_apart:], rows, strict=True)]
     slots = np.arange(len(rows)).repeat(np.array(list(map(len, rows)), int))
-    order = np.argsort(joined(rows), kind="stable")
-    return found[:n_apart], Block(joined(rows)[order], slots[order], end_to_end(parts).take(order))
+    all_rows = concat_codes(rows)
+    order = all_rows.argsort(kind="stable")
+    return found[:n_apart], Block(all_rows[order], slots[order], concat_cells(parts).take(order))
 
 
 def padded(row: list[str], width: int) -> list[str]:

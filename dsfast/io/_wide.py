@@ -10,7 +10,7 @@ from .._utils.values import counted
 from ._cells import coded
 from ._errors import FileError, option
 from ._formats import FORM, LONG, Format
-from ._guesses import Raters, no_layout
+from ._guesses import RaterChecks, no_layout
 from ._names import Names
 from ._responses import Choices, Responses, header_key, require_same_header
 from ._table import Block, Table
@@ -52,10 +52,8 @@ def lay_out_wide(table: Table, names: Names, kind: Format, choices: Choices) -> 
     is_mixed = is_numbered and len({*words} - {""}) > 1  # such as rater_1 beside label_1
     if not candidates or is_mixed or (is_guess and table.has_header and not found):
         raise no_layout(names)
-    columns, is_used = (
-        coded(names.of(candidates)),
-        np.array(words, object).astype(bool) | (not is_numbered),
-    )
+    columns = coded(names.of(candidates))
+    is_used = np.array(words, object).astype(bool) | (not is_numbered)
     if (uses := np.bincount(columns.codes, is_used)).max() > 1:
         raise FileError(
             f"two {noun}s' columns are named {columns.texts[uses.argmax()]!r}. Rename one."
@@ -68,13 +66,11 @@ def lay_out_wide(table: Table, names: Names, kind: Format, choices: Choices) -> 
     responses.select(_repeated_headers(responses, block, down, names.of(candidates)))
     block = block.part(np.isin(block.rows, responses.rows))
     if is_numbered:
-        Raters(responses, block, candidates).check_numbered(is_used)
+        RaterChecks(responses, block, candidates).check_numbered(is_used)
     elif not given:
-        Raters(responses, block, candidates).check_alike(is_guess, down)
-    block, groups["label"] = (
-        block.part(is_used[block.slots]),
-        np.array(candidates)[is_used].tolist(),
-    )
+        RaterChecks(responses, block, candidates).check_alike(is_guess, down)
+    block = block.part(is_used[block.slots])
+    groups["label"] = np.array(candidates)[is_used].tolist()
     if not found:
         responses.columns[down] = coded([str(number + 1) for number in range(len(responses.lines))])
     responses.remarks = [

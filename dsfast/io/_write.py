@@ -58,9 +58,8 @@ def _write_rows(file: BinaryIO, columns: list[list[str]], delimiter: str) -> Non
     risky = re.compile("[,;\t\r]".replace(delimiter, "")).search
     is_safe = not any(risky("".join(column)) for column in columns)
     text, rows = io.StringIO(), zip(*columns, strict=True)
-    for whole, run in (
-        [(False, rows)] if is_safe else groupby(rows, lambda x: bool(risky("".join(x))))
-    ):
+    runs = [(False, rows)] if is_safe else groupby(rows, lambda x: bool(risky("".join(x))))
+    for whole, run in runs:
         quoting: Any = csv.QUOTE_ALL if whole else csv.QUOTE_MINIMAL
         csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(run)
     file.write(text.getvalue().encode(errors="backslashreplace"))

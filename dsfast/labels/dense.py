@@ -175,10 +175,10 @@ def _coded(source: Values | list[Any], shape: tuple[int, ...]) -> tuple[Values, 
             cells = cells.astype(np.int32)
         coded = expanded(table.astype(cells.dtype), codes)
         cells[place] = coded.reshape(cells[place].shape)
-    meanings = encode_column(list(index), "label")
+    cell_values = encode_column(list(index), "label")
     if len(dtypes) == 1:
-        return cells, meanings._replace(values=meanings.values.astype(dtypes.pop()))
-    return cells, meanings
+        return cells, cell_values._replace(values=cell_values.values.astype(dtypes.pop()))
+    return cells, cell_values
 
 
 def _pieces(source: Values | list[Any], by_rows: bool) -> Iterator[tuple[Any, Any]]:
@@ -196,36 +196,35 @@ def _pieces(source: Values | list[Any], by_rows: bool) -> Iterator[tuple[Any, An
 
 
 def _classes(
-    meanings: Column, used: Any, missing: Any, declared: Any, ordered: Any
+    cell_values: Column, used: Any, missing: Any, declared: Any, ordered: Any
 ) -> tuple[Values, Codes, Order]:
     """The classes, the class of each code (-1 for a blank cell), and their order."""
-    codes, values, present = meanings
-    is_met = np.zeros(len(values) if present is None else len(present), bool)
-    is_met[codes[used[: len(codes)]]] = True
+    codes, values, present = cell_values
+    occurs = np.zeros(len(values) if present is None else len(present), bool)
+    occurs[codes[used[: len(codes)]]] = True
     present = np.ones(len(values), bool) if present is None else present
-    values = values[is_met[present]]
+    values = values[occurs[present]]
     if values.dtype.kind in "iuf" and not isinstance(missing, str):
         is_missing = np.broadcast_to(values == missing, values.shape)
     else:
         is_missing = np.array([value == missing for value in to_list(values)], bool)
-    is_label = is_met & present
+    is_label = occurs & present
     is_label[is_label] = ~is_missing
-    if declared is None and (to_list(values[is_missing]), to_list(values[~is_missing])) == (
-        [-1], [1]
-    ):  # fmt: skip
+    drops_minus_one, labels = to_list(values[is_missing]) == [-1], values[~is_missing]
+    if drops_minus_one and declared is None and to_list(labels) == [1]:
         warnings.warn(
             "-1 was taken as missing, and only the class 1 is left. If the votes are -1 and +1, "
             "pass missing=None. If -1 is an abstention, declare the classes.",
             stacklevel=4,
         )
-    if to_list(values[is_missing]) == [-1] and (numbers_of(values[~is_missing]) < 0).any():
+    if drops_minus_one and (numbers_of(labels) < 0).any():
         warnings.warn(
             "-1 was taken as missing, among other negative labels. If it is a rating, pass "
             "missing=None.",
             stacklevel=4,
         )
-    declared, order = declare_order(values[~is_missing], declared, ordered)
-    classes, class_of = order_classes(Column(codes, values[~is_missing], is_label), declared)
+    declared, order = declare_order(labels, declared, ordered)
+    classes, class_of = order_classes(Column(codes, labels, is_label), declared)
     return (
         classes,
         np.append(class_of[codes], np.full(max(256 - len(codes), 0), -1, np.int32)),

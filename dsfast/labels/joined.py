@@ -4,7 +4,6 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Container
-from contextlib import suppress
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from .scale import Order
 _USUAL = ("|", ";", "\n", ",", "\u3001", "\uff0c", "\uff1b")
 _RARE = ("/", "+", "&", "#", " and ", "\t", " ")
 _LIST = re.compile(r"\[.*\]|\{[^:]*\}|c?\(['\"].*\)", re.DOTALL)
-_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 _DECIMAL = re.compile(r"[-+]?\d+,\d+")
 _USUAL_DECIMAL = re.compile(r"[-+]?\d+,(00?|50?|25|75|000)")
 _MOST_LOOKED_AT, _LONGEST, _MOST_PIECES = 2000, 2000, 8
@@ -51,13 +49,9 @@ def split(text: str, separator: str | None, known: Container[str] = ()) -> list[
     if not _LIST.fullmatch(text := text.strip()):
         parts = _between(text, separator, known) if separator else [text]
     else:
-        import json
+        from .._utils.literals import list_items  # few fits need json, which is slow to import
 
-        parts = [a or b for a, b in _QUOTED.findall(text)] * (text.lstrip("c[{( \n")[0] in "'\"")
-        parts = parts or [part.strip('" ') for part in text[1:-1].split(",")]
-        with suppress(ValueError, RecursionError):
-            found = json.loads(text, parse_int=str, parse_float=str)
-            parts = [x if isinstance(x, str) else json.dumps(x) for x in found if x is not None]
+        parts = list_items(text)
     return [option for part in parts if (option := part.strip())]
 
 

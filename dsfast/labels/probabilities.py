@@ -20,18 +20,18 @@ def task_probabilities(
     An array goes by position. A frame has a column for each class, and names its tasks in a column
     "task" or by its index.
     """
-    nobody, shape = tasks[:0], (len(tasks), len(classes))
+    no_tasks, shape = tasks[:0], (len(tasks), len(classes))
     table, columns = open_frame(table)
     if columns is None:
-        return rounded_distributions(as_table(table), name, shape), nobody
+        return rounded_distributions(as_table(table), name, shape), no_tasks
     used = [_column_of(value, columns, name) for value in to_list(classes)]
     by_class = [np.asarray(table[column]) for column in used]
     unused = [column for column in columns if column not in {"task", *used}]
-    advice = f". Its column {preview(unused)} is no class. If it should be, {DECLARE}" * bool(
-        unused
-    )
+    advice = ""
+    if unused:
+        advice = f". Its column {preview(unused)} is no class. If it should be, {DECLARE}"
     if "task" not in columns and not offers(table, "reindex"):
-        return rounded_distributions(_side_by_side(by_class, name), name, shape, advice), nobody
+        return rounded_distributions(_side_by_side(by_class, name), name, shape, advice), no_tasks
     own = identifiers(table["task"] if "task" in columns else table.index, f"task of {name}")
     if len(own.values) < len(own.codes):
         again = own.values[np.bincount(own.codes) > 1]
@@ -54,7 +54,7 @@ def task_probabilities(
             "those tasks in another order. Give frame.rename_axis('task') if it names them, or "
             "frame.to_numpy() if the rows are in the order of votes.tasks."
         )
-    return proba[at + list(index.values())], to_array(list(index)) if index else nobody
+    return proba[at + list(index.values())], to_array(list(index)) if index else no_tasks
 
 
 def as_table(given: Any) -> Any:

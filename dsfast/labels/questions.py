@@ -45,9 +45,8 @@ def _of_column(frame: Any, name: Any) -> LabelMatrix:
         columns, separator = (frame["task"], frame["worker"], frame[name]), None
         if not any(map(is_several, cells_of(frame[name]))):
             votes = LabelMatrix.from_frame(frame, label=name)
-            if votes.ordered or not (
-                (sign := find_joined(to_list(votes.classes))) and sign.is_clear
-            ):
+            sign = None if votes.ordered else find_joined(to_list(votes.classes))
+            if not (sign and sign.is_clear):
                 return votes
             separator = sign.separator
         return LabelMatrix.from_multi_select(*columns, separator=separator)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core.shard import Pairs
+from .._utils.checks import true_or_false
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import expanded, preview, to_list
 from .pairs import pair_keys, pairs_from_keys
@@ -50,10 +51,8 @@ def numbers_of(values: Values) -> Floats:
 
 def declare_order(labels: Values, classes: Any, ordered: Any) -> tuple[Any, Order]:
     """The classes to declare, given the distinct labels. Ordered ones go by their numbers."""
-    if ordered is False:
+    if not true_or_false(ordered, "ordered"):
         return classes, Order.SORTED if classes is None else Order.DECLARED
-    if ordered is not True:
-        raise TypeError(f"ordered must be True or False, not {ordered!r}")
     if classes is None and labels.dtype.kind not in "biu":
         if np.isnan(numbers := numbers_of(labels)).any():
             raise no_order(labels, "ordered")
