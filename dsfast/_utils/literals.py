@@ -1,6 +1,6 @@
 """Lists and dicts that programs have written as text.
 
-`from_json` and `from_literal` keep nesting and blanks, so that votes stay paired with their
+`parse_json` and `parse_literal` keep nesting and blanks, so that votes stay paired with their
 workers. `list_items` gives flat text, and also takes forms that have no grammar, such as [a, b].
 """
 
@@ -19,7 +19,7 @@ _ITEM = re.compile(rf"""('{_IN_SINGLE}'?|"{_IN_DOUBLE}"?|\w[\w.]*)(\s+(?=[-'"\w]
 """An item of a list, and the spaces that NumPy writes in place of a comma."""
 
 
-def from_json(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """A list or a dict, if the text is one in JSON. Else the text."""
     if text.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
@@ -27,9 +27,9 @@ def from_json(text: str) -> Any:
     return text
 
 
-def from_literal(text: str) -> Any:
-    """As `from_json`, or else as Python or NumPy prints one, which is what pandas saves."""
-    if (value := from_json(text)) is text and text.startswith(("[", "{")) and len(text) < 2**16:
+def parse_literal(text: str) -> Any:
+    """As `parse_json`, or else as Python or NumPy prints one, which is what pandas saves."""
+    if (value := parse_json(text)) is text and text.startswith(("[", "{")) and len(text) < 2**16:
         faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
         with suppress(*faults), warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(_ITEM.sub(lambda x: x[1] + "," * bool(x[2]), text))

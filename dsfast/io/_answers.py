@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._utils.literals import from_json
+from .._utils.literals import parse_json
 from .._utils.types import Values
 from .._utils.values import preview
 from ._cells import Cells, as_text, trimmed
@@ -22,7 +22,7 @@ def unwrapped(
 
     With `several`, a list of labels stays one, in JSON.
     """
-    answers = [from_json(text) for text in cells.texts]
+    answers = [parse_json(text) for text in cells.texts]
     by_question = list(map(_by_question, answers))
     questions = {key: at for at, x in enumerate(by_question) if _has_questions(x) for key in x}
     if question:
@@ -47,7 +47,7 @@ def unwrapped(
 
 def questions_in(cells: Cells) -> list[str]:
     """The keys of a column whose cells each answer some questions in JSON."""
-    answers = (_by_question(from_json(text)) for text in cells.texts)
+    answers = (_by_question(parse_json(text)) for text in cells.texts)
     return list(
         dict.fromkeys(key for answer in answers if _has_questions(answer) for key in answer)
     )

@@ -15,7 +15,17 @@ from .._core.records import RowEncoder
 from . import _limits
 from ._cells import Cells, from_arrow
 from ._errors import FileError, option
-from ._table import Header, Heading, Parsed, Score, Table, find_heading, from_columns, padded, span
+from ._table import (
+    Header,
+    Heading,
+    Parsed,
+    Score,
+    Table,
+    filled_width,
+    find_heading,
+    from_columns,
+    padded_row,
+)
 
 _LARGE = 2**21
 """The bytes from which pyarrow repays its import."""
@@ -98,16 +108,16 @@ class Delimited(Table):
             if done > first:
                 own = islice((text for at, text in again if at >= first), done + 1 - first)
                 self._check_quotes(list(own), line)
-            if len(row) > width and span(row) > width:
+            if len(row) > width and filled_width(row) > width:
                 raise FileError(
-                    f"the row has {span(row):,} cells and the header {width:,}. Quote any cell "
-                    f"that holds {self._delimiter!r}, or set {option('delimiter')}.",
+                    f"the row has {filled_width(row):,} cells and the header {width:,}. Quote "
+                    f"any cell that holds {self._delimiter!r}, or set {option('delimiter')}.",
                     line,
                 )
             if row != ["\0"] and (row or self.keep_blank):
                 n_absent += max(width - 10 * len(row), 0)
                 _limits.at_most(_limits.MAX_ABSENT, n_absent, "absent cells in short rows", line)
-                encoder.add(padded(row, width), first)
+                encoder.add(padded_row(row, width), first)
 
     def _check_quotes(self, lines: list[str], first: int) -> None:
         """A stray quote makes one row of several lines, which would silently lose the others."""

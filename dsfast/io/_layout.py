@@ -1,6 +1,6 @@
 """Telling how a table is laid out."""
 
-from .._utils.literals import from_literal
+from .._utils.literals import parse_literal
 from ._formats import ANONYMOUS, FORM, FORMATS, LONG, VOTERS, VOTES, WIDE
 from ._guesses import CountColumns, no_layout
 from ._long import lay_out_long
@@ -36,7 +36,7 @@ def lay_out(table: Table, choices: Choices) -> Responses:
             return lay_out_long(
                 table, names, LONG, choices._replace(label=label, worker=names.names[voters[0]])
             )
-        if any(isinstance(from_literal(text), list | dict) for text in cells.texts):
+        if any(isinstance(parse_literal(text), list | dict) for text in cells.texts):
             return lay_out_long(table, names, ANONYMOUS, choices._replace(label=label))
     if choices.label:
         if len(votes) == 1 or "*" in choices.label:

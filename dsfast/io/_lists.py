@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.literals import from_literal
+from .._utils.literals import parse_literal
 from . import _limits
 from ._cells import as_text
 from ._counts import number_in
@@ -21,7 +21,7 @@ def spread_votes(responses: Responses, has_no_workers: bool) -> None:
     """Give each vote a row, if the cells are lists. `has_no_workers` if the caller said so."""
     columns, is_anonymous = responses.columns, responses.format is ANONYMOUS
     workers = columns["worker"].texts if "worker" in columns else []
-    is_list = any(isinstance(from_literal(text), list) for text in workers)
+    is_list = any(isinstance(parse_literal(text), list) for text in workers)
     # Commas may be part of a name, as in "Lee, Kim", so they need another sign of a list.
     is_joined = bool(workers) and responses.groups["worker"] == responses.names.matching(VOTERS)[:1]
     is_joined |= is_anonymous and np.bincount(columns["task"].codes).max(initial=0) == 1
@@ -29,7 +29,7 @@ def spread_votes(responses: Responses, has_no_workers: bool) -> None:
         return
 
     def items(text: str) -> Any:
-        if isinstance(found := from_literal(text), list | dict) or not text:
+        if isinstance(found := parse_literal(text), list | dict) or not text:
             return found
         return text.split(",") if is_joined else [text]
 

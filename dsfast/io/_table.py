@@ -96,11 +96,11 @@ def from_columns(found: list[Cells], n_apart: int) -> Parsed:
     return found[:n_apart], Block(all_rows[order], slots[order], concat_cells(parts).take(order))
 
 
-def padded(row: list[str], width: int) -> list[str]:
+def padded_row(row: list[str], width: int) -> list[str]:
     return row[:width] + [""] * (width - len(row))
 
 
-def span(row: list[str]) -> int:
+def filled_width(row: list[str]) -> int:
     """The length of a row without the blank cells at its end."""
     return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
 
@@ -116,13 +116,13 @@ class Heading(NamedTuple):
 
 def find_heading(rows: list[list[str]], score: Score) -> Heading:
     """Among the first rows, the first of full width, unless another clearly names more."""
-    spans = [span(row) for row in rows]
-    if not any(spans):
+    widths = [filled_width(row) for row in rows]
+    if not any(widths):
         return Heading(-1, 0, len(rows), [], 0, 0)
-    usual = Counter(length for length in reversed(spans) if length).most_common(1)[0][0]
-    first = next(at for at, length in enumerate(spans) if length >= usual)
-    scores = [score(row[:n]) if n > 1 else 0 for row, n in zip(rows, spans, strict=True)]
+    usual = Counter(length for length in reversed(widths) if length).most_common(1)[0][0]
+    first = next(at for at, length in enumerate(widths) if length >= usual)
+    scores = [score(row[:n]) if n > 1 else 0 for row, n in zip(rows, widths, strict=True)]
     # Labels can be words like "question" and "answer", so a later row must win by more than one.
     at = scores.index(max(scores)) if max(scores) > scores[first] + bool(scores[first]) else first
     names, widest = [trimmed(name) for name in rows[at]], max(map(len, rows))
-    return Heading(scores[at], spans[at], at, names, sum(map(bool, spans[:at])), widest)
+    return Heading(scores[at], widths[at], at, names, sum(map(bool, widths[:at])), widest)

@@ -13,7 +13,7 @@ from .._utils.values import preview
 from . import _limits
 from ._cells import as_text
 from ._errors import FileError, option, parsing
-from ._table import Header, Parsed, Score, Table, find_heading, padded
+from ._table import Header, Parsed, Score, Table, find_heading, padded_row
 
 # openpyxl's streaming reader shows neither merged cells, nor formulas without a saved value.
 _MERGED = re.compile(r'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
@@ -78,7 +78,7 @@ class Workbook(Table):
         for line, row in islice(enumerate(self._rows(self._sheet), 1), self._skipped, None):
             if row or self.keep_blank:
                 # Cells cannot slip sideways as in CSV, so one beyond the header is only a remark.
-                encoder.add(padded(row, len(self.names)), line)
+                encoder.add(padded_row(row, len(self.names)), line)
         return self._from_rows(encoder)
 
     def _rows(self, sheet: Any) -> Iterator[list[str]]:
@@ -94,7 +94,7 @@ class Workbook(Table):
                 _limits.at_most(_limits.SHEET_ROWS, line, "rows in a sheet")
                 _limits.at_most(_limits.SHEET_CELLS, n_cells, "cells in a sheet. Save it as CSV.")
                 row = [as_text(unescape(self._shown(cell))) for cell in cells]
-                row = padded(row, widest) if tall or starting else row
+                row = padded_row(row, widest) if tall or starting else row
                 tall += [(at, last, row[at]) for at, last in starting]
                 for at, _, text in tall:
                     row[at] = text

@@ -180,3 +180,17 @@ def test_bad_data(kind):
         kind().fit([(0, "a", "x")])
     with pytest.raises(MemoryError, match="classes"):
         kind().fit(pd.DataFrame(dict.fromkeys(["task", "worker", "label"], range(10**6))))
+
+
+@pytest.mark.parametrize(
+    ("module", "kind"),
+    [
+        ("_dawid_skene", DawidSkene),
+        ("_dawid_skene", OneCoinDawidSkene),
+        ("_votes", MajorityVote),
+        ("_votes", Wawa),
+    ],
+)
+def test_classes_are_where_released_pickles_look_for_them(module, kind):
+    reference = f"cdsfast.compat.crowdkit.{module}\n{kind.__name__}\n."
+    assert pickle.loads(reference.encode()) is kind
