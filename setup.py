@@ -61,7 +61,9 @@ class BuildWithZig(build_ext):
             return
         is_free_threaded = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
         # Python's headers for Windows leave these two to the build.
-        macros = [*ext.define_macros, ("MS_WIN64", "")] + [("Py_GIL_DISABLED", 1)] * is_free_threaded
+        macros = [*ext.define_macros, ("MS_WIN64", "")] + [
+            ("Py_GIL_DISABLED", 1)
+        ] * is_free_threaded
         draft = Path(self.build_temp, target.name)  # the linker leaves other files beside it
         for path in (draft, target):
             path.parent.mkdir(parents=True, exist_ok=True)
