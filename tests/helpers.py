@@ -11,6 +11,10 @@ import dsfast
 ROOT = Path(__file__).parent.parent
 
 
+def needs_posix(what):
+    return pytest.mark.skipif(os.name != "posix", reason=f"needs POSIX, for {what}")
+
+
 def triples(text):
     """`a=x b=y | a=y` is two tasks; on the first, worker a says x and worker b says y."""
     rows = [

@@ -18,9 +18,9 @@ SOURCES = Path(__file__).with_name("capi")
 
 def build(source, folder, *flags, include=None):
     """Compile one C file to an extension module, and import it."""
-    linker = shlex.split(sysconfig.get_config_var("LDSHARED"))
-    if not shutil.which(linker[0]):
-        pytest.skip("needs a C compiler")
+    linker = shlex.split(sysconfig.get_config_var("LDSHARED") or "")
+    if not linker or not shutil.which(linker[0]):
+        pytest.skip("needs the C compiler that Python records, which on Windows is none")
     path = folder / (source.stem + sysconfig.get_config_var("EXT_SUFFIX"))
     includes = [f"-I{include or dsfast.get_include()}", f"-I{sysconfig.get_path('include')}"]
     subprocess.run([*linker, "-fPIC", *flags, *includes, source, "-o", path], check=True)

@@ -139,6 +139,21 @@ def test_a_failure_costs_one_cell():
     assert not multiprocessing.active_children()
 
 
+def hangs_on_three(votes):
+    return time.sleep(600) if votes.n_classes == 3 else dsfast.aggregate(votes, "wawa")
+
+
+def test_a_timeout_without_a_fork(monkeypatch):
+    monkeypatch.setattr("dsfast.benchmarking._process._CAN_FORK", False)
+    monkeypatch.syspath_prepend(Path(__file__).parent)  # so that the process can import this file
+    sets = {"first": crowd(5, 3), "second": crowd()}
+    found = dsfast.benchmark(sets, {"hangs": hangs_on_three}, timeout=2, n_seeds=1)
+    assert found.run_frame()["error"].tolist() == ["it took over 2 seconds", "", "", ""]
+    with pytest.raises(TypeError, match="top level of a file"):
+        dsfast.benchmark(sets, {"local": lambda votes: None}, timeout=2)
+    assert not multiprocessing.active_children()
+
+
 def test_no_method_wins_by_leaving_out_what_is_hard():
     def easy(votes):
         result = dsfast.aggregate(votes, "majority")

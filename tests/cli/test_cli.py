@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, needs_posix
 
 import dsfast
 from dsfast.cli import _COMMANDS, _terminal, main
@@ -29,7 +29,7 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(line, status=0):
         try:
-            assert main(shlex.split(line)) == status, capsys.readouterr().err
+            assert main(shlex.split(line.replace(os.sep, "/"))) == status, capsys.readouterr().err
         except SystemExit as stop:
             assert stop.code == status
         return capsys.readouterr()
@@ -213,7 +213,7 @@ def test_report(run):
     ],
 )
 def test_bad_input_exits_with_2_and_changes_no_file(run, line, message):
-    os.symlink("labels.csv", "link.csv")
+    (os.link if os.name == "nt" else os.symlink)("labels.csv", "link.csv")  # there, a privilege
     Path("old.csv").write_text("old")
     out, err = run(line, 2)
     assert out == "" and message in err
@@ -254,6 +254,7 @@ def test_a_closed_pipe_is_quiet():
         assert (child.stderr.read(), child.wait()) == (b"", 141)
 
 
+@needs_posix("sending SIGINT")
 def test_ctrl_c_is_quiet():
     with process("aggregate", "-") as child:
         child.stdin.write(LABELS.encode() * 10_000)  # more than a pipe holds, so it has started
@@ -314,6 +315,7 @@ def test_lists_still_add_up(run):
     assert column(run("aggregate labels.csv --classes 10 --classes 2").out, "label") == ["2", "10"]
 
 
+@needs_posix("/dev/fd")
 @pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/1"])
 def test_a_redirection_that_appends_keeps_what_was_there(path, tmp_path):
     (log := tmp_path / "log").write_text("old\n")
@@ -322,10 +324,15 @@ def test_a_redirection_that_appends_keeps_what_was_there(path, tmp_path):
     assert log.read_text().startswith("old\ntask,label")
 
 
+def test_the_null_device_is_written_and_not_replaced(run):
+    assert run(f"aggregate labels.csv -o {os.devnull}").out == ""
+    assert os.listdir() == ["labels.csv"] and not os.path.isfile(os.devnull)
+
+
 def test_a_read_only_file_is_not_replaced(run, monkeypatch):
     Path("kept.csv").write_text("old")
     Path("kept.csv").chmod(0o444)
-    if os.geteuid() == 0:  # who may write to any file
+    if os.name == "posix" and os.geteuid() == 0:  # who may write to any file
         monkeypatch.setattr(os, "access", lambda path, _: bool(os.stat(path).st_mode & 0o200))
     assert "kept.csv: Permission denied" in run("aggregate labels.csv -o kept.csv", 2).err
     assert Path("kept.csv").read_text() == "old"
@@ -343,6 +350,7 @@ def test_a_full_disk_or_a_signal_leaves_no_draft(run, monkeypatch):
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
+@needs_posix("a pseudo-terminal")
 def test_a_terminal_gets_escape_sequences_as_text(tmp_path):
     (path := tmp_path / "labels.csv").write_text("task,worker,label\n\x1b[2J,a,\x9bx\n", "utf-8")
     screen, terminal = os.openpty()

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import METHODS, random_votes
+from helpers import METHODS, needs_posix, random_votes
 from numpy.testing import assert_allclose
 
 import dsfast
@@ -77,6 +77,7 @@ votes = dsfast.LabelMatrix.from_triples(*columns)
 """
 
 
+@needs_posix("fork")
 def test_threads_work_after_a_fork():
     done = python(
         LARGE
@@ -97,13 +98,13 @@ def test_ctrl_c_stops_an_endless_fit(n_threads):
     done = python(
         LARGE
         + f"""
-import os, signal, threading
+import signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+threading.Timer(0.3, signal.raise_signal, (signal.SIGINT,)).start()
 dsfast.aggregate(votes, "dawid_skene", max_iter=10**12, tol=0, n_threads={n_threads})
 """
     )
-    assert done.returncode == -signal.SIGINT
+    assert done.returncode == (0xC000013A if os.name == "nt" else -signal.SIGINT)
     assert "KeyboardInterrupt" in done.stderr
 
 

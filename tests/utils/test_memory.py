@@ -1,8 +1,14 @@
 import pytest
+from helpers import needs_posix
 
 from dsfast._utils import memory
 
 
+def test_the_limit_is_no_more_than_the_physical_memory():
+    assert 2**27 < memory._limit() <= pytest.importorskip("psutil").virtual_memory().total
+
+
+@needs_posix("control groups")
 @pytest.mark.parametrize(
     ("own", "path"),
     [
