@@ -6,6 +6,7 @@ memory.
 
 import warnings
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pytest
@@ -90,15 +91,18 @@ def test_a_dict_of_gold():
     assert_distributions(outcomes(lambda: dsfast.aggregate(votes, "wawa", gold=gold), refill, 200))
 
 
-@pytest.mark.parametrize("dtype", ["i1", "i4", "i8", "f8", "U4"])
-@pytest.mark.parametrize("layout", ["triples", "dense", "csr"])
+@pytest.mark.parametrize(
+    ("layout", "dtype"),
+    [
+        *product(["triples", "dense", "csr"], ["i1", "i4", "i8"]),
+        *product(["triples", "dense"], ["f8", "U4"]),
+    ],
+)
 def test_arrays(layout, dtype):
     rng = np.random.default_rng(0)
     sound = rng.integers(4, size=(3, 6000)).astype(dtype)
     wild = rng.choice([-128, 0, 127] if dtype == "i1" else [-(2**31), 0, 2**31 - 1], sound.shape)
     array, indptr, wild = sound.copy(), np.arange(0, 6001, 3), wild.astype(dtype)
-    if layout == "csr" and array.dtype.kind != "i":
-        pytest.skip("CSR holds integers")
     build = {
         "triples": lambda: LabelMatrix.from_triples(*array),
         "dense": lambda: LabelMatrix.from_dense(array.T),

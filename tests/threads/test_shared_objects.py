@@ -54,10 +54,11 @@ def test_a_model_serves(method):
         (rng.integers(15, size=n).tolist(), rng.integers(3, size=n).tolist())
         for n in rng.integers(9, size=200)
     ]
+    asked = [] if method in ("majority", "wawa", "rules") else tasks[:50]  # those give no advice
 
     def serve(model):
         answers = [model.predict_one(*task) for task in tasks]
-        advice = [model.advise(*task, [0, 1, 2, 14], confidence=0.99) for task in tasks[:50]]
+        advice = [model.advise(*task, [0, 1, 2, 14], confidence=0.99) for task in asked]
         return repr((answers, advice)), bits(model.predict(votes).proba, model.confusion)
 
     same_on_every_thread(lambda: pickle.loads(pickled), serve)
