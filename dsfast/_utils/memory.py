@@ -21,21 +21,13 @@ def require_memory(n_bytes: float, what: str, advice: str = "") -> None:
 
 
 def _limit() -> int:
-    return _windows_limit() if sys.platform == "win32" else _posix_limit()
+    if sys.platform == "win32":  # which itself refuses an allocation that passes any other limit
+        import ctypes
 
-
-def _windows_limit() -> int:
-    """The physical memory. Windows refuses an allocation that passes any other limit."""
-    import ctypes
-
-    assert sys.platform == "win32"
-    status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX, which begins with its own size
-    if not ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
-        raise ctypes.WinError()
-    return status[1]
-
-
-def _posix_limit() -> int:
+        status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX: its size, then the physical memory
+        if not ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
+            raise ctypes.WinError()
+        return status[1]
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
