@@ -64,12 +64,15 @@ class BuildWithZig(build_ext):
         macros = [*ext.define_macros, ("MS_WIN64", "")] + [
             ("Py_GIL_DISABLED", 1)
         ] * is_free_threaded
+        # Unless it is told otherwise, zig splits each vector of AVX-512 into two of AVX2.
+        wide = ["-mevex512"] * ("-mavx512f" in ext.extra_compile_args)
         draft = Path(self.build_temp, target.name)  # the linker leaves other files beside it
         for path in (draft, target):
             path.parent.mkdir(parents=True, exist_ok=True)
         command = [
             *(sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu"),
             *("-shared", "-s", *shlex.split(os.environ.get("CFLAGS", "")), *ext.extra_compile_args),
+            *wide,
             *(f"-D{name}={value}" for name, value in macros),
             *(f"-I{folder}" for folder in ext.include_dirs + self.include_dirs),
             *ext.sources,
