@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import METHODS, random_votes
+from helpers import METHODS, needs_posix, random_votes
 from numpy.testing import assert_allclose
 
 import dsfast
@@ -77,6 +77,7 @@ votes = dsfast.LabelMatrix.from_triples(*columns)
 """
 
 
+@needs_posix("fork")
 def test_threads_work_after_a_fork():
     done = python(
         LARGE
@@ -97,13 +98,13 @@ def test_ctrl_c_stops_an_endless_fit(n_threads):
     done = python(
         LARGE
         + f"""
-import os, signal, threading
+import signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+threading.Timer(0.3, signal.raise_signal, (signal.SIGINT,)).start()
 dsfast.aggregate(votes, "dawid_skene", max_iter=10**12, tol=0, n_threads={n_threads})
 """
     )
-    assert done.returncode == -signal.SIGINT
+    assert done.returncode == (0xC000013A if os.name == "nt" else -signal.SIGINT)
     assert "KeyboardInterrupt" in done.stderr
 
 
@@ -131,6 +132,15 @@ def test_the_instruction_set_can_be_seen_and_forced():
     assert python(show, DSFAST_INSTRUCTION_SET="").stdout == newest + "\n"
     assert python(show, DSFAST_INSTRUCTION_SET="baseline").stdout == "baseline\n"
     assert "'mmx' is not available" in python(show, DSFAST_INSTRUCTION_SET="mmx").stderr
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS enables AVX-512 only on first use")
+def test_every_instruction_set_that_numpy_finds_is_built_and_detected():
+    has = pytest.importorskip("numpy._core._multiarray_umath").__cpu_features__
+    avx2 = ["AVX2", "FMA3"]
+    needs = {"baseline": [], "avx2": avx2, "avx512": [*avx2, "AVX512F", "AVX512DQ", "AVX512VL"]}
+    expected = tuple(name for name, features in needs.items() if all(map(has.get, features)))
+    assert dsfast.available_instruction_sets() == expected
 
 
 def test_a_missing_extra_names_its_command(monkeypatch):
