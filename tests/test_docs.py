@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
+from dsfast.em.method import Method
 from dsfast.methods import METHODS
 
 DOCS = ROOT / "docs"
@@ -121,7 +122,8 @@ def test_a_method_has_a_page_with_its_options_and_their_defaults(method):
     page = (DOCS / "methods" / path).read_text("utf-8")
     listed = dict(re.findall(r"(?m)^\| `(\w+)` \| `(.+?)` \|", page))
     for name, option in METHODS[method].declared.items():
-        assert ast.literal_eval(listed[name]) == option.default
+        if option is not Method.__dict__.get(name):  # unlike max_iter where nothing iterates
+            assert ast.literal_eval(listed[name]) == option.default
 
 
 @pytest.fixture(scope="module")

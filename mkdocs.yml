@@ -1,0 +1,112 @@
+site_name: dsfast
+site_description: Infer true labels, and how far to trust each labeller, from labels that disagree.
+use_directory_urls: false  # so that the pages also open from a folder, without a server
+watch: [dsfast]
+
+theme:
+  name: material
+  font: false  # the system's fonts, so that nothing is fetched
+  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+extra:
+  generator: false
+extra_css: [site.css]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search:
+      separator: '[\s\-,.:=()\[\]"]+'
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_overloads: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Guides:
+      - index.md
+      - guides/export.md
+      - guides/judges.md
+      - guides/rules.md
+      - guides/segmentations.md
+      - guides/serve.md
+      - guides/benchmark.md
+  - Topics:
+      - usage.md
+      - files.md
+      - command-line.md
+      - questions.md
+      - ratings.md
+      - audits.md
+      - classifiers.md
+      - diagnostics.md
+      - agreement.md
+      - serving.md
+      - adaptive-overlap.md
+      - c-library.md
+      - benchmark.md
+      - simulate.md
+      - crowd-kit.md
+      - dask.md
+  - Methods:
+      - methods/index.md
+      - methods/default.md
+      - methods/projected-em.md
+      - methods/dawid-skene.md
+      - methods/ebcc.md
+      - methods/rules.md
+      - methods/ratings.md
+      - methods/voting.md
+      - methods/shrunk.md
+      - methods/mace.md
+      - methods/glad.md
+      - methods/kos.md
+      - methods/minimax-entropy.md
+  - Reference:
+      - reference/index.md
+      - reference/labels.md
+      - reference/aggregating.md
+      - reference/models.md
+      - reference/diagnostics.md
+      - reference/evaluation.md
+      - reference/simulate.md
+      - reference/steps.md
+      - reference/dask.md
+      - reference/crowdkit.md
+      - reference/numpy.md
+      - reference/runtime.md
+  - Measurements:
+      - accuracy.md
+      - performance.md
+      - paper.md
+  - Internals:
+      - extending.md
+      - model-format.md
+      - architecture.md
+      - development.md
