@@ -37,6 +37,7 @@ class Model:
 
     Examples
     --------
+    >>> import dsfast
     >>> crowd = dsfast.simulate.one_coin(200, 10, 0.8, labels_per_task=5)
     >>> dsfast.aggregate(crowd.votes).model
     <Model of auto: 10 workers, 2 classes>
@@ -132,6 +133,7 @@ class Model:
 
         Examples
         --------
+        >>> import dsfast
         >>> model = dsfast.one_coin_model({"a": 0.9, "b": 0.6}, ["cat", "dog"])
         >>> votes = {"task": [1, 1, 2], "worker": ["a", "b", "b"], "label": ["cat", "dog", "dog"]}
         >>> model.predict(votes).labels.tolist()
@@ -182,6 +184,7 @@ class Model:
 
         Examples
         --------
+        >>> import dsfast
         >>> model = dsfast.one_coin_model({"a": 0.9, "b": 0.6}, ["cat", "dog"])
         >>> answer = model.predict_one(["a", "b"], ["cat", "dog"])
         >>> answer.label, round(answer.confidence, 3)
@@ -227,6 +230,7 @@ class Model:
 
         Examples
         --------
+        >>> import dsfast
         >>> model = dsfast.one_coin_model({"a": 0.9, "b": 0.6, "c": 0.7}, ["cat", "dog"])
         >>> advice = model.advise(["b"], ["dog"], available=["a", "c"])
         >>> advice.settled, advice.worker
@@ -279,6 +283,7 @@ class Model:
 
         Examples
         --------
+        >>> import dsfast
         >>> model = dsfast.one_coin_model({"a": 0.9}, ["cat", "dog"])
         >>> batch = {"task": [1, 1], "worker": ["a", "b"], "label": ["cat", "cat"]}
         >>> model.update(batch).workers.tolist()
@@ -321,6 +326,7 @@ class Model:
 
         Examples
         --------
+        >>> import dsfast
         >>> dsfast.one_coin_model({"a": 0.9}, ["cat", "dog"]).save("crowd.dsfast")
         >>> dsfast.load("crowd.dsfast").workers.tolist()
         ['a']
@@ -431,6 +437,7 @@ def load(path: PathLike | IO[bytes]) -> Model:
     Examples
     --------
     >>> import io
+    >>> import dsfast
     >>> buffer = io.BytesIO()
     >>> dsfast.one_coin_model({"a": 0.9}, ["cat", "dog"]).save(buffer)
     >>> dsfast.load(io.BytesIO(buffer.getvalue()))
