@@ -38,6 +38,7 @@ def main():
         "files": files.measure,
         "reading": files.reading,
         "serving": serving.measure,
+        "library": serving.in_c,
         "threads": scale.threads_and_growth,
         "import": scale.import_time,
         "dask": scale.on_dask,

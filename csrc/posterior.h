@@ -66,7 +66,8 @@ static inline ds_product ds_posterior(const ds_product *weights, ptrdiff_t n, do
     for (ptrdiff_t k = 0; k < n; k++)
         if (weights[k].log > -INFINITY && weights[k].zeros < fewest) fewest = weights[k].zeros;
     for (ptrdiff_t k = 0; k < n; k++)
-        q[k] = weights[k].zeros != fewest ? -INFINITY : weights[k].log + (q[k] == 1 ? 0 : log(q[k]));
+        q[k] =
+            weights[k].zeros != fewest ? -INFINITY : weights[k].log + (q[k] == 1 ? 0 : log(q[k]));
     ds_product sum = ds_from_logs(q, n);
     sum.zeros = fewest;
     return sum;

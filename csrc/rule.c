@@ -28,7 +28,8 @@ static int is_whole(double x, double low, double high) {
 /* The length of the next array, or 0 after a fault. */
 static int64_t next_length(reader *in) {
     ptrdiff_t left = in->end - in->next;
-    return require(in, left > 0 && is_whole(*in->next, 0, (double)(left - 1))) ? (int64_t)*in->next : 0;
+    if (!require(in, left > 0 && is_whole(*in->next, 0, (double)(left - 1)))) return 0;
+    return (int64_t)*in->next;
 }
 
 /* The next array, which must have this size and range. NULL after a fault. */
@@ -80,7 +81,8 @@ static void read_vote(reader *in, ds_node *node) {
     double low = log_prior ? -DS_LARGE : 0, high = log_prior ? DS_LARGE : DBL_MAX;
     const double *by_worker = take(in, n_rows, low, high);
     const double *by_pair = take_optional(in, in->rule->n_pairs, low, high);
-    node->vote.log_prior = log_prior, node->vote.by_worker = by_worker, node->vote.by_pair = by_pair;
+    node->vote.log_prior = log_prior, node->vote.by_worker = by_worker;
+    node->vote.by_pair = by_pair;
     if (in->status != DS_OPENED || !log_prior) return;
     int64_t n_pairs = by_pair ? in->rule->n_pairs : 0;
     double largest_log = largest(by_pair, n_pairs, largest(by_worker, n_rows, 0));

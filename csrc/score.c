@@ -239,7 +239,8 @@ static void expected_score(const ds_rule *rule, const double *q, ds_answer *answ
     answer->score = mean, answer->score_error = sqrt(variance);
 }
 
-int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch, ds_answer *answer) {
+int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch,
+             ds_answer *answer) {
     ptrdiff_t n_classes = rule->n_classes;
     *answer = (ds_answer){-1, n_classes > 1, 0, NAN, NAN};
     if (task->size) {

@@ -66,7 +66,8 @@ DS_INLINE ds_vec ds_vec_rising(ds_vec x, ds_vec *slope) {
 DS_INLINE ds_vec ds_vec_digamma(ds_vec x) {
     ds_vec slope, rising = ds_vec_rising(x, &slope);
     ds_vec y = x + 10.0, u = 1.0 / y, v = u * u;
-    ds_vec series = v * (1.0 / 12 - v * (1.0 / 120 - v * (1.0 / 252 - v * (1.0 / 240 - v / 132.0))));
+    ds_vec series =
+        v * (1.0 / 12 - v * (1.0 / 120 - v * (1.0 / 252 - v * (1.0 / 240 - v / 132.0))));
     return ds_vec_log(y) - 0.5 * u - series - slope / rising;
 }
 

@@ -1,5 +1,8 @@
 """The time to score one task."""
 
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter_ns
 
 import numpy as np
@@ -9,17 +12,41 @@ from workloads import as_frame, workload
 import dsfast
 
 N_CALLS = 50_000
+ROOT = Path(__file__).parents[2]
 
 
-def measure():
-    frame, rng, rows = (
-        as_frame(workload(4, n_tasks=20_000), text=True),
-        np.random.default_rng(0),
-        [],
-    )
+def fitted_models():
+    frame = as_frame(workload(4, n_tasks=20_000), text=True)
     # One worker in three is biased, so that the default uses all of its models.
     biased = frame["worker"].str.endswith(("0", "1", "2")) & (frame["label"] == "label-1")
     frame.loc[biased, "label"] = "label-0"
+    fits = {f"`{m}`": dsfast.aggregate(frame, m) for m in ("auto", "dawid_skene", "projected_em")}
+    answers = fits["`auto`"].task_frame().set_index("task")["label"]  # which stand for a truth
+    fits["`auto`, audited"] = dsfast.aggregate(frame, audit=answers[dsfast.draw_audit(frame, 100)])
+    return {name: result.model for name, result in fits.items()}
+
+
+def in_c():
+    rows = []
+    with TemporaryDirectory() as folder:
+
+        def run(*command):
+            return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
+
+        run("cmake", "-S", ROOT / "csrc", "-B", ".")
+        run("cmake", "--build", ".", "--target", "dsfast_static")
+        run("cc", "-O2", f"-I{ROOT}/csrc/library", ROOT / "bench/score.c", "libdsfast.a", "-lm")
+        for name, model in fitted_models().items():
+            model.save(path := Path(folder, "model"))
+            load, *scoring = map(float, run("./a.out", path).split())
+            times = [f"{1e9 * seconds:.0f}" for seconds in scoring]
+            rows.append([name, f"{path.stat().st_size / 1e3:,.0f}", f"{1e3 * load:.1f}", *times])
+    calls = "`dsfast_score`, ns", "In a batch, ns", "From names, ns"
+    return table(["Model", "File, kB", "Loading, ms", *calls], rows)
+
+
+def measure():
+    rng, rows = np.random.default_rng(0), []
     requests = [
         (
             [f"worker-{w}" for w in rng.choice(1000, 5, replace=False)],
@@ -27,13 +54,8 @@ def measure():
         )
         for _ in range(N_CALLS)
     ]
-    models = {f"`{m}`": dsfast.aggregate(frame, m) for m in ("auto", "dawid_skene", "projected_em")}
-    answers = models["`auto`"].task_frame().set_index("task")["label"]  # which stand for a truth
-    audit = answers[dsfast.draw_audit(frame, 100)]
-    models["`auto`, audited"] = dsfast.aggregate(frame, audit=audit)
     available = [f"worker-{w}" for w in range(5)]
-    for name, result in models.items():
-        model = result.model
+    for name, model in fitted_models().items():
 
         def advise(workers, labels, model=model):
             return model.advise(workers, labels, available, confidence=1.0)

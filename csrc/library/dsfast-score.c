@@ -47,7 +47,8 @@ static int takes_ratings(const dsfast_model *model, double *scratch) {
 }
 
 /* Either name may hold '=', so each is tried, and a known worker wins. Returns a fault, or NULL. */
-static const char *add_label(const dsfast_model *model, const char *given, int is_rating, task *to) {
+static const char *add_label(const dsfast_model *model, const char *given, int is_rating,
+                             task *to) {
     int best = 0, n_best = 0;
     for (const char *sign = strchr(given, '='); sign; sign = strchr(sign + 1, '=')) {
         int32_t worker, label = 0;
@@ -62,12 +63,16 @@ static const char *add_label(const dsfast_model *model, const char *given, int i
         n_best = rank > best ? 1 : n_best + (rank == best);
         if (rank <= best) continue;
         best = rank;
-        to->workers[to->size] = worker, to->labels[to->size] = label, to->ratings[to->size] = rating;
+        to->workers[to->size] = worker, to->labels[to->size] = label,
+        to->ratings[to->size] = rating;
     }
     if (!strchr(given, '=')) return "expected WORKER=LABEL";
     if (n_best > 1) return "it splits into a worker and a label in more than one way";
-    if (!n_best) return is_rating ? "the label is not a number" : "the label is not among the model's classes";
-    if (best == 1) complain(given, "note: this worker is new to the model, and counts as a typical one");
+    if (!n_best)
+        return is_rating ? "the label is not a number"
+                         : "the label is not among the model's classes";
+    if (best == 1)
+        complain(given, "note: this worker is new to the model, and counts as a typical one");
     to->size++;
     return NULL;
 }
@@ -80,11 +85,14 @@ static int answer_task(const dsfast_model *model, char **given, task *labels, do
     }
     dsfast_answer answer;
     if (is_rating)
-        status = dsfast_score_ratings(model, labels->size, labels->workers, labels->ratings, &answer, NULL, scratch);
+        status = dsfast_score_ratings(model, labels->size, labels->workers, labels->ratings,
+                                      &answer, NULL, scratch);
     else
-        status = dsfast_score(model, labels->size, labels->workers, labels->labels, &answer, NULL, scratch);
+        status = dsfast_score(model, labels->size, labels->workers, labels->labels, &answer, NULL,
+                              scratch);
     if (status != DSFAST_SUCCESS) return complain("cannot score", dsfast_status_message(status));
-    if (answer.label == DSFAST_NO_LABEL) return complain("cannot score", "give at least one WORKER=LABEL");
+    if (answer.label == DSFAST_NO_LABEL)
+        return complain("cannot score", "give at least one WORKER=LABEL");
     if (answer.tied) complain("note", "another class is as likely");
     size_t length;
     const char *name = dsfast_class_name(model, answer.label, &length);
@@ -100,7 +108,8 @@ int main(int argc, char **argv) {
     dsfast_model *model;
     int status = dsfast_load(argv[1], &model);
     if (status != DSFAST_SUCCESS)
-        return complain(argv[1], status == DSFAST_ERROR_READ ? strerror(errno) : dsfast_status_message(status));
+        return complain(argv[1], status == DSFAST_ERROR_READ ? strerror(errno)
+                                                             : dsfast_status_message(status));
     size_t most = (size_t)argc;
     int32_t *codes = calloc(2 * most, sizeof *codes);
     double *numbers = calloc(most + dsfast_scratch_size(model), sizeof *numbers);

@@ -14,7 +14,9 @@ static int check_prefix(const unsigned char *bytes, size_t size) {
     if (size < PREFIX_SIZE + SIZES_SIZE + DIGEST_SIZE) return DSFAST_ERROR_DAMAGED;
     uint64_t format = ds_read_number(bytes + MAGIC_SIZE, 4);
     if (format > FORMAT) return DSFAST_ERROR_NEW_FORMAT;
-    return format == FORMAT ? DSFAST_SUCCESS : format ? DSFAST_ERROR_OLD_FORMAT : DSFAST_ERROR_DAMAGED;
+    return format == FORMAT ? DSFAST_SUCCESS
+           : format         ? DSFAST_ERROR_OLD_FORMAT
+                            : DSFAST_ERROR_DAMAGED;
 }
 
 static int read_rule(dsfast_model *model, const unsigned char *bytes, size_t n_values) {

@@ -37,7 +37,7 @@ enum {
     DSFAST_ERROR_NEW_FORMAT = 6,
     DSFAST_ERROR_DAMAGED = 7,
     DSFAST_ERROR_UNKNOWN_NAME = 8,
-    DSFAST_ERROR_AMBIGUOUS_NAME = 9, /* two values have this name, as 1 and "1" do */
+    DSFAST_ERROR_AMBIGUOUS_NAME = 9, /* two values have this name, as b"a" and "a" do */
     DSFAST_ERROR_WORKER = 10,        /* neither a worker's code nor DSFAST_NEW_WORKER */
     DSFAST_ERROR_LABEL = 11,         /* not a class's code */
     DSFAST_ERROR_RATING = 12,        /* not near the scale, or the model takes no numbers */
@@ -78,8 +78,10 @@ DSFAST_EXPORT int32_t dsfast_n_classes(const dsfast_model *model);
 
 /* A name is Python's str() of the value, in UTF-8, and that of bytes is those bytes. It ends with
  * a zero byte, and lasts as long as the model. `length` may be NULL. A bad code gives NULL. */
-DSFAST_EXPORT const char *dsfast_worker_name(const dsfast_model *model, int32_t worker, size_t *length);
-DSFAST_EXPORT const char *dsfast_class_name(const dsfast_model *model, int32_t label, size_t *length);
+DSFAST_EXPORT const char *dsfast_worker_name(const dsfast_model *model, int32_t worker,
+                                             size_t *length);
+DSFAST_EXPORT const char *dsfast_class_name(const dsfast_model *model, int32_t label,
+                                            size_t *length);
 
 /* Both match `length` bytes exactly. With DSFAST_ERROR_UNKNOWN_NAME the code is -1, which for a
  * worker is DSFAST_NEW_WORKER and may be scored. With another error, scoring refuses the code. */

@@ -17,7 +17,8 @@ static int compare(const void *first, const void *second) {
 static int read_list(ds_names *names, ptrdiff_t count, const unsigned char *bytes, size_t size,
                      size_t *at, char *text) {
     if ((size_t)count > size / LENGTH_SIZE) return DSFAST_ERROR_DAMAGED;
-    if (!(names->by_code = calloc(2 * (size_t)count + 1, sizeof(ds_name)))) return DSFAST_ERROR_MEMORY;
+    if (!(names->by_code = calloc(2 * (size_t)count + 1, sizeof(ds_name))))
+        return DSFAST_ERROR_MEMORY;
     names->size = (int32_t)count;
     names->sorted = names->by_code + count;
     for (int32_t code = 0; code < count; code++) {
@@ -54,7 +55,8 @@ static int find(const ds_names *names, const char *text, size_t length, int32_t 
     if (code) *code = REFUSED_CODE;
     if (!names || !code || (!text && length)) return DSFAST_ERROR_ARGUMENT;
     ds_name wanted = {text ? text : "", length, 0};
-    const ds_name *found = bsearch(&wanted, names->sorted, (size_t)names->size, sizeof wanted, compare);
+    const ds_name *found =
+        bsearch(&wanted, names->sorted, (size_t)names->size, sizeof wanted, compare);
     *code = found ? found->code : -1;
     if (!found) return DSFAST_ERROR_UNKNOWN_NAME;
     return found->code == REFUSED_CODE ? DSFAST_ERROR_AMBIGUOUS_NAME : DSFAST_SUCCESS;
@@ -72,7 +74,8 @@ const char *dsfast_class_name(const dsfast_model *model, int32_t label, size_t *
     return name_of(model ? &model->classes : NULL, label, length);
 }
 
-int dsfast_find_worker(const dsfast_model *model, const char *name, size_t length, int32_t *worker) {
+int dsfast_find_worker(const dsfast_model *model, const char *name, size_t length,
+                       int32_t *worker) {
     return find(model ? &model->workers : NULL, name, length, worker);
 }
 

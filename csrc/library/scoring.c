@@ -8,19 +8,23 @@ int dsfast_version(void) { return DSFAST_VERSION_NUMBER; }
 const char *dsfast_status_message(int status) {
     switch (status) {
     case DSFAST_SUCCESS: return "no error";
-    case DSFAST_ERROR_ARGUMENT: return "a pointer is null, or indptr does not rise from 0 to n_labels";
+    case DSFAST_ERROR_ARGUMENT:
+        return "a pointer is null, or indptr does not rise from 0 to n_labels";
     case DSFAST_ERROR_MEMORY: return "not enough memory";
     case DSFAST_ERROR_READ: return "the file cannot be read";
     case DSFAST_ERROR_NOT_A_MODEL: return "it is not a dsfast model";
     case DSFAST_ERROR_OLD_FORMAT:
-        return "it has format version 1, without a scoring rule; in Python, load it and save it again";
+        return "it has format version 1, without a scoring rule; in Python, load it and save it "
+               "again";
     case DSFAST_ERROR_NEW_FORMAT: return "it is from a newer dsfast; upgrade libdsfast";
     case DSFAST_ERROR_DAMAGED: return "it is truncated or altered";
     case DSFAST_ERROR_UNKNOWN_NAME: return "the model has no such name";
-    case DSFAST_ERROR_AMBIGUOUS_NAME: return "two of the model's values have this name; use their codes";
+    case DSFAST_ERROR_AMBIGUOUS_NAME:
+        return "two of the model's values have this name; use their codes";
     case DSFAST_ERROR_WORKER: return "a worker's code is neither the model's nor DSFAST_NEW_WORKER";
     case DSFAST_ERROR_LABEL: return "a label is not among the model's classes";
-    case DSFAST_ERROR_RATING: return "a rating is no number near the scale, or the model takes only classes";
+    case DSFAST_ERROR_RATING:
+        return "a rating is no number near the scale, or the model takes only classes";
     case DSFAST_ERROR_OVERFLOW: return "the model's numbers are too large to give probabilities";
     default: return "an unknown status";
     }

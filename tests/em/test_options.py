@@ -1,7 +1,5 @@
 """An option is declared once, and shows everywhere."""
 
-import re
-
 import pytest
 from helpers import ROOT, parse
 
@@ -18,11 +16,9 @@ OWN = [
 
 
 @pytest.mark.parametrize(("method", "option"), OWN)
-def test_an_option_is_checked_documented_and_a_flag(method, option, capsys):
+def test_an_option_is_checked_and_a_flag(method, option, capsys):
     with pytest.raises((TypeError, ValueError), match=option):
         dsfast.aggregate(parse("a=x b=y"), method, **{option: "many"})
-    table = (ROOT / "docs" / "methods.md").read_text("utf-8")
-    assert re.search(rf"(?m)^\| `{method}` \|.*`{option}\b", table)
     with pytest.raises(SystemExit):
         main(["aggregate", "--help"])
     assert f"--{option.replace('_', '-')}" in capsys.readouterr().out

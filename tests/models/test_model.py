@@ -243,3 +243,15 @@ def test_pandas_parameters_go_by_their_labels():
     assert dsfast.aggregate(parse("a=y b=x"), "projected_em", init=start).labels[0] == "y"
     with pytest.raises(ValueError, match="the index of init must be 'a', 'b'"):
         dsfast.aggregate(parse("a=y b=x"), init=pd.Series([0.9, 0.9]))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [([0, 1, 0], [0.7, 0.3]), ([0, 0, 1], [1, 0]), ([1, 0, 1], [0.2, 0.8])],
+)
+def test_a_model_and_the_steps_treat_a_zero_alike(labels, expected):
+    """Where two perfect workers disagree, the third decides."""
+    confusion = np.array([np.eye(2), np.eye(2), [[0.84, 0.16], [0.36, 0.64]]])
+    model = dsfast.confusion_model(dict(enumerate(confusion)), [0, 1])
+    proba, _ = dsfast.steps.e_step([0, 3], [0, 1, 2], labels, confusion=confusion)
+    assert_allclose([model.predict_one([0, 1, 2], labels).proba, proba[0]], [expected] * 2)

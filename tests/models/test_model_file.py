@@ -2,8 +2,10 @@
 
 import datetime
 import hashlib
+import io
 import json
 import os
+import pickle
 import struct
 import uuid
 from decimal import Decimal
@@ -103,6 +105,33 @@ def test_identifiers_keep_their_types(values, tmp_path):
     loaded = dsfast.load(tmp_path / "model")
     assert repr((loaded.workers, loaded.classes)) == repr((model.workers, model.classes))
     assert loaded.predict_one(values[1:], values[1:]).label == values[1]
+
+
+def test_open_binary_files(tmp_path):
+    model, path = dsfast.aggregate(random_votes(0)).model, tmp_path / "model"
+    for buffering in (0, -1):
+        with open(path, "wb", buffering) as file:
+            file.write(b"before")
+            model.save(file)
+            assert not file.closed
+        with open(path, "rb", buffering) as file:
+            file.seek(6)
+            assert dsfast.load(file).predict_one([0], [1]) == model.predict_one([0], [1])
+            with pytest.raises(ValueError, match="already read to its end"):
+                dsfast.load(file)
+    for call in (model.save, dsfast.load):
+        with pytest.raises(TypeError, match="binary file"):
+            call(io.StringIO())
+
+
+def test_a_loaded_model_predicts_by_its_rule_whatever_its_method_does_today(monkeypatch):
+    path = RELEASED / "v2" / "audited.dsfast"
+    expected = dsfast.load(path).predict_one([0, 1], [1, 2])
+    monkeypatch.setattr(type(dsfast.load(path)._method), "predictor", None)
+    model = pickle.loads(pickle.dumps(dsfast.load(path)))
+    model.save(buffer := io.BytesIO())
+    assert model.predict_one([0, 1], [1, 2]) == expected
+    assert buffer.getvalue() == path.read_bytes()
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""The default method, in parts. docs/default.md has the equations."""
+"""The default method, in parts. docs/methods/default.md has the equations."""
 
 from .method import Auto
 

@@ -1,4 +1,4 @@
-"""Rules that fire or abstain. docs/rules.md has the equations."""
+"""Rules that fire or abstain. docs/methods/rules.md has the equations."""
 
 from .method import Rules
 
