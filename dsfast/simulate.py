@@ -104,11 +104,11 @@ def one_coin(
     ----------
     n_tasks, n_workers : int
         The size of the crowd.
-    accuracy : float or array-like of shape (n_workers,)
+    accuracy : float or array_like of shape (n_workers,)
         One for all the workers, or one for each.
     n_classes : int, default 2
         The number of classes.
-    class_prior : array-like of shape (n_classes,), optional
+    class_prior : array_like of shape (n_classes,), optional
         The probability of each class. It is even by default.
     labels_per_task : int, optional
         How many distinct workers to draw for each task, with equal chances. By default, all.
@@ -151,9 +151,9 @@ def confusion(
     ----------
     n_tasks, n_workers : int
         The size of the crowd.
-    confusion : array-like of shape (n_classes, n_classes) or (n_workers, n_classes, n_classes)
+    confusion : array_like of shape (n_classes, n_classes) or (n_workers, n_classes, n_classes)
         One matrix `[true, given]` for all the workers, or one for each.
-    class_prior : array-like of shape (n_classes,), optional
+    class_prior : array_like of shape (n_classes,), optional
         The probability of each class. It is even by default.
     labels_per_task : int, optional
         How many distinct workers to draw for each task, with equal chances. By default, all.
@@ -213,7 +213,7 @@ def experts_among_spammers(
         How many are always right. They come first.
     n_classes : int, default 2
         The number of classes.
-    class_prior : array-like of shape (n_classes,), optional
+    class_prior : array_like of shape (n_classes,), optional
         The probability of each class. It is even by default.
     labels_per_task : int, optional
         How many distinct workers to draw for each task, with equal chances. By default, all.
@@ -265,7 +265,7 @@ def two_types(
         So many tasks, the last, are rare. By default, the square root of `n_tasks`, rounded up.
     n_classes : int, default 2
         The number of classes.
-    class_prior : array-like of shape (n_classes,), optional
+    class_prior : array_like of shape (n_classes,), optional
         The probability of each class. It is even by default.
     labels_per_task : int, optional
         How many distinct workers to draw for each task, with equal chances. By default, all.
@@ -317,7 +317,7 @@ def project(
     ----------
     n_tasks, n_workers : int
         The size of the crowd. Reviewers come after these workers, and are right 95% of the time.
-    accuracy : float or array-like of shape (n_workers,)
+    accuracy : float or array_like of shape (n_workers,)
         One for all the workers, or one for each.
     routing : str, default "three_each"
         Who labels a task:
@@ -337,7 +337,7 @@ def project(
         - "copies": on 97% of their tasks, the first 30% repeat one labeller of accuracy 0.65.
     n_classes : int, default 2
         The number of classes.
-    class_prior : array-like of shape (n_classes,), optional
+    class_prior : array_like of shape (n_classes,), optional
         The probability of each class. It is even by default.
     seed : int, default 0
         The same arguments and seed give the same crowd, under one version of NumPy.
@@ -451,13 +451,13 @@ def rules(
     ----------
     n_tasks, n_rules : int
         Their numbers. Tasks on which nothing fired are kept, without labels.
-    recall : float or array-like of shape (n_rules,), default 0.3
+    recall : float or array_like of shape (n_rules,), default 0.3
         The share of its class's tasks on which a rule fires.
-    false_rate : float or array-like of shape (n_rules,), default 0.02
+    false_rate : float or array_like of shape (n_rules,), default 0.02
         The share of the other tasks on which it fires.
     n_classes : int, default 2
         The number of classes.
-    class_prior : array-like of shape (n_classes,), optional
+    class_prior : array_like of shape (n_classes,), optional
         The probability of each class. It is even by default.
     seed : int, default 0
         The same arguments and seed give the same crowd, under one version of NumPy.

@@ -69,16 +69,16 @@ def e_step(
 
     Parameters
     ----------
-    indptr : LabelMatrix, or array-like of int, shape (n_tasks + 1,)
+    indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
         A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
-    workers, labels : array-like of int, shape (n_labels,), optional
+    workers, labels : array_like of int, shape (n_labels,), optional
         The other two, which hold codes from 0.
-    accuracy : array-like of shape (n_workers,), optional
+    accuracy : array_like of shape (n_workers,), optional
         The chance of a right label. Errors are spread evenly over the other classes.
-    confusion : array-like of shape (n_workers, n_classes, n_classes), optional
+    confusion : array_like of shape (n_workers, n_classes, n_classes), optional
         In place of `accuracy`: `[worker, true, given]`, which sums to 1 over `given`, within
         0.001. In both, 0 and 1 are used exactly, and a worker without labels may have NaN.
-    prior : array-like of shape (n_classes,) or (n_tasks, n_classes), optional
+    prior : array_like of shape (n_classes,) or (n_tasks, n_classes), optional
         Even by default. Zeros are allowed. A sum within 0.001 of 1 is rescaled.
     n_classes : int, optional
         Needed with arrays, where no shape shows it. It is never guessed from the codes, since a
@@ -152,11 +152,11 @@ def m_step(
 
     Parameters
     ----------
-    indptr : LabelMatrix, or array-like of int, shape (n_tasks + 1,)
+    indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
         A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
-    workers, labels : array-like of int, shape (n_labels,), optional
+    workers, labels : array_like of int, shape (n_labels,), optional
         The other two, which hold codes from 0.
-    proba : array-like of shape (n_tasks, n_classes)
+    proba : array_like of shape (n_tasks, n_classes)
         The posteriors. The row of a task without labels is not read.
     n_workers : int, optional
         Needed with arrays, unless `out` is given. It is never guessed from the codes.
@@ -224,9 +224,9 @@ def estimate_moments(
 
     Parameters
     ----------
-    indptr : LabelMatrix, or array-like of int, shape (n_tasks + 1,)
+    indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
         A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
-    workers, labels : array-like of int, shape (n_labels,), optional
+    workers, labels : array_like of int, shape (n_labels,), optional
         The other two, which hold codes from 0.
     n_workers : int, optional
         Needed with arrays.

@@ -23,7 +23,7 @@ def diagnose(votes: LabelMatrix | FrameLike, result: Result | ArrayLike | FrameL
     ----------
     votes : LabelMatrix or frame
         The labels that were given to `aggregate`.
-    result : Result, or array-like or frame of shape (n_tasks, n_classes)
+    result : Result, or array_like or frame of shape (n_tasks, n_classes)
         What it returned, or plain probabilities such as those of `steps.e_step`.
 
     Returns

@@ -301,7 +301,7 @@ class Findings:
 
         Parameters
         ----------
-        n_labels : array-like
+        n_labels : array_like
             Numbers from 0 up.
 
         Returns

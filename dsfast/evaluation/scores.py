@@ -67,9 +67,9 @@ def evaluate(
 
     Parameters
     ----------
-    result : Result, Prediction, or array-like or frame of shape (n_tasks, n_classes)
+    result : Result, Prediction, or array_like or frame of shape (n_tasks, n_classes)
         The answers, or plain probabilities.
-    truth : dict, pandas Series or array-like of shape (n_tasks,)
+    truth : dict, pandas Series or array_like of shape (n_tasks,)
         From task to true label. An array serves only for probabilities without `votes`.
     votes : LabelMatrix or frame, optional
         Names the tasks and classes of plain probabilities. Without it, they are positions.

@@ -194,7 +194,7 @@ class LabelMatrix:
 
         Parameters
         ----------
-        array : array-like or frame of shape (n_tasks, n_workers)
+        array : array_like or frame of shape (n_tasks, n_workers)
             The labels. NaN, None and masked cells are blank. A frame's index and columns name
             the tasks and workers. Otherwise their positions do.
         missing : object, default -1
@@ -202,7 +202,7 @@ class LabelMatrix:
         classes : sequence, optional
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
-        counts : array-like of int, shape (n_tasks,), optional
+        counts : array_like of int, shape (n_tasks,), optional
             How many equal tasks each row stands for. A fit is that of the repeated rows, with
             one answer for each row, and none where the count is 0. `evaluate` and `compare`
             score each row once. `diagnose`, audits and classifiers refuse counts.
@@ -301,9 +301,9 @@ class LabelMatrix:
 
         Parameters
         ----------
-        indptr : array-like of int, shape (n_tasks + 1,)
+        indptr : array_like of int, shape (n_tasks + 1,)
             Task t has the entries `indptr[t]:indptr[t + 1]` of the other two.
-        workers, labels : array-like of int, shape (n_labels,)
+        workers, labels : array_like of int, shape (n_labels,)
             Codes from 0.
         n_workers, n_classes : int, optional
             By default, the largest code plus 1.

@@ -120,12 +120,12 @@ def aggregate(
         The same, for tasks that you promise are a random sample, as from `draw_audit`. It
         corrects the other answers, and `result.audit` then has figures with intervals. A task
         that is also in `gold` counts as gold.
-    classifier : array-like or frame of shape (n_tasks, n_classes), optional
+    classifier : array_like or frame of shape (n_tasks, n_classes), optional
         A classifier's out-of-fold probabilities, to join to the votes. An array is in the order
         of `votes.tasks` and `votes.classes`. A frame has a column named after each class, or
         `proba_<class>`. Its tasks are its column "task", or else a pandas index, or else go by
         position. Tasks that only the frame has are added at the end of the result.
-    init : Model, array-like or str, optional
+    init : Model or array_like or str, optional
         Where to start: a model, probabilities of shape (n_tasks, n_classes), accuracies of
         shape (n_workers,), "auto" or "votes". A pandas frame or Series goes by its labels.
         projected_em also takes "moments" and "moments_plug_in", for two classes. majority,
@@ -146,7 +146,7 @@ def aggregate(
 
     Other Parameters
     ----------------
-    class_prior : array-like of shape (n_classes,) or dict
+    class_prior : array_like of shape (n_classes,) or dict
         Fixed class shares, in the order of the classes or by class.
     projection : float
         Accuracies are clipped to `[projection, 1 - projection]`. 0 gives classical EM.

@@ -39,7 +39,7 @@ def one_coin_model(
         From each worker to p.
     classes : sequence of shape (n_classes,)
         Two classes or more, in order.
-    class_prior : array-like of shape (n_classes,) or dict, optional
+    class_prior : array_like of shape (n_classes,) or dict, optional
         The class shares. They are even by default.
     n_labels : float, default 1e6
         How many labels each worker's figures are worth against those of later updates.
@@ -86,11 +86,11 @@ def confusion_model(
     Parameters
     ----------
     confusion : dict
-        From each worker to an array-like of shape (n_classes, n_classes). Its row is the true
+        From each worker to an array_like of shape (n_classes, n_classes). Its row is the true
         class and its column the given one. A pandas frame goes by its labels.
     classes : sequence of shape (n_classes,)
         Two classes or more, in order.
-    class_prior : array-like of shape (n_classes,) or dict, optional
+    class_prior : array_like of shape (n_classes,) or dict, optional
         The class shares. They are even by default.
     n_labels : float, default 1e6
         How many labels each worker's figures are worth against those of later updates.

@@ -117,7 +117,7 @@ class Model:
         ----------
         votes : LabelMatrix or frame
             The labels. A frame has the columns task, worker and label.
-        classifier : array-like of shape (n_tasks, n_classes) or frame, optional
+        classifier : array_like of shape (n_tasks, n_classes) or frame, optional
             A classifier's probabilities, for a model that was fitted with `classifier`.
 
         Returns
@@ -169,7 +169,7 @@ class Model:
             Who gave each label. A new worker counts as a typical one.
         labels : sequence of length n_labels
             Their labels. A missing one, such as None, is skipped.
-        classifier : array-like of shape (n_classes,) or mapping from class, optional
+        classifier : array_like of shape (n_classes,) or mapping from class, optional
             A classifier's probabilities, for a model that was fitted with `classifier`.
 
         Returns

@@ -88,7 +88,7 @@ def aggregate(
         Any of `dsfast.aggregate`.
     gold, audit : dict, optional
         From task to known label.
-    classifier : array-like of shape (n_tasks, n_classes), optional
+    classifier : array_like of shape (n_tasks, n_classes), optional
         Out-of-fold probabilities.
     **options
         `max_iter`, `tol` and the method's own. `class_prior` is a sequence, and `init`, which only

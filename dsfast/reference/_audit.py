@@ -111,9 +111,9 @@ def information(proba: ArrayLike, confusion: ArrayLike) -> Array:
 
     Parameters
     ----------
-    proba : array-like of shape (n_classes,)
+    proba : array_like of shape (n_classes,)
         The task's probabilities.
-    confusion : array-like of shape (n_workers, n_classes, n_classes)
+    confusion : array_like of shape (n_workers, n_classes, n_classes)
         `[worker, true, given]`.
 
     Returns
