@@ -39,8 +39,8 @@ def parse_literal(text: str) -> Any:
 def list_items(text: str) -> list[str]:
     """Those of a list in brackets, as JSON, Python, R or SQL writes one."""
     with suppress(ValueError, RecursionError):
-        found = json.loads(text, parse_int=str, parse_float=str)
+        found = DECODER.decode(text)
         return [x if isinstance(x, str) else json.dumps(x) for x in found if x is not None]
     if text.lstrip("c[{( \n")[0] in "'\"" and (quoted := _QUOTED.findall(text)):
         return [single or double for single, double in quoted]
-    return [part.strip('" ') for part in text[1:-1].split(",")]
+    return [part.strip('" ') for part in text[1:-1].split(",") if part.strip() != "nan"]

@@ -254,6 +254,8 @@ def table(text):
             {"x": "red, blue"},
         ),
         ('task,worker,x / 1,a,"c(""a"", ""b"")" / 2,a,a', {}, {"x": {"a", "b"}}),
+        ('task,worker,x / 1,a,"[1, 2, NaN]" / 2,a,[1]', {}, {"x": {"1", "2"}}),
+        ('task,worker,x / 1,a,"[1, 2, nan]" / 2,a,[1]', {}, {"x": {"1", "2"}}),
     ],
 )
 def test_the_first_task_of_awkward_tables(text, options, expected):
