@@ -1,5 +1,6 @@
 /* dsfast-score MODEL WORKER=LABEL...  prints the task's label, a tab and its confidence. */
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,22 +35,49 @@ typedef struct {
     size_t size;
 } task;
 
-static int read_rating(const char *text, double *rating) {
+static int read_number(const char *text, const char *stop, double *number) {
     char *end;
-    *rating = strtod(text, &end);
-    return end != text && !*end && !text[strspn(text, "0123456789+-.eE")];
+    *number = strtod(text, &end);
+    return end != text && end == stop && strspn(text, "0123456789+-.eE") >= (size_t)(stop - text);
 }
 
-static int takes_ratings(const dsfast_model *model, double *scratch) {
+static int read_rating(const char *text, double *rating) {
+    return read_number(text, text + strlen(text), rating);
+}
+
+/* Whether the model takes any number, and each label is one. Otherwise they are names of classes. */
+static int are_ratings(const dsfast_model *model, char **given, double *scratch) {
     dsfast_answer answer;
-    double none = 0;
-    return dsfast_score_ratings(model, 0, NULL, &none, &answer, NULL, scratch) == DSFAST_SUCCESS;
+    double rating = 0;
+    for (; *given; given++)
+        if (!strchr(*given, '=') || !read_rating(strrchr(*given, '=') + 1, &rating)) return 0;
+    return dsfast_score_ratings(model, 0, NULL, &rating, &answer, NULL, scratch) == DSFAST_SUCCESS;
+}
+
+/* By over half of the scale's range, where Python warns too. */
+static int is_far_off_scale(const dsfast_model *model, double rating) {
+    double low = INFINITY, high = -INFINITY, point;
+    for (int32_t k = 0; k < dsfast_n_classes(model); k++) {
+        if (!read_rating(dsfast_class_name(model, k, NULL), &point)) return 0;
+        low = fmin(low, point), high = fmax(high, point);
+    }
+    return fabs(2 * rating - low - high) > 2 * (high - low);
+}
+
+/* Whether a known worker is this number, written another way: 7.0 for 7. */
+static int has_lookalike(const dsfast_model *model, const char *name, const char *stop) {
+    double given, known;
+    if (!read_number(name, stop, &given) || !(fabs(given) < 0x1p53)) return 0;
+    for (int32_t w = 0; w < dsfast_n_workers(model); w++)
+        if (read_rating(dsfast_worker_name(model, w, NULL), &known) && known == given) return 1;
+    return 0;
 }
 
 /* Either name may hold '=', so each is tried, and a known worker wins. Returns a fault, or NULL. */
 static const char *add_label(const dsfast_model *model, const char *given, int is_rating,
                              task *to) {
     int best = 0, n_best = 0;
+    const char *split = NULL;
     for (const char *sign = strchr(given, '='); sign; sign = strchr(sign + 1, '=')) {
         int32_t worker, label = 0;
         double rating = 0;
@@ -62,15 +90,17 @@ static const char *add_label(const dsfast_model *model, const char *given, int i
         int rank = of_worker == DSFAST_SUCCESS ? 2 : 1;
         n_best = rank > best ? 1 : n_best + (rank == best);
         if (rank <= best) continue;
-        best = rank;
+        best = rank, split = sign;
         to->workers[to->size] = worker, to->labels[to->size] = label,
         to->ratings[to->size] = rating;
     }
     if (!strchr(given, '=')) return "expected WORKER=LABEL";
     if (n_best > 1) return "it splits into a worker and a label in more than one way";
-    if (!n_best)
-        return is_rating ? "the label is not a number"
-                         : "the label is not among the model's classes";
+    if (!n_best) return "the label is not among the model's classes";
+    if (best == 1 && has_lookalike(model, given, split))
+        return "this worker is new, but the model knows the same number written another way";
+    if (is_rating && is_far_off_scale(model, to->ratings[to->size]))
+        complain(given, "note: this rating is far off the model's scale");
     if (best == 1)
         complain(given, "note: this worker is new to the model, and counts as a typical one");
     to->size++;
@@ -78,7 +108,7 @@ static const char *add_label(const dsfast_model *model, const char *given, int i
 }
 
 static int answer_task(const dsfast_model *model, char **given, task *labels, double *scratch) {
-    int is_rating = takes_ratings(model, scratch), status;
+    int is_rating = are_ratings(model, given, scratch), status;
     for (; *given; given++) {
         const char *fault = add_label(model, *given, is_rating, labels);
         if (fault) return complain(*given, fault);

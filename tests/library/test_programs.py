@@ -58,7 +58,8 @@ def test_the_command(prefix, crowd, labels, label, confidence, note):
         (ROOT, "w1=cat", "Is a directory"),
         ("/dev/zero", "w1=cat", "not a dsfast model"),
         (MODELS / "v1" / "auto.dsfast", "w1=cat", "save it again"),
-        (MODELS / "v2" / "ratings.dsfast", "0=nan", "not a number"),
+        (MODELS / "v2" / "ratings.dsfast", "0=nan", "not among the model's classes"),
+        (MODELS / "v2" / "auto.dsfast", "1.0=1", "the same number written another way"),
     ],
 )
 def test_the_command_says_what_is_wrong(prefix, crowd, model, labels, message):
@@ -73,6 +74,20 @@ def test_the_command_takes_any_number_as_a_rating(prefix, tmp_path):
     label, confidence = score(prefix, tmp_path / "model", "0=3.5", "1=4").stdout.split("\t")
     expected = model.predict_one([0, 1], [3.5, 4])
     assert (int(label), float(confidence)) == pytest.approx(expected[:2], abs=1e-12)
+
+
+def test_the_command_notes_a_rating_far_off_the_scale(prefix):
+    model = MODELS / "v2" / "ratings.dsfast"
+    assert "0=99: note: this rating is far off" in score(prefix, model, "0=99", "1=1").stderr
+    assert score(prefix, model, "0=1.5", "1=1").stderr == ""
+
+
+@pytest.mark.parametrize("classes", [[False, True], ["1,5", "2,5"]])
+def test_the_command_takes_a_rating_by_its_name(prefix, tmp_path, classes):
+    votes = {"task": [0, 0, 1, 1], "worker": [0, 1] * 2, "label": sorted(classes * 2)}
+    dsfast.aggregate(votes, "ratings").model.save(tmp_path / "model")
+    done = score(prefix, tmp_path / "model", f"0={classes[1]}", f"1={classes[1]}")
+    assert done.stdout.startswith(f"{classes[1]}\t")
 
 
 def test_a_name_stays_text_in_the_terminal(prefix, tmp_path):
