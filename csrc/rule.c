@@ -99,7 +99,7 @@ static void read_table(reader *in, ds_node *node) {
         return;
     int64_t n_seen = in->rule->n_pairs * n_states;
     node->table.n_states = (ptrdiff_t)n_states;
-    node->table.log_prior = take(in, n_states, -DS_LARGE, DS_LARGE);
+    node->table.log_prior = take(in, n_states, -INFINITY, DS_LARGE);
     node->table.seen = take(in, n_seen, -INFINITY, DS_LARGE);
     node->table.right = take(in, n_rows * n_states, -INFINITY, DS_LARGE);
     node->table.wrong = take(in, n_rows * n_states, -INFINITY, DS_LARGE);

@@ -5,6 +5,7 @@ the *classes*. `read` or `LabelMatrix` holds the labels, `aggregate` infers the 
 `diagnose` says how far to believe them.
 """
 
+from _thread import RLock as _RLock
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -99,12 +100,19 @@ else:
         "steps": ("get_include",),
     }
 
+    # Python locks a module before its package, so two threads' first imports could deadlock.
+    _IMPORTING = _RLock()
+
+    def _load(module: str) -> object:
+        with _IMPORTING:
+            return _import_module(f".{module}", __name__)
+
     def __getattr__(name: str) -> object:
         if name in _MODULES:
-            return _import_module(f".{name}", __name__)
+            return _load(name)
         for home, names in _HOMES.items():
             if name in names:
-                globals()[name] = getattr(_import_module(f".{home}", __name__), name)
+                globals()[name] = getattr(_load(home), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

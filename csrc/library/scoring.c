@@ -1,4 +1,4 @@
-/* The library's door to the scorer: it checks the caller's codes, and says what went wrong. */
+/* The library's scoring functions, which check the caller's codes before the scorer sees them. */
 #include <math.h>
 
 #include "model.h"

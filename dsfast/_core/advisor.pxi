@@ -56,7 +56,8 @@ cdef class Advisor:
         cdef const double* belief = self.prior if n == 0 else <const double*>scored.q
         cdef double nats, most = 0
         answer, best = scorer.answer(&scored), None
-        if n and scored.answer.confidence >= confidence and not scored.answer.tied:
+        # One label from a worker of accuracy 0.9 reaches 0.9, however it is rounded.
+        if n and scored.answer.confidence >= confidence - 1e-12 and not scored.answer.tied:
             return answer, True, None, 0.0
         for worker in available:
             try:

@@ -93,7 +93,7 @@ def distinct_cells(const uint8_t[:, :] cells):
     cdef uint64_t* block = keys + step
     cdef uint64_t* row
     cdef uint64_t key
-    cdef Table table = Table()
+    cdef HashTable table = HashTable()
     cdef Store store = Store()
     cdef Slot* slot
     with nogil:
@@ -191,7 +191,7 @@ def distinct_rows(indptr, codes, Py_ssize_t n_pairs, Py_ssize_t one_in=1):
     cdef uint64_t[BLOCK] keys
     cdef int64_t[BLOCK] rows
     cdef int64_t row, length
-    cdef Table table = Table()
+    cdef HashTable table = HashTable()
     cdef Slot* slot
     with nogil:
         while first < size:

@@ -60,7 +60,7 @@ cdef object by_position(
 
 
 cdef object by_hash(const Integer* values, Py_ssize_t size, int32_t* codes):
-    cdef Table table = Table()
+    cdef HashTable table = HashTable()
     cdef Py_ssize_t row
     cdef uint64_t key
     cdef Slot* slot
@@ -109,7 +109,7 @@ def encode_text(const uint8_t[::1] data, const int64_t[::1] offsets):
     cdef uint64_t[BLOCK] keys
     cdef int64_t[BLOCK] begins, lengths
     cdef const uint8_t* text = &data[0]
-    cdef Table table = Table()
+    cdef HashTable table = HashTable()
     cdef Slot* slot
     codes = empty(size, cnp.NPY_INT32)
     cdef int32_t* code = int32s(codes, size)
@@ -147,7 +147,7 @@ def encode_objects(list values):
     Raises TypeError with the row as its second argument for a value that cannot be hashed.
     """
     cdef Py_ssize_t row, size = len(values)
-    cdef Table table = Table()
+    cdef HashTable table = HashTable()
     cdef list distinct = []
     cdef uint64_t key
     cdef Slot* slot

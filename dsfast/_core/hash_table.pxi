@@ -22,7 +22,7 @@ cdef inline uint64_t mixed(uint64_t key) noexcept nogil:
 
 
 @cython.final
-cdef class Table:
+cdef class HashTable:
     """An open-addressed hash table from keys to codes, at most half full."""
 
     cdef Slot* slots

@@ -117,7 +117,7 @@ def count_meetings(indptr, workers, labels, n_labels, int64_t least):
     return found.base[:n_found]
 
 
-cdef struct Meeting:
+cdef struct ClassPair:
     int32_t own, other      # two workers' classes
     double count
 
@@ -131,7 +131,7 @@ cdef inline double beyond_chance(double observed, double expected) noexcept nogi
 
 
 cdef void kappas(
-    const Meeting* meetings, Py_ssize_t size, const double* value, double* margins,
+    const ClassPair* meetings, Py_ssize_t size, const double* value, double* margins,
     int32_t* used, double* out,
 ) noexcept nogil:
     """out: the tasks, the share agreed on, and kappa: plain, linear and quadratic.
@@ -188,7 +188,7 @@ def cohen_kappas(indptr, workers, labels, counts, n_labels, values, double least
     cdef int32_t* met = place + n_workers
     scratch = zeros(2 * (n_classes + size), cnp.NPY_FLOAT64)
     cdef double* margins = doubles(scratch, len(scratch))
-    cdef Meeting* meetings = <Meeting*>(margins + 2 * n_classes)
+    cdef ClassPair* meetings = <ClassPair*>(margins + 2 * n_classes)
     list_visits(start, n_tasks, worker, label, cursor, visits)
     for w in range(n_workers):
         PyErr_CheckSignals()
@@ -204,7 +204,7 @@ def cohen_kappas(indptr, workers, labels, counts, n_labels, values, double least
         for i in range(cursor[w - 1] if w else 0, cursor[w]):
             for e in range(visits[i].begin, visits[i].end):
                 if worker[e] > w:
-                    meetings[place[worker[e]]] = Meeting(visits[i].label, label[e], count[e])
+                    meetings[place[worker[e]]] = ClassPair(visits[i].label, label[e], count[e])
                     place[worker[e]] += 1
         at = 0
         for j in range(n_met):

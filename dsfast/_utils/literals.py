@@ -7,9 +7,10 @@ workers. `list_items` gives flat text, and also takes forms that have no grammar
 import ast
 import json
 import re
-import warnings
 from contextlib import suppress
 from typing import Any
+
+from .quiet import no_warnings
 
 # Numbers stay as they are written, so that 1.10 and a 30-digit identifier survive.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -31,7 +32,7 @@ def parse_literal(text: str) -> Any:
     """As `parse_json`, or else as Python or NumPy prints one, which is what pandas saves."""
     if (value := parse_json(text)) is text and text.startswith(("[", "{")) and len(text) < 2**16:
         faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
-        with suppress(*faults), warnings.catch_warnings(action="ignore"):
+        with suppress(*faults), no_warnings():
             return ast.literal_eval(_ITEM.sub(lambda x: x[1] + "," * bool(x[2]), text))
     return value
 

@@ -52,10 +52,10 @@ def benchmark(
         A folder as for `read_sets`. Or a dict from name to `(votes, truth)`, to a `Simulation`, or
         to a function from `seed` to either, as `simulate.projects` gives. Or a list of those. A
         name "family/set" or "kind/family/set" groups the sets.
-    methods : list or dict, optional
+    methods : list or dict, default ("auto", "dawid_skene", "projected_em")
         As for `compare`. A function also gets `seed` and `audit` if it has such parameters, and a
         crowd-kit class the audit if it takes `true_labels`. On ordered numbers, a function may
-        return scores. By default, auto, dawid_skene and projected_em.
+        return scores.
     baseline : str, default "majority"
         The name of one of them, or of one of ours, which is then added.
     metric : str, default "accuracy"

@@ -114,8 +114,12 @@ def aggregate(
         A row for each label. A task's labels may lie in any partitions.
     method : str, default "auto"
         Any but "ebcc".
-    task, worker, label : hashable
-        The names of the columns. By default they are "task", "worker" and "label".
+    task : hashable, default "task"
+        The name of the column of tasks.
+    worker : hashable, default "worker"
+        The name of the column of workers.
+    label : hashable, default "label"
+        The name of the column of labels.
     classes : sequence, optional
         The classes and their order. By default they are the labels that occur, sorted.
     duplicates : {"keep", "first", "last", "error"}

@@ -79,8 +79,8 @@ class Findings:
         self._proba = posteriors(answers, labels)
         n_tasks = (labels.per_task > 0) @ self._proba
         self.class_shares: Floats = ratio(n_tasks, n_tasks.sum())
-        rival = sharpened(votes, self._proba, method)
-        self._accuracies = _workers.Accuracies(labels, self._proba, rival)
+        sharp = sharpened(votes, self._proba, method)
+        self._accuracies = _workers.Accuracies(labels, self._proba, sharp)
         distinct = labels.distinct
         self.has_overlap = bool((distinct.per_task > 1).any())
         self.coverage: Floats = distinct.per_worker / max(labels.n_tasks, 1)
@@ -120,7 +120,7 @@ class Findings:
         self.flags: Values = _workers.flag_workers(distinct, self._record)
         if self.method == "rules":  # which give one answer by design, when they fire
             self.flags[(self.flags == "constant") & (self.coverage < 1)] = ""
-        found, expected, complete = find_pairs(distinct, self._proba, self._accuracies.rival)
+        found, expected, complete = find_pairs(distinct, self._proba, self._accuracies.sharp)
         self._all_pairs_found = complete and len(expected) < MOST_PAIRS
         names = to_list(self.workers[found.first]), to_list(self.workers[found.second])
         figures = found.shared, found.agreed / found.shared, expected

@@ -25,7 +25,7 @@ _MAXIMUM_LIKELIHOOD = ("dawid_skene", "projected_em")
 _PSEUDO_FIRINGS = 5
 
 
-class Answers(NamedTuple):
+class Diagnosed(NamedTuple):
     """What is diagnosed. The arrays are by task, with -1 for an unknown class."""
 
     votes: LabelMatrix
@@ -39,7 +39,7 @@ class Answers(NamedTuple):
     """Whether the probabilities are no longer the method's own."""
 
 
-def match(votes: LabelMatrix, result: Any) -> Answers:
+def match(votes: LabelMatrix, result: Any) -> Diagnosed:
     if (votes.counts != 1).any():
         raise ValueError(
             "diagnose needs a row for each task, and these votes have counts. Fit and diagnose "
@@ -48,7 +48,7 @@ def match(votes: LabelMatrix, result: Any) -> Answers:
     if not isinstance(result, Result):
         votes, prediction = plain_prediction(result, votes)
         unknown = np.full(votes.n_tasks, -1)
-        return Answers(votes, prediction, PLAIN, unknown, unknown, True)
+        return Diagnosed(votes, prediction, PLAIN, unknown, unknown, True)
     has_classifier = result.model._classifier is not None
     if has_classifier:  # which may have brought tasks without labels
         votes = votes._with_blank_tasks(result.tasks[votes.n_tasks :])
@@ -58,7 +58,7 @@ def match(votes: LabelMatrix, result: Any) -> Answers:
         np.full(votes.n_tasks, -1) if x is None else x for x in (result._known, result._gold)
     )
     checked = np.where(gold < 0, known, -1) if result.audit else gold
-    return Answers(
+    return Diagnosed(
         votes, result, result.method, known, checked, has_classifier or bool(result.audit)
     )
 
@@ -79,7 +79,7 @@ def _check_belongs(votes: LabelMatrix, result: Result) -> None:
             )
 
 
-def posteriors(answers: Answers, labels: FlatLabels) -> Floats:
+def posteriors(answers: Diagnosed, labels: FlatLabels) -> Floats:
     """[task, class]: the result's own, unless those are known not to be probabilities."""
     votes, result, method, known, _, is_revised = answers
     if is_revised or votes.n_classes < 2:

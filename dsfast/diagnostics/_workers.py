@@ -17,7 +17,7 @@ FALSE_ALARM = 0.01
 _PSEUDO_LABELS = 4
 _MOST_JOINT = 24
 _BUSY = 100
-"""With fewer labels, chance outweighs a cautious fit's bias, and a rival would add only noise."""
+"""With fewer labels, chance outweighs a cautious fit's bias, and a sharp fit adds only noise."""
 _SPAMMER_SKILL = 0.15
 _USEFUL_SKILL = 1 / 3
 _FAR_APART = 0.1
@@ -33,9 +33,9 @@ class Accuracies:
     evidence : how many labels of known truth would give the same observed information
     """
 
-    def __init__(self, labels: FlatLabels, proba: Floats, rival: Floats | None = None) -> None:
-        """`rival` holds the maximum-likelihood posteriors, if `proba` is more cautious."""
-        self.proba, self.rival = proba, None if rival is None else Accuracies(labels, rival)
+    def __init__(self, labels: FlatLabels, proba: Floats, sharp: Floats | None = None) -> None:
+        """`sharp` holds the maximum-likelihood posteriors, if `proba` is more cautious."""
+        self.proba, self.sharp = proba, None if sharp is None else Accuracies(labels, sharp)
         self._is_busy = labels.per_worker >= _BUSY
         right = proba.take(labels.cell)
         correct, counts = labels.sum_by_worker(right), labels.per_worker
@@ -43,8 +43,8 @@ class Accuracies:
         typical = (correct.sum() + 1) / (len(labels) + 2)
         self.steadied: Floats = (correct + _PSEUDO_LABELS * typical) / (counts + _PSEUDO_LABELS)
         self.evidence: Floats
-        if self.rival is not None:  # doubt that a fit adds on purpose is no lack of information
-            self.evidence = self.rival.evidence
+        if self.sharp is not None:  # doubt that a fit adds on purpose is no lack of information
+            self.evidence = self.sharp.evidence
         else:
             p = (correct + 1) / (counts + 2)  # so that a worker who is always right has a variance
             if not (checked := _is_checked(labels, proba)).all():
@@ -54,10 +54,10 @@ class Accuracies:
 
     def interval(self, z: float) -> tuple[Floats, Floats]:
         low, high = score_interval(self.estimate, self.evidence, z)
-        if self.rival is not None:
-            rival_low, rival_high = self.rival.interval(z)
-            np.minimum(low, rival_low, out=low, where=self._is_busy)
-            np.maximum(high, rival_high, out=high, where=self._is_busy)
+        if self.sharp is not None:
+            sharp_low, sharp_high = self.sharp.interval(z)
+            np.minimum(low, sharp_low, out=low, where=self._is_busy)
+            np.maximum(high, sharp_high, out=high, where=self._is_busy)
         return low, high
 
 
@@ -213,6 +213,6 @@ def _constant(labels: FlatLabels, log_level: float) -> Flags:
     # Such workers may have decided the fit, so the others alone judge their tasks.
     others = labels.of_workers(~suspects)
     theirs = labels.where(suspects[labels.worker] & (others.per_task > 0)[labels.task])
-    # No one task may convict a worker: even a good one errs now and then.
+    # No one task is enough to flag a worker: even a good one errs now and then.
     chances = others.refit()[theirs.task, theirs.given].clip(0.3)
     return theirs.sum_by_worker(np.log(chances)) < log_level

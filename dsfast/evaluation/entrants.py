@@ -35,7 +35,7 @@ MethodLike: TypeAlias = str | Callable[..., Any] | Aggregator
 Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]
 
 
-class Answers(NamedTuple):
+class EntrantOutput(NamedTuple):
     """What an entrant returned, in the order of the votes' tasks."""
 
     classes: Values
@@ -65,7 +65,7 @@ class Entrant:
 
     def run(
         self, votes: LabelMatrix, quiet: bool = False, **offered: Any
-    ) -> tuple[Answers, dict[str, Any]]:
+    ) -> tuple[EntrantOutput, dict[str, Any]]:
         """Also returns its seconds and n_iter. It is given those of `offered` that it takes."""
         call, decode = self._prepare(votes, offered)
         with warnings.catch_warnings(action="ignore") if quiet else nullcontext():
@@ -145,14 +145,16 @@ def _in_crowd_kit(method: Any, votes: LabelMatrix, audit: Any) -> tuple[Any, Any
     return partial(fit, *arguments), decode
 
 
-def _graded(votes: LabelMatrix, proba: Floats, is_graded: bool) -> Answers:
+def _graded(votes: LabelMatrix, proba: Floats, is_graded: bool) -> EntrantOutput:
     scale = votes._scale
-    return Answers(votes.classes, proba, is_graded, scale, None if scale is None else proba @ scale)
+    return EntrantOutput(
+        votes.classes, proba, is_graded, scale, None if scale is None else proba @ scale
+    )
 
 
-def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
+def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> EntrantOutput:
     shape = votes.n_tasks, votes.n_classes
-    if isinstance(answer, Answers):
+    if isinstance(answer, EntrantOutput):
         return answer
     if offers(answer, "reindex") and answer.ndim == 2:
         answer = aligned(answer, f"the frame from {name}", votes.tasks, votes.classes).to_numpy()
@@ -160,7 +162,7 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
         if to_list(answer.tasks) == to_list(votes.tasks):
             proba = answer.proba * (answer.confidence > 0)[:, None]
             if answer._scale is not None:
-                return Answers(answer.classes, proba, True, answer._scale, answer.score)
+                return EntrantOutput(answer.classes, proba, True, answer._scale, answer.score)
             if to_list(answer.classes) == to_list(votes.classes):
                 return _graded(votes, proba, True)
         answer = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
@@ -188,7 +190,7 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
     return _from_labels(gold_mapping(answer, name), votes, name)
 
 
-def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
+def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> EntrantOutput:
     """On a scale of numbers, they may be scores between the classes."""
     at, n_found = place_in(labels, votes.tasks, name)
     if n_found < len(labels):
@@ -204,7 +206,7 @@ def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answe
                 stacklevel=5,
             )
         codes, score = np.append(nearest(scale, numbers), -1)[at], np.append(numbers, np.nan)[at]
-        return Answers(
+        return EntrantOutput(
             classes, 1.0 * (codes[:, None] == np.arange(len(classes))), False, scale, score
         )
     index = index_of(votes.classes)

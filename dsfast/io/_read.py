@@ -1,4 +1,4 @@
-"""The door for reading labels."""
+"""`read` and `read_questions`: from a file to checked labels."""
 
 from __future__ import annotations
 

@@ -1,7 +1,6 @@
 """Excel workbooks."""
 
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +8,7 @@ from typing import Any
 
 from .._core.records import RowEncoder
 from .._utils.extras import import_extra
+from .._utils.quiet import no_warnings
 from .._utils.values import preview
 from . import _limits
 from ._cells import as_text
@@ -37,7 +37,7 @@ class Workbook(Table):
         openpyxl = import_extra("openpyxl", "xlsx")
         self._merged: dict[int, list[tuple[int, int]]] = {}
         """By their first row, the column and the last row of cells that span several."""
-        with parsing("xlsx"), warnings.catch_warnings(action="ignore"):  # all about styles
+        with parsing("xlsx"), no_warnings():  # all about styles
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             self._choose({each.title: each for each in book.worksheets}, score, sheet, header)
             xml = archive.read(self._sheet._worksheet_path).decode(errors="replace")

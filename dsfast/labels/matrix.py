@@ -147,8 +147,12 @@ class LabelMatrix:
         ----------
         frame : frame
             A pandas, polars or Arrow frame, a stream of Arrow batches, or a dict of columns.
-        task, worker, label : hashable
-            The names of the columns. By default they are "task", "worker" and "label".
+        task : hashable, default "task"
+            The name of the column of tasks.
+        worker : hashable, default "worker"
+            The name of the column of workers.
+        label : hashable, default "label"
+            The name of the column of labels.
         classes : sequence, optional
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.

@@ -13,7 +13,7 @@ from ..em.shards import Shards
 from ..em.stats import Stats
 from ..em.tables import Confusions, TableMethod, padded, sum_rows_by_worker, update_limit
 
-FLOOR = 1e-10
+MIN_PSEUDO_COUNT = 1e-10
 """The pseudo-count at smoothing=0, so that one surprising label cannot rule out every class."""
 
 
@@ -61,7 +61,7 @@ class DawidSkene(TableMethod):
         return self._prior(stats["correct"].by_state)
 
     def _pseudo_count(self, n_classes: int) -> float:
-        return max(self.smoothing / n_classes, FLOOR)
+        return max(self.smoothing / n_classes, MIN_PSEUDO_COUNT)
 
     def _prior(self, n_tasks: Floats) -> Floats:
         if self.class_prior is not None:

@@ -51,8 +51,8 @@ def build_advisor(scorer: Scorer, model: Parts) -> Advisor:
         )
     if not method.gives_probabilities and correction is None:
         raise ValueError(
-            f"{method.name} gives shares of the vote, not probabilities, so no task can be "
-            "judged settled. Fit another method, or give this one an audit."
+            f"{method.name} gives no probabilities, so no task can be judged settled. "
+            "Fit another method, or give this one an audit."
         )
     require_memory(32 * (pairs.n_workers + 1) * n_classes**2, "the confusion matrices")
     typical = typical_accuracy(pairs, stats)

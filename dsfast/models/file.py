@@ -5,10 +5,9 @@ import math
 import operator
 import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from itertools import chain
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .._core.score import Rule
 from .._core.shard import Counts, Pairs
 from .._utils.atomic import atomic_write
 from .._utils.memory import require_memory
-from .._utils.types import PathLike, Values
+from .._utils.types import Values
 from .._utils.values import to_list
 from ..em.method import Method
 from ..em.stats import Stats, from_arrays, to_arrays
@@ -50,7 +49,7 @@ class Parts(NamedTuple):
     classifier: ClassifierWeight | None
 
 
-def save(path: PathLike | IO[bytes], model: Parts, rule: Rule) -> None:
+def save(path: Any, model: Parts, rule: Rule) -> None:
     # These are imported here, and in `load`, to keep them out of `import dsfast`.
     import hashlib
     import json
@@ -85,11 +84,13 @@ def save(path: PathLike | IO[bytes], model: Parts, rule: Rule) -> None:
         [names, _bytes_of(rule.values, "<f8"), _SIZES.pack(len(names), rule.values.nbytes)],
     )
     digest = hashlib.sha256()
-    with _borrowed(path) if hasattr(path, "write") else atomic_write(path) as file:
+    with nullcontext(path) if _is_open(path, "write") else atomic_write(path) as file:
         for part in parts:
             digest.update(part)
-            file.write(part)
-        file.write(digest.digest())
+            _write_all(file, part)
+        _write_all(file, digest.digest())
+        if hasattr(file, "flush"):
+            file.flush()
 
 
 def _bytes_of(array: Values, dtype: str) -> Any:
@@ -101,29 +102,27 @@ def _encoded_name(value: Any) -> bytes:
     return len(name).to_bytes(4, "little") + name
 
 
-@contextmanager
-def _borrowed(file: Any) -> Iterator[Any]:
-    """The caller's file. One without a buffer gets one, since it may take only part of a write."""
-    _refuse_text(file)
-    if not isinstance(file, io.RawIOBase):
-        yield file
-        return
-    buffered = io.BufferedWriter(file)
-    try:
-        yield buffered
-    finally:
-        buffered.detach()
+def _write_all(file: Any, part: Any) -> None:
+    """A file without a buffer may take only the start of a write."""
+    while len(part):
+        n_taken = file.write(part)
+        if n_taken == 0 or (n_taken is None and isinstance(file, io.RawIOBase)):
+            raise BlockingIOError("the file takes no more bytes, so the model is cut short")
+        part = b"" if n_taken is None else memoryview(part)[n_taken:]
 
 
-def _refuse_text(file: Any) -> None:
-    if isinstance(file, io.TextIOBase):
+def _is_open(file: Any, method: str) -> bool:
+    """Some kinds of path have `read` and `write` too."""
+    if isinstance(file, os.PathLike) or not hasattr(file, method):
+        return False
+    if isinstance(file, io.TextIOBase) or getattr(file, "encoding", None):
         raise TypeError("a model needs a binary file. Open it with 'rb' or 'wb'.")
+    return True
 
 
-def load(path: PathLike | IO[bytes]) -> tuple[Parts, Rule | None]:
+def load(path: Any) -> tuple[Parts, Rule | None]:
     """A file of version 1 has no rule."""
-    _refuse_text(path)
-    if hasattr(path, "read"):
+    if _is_open(path, "read"):
         return _read_named(path, "the model", 0)
     with open(name := os.fspath(path), "rb") as file:
         return _read_named(file, name, os.fstat(file.fileno()).st_size)

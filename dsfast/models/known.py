@@ -87,7 +87,8 @@ def confusion_model(
     ----------
     confusion : dict
         From each worker to an array_like of shape (n_classes, n_classes). Its row is the true
-        class and its column the given one. A pandas frame goes by its labels.
+        class and its column the given one. A pandas frame goes by its labels. A zero rules a
+        class out, until `Model.update` gives it a small pseudo-count.
     classes : sequence of shape (n_classes,)
         Two classes or more, in order.
     class_prior : array_like of shape (n_classes,) or dict, optional
@@ -128,7 +129,7 @@ def confusion_model(
     method = DawidSkene(classes, {"smoothing": 0, "class_prior": prior})
     stats = {"correct": correct_of(pairs, counts), "confusion": counts}
     # A zero that is known is exact, as in `steps.e_step`, where a fit would give it a pseudo-count.
-    tables = method.confusions(pairs, stats)._replace(seen=by_pair)
+    tables = method.confusions(pairs, stats)._replace(prior=prior, seen=by_pair)
     root = table_predictor(pairs, tables, typical_accuracy(pairs, stats), floor=0)
     return Model(method, workers, classes, pairs, stats, rule=build_rule(root, pairs))
 

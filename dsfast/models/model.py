@@ -314,8 +314,8 @@ class Model:
         Parameters
         ----------
         path : str, path or binary file
-            A path is written atomically. An open file is written from where it stands, and is
-            left open.
+            A path is written atomically. An open file is written from where it stands,
+            flushed and left open.
 
         Raises
         ------

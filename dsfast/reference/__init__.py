@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _audit, _bayesian, _default, _em, _ratings, _rivals, _rules, _voting
-from ._audit import Audit, information
+from ._audit import Audit
 from ._labels import Array, Fit, Labels, Votes, winners
 
-__all__ = ["Result", "aggregate", "information"]
+__all__ = ["Result", "aggregate"]
 
 _METHODS: dict[str, Callable[..., Fit]] = {
     "auto": _default.auto,

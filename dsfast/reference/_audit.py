@@ -1,4 +1,4 @@
-"""An audit's correction and intervals, a classifier's weight, and the choice of a next worker."""
+"""An audit's correction and intervals, and a classifier's weight."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -104,30 +104,3 @@ def joined(p: Array, classifier: Array, has_votes: Array) -> Array:
 
     c, r = tempered(max(np.linspace(-5, 2.5, 2561), key=log_likelihood))
     return np.where(has_votes[:, None], 0.8 * normalised(p * r) + 0.2 * p, c)
-
-
-def information(proba: ArrayLike, confusion: ArrayLike) -> Array:
-    """Compute what each worker's next label would tell about a task, as `Model.advise` does.
-
-    Parameters
-    ----------
-    proba : array_like of shape (n_classes,)
-        The task's probabilities.
-    confusion : array_like of shape (n_workers, n_classes, n_classes)
-        `[worker, true, given]`.
-
-    Returns
-    -------
-    float64 array of shape (n_workers,)
-        The mutual information of the label and the true class, in nats.
-
-    Examples
-    --------
-    >>> import dsfast
-    >>> dsfast.reference.information([0.5, 0.5], [[[1, 0], [0, 1]]]).round(3).tolist()
-    [0.693]
-    """
-    joint = np.asarray(proba)[:, None] * np.asarray(confusion)
-    apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=2, keepdims=True)
-    ratio = np.divide(joint, apart, out=np.ones_like(joint), where=joint > 0)
-    return (joint * np.log(ratio)).sum(axis=(1, 2))

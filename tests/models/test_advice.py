@@ -5,23 +5,39 @@ import pytest
 from helpers import METHODS, audit_of, lenient_judges, parse, random_votes, with_copies
 
 import dsfast
-from dsfast import reference, simulate
+from dsfast import simulate
 
 MODEL = dsfast.one_coin_model({"a": 0.8, "b": 0.8, "c": 0.9, "coin": 0.5}, classes=["x", "y"])
 
 
+def mutual_information(proba, confusion):
+    """[worker]: of their next label and the true class."""
+    joint = np.asarray(proba)[:, None] * confusion
+    apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=2, keepdims=True)
+    ratio = np.divide(joint, apart, out=np.ones_like(joint), where=joint > 0)
+    return (joint * np.log(ratio)).sum(axis=(1, 2))
+
+
 @pytest.mark.parametrize("method", sorted({*METHODS} - {"majority", "wawa", "rules"}))
 @pytest.mark.parametrize("n_classes", [2, 5])
-def test_the_reference_agrees(method, n_classes):
+def test_it_asks_whoever_tells_most(method, n_classes):
     model = dsfast.aggregate(random_votes(0, n_classes, n_tasks=200), method).model
     workers = model.workers.tolist()
     for n_labels in (1, 2, 3):
         given = workers[:n_labels], [0, 1, 1][:n_labels]
         advice = model.advise(*given, workers, confidence=1)
         assert advice.answer == model.predict_one(*given)
-        information = reference.information(advice.answer.proba, model.confusion)[n_labels:]
+        information = mutual_information(advice.answer.proba, model.confusion)[n_labels:]
         assert advice.worker == workers[n_labels + information.argmax()]
         assert advice.information == pytest.approx(information.max(), abs=1e-9)
+
+
+@pytest.mark.parametrize("accuracy", [0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
+def test_rounding_does_not_keep_a_task_open(accuracy, n_classes):
+    model = dsfast.one_coin_model({"a": accuracy, "b": 0.7}, range(n_classes))
+    assert model.advise(["a"], [0], ["b"], confidence=accuracy).settled
+    assert not model.advise(["a"], [0], ["b"], confidence=accuracy + 1e-9).settled
 
 
 def test_a_known_answer():
@@ -89,7 +105,8 @@ def test_bad_input(arguments, options, error, words):
 @pytest.mark.parametrize(
     ("votes", "method", "words"),
     [
-        ("a=x b=y", "majority", "shares of the vote"),
+        ("a=x b=y", "majority", "gives no probabilities"),
+        ("a=x b=y", "kos", "gives no probabilities"),
         ("a=x b=y", "rules", "abstain"),
         ("a=x b=x", "auto", "two classes"),
     ],

@@ -255,3 +255,8 @@ def test_a_model_and_the_steps_treat_a_zero_alike(labels, expected):
     model = dsfast.confusion_model(dict(enumerate(confusion)), [0, 1])
     proba, _ = dsfast.steps.e_step([0, 3], [0, 1, 2], labels, confusion=confusion)
     assert_allclose([model.predict_one([0, 1, 2], labels).proba, proba[0]], [expected] * 2)
+
+
+def test_no_label_revives_a_class_that_the_prior_rules_out():
+    model = dsfast.confusion_model({"perfect": np.eye(2)}, [0, 1], class_prior=[1, 0])
+    assert list(model.predict_one(["perfect"], [1]).proba) == [1, 0]

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import pickle
+import tempfile
 import struct
 import uuid
 from decimal import Decimal
@@ -122,6 +123,42 @@ def test_open_binary_files(tmp_path):
     for call in (model.save, dsfast.load):
         with pytest.raises(TypeError, match="binary file"):
             call(io.StringIO())
+
+
+class Trickle:
+    def __init__(self, most):
+        self.most, self.data = most, b""
+
+    def write(self, data):
+        self.data += bytes(data[: self.most])
+        return min(len(data), self.most)
+
+
+def test_a_file_that_takes_part_of_a_write():
+    model = dsfast.aggregate(random_votes(0)).model
+    model.save(whole := io.BytesIO())
+    model.save(slow := Trickle(7))
+    assert slow.data == whole.getvalue()
+    with pytest.raises(OSError, match="cut short"):
+        model.save(Trickle(0))
+
+
+def test_an_open_file_is_whole_before_it_is_closed(tmp_path):
+    with open(tmp_path / "model", "wb") as file:
+        dsfast.one_coin_model({"a": 0.9}, [0, 1]).save(file)
+        assert dsfast.load(tmp_path / "model").workers.tolist() == ["a"]
+
+
+def test_a_path_that_has_read_and_write_is_still_a_path(tmpdir):
+    dsfast.one_coin_model({"a": 0.9}, [0, 1]).save(tmpdir / "model")
+    assert dsfast.load(tmpdir / "model").workers.tolist() == ["a"]
+
+
+def test_a_wrapper_of_a_text_file_is_refused(tmp_path):
+    with tempfile.NamedTemporaryFile("w+", dir=tmp_path) as file:
+        for call in (dsfast.one_coin_model({"a": 0.9}, [0, 1]).save, dsfast.load):
+            with pytest.raises(TypeError, match="binary file"):
+                call(file)
 
 
 def test_a_loaded_model_predicts_by_its_rule_whatever_its_method_does_today(monkeypatch):

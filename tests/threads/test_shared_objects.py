@@ -8,6 +8,7 @@ import io
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from racing import IS_FREE_THREADED, N_THREADS, meanwhile, together
 
 import dsfast
 from dsfast import LabelMatrix, _core
+from dsfast._utils.literals import parse_literal
 from dsfast.em.shards import shard_of
 
 
@@ -140,6 +142,24 @@ def test_files_are_read():
     text, limit = "\n".join(["task,worker,label", *lines]).encode(), csv.field_size_limit()
     same_on_every_thread(lambda: text, lambda x: bits(*dsfast.read(io.BytesIO(x)).to_csr()))
     assert csv.field_size_limit() == limit
+
+
+def test_reading_leaves_the_warnings_as_they_were():
+    before = list(warnings.filters)
+    together(lambda: [parse_literal("['a', 'b']") for _ in range(3000)])
+    assert warnings.filters == before
+
+
+def test_names_are_first_used_at_once():
+    script = """
+import threading, dsfast
+from concurrent.futures import ThreadPoolExecutor
+names = "aggregate steps read diagnose simulate Model evaluate confusion_model".split()
+start = threading.Barrier(len(names))
+list(ThreadPoolExecutor(len(names)).map(lambda x: (start.wait(), getattr(dsfast, x)), names))
+"""
+    for _ in range(5):
+        subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
 def test_the_instruction_set_changes_during_fits():

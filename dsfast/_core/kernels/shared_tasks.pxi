@@ -6,7 +6,7 @@ cdef enum:
     ABSENT = 0x7fffffff
 
 
-cdef struct Meeting:
+cdef struct PairScratch:
     Py_ssize_t size         # the workers who are compared, each of whom has a slot
     const int32_t* slot     # [pair]; `size` for a worker who is not compared
     int32_t* given          # [slot]: the class given on this task, or ABSENT
@@ -14,7 +14,7 @@ cdef struct Meeting:
     double* table           # [slot, slot]: the tasks shared, and those agreed on
 
 
-cdef inline Py_ssize_t read_task(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
+cdef inline Py_ssize_t read_task(const Rows* rows, PairScratch* scratch, Py_ssize_t row) noexcept nogil:
     """Fill in `given` and `present`, and return its length. Of repeats, the least class counts."""
     cdef Py_ssize_t i, n_found, n = 0
     cdef int32_t[WORD_ROWS] found
@@ -24,25 +24,25 @@ cdef inline Py_ssize_t read_task(const Rows* rows, Meeting* meeting, Py_ssize_t 
         n_found = 0
         for e in range(first, min(first + WORD_ROWS, stop)):
             found[n_found] = rows.codes[e]  # no branch, since who is compared is unpredictable
-            n_found += meeting.slot[rows.codes[e]] < meeting.size
+            n_found += scratch.slot[rows.codes[e]] < scratch.size
         for i in range(n_found):
-            slot = meeting.slot[found[i]]
-            before = meeting.given[slot]
-            meeting.present[n], meeting.given[slot] = slot, min(before, rows.label[found[i]])
+            slot = scratch.slot[found[i]]
+            before = scratch.given[slot]
+            scratch.present[n], scratch.given[slot] = slot, min(before, rows.label[found[i]])
             n += before == ABSENT
         first += WORD_ROWS
     return n
 
 
-cdef inline void meet_in_pairs(const Rows* rows, Meeting* meeting, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t i, j, b, n = read_task(rows, meeting, row)
+cdef inline void meet_in_pairs(const Rows* rows, PairScratch* scratch, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t i, j, b, n = read_task(rows, scratch, row)
     cdef double[4] sums = [count_of(rows, row), 0, count_of(rows, row), count_of(rows, row)]
-    cdef const int32_t* present = meeting.present
-    cdef int32_t* given = meeting.given
+    cdef const int32_t* present = scratch.present
+    cdef int32_t* given = scratch.given
     cdef double* own
     cdef int32_t label
     for i in range(n):
-        own, label = meeting.table + 2 * meeting.size * present[i], given[present[i]]
+        own, label = scratch.table + 2 * scratch.size * present[i], given[present[i]]
         for j in range(i, n):
             b = present[j]
             row_add(own + 2 * b, &sums[2 * (label == given[b])], 2)
@@ -50,34 +50,34 @@ cdef inline void meet_in_pairs(const Rows* rows, Meeting* meeting, Py_ssize_t ro
 
 
 cdef void meet_in_words(
-    const Rows* rows, Meeting* meeting, Py_ssize_t first, Py_ssize_t stop, uint64_t* words,
+    const Rows* rows, PairScratch* scratch, Py_ssize_t first, Py_ssize_t stop, uint64_t* words,
     Py_ssize_t n_words,
 ) noexcept nogil:
     """Each slot has a word for its tasks, and then one for each bit of its labels."""
     cdef Py_ssize_t row, i, a, b, bit
     cdef uint64_t both, differ
-    for i in range(meeting.size * n_words):
+    for i in range(scratch.size * n_words):
         words[i] = 0
     for row in range(first, stop):
         if count_of(rows, row) != 1:
-            meet_in_pairs(rows, meeting, row)
+            meet_in_pairs(rows, scratch, row)
             continue
-        for i in range(read_task(rows, meeting, row)):
-            a = meeting.present[i]
-            both = 2 * <uint64_t>meeting.given[a] + 1
+        for i in range(read_task(rows, scratch, row)):
+            a = scratch.present[i]
+            both = 2 * <uint64_t>scratch.given[a] + 1
             for bit in range(n_words):
                 words[a * n_words + bit] |= (both >> bit & 1) << (row - first)
-            meeting.given[a] = ABSENT
-    for a in range(meeting.size):
+            scratch.given[a] = ABSENT
+    for a in range(scratch.size):
         if not words[a * n_words]:
             continue
-        for b in range(a, meeting.size):
+        for b in range(a, scratch.size):
             both, differ = words[a * n_words] & words[b * n_words], 0
             if both:
                 for bit in range(1, n_words):
                     differ |= words[a * n_words + bit] ^ words[b * n_words + bit]
-                meeting.table[2 * (a * meeting.size + b)] += ds_count_bits(both)
-                meeting.table[2 * (a * meeting.size + b) + 1] += ds_count_bits(both & ~differ)
+                scratch.table[2 * (a * scratch.size + b)] += ds_count_bits(both)
+                scratch.table[2 * (a * scratch.size + b) + 1] += ds_count_bits(both & ~differ)
 
 
 def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
@@ -93,7 +93,7 @@ def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
     lists[:size] = ABSENT
     cdef int32_t* given = int32s(lists, 2 * size + 2)
     cdef uint64_t* words = <uint64_t*>int64s(bits, size * n_words)
-    cdef Meeting meeting = Meeting(
+    cdef PairScratch scratch = PairScratch(
         size, int32s(slots, shard.pairs.size), given, given + size + 1,
         doubles(table, 2 * size * size),
     )
@@ -103,10 +103,10 @@ def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
             stop = min(first + WORD_ROWS, rows.size)
             length = <double>(rows.indptr[stop] - rows.indptr[first]) / (stop - first)
             if length * length * (stop - first) > size * size:
-                meet_in_words(&rows, &meeting, first, stop, words, n_words)
+                meet_in_words(&rows, &scratch, first, stop, words, n_words)
             else:
                 for row in range(first, stop):
-                    meet_in_pairs(&rows, &meeting, row)
+                    meet_in_pairs(&rows, &scratch, row)
             first = stop
     return table
 

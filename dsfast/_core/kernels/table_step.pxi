@@ -131,7 +131,7 @@ cdef inline Py_ssize_t place_of(const Pass* job, Py_ssize_t row) noexcept nogil:
     return row if job.place == NULL else job.place[row]
 
 
-cdef struct Usual:
+cdef struct PlainPass:
     char unused
 
 cdef struct AnyPass:
@@ -139,7 +139,7 @@ cdef struct AnyPass:
 
 # Most passes count each row once and store nothing, and are compiled without the other branches.
 ctypedef fused Purpose:
-    Usual
+    PlainPass
     AnyPass
 
 
@@ -170,7 +170,7 @@ cdef inline void table_group(
         for g in range(size):
             total = row_sum(q + g * width, width)
             row_scale(q + g * width, 1 / total, width)
-            if Purpose is Usual or rows.count == NULL:
+            if Purpose is PlainPass or rows.count == NULL:
                 product = add_likelihood(job, product, total)
             else:
                 add_likelihoods(job, total, rows.count[row + g])
@@ -189,7 +189,7 @@ cdef inline void table_group(
         finish_logs(rows, job, row, size)
         for g in range(size):
             row_copy(q + g * width, job.logs + g * width, width)
-    if Purpose is Usual:
+    if Purpose is PlainPass:
         pass
     elif job.write and rows.n_classes == width:
         for g in range(size):
@@ -205,7 +205,7 @@ cdef inline void table_group(
     if Purpose is AnyPass and rows.count != NULL:
         for g in range(size):
             row_scale(q + g * width, rows.count[row + g], width)
-    if Purpose is Usual or job.count:
+    if Purpose is PlainPass or job.count:
         scatter(kind, group, rows, row, job.counts, q, width)
     for g in range(1, size):
         row_add(q, q + g * width, width)
@@ -226,7 +226,7 @@ cdef void table_groups(Row* kind, Purpose* purpose, Rows rows, Pass* job) noexce
 
 cdef void table_rows(Row* kind, Rows rows, Pass* job) noexcept nogil:
     if job.count and not job.write and rows.count == NULL:
-        table_groups(kind, <Usual*>NULL, rows, job)
+        table_groups(kind, <PlainPass*>NULL, rows, job)
     else:
         table_groups(kind, <AnyPass*>NULL, rows, job)
 

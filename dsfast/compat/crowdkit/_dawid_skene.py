@@ -26,8 +26,9 @@ class DawidSkene(Aggregator):
         The most iterations. With 0, the result is the plain vote.
     tol : float, default 1e-5
         Stop when the objective rises by less than this, or falls.
-    initial_error_strategy : {"assign", "addition"}, optional
-        Whether the ``initial_error`` given to `fit` replaces the first counts or adds to them.
+    initial_error_strategy : str, optional
+        With "assign", the ``initial_error`` given to `fit` replaces the first counts. With
+        "addition", it adds to them.
 
     Attributes
     ----------
@@ -262,7 +263,7 @@ class OneCoinDawidSkene(DawidSkene):
         The most iterations. With 0, the result is the plain vote.
     tol : float, default 1e-5
         Stop when the objective rises by less than this, or falls.
-    initial_error_strategy : {"assign", "addition"}, optional
+    initial_error_strategy : str, optional
         It has no effect, since `fit` takes no ``initial_error``.
 
     Attributes

@@ -1,4 +1,8 @@
-"""How far each of the default's models counts, by how well it predicts the labels."""
+"""How far each of the default's models counts, by how well it predicts the labels.
+
+*Caution*, from 0 to 1, is how far the answers are tempered toward the vote. It rises with the
+evidence that workers err together, which is the tiered model's gain in log-likelihood.
+"""
 
 from typing import NamedTuple
 
