@@ -1,6 +1,6 @@
 site_name: dsfast
 site_description: Infer true labels, and how far to trust each labeller, from labels that disagree.
-use_directory_urls: false  # so that the pages also open from a folder, without a server
+use_directory_urls: false  # so that the pages also open from a folder. Search needs a server.
 watch: [dsfast]
 
 theme:
