@@ -5,6 +5,7 @@ python tests/released/surface.py > tests/released/VERSION.json
 
 import argparse
 import inspect
+import io
 import json
 import re
 from importlib import import_module
@@ -13,6 +14,7 @@ from pathlib import Path
 import dsfast
 from dsfast import cli
 
+ROOT = Path(__file__).parents[2]
 MODULES = "cli compat.crowdkit dask diagnostics io reference simulate steps"
 
 
@@ -44,11 +46,24 @@ def fields():
     """Those that only an instance has."""
     crowd = dsfast.simulate.one_coin(50, 5, 0.8, class_prior=[0.8, 0.2])
     result = dsfast.aggregate(crowd.votes)
+    truth = dict(enumerate(crowd.truth))
+    ticks = {"q": dsfast.LabelMatrix.from_multi_select([0, 0], [0, 1], [["a", "b"], ["a"]])}
+    results = dsfast.aggregate_questions(ticks)
     objects = {
+        "Agreement": dsfast.agreement(crowd.votes),
+        "Audit": dsfast.aggregate(crowd.votes, audit=truth).audit,
+        "Benchmark": dsfast.benchmark({"crowd": crowd}, "majority", n_seeds=1, progress=False),
+        "Diagnoses": dsfast.diagnose_questions(ticks, results),
+        "LabelFile": dsfast.read(io.StringIO("task,worker,label\nt,w,a\n")),
+        "LabelMatrix": crowd.votes,
+        "Model": result.model,
+        "Prediction": result.model.predict(crowd.votes),
+        "Results": results,
+        "Selection": results["q"],
         "Simulation": crowd,
         "Result": result,
         "Diagnosis": dsfast.diagnose(crowd.votes, result),
-        "Scores": dsfast.evaluate(result, dict(enumerate(crowd.truth))),
+        "Scores": dsfast.evaluate(result, truth),
         "Comparison": dsfast.compare(crowd.votes, methods="majority"),
         "Moments": dsfast.estimate_moments(crowd.votes),
         "reference.Result": dsfast.reference.aggregate(crowd.votes),
@@ -78,17 +93,26 @@ def flags():
     ]
 
 
+def in_headers(pattern):
+    """What matches in the capsule's header and the library's, without comments or layout."""
+    headers = Path(dsfast.get_include(), "dsfast.h"), ROOT / "csrc/library/libdsfast.h"
+    code = re.sub(r"(?s)/\*.*?\*/", "", "".join(path.read_text("utf-8") for path in headers))
+    return [" ".join(found.split()) for found in re.findall(pattern, code)]
+
+
 def c_declarations():
-    """The header's words, in order: the order of a struct's members is part of the promise."""
-    header = Path(dsfast.get_include(), "dsfast.h").read_text("utf-8")
-    code = re.sub(r"(?s)/\*.*?\*/", "", header)
-    return [
-        " ".join(body.split()) for body in re.findall(r"(?s)(?:struct|enum)[ \w]*{(.*?)}", code)
-    ]
+    """The order of a struct's members is part of the promise."""
+    return in_headers(r"(?s)(?:struct|enum)[ \w]*{(.*?)}")
+
+
+def c_functions():
+    return in_headers(r"(?m)^DSFAST_EXPORT ([^;]*);")
 
 
 def surface():
-    lists = {kind.__name__: kind() for kind in (fields, options, flags, c_declarations)}
+    lists = {
+        kind.__name__: kind() for kind in (fields, options, flags, c_declarations, c_functions)
+    }
     return {"names": names_and_arguments(), **lists}
 
 

@@ -44,6 +44,11 @@ def test_c_declarations_only_grow_at_their_ends(then, now):
         assert any(new.startswith(old) for new in now["c_declarations"]), old
 
 
+def test_c_functions_stay(then, now):
+    assert now["c_functions"]
+    assert not set(then.get("c_functions", ())) - set(now["c_functions"])  # 0.1.0 has no library
+
+
 @pytest.mark.parametrize("path", ["dsfast", *(f"dsfast.{name}" for name in MODULES.split())])
 def test_public_names_have_docstrings(path):
     module = import_module(path)
