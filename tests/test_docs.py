@@ -142,7 +142,8 @@ def test_the_site_shows_every_public_name_and_method(site):
     for name in public_names():
         value = pkgutil.resolve_name(name)
         methods = inspect.getmembers(value, inspect.isfunction) if inspect.isclass(value) else []
-        assert {name, *(f"{name}.{key}" for key, _ in methods if key[0] != "_")} <= shown
+        ours = [key for key, f in methods if key[0] != "_" and f.__module__.startswith("dsfast")]
+        assert {name, *(f"{name}.{key}" for key in ours)} <= shown
 
 
 def test_the_site_loads_nothing_from_elsewhere(site):

@@ -16,7 +16,7 @@ from .._utils.types import Values
 from .._utils.values import preview, to_list
 
 _T = TypeVar("_T")
-_SMALLEST_PRIOR = 1e-100
+SMALLEST_PRIOR = 1e-100
 
 
 class Option(Generic[_T]):
@@ -78,6 +78,4 @@ def checked_prior(prior: Any, name: str, classes: Values) -> tuple[float, ...]:
         prior = [shares[value] for value in to_list(classes)]
     checked, given = distributions(prior, name, (len(classes),)), probabilities(prior, name)
     # Dividing again by a sum of 1 - 1e-16 would change a saved model's last bits.
-    return tuple(
-        (given if abs(given.sum() - 1) < 1e-12 else checked).clip(_SMALLEST_PRIOR).tolist()
-    )
+    return tuple((given if abs(given.sum() - 1) < 1e-12 else checked).clip(SMALLEST_PRIOR).tolist())

@@ -10,7 +10,7 @@ from .._core.shard import Counts, Pairs, padded_width
 from .._utils.checks import aligned, distributions, items, probabilities, real_number
 from .._utils.memory import require_memory
 from .._utils.types import ArrayLike, ColumnLike, Floats, MappingLike, Values
-from ..em.options import checked_prior
+from ..em.options import SMALLEST_PRIOR, checked_prior
 from ..em.predictors import build_rule
 from ..em.stats import typical_accuracy
 from ..em.tables import table_predictor
@@ -129,7 +129,8 @@ def confusion_model(
     method = DawidSkene(classes, {"smoothing": 0, "class_prior": prior})
     stats = {"correct": correct_of(pairs, counts), "confusion": counts}
     # A zero that is known is exact, as in `steps.e_step`, where a fit would give it a pseudo-count.
-    tables = method.confusions(pairs, stats)._replace(prior=prior, seen=by_pair)
+    exact_prior = np.where(prior > SMALLEST_PRIOR, prior, 0)
+    tables = method.confusions(pairs, stats)._replace(prior=exact_prior, seen=by_pair)
     root = table_predictor(pairs, tables, typical_accuracy(pairs, stats), floor=0)
     return Model(method, workers, classes, pairs, stats, rule=build_rule(root, pairs))
 

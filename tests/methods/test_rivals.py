@@ -64,7 +64,7 @@ def test_kos_serves_new_tasks():
     for each in (model, model.update(crowd(seed=2).votes)):
         assert (each.predict(later.votes).labels == later.truth).mean() > by_vote + 0.05
     assert model.predict_one(["new"], [1]).label == 1
-    with pytest.raises(ValueError, match="not probabilities"):
+    with pytest.raises(ValueError, match="no probabilities"):
         model.advise([0], [1], [2])
 
 

@@ -6,8 +6,8 @@ import io
 import json
 import os
 import pickle
-import tempfile
 import struct
+import tempfile
 import uuid
 from decimal import Decimal
 

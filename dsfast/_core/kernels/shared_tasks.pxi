@@ -14,7 +14,9 @@ cdef struct PairScratch:
     double* table           # [slot, slot]: the tasks shared, and those agreed on
 
 
-cdef inline Py_ssize_t read_task(const Rows* rows, PairScratch* scratch, Py_ssize_t row) noexcept nogil:
+cdef inline Py_ssize_t read_task(
+    const Rows* rows, PairScratch* scratch, Py_ssize_t row
+) noexcept nogil:
     """Fill in `given` and `present`, and return its length. Of repeats, the least class counts."""
     cdef Py_ssize_t i, n_found, n = 0
     cdef int32_t[WORD_ROWS] found
@@ -34,7 +36,9 @@ cdef inline Py_ssize_t read_task(const Rows* rows, PairScratch* scratch, Py_ssiz
     return n
 
 
-cdef inline void meet_in_pairs(const Rows* rows, PairScratch* scratch, Py_ssize_t row) noexcept nogil:
+cdef inline void meet_in_pairs(
+    const Rows* rows, PairScratch* scratch, Py_ssize_t row
+) noexcept nogil:
     cdef Py_ssize_t i, j, b, n = read_task(rows, scratch, row)
     cdef double[4] sums = [count_of(rows, row), 0, count_of(rows, row), count_of(rows, row)]
     cdef const int32_t* present = scratch.present
