@@ -68,8 +68,8 @@ static void write_exps(double *out, const double *logs, int64_t size) {
 static int begin_factors(reader *in, ds_node *node, const double *log_prior, int64_t n_states,
                          double largest_log, int64_t n_factors) {
     double n_labels = (460 - largest(log_prior, n_states, 0)) / fmax(largest_log, 1e-3);
-    if (n_labels < 1 || !(node->factors = allocate(in, n_states + n_factors, sizeof(double))))
-        return 0;
+    if (!(n_labels >= 1)) return 0; /* it is NaN with a zero in both the prior and the table */
+    if (!(node->factors = allocate(in, n_states + n_factors, sizeof(double)))) return 0;
     node->direct = (ptrdiff_t)n_labels;
     write_exps(node->factors, log_prior, n_states);
     return 1;
