@@ -103,13 +103,16 @@ def memory():
 
 def import_time():
     compileall.compile_dir(Path(dsfast.__file__).parent, quiet=1)  # as installing it does
-    statements = ["import numpy", "import dsfast", "from dsfast import aggregate"]
-    clock = "import time; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
-    times = np.min(
-        [[float(python(clock.format(s))) for s in statements] for _ in range(15)], axis=0
+    # Both are timed in one process: between processes, NumPy's time varies by more than ours.
+    clock = (
+        "from time import perf_counter as now; "
+        "a = now(); import numpy; b = now(); {}; print(b - a, now() - b)"
     )
-    rows = [[f"`{s}`", ms(t), ms(t - times[0])] for s, t in zip(statements, times, strict=True)]
-    return table(["In a new process", "ms", "More than NumPy"], rows)
+    rows = []
+    for statement in ("import dsfast", "from dsfast import aggregate"):
+        times = [list(map(float, python(clock.format(statement)).split())) for _ in range(15)]
+        rows.append([f"`{statement}`", *map(ms, np.min(times, axis=0))])
+    return table(["In a new process", "NumPy's import, ms", "Then this, ms"], rows)
 
 
 def on_dask():
