@@ -142,7 +142,8 @@ def test_the_program_in_the_docs_builds_with_pkg_config_after_a_move(
 
 
 @needs("rustc")
-def test_the_example_in_rust(prefix, crowd, tmp_path):
+def test_the_example_in_rust(prefix, crowd, tmp_path, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # rustc crashes with a sanitizer's runtime
     flags = "--edition=2021", "-Dwarnings", f"-L{prefix}/lib", f"-Clink-arg=-Wl,-rpath,{prefix}/lib"
     run("rustc", *flags, ROOT / "examples" / "score.rs", "-o", tmp_path / "score")
     label, confidence = run(tmp_path / "score", crowd, "w1=cat", "w2=dog", "w9=cat").split("\t")
