@@ -63,7 +63,10 @@ typedef struct {
 int ds_open_rule(ds_rule *rule, const double *values, ptrdiff_t size);
 void ds_close_rule(ds_rule *rule);
 
-/* Writes q[class] and the answer. Returns 0 if the rule's numbers overflowed. */
+/* Writes q[class]. Returns 0 if the rule's numbers overflowed. */
+int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double *scratch);
+
+/* The same, and then the answer. */
 int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch,
              ds_answer *answer);
 

@@ -8,14 +8,14 @@
 /* A task on its way down the tree. Below a node of groups, its labels have weights. */
 typedef struct {
     const ds_rule *rule;
-    ds_task task;
+    const ds_task *task;
     const double *group, *group_labels; /* [worker] and [group]; NULL where each counts once */
 } view;
 
 static void score_node(const ds_node *node, const view *v, double *q, double *scratch);
 
 static inline ptrdiff_t worker_at(const view *v, ptrdiff_t i) {
-    ptrdiff_t worker = v->task.workers[i];
+    ptrdiff_t worker = v->task->workers[i];
     return (size_t)worker < (size_t)v->rule->n_workers ? worker : v->rule->n_workers;
 }
 
@@ -33,7 +33,7 @@ static ptrdiff_t nearest_class(const ds_rule *rule, double x) {
 }
 
 static inline ptrdiff_t label_at(const view *v, ptrdiff_t i) {
-    return v->task.labels ? v->task.labels[i] : nearest_class(v->rule, v->task.ratings[i]);
+    return v->task->labels ? v->task->labels[i] : nearest_class(v->rule, v->task->ratings[i]);
 }
 
 static inline double weight_of(const view *v, ptrdiff_t worker) {
@@ -58,21 +58,21 @@ static inline ptrdiff_t pair_of(const ds_rule *rule, ptrdiff_t worker, ptrdiff_t
 
 /* Adds each label's number to its own class: its pair's, or else its worker's. */
 static void add_votes(const view *v, const double *by_worker, const double *by_pair, double *sums) {
-    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
         ptrdiff_t pair = by_pair ? pair_of(v->rule, worker, label) : -1;
         sums[label] += weight_of(v, worker) * (pair < 0 ? by_worker[worker] : by_pair[pair]);
     }
 }
 
-static void score_vote(const ds_node *node, const view *v, double *q) {
+static void score_vote(const ds_node *node, const view *v, double *restrict q) {
     ptrdiff_t n_classes = v->rule->n_classes;
     const double *log_prior = node->vote.log_prior;
-    if (v->task.size <= node->direct && !v->group) {
+    if (v->task->size <= node->direct && !v->group) {
         const double *by_worker = node->factors + n_classes;
         const double *by_pair = by_worker + v->rule->n_workers + 1;
         for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = node->factors[k];
-        for (ptrdiff_t i = 0; i < v->task.size; i++) {
+        for (ptrdiff_t i = 0; i < v->task->size; i++) {
             ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
             ptrdiff_t pair = node->vote.by_pair ? pair_of(v->rule, worker, label) : -1;
             q[label] *= pair < 0 ? by_worker[worker] : by_pair[pair];
@@ -91,9 +91,9 @@ static void score_vote(const ds_node *node, const view *v, double *q) {
 /* Returns 0 if the task needs logarithms. */
 static int multiply_rows(const ds_node *node, const view *v, double *restrict joint) {
     ptrdiff_t n_states = node->table.n_states;
-    if (v->task.size > node->direct || v->group) return 0;
+    if (v->task->size > node->direct || v->group) return 0;
     const double *product = node->factors; /* which begins with the prior */
-    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t pair = pair_of(v->rule, worker_at(v, i), label_at(v, i));
         if (pair < 0) return 0;
         const double *row = node->factors + (pair + 1) * n_states;
@@ -106,7 +106,7 @@ static int multiply_rows(const ds_node *node, const view *v, double *restrict jo
 static double log_prior_of(const ds_node *node, const view *v, ptrdiff_t state) {
     if (!node->table.worker_prior) return node->table.log_prior[state];
     double sum = 0;
-    for (ptrdiff_t i = 0; i < v->task.size; i++)
+    for (ptrdiff_t i = 0; i < v->task->size; i++)
         sum += node->table.worker_prior[worker_at(v, i) * node->table.n_states + state];
     return log(sum);
 }
@@ -115,7 +115,7 @@ static void add_rows(const ds_node *node, const view *v, double *joint, ds_produ
     ptrdiff_t n_states = node->table.n_states, n_classes = v->rule->n_classes;
     for (ptrdiff_t s = 0; s < n_states; s++)
         products[s] = (ds_product){1, log_prior_of(node, v, s), 0};
-    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
         ptrdiff_t pair = pair_of(v->rule, worker, label), at = worker * n_states;
         const double *row = pair < 0 ? joint : node->table.seen + pair * n_states;
@@ -134,7 +134,7 @@ static void add_rows(const ds_node *node, const view *v, double *joint, ds_produ
 /* The number nearest to 1 in the range of the workers' skews for this class. */
 static double skew_of(const double *skew, const view *v, ptrdiff_t k) {
     double low = INFINITY, high = 0;
-    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
         double ratio = skew[worker_at(v, i) * v->rule->n_classes + k];
         low = ratio < low ? ratio : low;
         high = ratio > high ? ratio : high;
@@ -158,8 +158,8 @@ static void score_ratings(const ds_node *node, const view *v, double *q, double 
     const ds_score_prior *prior = node->ratings.prior;
     const double *scale = v->rule->scale;
     ds_evidence sums = ds_before_ratings(prior);
-    for (ptrdiff_t i = 0; i < v->task.size; i++) {
-        double x = v->task.ratings ? v->task.ratings[i] : scale[v->task.labels[i]];
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
+        double x = v->task->ratings ? v->task->ratings[i] : scale[v->task->labels[i]];
         const ds_rater *rater = node->ratings.raters + worker_at(v, i);
         ds_add_rating(&sums, rater, (x - prior->origin) / prior->unit);
     }
@@ -190,9 +190,9 @@ static void score_blend(const ds_node *node, const view *v, double *q, double *v
 static void score_groups(const ds_node *node, const view *v, double *q, double *counts) {
     const double *group = node->group.of_worker;
     view weighted = {v->rule, v->task, NULL, counts};
-    for (ptrdiff_t i = 0; i < v->task.size; i++) counts[(ptrdiff_t)group[worker_at(v, i)]] = 0;
+    for (ptrdiff_t i = 0; i < v->task->size; i++) counts[(ptrdiff_t)group[worker_at(v, i)]] = 0;
     counts[0] = 1;
-    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t own = (ptrdiff_t)group[worker_at(v, i)];
         if (own && ++counts[own] > 1) weighted.group = group;
     }
@@ -201,14 +201,14 @@ static void score_groups(const ds_node *node, const view *v, double *q, double *
 
 static void score_corrected(const ds_node *node, const view *v, double *q, double *p) {
     ptrdiff_t n_classes = v->rule->n_classes;
-    double even = 1.0 / (double)n_classes, scale = 1 / sqrt((double)v->task.size);
+    double even = 1.0 / (double)n_classes, scale = 1 / sqrt((double)v->task->size);
     score_node(node->first, v, p, p + n_classes);
     for (ptrdiff_t k = 0; k < n_classes; k++)
         q[k] = node->correct.power * log(p[k] + node->correct.floor * even);
     for (ptrdiff_t j = 0; node->correct.mixing && j < n_classes; j++)
         for (ptrdiff_t k = 0; k < n_classes; k++)
             q[k] += p[j] * node->correct.mixing[j * n_classes + k];
-    for (ptrdiff_t i = 0; i < v->task.size; i++) {
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
         ptrdiff_t pair = pair_of(v->rule, worker, label);
         q[label] += scale * node->correct.trust[worker];
@@ -239,12 +239,10 @@ static void expected_score(const ds_rule *rule, const double *q, ds_answer *answ
     answer->score = mean, answer->score_error = sqrt(variance);
 }
 
-int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch,
-             ds_answer *answer) {
+int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double *scratch) {
     ptrdiff_t n_classes = rule->n_classes;
-    *answer = (ds_answer){-1, n_classes > 1, 0, NAN, NAN};
     if (task->size) {
-        view whole = {rule, *task, NULL, NULL};
+        view whole = {rule, task, NULL, NULL};
         score_node(rule->nodes, &whole, q, scratch);
     } else {
         for (ptrdiff_t k = 0; k < n_classes; k++)
@@ -253,7 +251,15 @@ int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratc
     }
     double total = 0;
     for (ptrdiff_t k = 0; k < n_classes; k++) total += q[k];
-    if (!(fabs(total - 1) < 1e-6)) return 0;
+    return fabs(total - 1) < 1e-6;
+}
+
+int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch,
+             ds_answer *answer) {
+    ptrdiff_t n_classes = rule->n_classes;
+    *answer = (ds_answer){-1, n_classes > 1, 0, NAN, NAN};
+    if (!ds_probabilities(rule, task, q, scratch)) return 0;
+    if (!task->size && !rule->silent) return 1;
     ptrdiff_t best = answer->label = ds_winner(q, n_classes, &answer->tied);
     answer->confidence = q[best] = q[best] < 1 ? q[best] : 1;
     if (task->size && rule->nodes[0].kind == DS_RATINGS)

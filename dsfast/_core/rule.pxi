@@ -21,6 +21,7 @@ cdef extern from "rule.h" nogil:
 
     int ds_open_rule(ds_rule* rule, const double* values, Py_ssize_t size)
     void ds_close_rule(ds_rule* rule)
+    bint ds_probabilities(const ds_rule* rule, const ds_task* task, double* q, double* scratch)
     bint ds_score(
         const ds_rule* rule, const ds_task* task, double* q, double* scratch, ds_answer* answer
     )

@@ -148,8 +148,10 @@ cdef class Scorer:
                 for e in range(task.size):
                     row[e] = known[2 * <int64_t>code[start[i] + e]]
                     row[longest + e] = known[2 * <int64_t>code[start[i] + e] + 1]
-                is_sound &= ds_score(self.c_rule, &task, out + i * n_classes, scratch, &answer)
-                if score != NULL:
+                if score == NULL:  # `decide` picks the winners, once the probabilities are final
+                    is_sound &= ds_probabilities(self.c_rule, &task, out + i * n_classes, scratch)
+                else:
+                    is_sound &= ds_score(self.c_rule, &task, out + i * n_classes, scratch, &answer)
                     score[2 * i], score[2 * i + 1] = answer.score, answer.score_error
         if not is_sound:
             refuse_overflow()
