@@ -1,6 +1,7 @@
 """The `dsfast` command. Each subcommand is a module with `declare` and `run`."""
 
 import argparse
+import errno
 import os
 import re
 import signal
@@ -84,12 +85,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _CLOSED_PIPE
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        tell(f"dsfast: error: {place}{error.strerror or error}")
+        tell(f"dsfast: error: {place}{_cause(error)}")
     except (ValueError, TypeError, ImportError, MemoryError) as error:
         tell(f"dsfast: error: {str(error) or 'there is not enough memory'}")
     finally:
         _settle_output()
     return _BAD_INPUT
+
+
+def _cause(error: OSError) -> str:
+    """Windows says "Permission denied" of a folder that is opened as a file."""
+    is_from_open = sys.platform == "win32" and error.winerror is None  # a listing has a code
+    if is_from_open and error.errno == errno.EACCES and os.path.isdir(error.filename or ""):
+        return os.strerror(errno.EISDIR)
+    return error.strerror or str(error)
 
 
 @contextmanager

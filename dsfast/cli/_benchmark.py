@@ -91,7 +91,7 @@ def run(args: Namespace) -> None:
     if args.summary_table:
         put_table(args, args.summary_table, found._summary_columns("family", ("",)))
     if args.output:
-        put_text(args.output, found.to_html())
+        put_text(args.output, found.to_html(), is_page=True)
         tell(f"Wrote {args.output}.")
     put_text(STANDARD, str(found))
 

@@ -162,9 +162,11 @@ def put_answers(args: Namespace, votes: LabelMatrix, answers: Prediction) -> Non
     put_table(args, args.output, columns | (answers._vote_columns(votes) if args.votes else {}))
 
 
-def put_text(path: str, text: str) -> None:
+def put_text(path: str, text: str, *, is_page: bool = False) -> None:
+    """Text to be read on standard output is in its encoding. A page declares that it is UTF-8."""
     encoding = "utf-8"
     if path == STANDARD:
-        text, encoding = printable(text), getattr(sys.stdout, "encoding", encoding)
+        text = printable(text)
+        encoding = encoding if is_page else getattr(sys.stdout, "encoding", encoding)
     with _opened(path) as file:
         file.write(f"{text.rstrip()}\n".encode(encoding, "backslashreplace"))

@@ -40,7 +40,7 @@ def run(args: Namespace) -> None:
         diagnosis = diagnose(votes, fit(args, options, votes))
     if args.output:
         title = "Standard input" if args.labels == STANDARD else os.path.basename(args.labels)
-        put_text(args.output, diagnosis.to_html(title=title))
+        put_text(args.output, diagnosis.to_html(title=title), is_page=True)
     if not is_page_only:
         put_text(STANDARD, str(diagnosis))
         if args.output:

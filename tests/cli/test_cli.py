@@ -247,6 +247,13 @@ def test_pipes():
     assert column(out.decode(), "label") == ["2", "10"]
 
 
+def test_a_page_in_a_pipe_is_utf8_whatever_the_locale(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    labels = LABELS.replace(",10", ",café猫").encode()
+    page, _ = process("report", "-", "-o", "-").communicate(labels)
+    assert "café猫" in page.decode("utf-8")
+
+
 def test_a_closed_pipe_is_quiet():
     with process("simulate", "--tasks", "50000") as child:
         assert child.stdout.readline() == b"task,worker,label\n"
