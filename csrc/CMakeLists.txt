@@ -36,6 +36,9 @@ endforeach()
 
 add_executable(dsfast-score library/dsfast-score.c)
 target_link_libraries(dsfast-score PRIVATE dsfast_static)
+if(WIN32 AND NOT MSVC)
+  target_link_options(dsfast-score PRIVATE -municode)  # it starts at wmain
+endif()
 
 # Paths are relative to the file itself, so that `cmake --install --prefix` may put it anywhere.
 set(pkgconfig "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")

@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <locale.h>
+#include <windows.h>
+#endif
 
 #include "libdsfast.h"
 
@@ -131,7 +135,7 @@ static int answer_task(const dsfast_model *model, char **given, task *labels, do
     return fflush(stdout) ? complain("cannot write", strerror(errno)) : 0;
 }
 
-int main(int argc, char **argv) {
+static int run(int argc, char **argv) {
     if (argc < 2) return fputs(USAGE, stderr), 2;
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) return fputs(USAGE, stdout), 0;
     if (!strcmp(argv[1], "--version")) return puts("dsfast-score " DSFAST_VERSION), 0;
@@ -154,3 +158,22 @@ int main(int argc, char **argv) {
     dsfast_free(model);
     return status;
 }
+
+#ifdef _WIN32
+/* A model's names are UTF-8. main's arguments would be in a code page, with the nearest letter in
+   place of any that it lacks, so that one worker could turn into another. */
+int wmain(int argc, wchar_t **wide) {
+    setlocale(LC_CTYPE, ".UTF8"); /* for a console */
+    char **argv = calloc((size_t)argc + 1, sizeof *argv);
+    for (int i = 0; i < argc; i++) {
+        int room = 3 * (int)wcslen(wide[i]) + 1;
+        if (!argv || !(argv[i] = malloc((size_t)room)))
+            return complain("cannot score", dsfast_status_message(DSFAST_ERROR_MEMORY));
+        if (!WideCharToMultiByte(CP_UTF8, WC_ERR_INVALID_CHARS, wide[i], -1, argv[i], room, 0, 0))
+            return complain("cannot score", "an argument is not valid Unicode");
+    }
+    return run(argc, argv);
+}
+#else
+int main(int argc, char **argv) { return run(argc, argv); }
+#endif

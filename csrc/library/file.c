@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 #include "model.h"
 
@@ -70,10 +73,25 @@ static int read_all(FILE *file, unsigned char **bytes, size_t *size) {
     }
 }
 
+static FILE *open_path(const char *path) {
+#ifdef _WIN32 /* where fopen would read the path in a code page, which cannot spell every name */
+    int room = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
+    wchar_t *wide = room ? malloc((size_t)room * sizeof *wide) : NULL;
+    if (!wide) return errno = room ? ENOMEM : EILSEQ, NULL;
+    MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, room);
+    FILE *file = _wfopen(wide, L"rb");
+    int cause = errno;
+    free(wide);
+    return errno = cause, file;
+#else
+    return fopen(path, "rb");
+#endif
+}
+
 int dsfast_load(const char *path, dsfast_model **model) {
     if (model) *model = NULL;
     if (!model || !path) return DSFAST_ERROR_ARGUMENT;
-    FILE *file = fopen(path, "rb");
+    FILE *file = open_path(path);
     if (!file) return DSFAST_ERROR_READ;
     unsigned char *bytes = NULL;
     size_t size = 0;

@@ -65,7 +65,8 @@ DSFAST_EXPORT int dsfast_version(void);
 /* A phrase in English, which is never freed. */
 DSFAST_EXPORT const char *dsfast_status_message(int status);
 
-/* Both set *model, to NULL if they fail. `data` is copied, and need not be aligned. */
+/* Both set *model, to NULL if they fail. `data` is copied, and need not be aligned.
+   On Windows, `path` is UTF-8. */
 DSFAST_EXPORT int dsfast_load(const char *path, dsfast_model **model);
 DSFAST_EXPORT int dsfast_load_memory(const void *data, size_t size, dsfast_model **model);
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from binding import HEADER, run
-from helpers import ROOT, random_votes
+from helpers import ROOT, needs_posix, random_votes
 
 import dsfast
 
@@ -55,8 +55,8 @@ def test_the_command(prefix, crowd, labels, label, confidence, note):
         (None, "w1", "expected WORKER=LABEL"),
         (None, "", "at least one"),
         (ROOT / "missing", "w1=cat", "No such file"),
-        (ROOT, "w1=cat", "Is a directory"),
-        ("/dev/zero", "w1=cat", "not a dsfast model"),
+        (ROOT, "w1=cat", "Permission denied" if os.name == "nt" else "Is a directory"),
+        pytest.param("/dev/zero", "w1=cat", "not a dsfast model", marks=needs_posix("/dev/zero")),
         (MODELS / "v1" / "auto.dsfast", "w1=cat", "save it again"),
         (MODELS / "v2" / "ratings.dsfast", "0=nan", "not among the model's classes"),
         (MODELS / "v2" / "auto.dsfast", "1.0=1", "the same number written another way"),
@@ -94,6 +94,14 @@ def test_a_name_stays_text_in_the_terminal(prefix, tmp_path):
     name = "\x1b[2J\té\x9b"
     dsfast.one_coin_model({"a": 0.75}, [name, "y"]).save(tmp_path / "model")
     assert score(prefix, tmp_path / "model", f"a={name}").stdout == "\\x1b[2J\\x09é\\x9b\t0.75\n"
+
+
+def test_names_and_paths_in_any_script(prefix, tmp_path):
+    """Windows' code page would turn the first worker into the second."""
+    model = dsfast.one_coin_model({"Łucja": 0.75, "Lucja": 0.6, "猫": 0.875}, ["tak", "nie"])
+    model.save(path := tmp_path / "модель")
+    assert score(prefix, path, "Łucja=tak").stdout == "tak\t0.75\n"
+    assert score(prefix, path, "猫=nie").stdout == "nie\t0.875\n"
 
 
 def test_the_versions_agree(prefix, library):
