@@ -45,7 +45,7 @@ def run_shell(text):
         words = shlex.split(line, comments=True)
         assert words[0] == "dsfast"
         done = subprocess.run(
-            [sys.executable, "-u", "-m", *words],
+            [sys.executable, "-u", "-X", "utf8", "-m", *words],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",

@@ -171,7 +171,7 @@ def test_parameters(data, method):
     prior = data.draw(awkward(3) | st.just(np.array([0, 1, 0], ">i2")[::-1]))
     result = use(votes, "dawid_skene", class_prior=prior)
     if is_plain(prior) and sorted(prior.tolist()) == [0, 0, 1]:
-        assert result.model.class_prior == pytest.approx(prior.tolist())
+        assert result.model.class_prior == pytest.approx(prior.astype(float))
     for build, shape in ((dsfast.one_coin_model, 2), (dsfast.confusion_model, (2, 2, 2))):
         values = data.draw(awkward(shape))
         model = attempt(build, dict(enumerate(values)), [0, 1])
