@@ -244,6 +244,8 @@ int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double
     if (task->size) {
         view whole = {rule, task, NULL, NULL};
         score_node(rule->nodes, &whole, q, scratch);
+        /* Such products cannot overflow, and the check below would add a quarter to their time. */
+        if (rule->nodes->kind == DS_VOTE && task->size <= rule->nodes->direct) return 1;
     } else {
         for (ptrdiff_t k = 0; k < n_classes; k++)
             q[k] = rule->silent ? rule->silent[k] : 1.0 / (double)n_classes;

@@ -116,6 +116,17 @@ def test_what_cannot_be_scored():
             model.update({"task": [0], "worker": workers, "label": labels})
 
 
+@pytest.mark.parametrize("accuracy", [1e-12, 1 - 1e-12])
+def test_extreme_workers_cancel_however_many_there_are(accuracy):
+    """The products that score a short task must give way to logarithms before they overflow."""
+    model = dsfast.one_coin_model(dict.fromkeys(range(80), accuracy) | {80: 0.75}, ["a", "b"])
+    for n in range(41):
+        workers, labels = [*range(2 * n), 80], ["a", "b"] * n + ["a"]
+        assert model.predict_one(workers, labels).proba == pytest.approx((0.75, 0.25))
+        alike = model.predict_one(range(n + 1), ["a"] * (n + 1))
+        assert alike.proba == pytest.approx((round(accuracy), 1 - round(accuracy)), abs=1e-9)
+
+
 def test_a_long_history_outweighs_one_task():
     model = dsfast.one_coin_model({"a": 0.55, "b": 0.55, "c": 0.99}, ["x", "y"], n_labels=1e6)
     batch = parse("a=x b=x c=y")
