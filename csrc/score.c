@@ -65,10 +65,15 @@ static void add_votes(const view *v, const double *by_worker, const double *by_p
     }
 }
 
+/* Whether the task's factors can be multiplied as they are, with no risk of overflow. */
+static inline int is_direct(const ds_node *node, const view *v) {
+    return v->task->size <= node->direct && !v->group;
+}
+
 static void score_vote(const ds_node *node, const view *v, double *restrict q) {
     ptrdiff_t n_classes = v->rule->n_classes;
     const double *log_prior = node->vote.log_prior;
-    if (v->task->size <= node->direct && !v->group) {
+    if (is_direct(node, v)) {
         const double *by_worker = node->factors + n_classes;
         const double *by_pair = by_worker + v->rule->n_workers + 1;
         for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = node->factors[k];
@@ -91,7 +96,7 @@ static void score_vote(const ds_node *node, const view *v, double *restrict q) {
 /* Returns 0 if the task needs logarithms. */
 static int multiply_rows(const ds_node *node, const view *v, double *restrict joint) {
     ptrdiff_t n_states = node->table.n_states;
-    if (v->task->size > node->direct || v->group) return 0;
+    if (!is_direct(node, v)) return 0;
     const double *product = node->factors; /* which begins with the prior */
     for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t pair = pair_of(v->rule, worker_at(v, i), label_at(v, i));
@@ -245,7 +250,7 @@ int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double
         view whole = {rule, task, NULL, NULL};
         score_node(rule->nodes, &whole, q, scratch);
         /* Such products cannot overflow, and the check below would add a quarter to their time. */
-        if (rule->nodes->kind == DS_VOTE && task->size <= rule->nodes->direct) return 1;
+        if (rule->nodes->kind == DS_VOTE && is_direct(rule->nodes, &whole)) return 1;
     } else {
         for (ptrdiff_t k = 0; k < n_classes; k++)
             q[k] = rule->silent ? rule->silent[k] : 1.0 / (double)n_classes;
