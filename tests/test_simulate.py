@@ -160,3 +160,43 @@ def test_rules_fire_at_their_rates():
 def test_a_bad_project(options, message):
     with pytest.raises(ValueError, match=message):
         simulate.project(10, 5, 0.8, **options)
+
+
+def test_the_special_routings():
+    def rows(routing, n_workers=12):
+        votes = simulate.project(1000, n_workers, 0.8, routing=routing, n_classes=3).votes
+        indptr, *columns = votes.to_csr()
+        found = list(zip(*(np.split(x, indptr[1:-1]) for x in columns), strict=True))
+        assert all(len(set(workers)) == len(workers) for workers, _ in found)
+        return found
+
+    assert all(len(w) == (2 if not x[:2].any() else 8) for w, x in rows("retired_early"))
+    assert all(len(w) == (3 if x[0] else 1) for w, x in rows("review_by_many"))
+    assert all(w[1:].tolist() == [12 + 2 * x[0], 13 + 2 * x[0]] for w, x in rows("specialists"))
+    assert all(w[0] == 0 and len(w) > 1 + (x[0] != x[-1]) for w, x in rows("cascade") if x[0])
+    assert all(w[-1] == 12 and x[:-1].all() for w, x in rows("user_reports") if len(w))
+    assert [len(w) for w, _ in rows("honeypots")] == [12] * 20 + [2] * 980
+    assert all(np.ptp(w) < 8 for w, _ in rows("shifts", 40))
+    counts = np.bincount(np.concatenate([w for w, _ in rows("long_tail", 100)]))
+    assert counts[0] > 5 * counts[10:].max()
+
+
+def test_the_special_errors():
+    def sheet(errors):
+        crowd = simulate.project(4000, 10, 0.8, routing="panel", errors=errors, n_classes=4)
+        _, workers, labels = crowd.votes.to_csr()
+        cells = np.take_along_axis(labels.reshape(-1, 10), workers.reshape(-1, 10).argsort(), 1)
+        return cells, crowd.truth[:, None]
+
+    def shared(cells, truth):
+        return np.corrcoef((cells == truth).T)[np.triu_indices(10, 1)].mean()
+
+    cells, truth = sheet("ring")
+    assert (cells[:, 0] == cells[:, 2]).all() and (cells == truth)[:, 0].mean() < 0.3
+    cells, truth = sheet("pasted")
+    assert (cells[:, 0] == cells[:, 2]).mean() > 0.9 > (cells == truth)[:, 0].mean() > 0.7
+    cells, truth = sheet("swapped_keys")
+    assert (cells[:, :2] == 3 - truth).mean() == pytest.approx(0.8, abs=0.02)
+    assert np.unique(np.subtract(*sheet("neighbours"))).tolist() == [-1, 0, 1]
+    assert (sheet("leaning")[0] == 0).mean(axis=0).std() > 0.04
+    assert min(shared(*sheet(errors)) for errors in ("ambiguous", "pre_labelled")) > 0.05
