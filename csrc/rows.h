@@ -68,10 +68,10 @@ DS_INLINE void row_add_product(double *x, const double *y, const double *z, cons
 DS_INLINE void row_difference(double *x, const double *y, const double *z, ptrdiff_t width) {
     DS_ALONG_ROW(AT(x) = AT(y) - AT(z))
 }
-/* x = y - z * w */
-DS_INLINE void row_less_product(double *x, const double *y, const double *z, const double *w,
-                                ptrdiff_t width) {
-    DS_ALONG_ROW(AT(x) = AT(y) - AT(z) * AT(w))
+/* With v = factor * x: sum += v, and squares += v * v */
+DS_INLINE void row_add_moments(double *sum, double *squares, const double *x, double factor,
+                               ptrdiff_t width) {
+    DS_ALONG_ROW(V v = AT(x) * factor; AT(sum) += v; AT(squares) += v * v)
 }
 /* z = scale * r + start_share * start. Adds `count` times scale * r to sum, and how far z moved
  * to change. A comparison has the integer type of the same width, which can clear the sign. */

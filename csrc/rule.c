@@ -14,6 +14,7 @@ typedef struct {
     ds_rule *rule;
     const double *next, *end;
     int status; /* after a fault, nothing more is read */
+    int has_sources;
 } reader;
 
 static int require(reader *in, int condition) {
@@ -106,7 +107,8 @@ static void read_table(reader *in, ds_node *node) {
     node->table.spread = take(in, n_classes * n_states, -INFINITY, DS_LARGE);
     node->table.skew = take_optional(in, n_rows * n_classes, 0, DS_LARGE);
     node->table.worker_prior = take_optional(in, n_rows * n_states, DBL_MIN, DS_LARGE);
-    if (in->status != DS_OPENED || node->table.worker_prior) return;
+    int is_tempered = node > in->rule->nodes && node[-1].kind == DS_TEMPER; /* which adds logs */
+    if (in->status != DS_OPENED || node->table.worker_prior || is_tempered) return;
     double largest_log = largest(node->table.seen, n_seen, 0);
     if (begin_factors(in, node, node->table.log_prior, n_states, largest_log, n_seen))
         write_exps(node->factors + n_states, node->table.seen, n_seen);
@@ -129,15 +131,28 @@ static void read_groups(reader *in, ds_node *node) {
     if (!group) return;
     for (int64_t w = 0; w < n_rows; w++) require(in, group[w] == floor(group[w]));
     node->group.size = (ptrdiff_t)largest(group, n_rows, 0) + 1;
+    if (node->kind == DS_SOURCES) node->group.worth = take(in, node->group.size, 1, DS_LARGE);
+}
+
+static void read_tempering(reader *in, ds_node *node, const double *head) {
+    int64_t n_classes = in->rule->n_classes;
+    node->temper.saturation = head[1], node->temper.vote_power = head[2];
+    node->temper.vote_share = head[3], node->temper.guess_share = head[4];
+    require(in, head[1] >= 0 && head[3] >= 0 && head[4] >= 0 && head[3] + head[4] <= 1 + 1e-9);
+    node->temper.guess = take(in, n_classes, DBL_MIN, 1);
+    node->factors = allocate(in, n_classes, sizeof(double));
+    for (int64_t k = 0; node->factors && k < n_classes; k++)
+        node->factors[k] = log(node->temper.guess[k]);
 }
 
 /* Reads a node and those below it. Returns the doubles of scratch that it needs. */
 static int64_t read_node(reader *in, const ds_node **place) {
-    static const int n_settings[] = {[DS_MIX] = 1, [DS_BLEND] = 4, [DS_CORRECT] = 2};
+    static const int n_settings[] = {
+        [DS_MIX] = 1, [DS_BLEND] = 4, [DS_CORRECT] = 2, [DS_TEMPER] = 4};
     ds_rule *rule = in->rule;
     int64_t n_classes = rule->n_classes, n_rows = rule->n_workers + 1, size = next_length(in);
     const double *head = take(in, size, -DS_LARGE, DS_LARGE);
-    if (!require(in, head && size > 0 && is_whole(head[0], DS_VOTE, DS_CORRECT) &&
+    if (!require(in, head && size > 0 && is_whole(head[0], DS_VOTE, DS_TEMPER) &&
                          size == 1 + n_settings[(int)head[0]] && rule->n_nodes < DS_MOST_NODES))
         return 0;
     ds_node *node = &rule->nodes[rule->n_nodes++];
@@ -167,8 +182,18 @@ static int64_t read_node(reader *in, const ds_node **place) {
         first = read_node(in, &node->first);
         return first > n_classes ? first : n_classes;
     case DS_GROUP:
+    case DS_SOURCES:
+        /* At most one may use the scratch for named new workers. */
+        require(in, node->kind == DS_GROUP || !in->has_sources++);
         read_groups(in, node);
         return node->group.size + read_node(in, &node->first);
+    case DS_TEMPER:
+        read_tempering(in, node, head);
+        first = read_node(in, &node->first);
+        if (require(in, node->first && node->first->kind == DS_TABLE))
+            require(in, node->first->table.n_states == n_classes &&
+                            !node->first->table.worker_prior);
+        return first;
     default:
         node->correct.power = head[1], node->correct.floor = head[2];
         require(in, head[2] >= DS_SMALL);
@@ -203,7 +228,7 @@ static void read_pairs(reader *in) {
 
 int ds_open_rule(ds_rule *rule, const double *values, ptrdiff_t size) {
     memset(rule, 0, sizeof *rule);
-    reader in = {rule, values, values + size, DS_OPENED};
+    reader in = {rule, values, values + size, DS_OPENED, 0};
     const double *head = take(&in, 4, 0, MOST_CODES);
     for (int i = 0; head && i < 4; i++) require(&in, is_whole(head[i], 0, i < 3 ? MOST_CODES : 1));
     if (in.status != DS_OPENED) return in.status;

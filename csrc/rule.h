@@ -9,7 +9,8 @@
 
 #include "ratings.h"
 
-enum { DS_VOTE = 1, DS_TABLE, DS_RATINGS, DS_MIX, DS_BLEND, DS_GROUP, DS_CORRECT };
+enum { DS_VOTE = 1, DS_TABLE, DS_RATINGS, DS_MIX, DS_BLEND, DS_GROUP, DS_CORRECT, DS_SOURCES,
+       DS_TEMPER };
 enum { DS_OPENED, DS_DAMAGED, DS_NO_MEMORY };
 enum { DS_MOST_NODES = 64 };
 
@@ -18,7 +19,8 @@ typedef struct ds_node {
     int kind;
     const struct ds_node *first, *second;
     /* As many labels as `direct` can be multiplied into the prior without leaving 1e-200 to 1e200,
-     * which needs no exp. `factors` holds the exp of the prior, and then of the labels' logs. */
+     * which needs no exp. `factors` holds the exp of the prior, and then of the labels' logs.
+     * In a tempered node it holds the logs of the guess. */
     ptrdiff_t direct;
     double *factors;
     union {
@@ -30,8 +32,12 @@ typedef struct ds_node {
         struct { const ds_score_prior *prior; const ds_rater *raters; } ratings;
         struct { double share; } mix;
         struct { double model_power, vote_power, smoothing, floor; const double *weight; } blend;
-        struct { ptrdiff_t size; const double *of_worker; } group;
+        struct { ptrdiff_t size; const double *of_worker, *worth; } group;
         struct { double power, floor; const double *mixing, *trust, *bias; } correct;
+        struct {
+            double saturation, vote_power, vote_share, guess_share;
+            const double *guess;
+        } temper;
     };
 } ds_node;
 
@@ -46,11 +52,14 @@ typedef struct {
 } ds_rule;
 
 /* Any worker that is not one of the rule's is new. The labels must be among its classes.
+ * The codes from n_workers up tell `n_named` new workers apart, so that their repeats are seen.
+ * Scoring then needs as many more doubles of scratch.
  * Without `labels`, each is the class nearest to its rating, and the rule must take numbers. */
 typedef struct {
     ptrdiff_t size;
     const int32_t *workers, *labels;
     const double *ratings;          /* NULL where each is its class's own number */
+    ptrdiff_t n_named;
 } ds_task;
 
 typedef struct {

@@ -5,11 +5,12 @@
 #include "posterior.h"
 #include "rule.h"
 
-/* A task on its way down the tree. Below a node of groups, its labels have weights. */
+/* A task on its way down the tree. Below a node of groups or sources, its labels have weights. */
 typedef struct {
     const ds_rule *rule;
     const ds_task *task;
-    const double *group, *group_labels; /* [worker] and [group]; NULL where each counts once */
+    const ds_node *groups;      /* NULL where each label counts once */
+    const double *group_labels; /* [group]: how many of the labels make one vote */
 } view;
 
 static void score_node(const ds_node *node, const view *v, double *q, double *scratch);
@@ -36,8 +37,16 @@ static inline ptrdiff_t label_at(const view *v, ptrdiff_t i) {
     return v->task->labels ? v->task->labels[i] : nearest_class(v->rule, v->task->ratings[i]);
 }
 
-static inline double weight_of(const view *v, ptrdiff_t worker) {
-    return v->group ? 1 / v->group_labels[(ptrdiff_t)v->group[worker]] : 1;
+/* Under a node of sources, each named new worker is one more. */
+static inline ptrdiff_t group_at(const ds_node *node, const view *v, ptrdiff_t i) {
+    ptrdiff_t named = v->task->workers[i] - v->rule->n_workers;
+    if (node->group.worth && (size_t)named < (size_t)v->task->n_named)
+        return node->group.size + named;
+    return (ptrdiff_t)node->group.of_worker[worker_at(v, i)];
+}
+
+static inline double weight_at(const view *v, ptrdiff_t i) {
+    return v->groups ? 1 / v->group_labels[group_at(v->groups, v, i)] : 1;
 }
 
 /* -1 where the model has not seen this worker give this label. */
@@ -61,13 +70,13 @@ static void add_votes(const view *v, const double *by_worker, const double *by_p
     for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
         ptrdiff_t pair = by_pair ? pair_of(v->rule, worker, label) : -1;
-        sums[label] += weight_of(v, worker) * (pair < 0 ? by_worker[worker] : by_pair[pair]);
+        sums[label] += weight_at(v, i) * (pair < 0 ? by_worker[worker] : by_pair[pair]);
     }
 }
 
 /* Whether the task's factors can be multiplied as they are, with no risk of overflow. */
 static inline int is_direct(const ds_node *node, const view *v) {
-    return v->task->size <= node->direct && !v->group;
+    return v->task->size <= node->direct && !v->groups;
 }
 
 static void score_vote(const ds_node *node, const view *v, double *restrict q) {
@@ -116,21 +125,26 @@ static double log_prior_of(const ds_node *node, const view *v, ptrdiff_t state) 
     return log(sum);
 }
 
+/* [state]: the log of label i's factor. It is written to `spare` if the pair was never seen. */
+static inline const double *log_row(const ds_node *node, const view *v, ptrdiff_t i,
+                                    double *spare) {
+    ptrdiff_t n_states = node->table.n_states, worker = worker_at(v, i), label = label_at(v, i);
+    ptrdiff_t pair = pair_of(v->rule, worker, label), at = worker * n_states;
+    if (pair >= 0) return node->table.seen + pair * n_states;
+    for (ptrdiff_t s = 0; s < n_states; s++)
+        spare[s] = node->table.wrong[at + s] + node->table.spread[label * n_states + s];
+    for (ptrdiff_t s = label; s < n_states; s += v->rule->n_classes)
+        spare[s] = node->table.right[at + s];
+    return spare;
+}
+
 static void add_rows(const ds_node *node, const view *v, double *joint, ds_product *products) {
-    ptrdiff_t n_states = node->table.n_states, n_classes = v->rule->n_classes;
+    ptrdiff_t n_states = node->table.n_states;
     for (ptrdiff_t s = 0; s < n_states; s++)
         products[s] = (ds_product){1, log_prior_of(node, v, s), 0};
     for (ptrdiff_t i = 0; i < v->task->size; i++) {
-        ptrdiff_t worker = worker_at(v, i), label = label_at(v, i);
-        ptrdiff_t pair = pair_of(v->rule, worker, label), at = worker * n_states;
-        const double *row = pair < 0 ? joint : node->table.seen + pair * n_states;
-        if (pair < 0) {
-            for (ptrdiff_t s = 0; s < n_states; s++)
-                joint[s] = node->table.wrong[at + s] + node->table.spread[label * n_states + s];
-            for (ptrdiff_t s = label; s < n_states; s += n_classes)
-                joint[s] = node->table.right[at + s];
-        }
-        double weight = weight_of(v, worker);
+        const double *row = log_row(node, v, i, joint);
+        double weight = weight_at(v, i);
         for (ptrdiff_t s = 0; s < n_states; s++) ds_multiply_log(products + s, row[s], weight);
     }
     ds_posterior(products, n_states, joint);
@@ -192,16 +206,54 @@ static void score_blend(const ds_node *node, const view *v, double *q, double *v
     ds_smooth(q, votes, node->blend.smoothing, n_classes);
 }
 
+/* The labels that a group may give before each counts for less than one. */
+static inline double worth_of(const ds_node *node, ptrdiff_t group) {
+    if (!node->group.worth) return group ? 1 : INFINITY;
+    return group < node->group.size ? node->group.worth[group] : 1;
+}
+
 static void score_groups(const ds_node *node, const view *v, double *q, double *counts) {
-    const double *group = node->group.of_worker;
     view weighted = {v->rule, v->task, NULL, counts};
-    for (ptrdiff_t i = 0; i < v->task->size; i++) counts[(ptrdiff_t)group[worker_at(v, i)]] = 0;
-    counts[0] = 1;
-    for (ptrdiff_t i = 0; i < v->task->size; i++) {
-        ptrdiff_t own = (ptrdiff_t)group[worker_at(v, i)];
-        if (own && ++counts[own] > 1) weighted.group = group;
+    ptrdiff_t size = v->task->size, n_named = node->group.worth ? v->task->n_named : 0;
+    for (ptrdiff_t i = 0; i < size; i++) counts[group_at(node, v, i)] = 0;
+    for (ptrdiff_t i = 0; i < size; i++) {
+        ptrdiff_t group = group_at(node, v, i);
+        if (--counts[group] < -1 && -counts[group] > worth_of(node, group)) weighted.groups = node;
     }
-    score_node(node->first, &weighted, q, counts + node->group.size);
+    for (ptrdiff_t i = 0; weighted.groups && i < size; i++) { /* a count is negative until used */
+        ptrdiff_t group = group_at(node, v, i);
+        if (counts[group] < 0) counts[group] = fmax(-counts[group] / worth_of(node, group), 1);
+    }
+    score_node(node->first, &weighted, q, counts + node->group.size + n_named);
+}
+
+/* It adds the table's logarithms, since probabilities could underflow before they are cooled. */
+static void score_tempered(const ds_node *node, const view *v, double *restrict q,
+                           double *restrict votes) {
+    ptrdiff_t n_classes = v->rule->n_classes;
+    const ds_node *table = node->first;
+    const double *guess = node->temper.guess, *skew = table->table.skew;
+    double n = 0;
+    for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = table->table.log_prior[k], votes[k] = guess[k];
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
+        const double *row = log_row(table, v, i, votes + n_classes);
+        double weight = weight_at(v, i);
+        for (ptrdiff_t k = 0; k < n_classes; k++) q[k] += weight * row[k];
+        votes[label_at(v, i)] += weight;
+        n += weight;
+    }
+    double coolness = 1 / (1 + node->temper.saturation * (n - 1)), scale = 1 / (n + 1);
+    for (ptrdiff_t k = 0; k < n_classes; k++) {
+        if (skew) q[k] += log(skew_of(skew, v, k));
+        double log_votes = votes[k] == guess[k] ? node->factors[k] : log(votes[k]);
+        q[k] = coolness * q[k] + node->temper.vote_power * log_votes;
+        votes[k] *= scale;
+    }
+    ds_from_logs(q, n_classes);
+    double vote_share = node->temper.vote_share, guess_share = node->temper.guess_share;
+    double own_share = fmax(1 - vote_share - guess_share, 0);
+    for (ptrdiff_t k = 0; k < n_classes; k++)
+        q[k] = own_share * q[k] + vote_share * votes[k] + guess_share * guess[k];
 }
 
 static void score_corrected(const ds_node *node, const view *v, double *q, double *p) {
@@ -231,7 +283,9 @@ static void score_node(const ds_node *node, const view *v, double *q, double *sc
     case DS_RATINGS: score_ratings(node, v, q, scratch); break;
     case DS_MIX: score_mix(node, v, q, scratch); break;
     case DS_BLEND: score_blend(node, v, q, scratch); break;
-    case DS_GROUP: score_groups(node, v, q, scratch); break;
+    case DS_GROUP:
+    case DS_SOURCES: score_groups(node, v, q, scratch); break;
+    case DS_TEMPER: score_tempered(node, v, q, scratch); break;
     case DS_CORRECT: score_corrected(node, v, q, scratch); break;
     }
 }

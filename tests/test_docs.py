@@ -20,7 +20,7 @@ from dsfast.em.method import Method
 from dsfast.methods import METHODS
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 GUIDES = sorted((DOCS / "guides").glob("*.md"))
 MODULES = ["", ".cli", ".compat.crowdkit", ".dask", ".reference", ".simulate", ".steps"]
 EXTRAS = ["dask", "matplotlib", "openpyxl", "pandas", "polars", "pyarrow"]

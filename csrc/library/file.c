@@ -9,7 +9,8 @@
 
 #include "model.h"
 
-enum { MAGIC_SIZE = 8, PREFIX_SIZE = 20, SIZES_SIZE = 16, DIGEST_SIZE = 32, FORMAT = 2 };
+enum { MAGIC_SIZE = 8, PREFIX_SIZE = 20, SIZES_SIZE = 16, DIGEST_SIZE = 32 };
+enum { FIRST_WITH_RULE = 2, FORMAT = 3 };
 
 static int check_prefix(const unsigned char *bytes, size_t size) {
     if (size == 0 || memcmp(bytes, "DSFAST\r\n", size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0)
@@ -17,9 +18,8 @@ static int check_prefix(const unsigned char *bytes, size_t size) {
     if (size < PREFIX_SIZE + SIZES_SIZE + DIGEST_SIZE) return DSFAST_ERROR_DAMAGED;
     uint64_t format = ds_read_number(bytes + MAGIC_SIZE, 4);
     if (format > FORMAT) return DSFAST_ERROR_NEW_FORMAT;
-    return format == FORMAT ? DSFAST_SUCCESS
-           : format         ? DSFAST_ERROR_OLD_FORMAT
-                            : DSFAST_ERROR_DAMAGED;
+    if (format >= FIRST_WITH_RULE) return DSFAST_SUCCESS;
+    return format ? DSFAST_ERROR_OLD_FORMAT : DSFAST_ERROR_DAMAGED;
 }
 
 static int read_rule(dsfast_model *model, const unsigned char *bytes, size_t n_values) {

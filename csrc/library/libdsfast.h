@@ -44,7 +44,8 @@ enum {
     DSFAST_ERROR_OVERFLOW = 13       /* the model's numbers are too large for these labels */
 };
 
-/* The code of a worker whom the model has not met, and who counts as a typical one. */
+/* The code of a worker whom the model has not met, and who counts as a typical one.
+ * Each label with this code is taken to come from a different worker. */
 #define DSFAST_NEW_WORKER (-1)
 /* The label of a task without evidence. */
 #define DSFAST_NO_LABEL (-1)

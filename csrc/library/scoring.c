@@ -74,14 +74,14 @@ static int score(const ds_rule *rule, ds_task task, dsfast_answer *answer, doubl
 
 int dsfast_score(const dsfast_model *model, size_t n_labels, const int32_t *workers,
                  const int32_t *labels, dsfast_answer *answer, double *proba, double *scratch) {
-    ds_task task = {(ptrdiff_t)n_labels, workers, labels, NULL};
+    ds_task task = {(ptrdiff_t)n_labels, workers, labels, NULL, 0};
     return model ? score(&model->rule, task, answer, proba, scratch) : DSFAST_ERROR_ARGUMENT;
 }
 
 int dsfast_score_ratings(const dsfast_model *model, size_t n_labels, const int32_t *workers,
                          const double *ratings, dsfast_answer *answer, double *proba,
                          double *scratch) {
-    ds_task task = {(ptrdiff_t)n_labels, workers, NULL, ratings};
+    ds_task task = {(ptrdiff_t)n_labels, workers, NULL, ratings, 0};
     return model ? score(&model->rule, task, answer, proba, scratch) : DSFAST_ERROR_ARGUMENT;
 }
 
@@ -94,7 +94,7 @@ int dsfast_score_batch(const dsfast_model *model, size_t n_tasks, const int64_t 
     for (size_t t = 0; t < n_tasks; t++) {
         int64_t begin = indptr[t], end = indptr[t + 1];
         if (end < begin || (uint64_t)end > n_labels) return DSFAST_ERROR_ARGUMENT;
-        ds_task task = {(ptrdiff_t)(end - begin), NULL, NULL, NULL};
+        ds_task task = {(ptrdiff_t)(end - begin), NULL, NULL, NULL, 0};
         if (task.size) task.workers = workers + begin, task.labels = labels + begin;
         double *row = proba ? proba + t * (size_t)model->rule.n_classes : NULL;
         int status = score(&model->rule, task, answers + t, row, scratch);

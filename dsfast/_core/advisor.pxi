@@ -37,11 +37,13 @@ cdef class Advisor:
 
     cdef bint has_answered(self, Py_ssize_t worker, const ds_task* task) noexcept:
         """Whether this known worker has, or a copy of theirs."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, other
         cdef double group = self.group[worker]
         for i in range(task.size):
-            if task.workers[i] == worker or (group and self.group[task.workers[i]] == group):
-                return True
+            other = task.workers[i]
+            if 0 <= other < self.scorer.c_rule.n_workers:
+                if other == worker or (group and self.group[other] == group):
+                    return True
         return False
 
     def advise(

@@ -1,6 +1,6 @@
 """The kernels. The modules avx2 and avx512 have the same functions."""
 
-from .._utils.types import Codes, Floats
+from .._utils.types import Codes, Floats, Offsets
 from .shard import Counts, Pairs, Responsibilities, Shard
 
 _Skews = tuple[Floats, Floats, Floats]
@@ -21,11 +21,9 @@ def table_step(
     target: Floats | None = None,
     index: Codes | None = None,
 ) -> Counts: ...
-def vote_step(shard: Shard, log_odds: Floats, log_prior: Floats, write: float = 0) -> Counts: ...
+def vote_step(shard: Shard, log_odds: Floats, log_prior: Floats, write: bool = False) -> Counts: ...
 def projected_accuracy(pairs: Pairs, correct: Floats, projection: float) -> Floats: ...
-def one_coin_step(
-    shard: Shard, accuracy: Floats, prior: Floats, write: float = 0, weights: Floats | None = None
-) -> Counts: ...
+def one_coin_step(shard: Shard, accuracy: Floats, prior: Floats, write: bool = False) -> Counts: ...
 def moment_sums(shard: Shard) -> Floats: ...
 def moment_start(pairs: Pairs, sums: Floats, unbiased: bool) -> tuple[float, Floats]: ...
 def confusion_table(pairs: Pairs, counts: Floats, pseudo_count: float) -> tuple[float, float]: ...
@@ -34,52 +32,59 @@ def leave_one_out_step(
     state: Responsibilities,
     table: Floats,
     worker_totals: Floats,
-    slopes: Floats | None,
     prior: Floats,
-    skews: _Skews | None,
     smallest: float,
-    n_subtypes: int,
-    start_share: float,
+    start_share: float = 0,
+    skews: _Skews | None = None,
+    write: bool = False,
 ) -> Counts: ...
-def write_responsibilities(
-    shard: Shard, state: Responsibilities, n_subtypes: int, start_share: float, share: float
-) -> None: ...
+def count_responsibilities(shard: Shard, state: Responsibilities) -> Counts: ...
+def class_skews(
+    pairs: Pairs, counts: Floats, shares: Floats, trusts: Floats, n_in_use: float, strength: float
+) -> tuple[_Skews | None, float]: ...
+def vote_patterns(shard: Shard) -> Floats: ...
 def shrinkage_targets(
-    pairs: Pairs,
-    counts: Floats,
-    offsets: Floats,
-    weights: Floats | None,
-    accuracy_strength: float,
-    pooling: float,
+    pairs: Pairs, counts: Floats, accuracy_strength: float, pooling: float
 ) -> tuple[Floats, float, Floats, Floats]: ...
 def shrink_counts(
     pairs: Pairs,
     counts: Floats,
     accuracies: Floats,
-    state_odds: Floats,
+    class_odds: Floats,
     spreads: Floats,
-    n_subtypes: int,
     strength: float,
 ) -> tuple[Floats, float]: ...
-def weigh_counts(pairs: Pairs, table: Floats, worker_totals: Floats, weights: Floats) -> Floats: ...
-def dispersion_sums(
-    shard: Shard, accuracy: Floats, weights: Floats | None
-) -> tuple[float, float]: ...
-def vote_patterns(shard: Shard, weights: Floats | None) -> Floats: ...
-def break_ties(shares: Floats, prior: Floats) -> Floats: ...
-def split_among_tiers(shares: Floats, sizes: Floats, log_odds: Floats) -> Floats: ...
+def write_responsibilities(shard: Shard, state: Responsibilities, start_share: float) -> None: ...
 def smoothed_shares(by_state: Floats, n_states: int) -> Floats: ...
-def class_skews(
-    pairs: Pairs,
-    counts: Counts,
-    start_tasks: Floats,
-    start_share: float,
-    weights: Floats | None,
-    n_subtypes: int,
-    strength: float,
-) -> _Skews | None: ...
 def blend_with_votes(
-    shard: Shard, weights: Floats, model_power: float, vote_power: float, smoothing: float
+    shard: Shard, weights: Floats, model_power: float, vote_power: float
+) -> None: ...
+def merge_sources(
+    shard: Shard, sources: Pairs, pair_at: Codes, worths: Floats
+) -> tuple[Offsets, Codes, Floats | None]: ...
+def count_votes(shard: Shard) -> tuple[Floats, Floats]: ...
+def tilted_start(shard: Shard, tilts: Floats) -> Responsibilities: ...
+def meet_bloc(shard: Shard, members: Codes) -> tuple[Floats, float]: ...
+
+class Tilts:
+    skill: Floats
+    off_diagonal: Floats
+    right: Floats
+    wrong: Floats
+    totals: Floats
+    spread: float
+    smallest: float
+    def __init__(self, pairs: Pairs, trusts: Floats, in_use: Floats, n_in_use: float) -> None: ...
+    def fit(self, counts: Floats, n_steps: int, unevenness: float) -> None: ...
+
+def dependence_sums(shard: Shard, state: Responsibilities, accuracies: Floats) -> Floats: ...
+def temper(
+    shard: Shard,
+    guess: Floats,
+    saturation: float,
+    vote_power: float,
+    vote_share: float,
+    guess_share: float,
 ) -> None: ...
 def count_shared_tasks(shard: Shard, slots: Codes, size: int) -> Floats: ...
 def check_groups(

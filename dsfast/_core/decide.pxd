@@ -5,4 +5,3 @@ cdef extern from "decide.h" nogil:
     double tie_level "ds_tie_level"(const double* q, Py_ssize_t n)
     Py_ssize_t winner "ds_winner"(const double* q, Py_ssize_t n, bint* tied)
     void normalise "ds_normalise"(double* q, Py_ssize_t n)
-    void smooth "ds_smooth"(double* q, const double* votes, double share, Py_ssize_t n)

@@ -13,6 +13,7 @@ cdef extern from "rule.h" nogil:
         const int32_t* workers
         const int32_t* labels
         const double* ratings
+        Py_ssize_t n_named
 
     ctypedef struct ds_answer:
         Py_ssize_t label

@@ -24,7 +24,7 @@ class Scorer:
         rule: Rule,
         worker_index: dict[Any, int],
         class_index: dict[Any, int],
-        on_stranger: Callable[[Any], None],
+        on_stranger: Callable[[Any], bool],
         on_unknown: Callable[[Any], None],
     ) -> None: ...
     @property

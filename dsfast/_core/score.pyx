@@ -34,7 +34,8 @@ cdef struct Scored:
 cdef class Scorer:
     """A rule with the identifiers of its workers and classes.
 
-    on_stranger(worker) is called for an unknown worker and may refuse it.
+    on_stranger(worker) is called for an unknown worker and may refuse it. It returns whether that
+    is a name, so that two labels with it come from one worker.
     on_unknown(label) is called for an unknown label, and returns only if it means "no label".
     """
 
@@ -55,8 +56,10 @@ cdef class Scorer:
         self.classes = tuple(class_index)
         self.on_stranger, self.on_unknown = on_stranger, on_unknown
 
-    cdef int identify(self, worker, label, int32_t* worker_code, int32_t* label_code) except -1:
-        """Returns 0 if the label is missing. A new worker's code follows the known ones'."""
+    cdef int identify(
+        self, worker, label, dict named, int32_t* worker_code, int32_t* label_code
+    ) except -1:
+        """Returns 0 if the label is missing. New workers are numbered in `named`, as in ds_task."""
         try:
             known_label = self.class_index.get(label)
             known_worker = self.worker_index.get(worker)
@@ -64,12 +67,12 @@ cdef class Scorer:
             raise TypeError(
                 f"a worker and a label must be single values, not {worker!r} and {label!r}"
             ) from None
-        if known_worker is None:
-            self.on_stranger(worker)
+        if known_worker is None and self.on_stranger(worker):
+            known_worker = named.setdefault(worker, self.c_rule.n_workers + len(named))
         if known_label is None:
             self.on_unknown(label)
             return 0
-        worker_code[0] = self.c_rule.n_workers if known_worker is None else known_worker
+        worker_code[0] = -1 if known_worker is None else known_worker
         label_code[0] = known_label
         return 1
 
@@ -78,18 +81,19 @@ cdef class Scorer:
         cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.c_rule.n_classes
         if len(labels) != size or (ratings is not None and len(ratings) != size):
             raise ValueError(f"there are {size} workers but {len(labels)} labels")
-        cdef Py_ssize_t n_doubles = n_classes + self.c_rule.n_scratch + 2 * size
+        cdef Py_ssize_t n_doubles = n_classes + self.c_rule.n_scratch + 3 * size
         memory = None if n_doubles <= STACK_DOUBLES else empty(n_doubles, cnp.NPY_FLOAT64)
         out.q = &out.memory[0] if memory is None else doubles(memory, n_doubles)
         cdef double* numbers = out.q + n_doubles - 2 * size
         cdef int32_t* codes = <int32_t*>(numbers + size)
+        cdef dict named = {}
         for i in range(size):
-            if self.identify(workers[i], labels[i], codes + n, codes + size + n):
+            if self.identify(workers[i], labels[i], named, codes + n, codes + size + n):
                 if ratings is not None:
                     numbers[n] = ratings[i]
                 n += 1
         out.task.size, out.task.workers, out.task.labels = n, codes, codes + size
-        out.task.ratings = NULL if ratings is None else numbers
+        out.task.ratings, out.task.n_named = NULL if ratings is None else numbers, len(named)
         if not ds_score(self.c_rule, &out.task, out.q, out.q + n_classes, &out.answer):
             refuse_overflow()
         return memory
@@ -128,17 +132,19 @@ cdef class Scorer:
         cdef int64_t e, longest = 0
         for i in range(n_rows):
             longest = max(longest, start[i + 1] - start[i])
-        cdef Py_ssize_t n_doubles = self.c_rule.n_scratch + pairs.size + longest
+        cdef Py_ssize_t n_scratch = self.c_rule.n_scratch + pairs.n_workers
+        cdef Py_ssize_t n_doubles = n_scratch + pairs.size + longest
         memory = empty(n_doubles, cnp.NPY_FLOAT64)
         cdef double* scratch = doubles(memory, n_doubles)
-        cdef int32_t* known = <int32_t*>(scratch + self.c_rule.n_scratch)  # [pair, 2]
+        cdef int32_t* known = <int32_t*>(scratch + n_scratch)  # [pair, 2]
         cdef int32_t* row = known + 2 * pairs.size  # [2, longest]
+        cdef dict named = {}
         for i in range(pairs.size):
             worker, label = workers[pairs.workers[i]], classes[pairs.labels[i]]
-            if not self.identify(worker, label, known + 2 * i, known + 2 * i + 1):
+            if not self.identify(worker, label, named, known + 2 * i, known + 2 * i + 1):
                 raise ValueError(f"{label!r} is not a class of the model")
         cdef ds_task task
-        task.workers, task.labels = row, row + longest
+        task.workers, task.labels, task.n_named = row, row + longest, len(named)
         cdef ds_answer answer
         cdef bint is_sound = True
         with nogil:

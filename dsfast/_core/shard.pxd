@@ -19,6 +19,7 @@ cdef struct Rows:
     const double* count     # [row]: the equal tasks that it stands for; NULL where all are 1
     const int32_t* gold     # [row]: the true class, or -1; NULL without gold
     const double* value     # [label]: its rating; NULL where each is its class's
+    const double* weight    # [label]: the votes that it is worth; NULL where all are 1
     const int32_t* label    # [pair]
     const int32_t* worker   # [pair]
     double* proba           # [row, class]
@@ -26,7 +27,7 @@ cdef struct Rows:
 
 cdef class Shard:
     cdef readonly Pairs pairs
-    cdef readonly object indptr, codes, counts, gold, proba, values
+    cdef readonly object indptr, codes, counts, gold, proba, values, weights
     cdef readonly Py_ssize_t first, size
     cdef Rows rows
     cdef object counted
@@ -52,3 +53,7 @@ cdef inline double* proba_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
 
 cdef inline double count_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
     return rows.count[row] if rows.count != NULL else 1
+
+
+cdef inline double weight_of(const Rows* rows, int64_t label) noexcept nogil:
+    return rows.weight[label] if rows.weight != NULL else 1

@@ -1,6 +1,6 @@
 from typing import Any, Self
 
-from .._utils.types import Codes, Flags, Floats, Offsets
+from .._utils.types import Codes, Floats, Offsets
 
 class Pairs:
     worker: Codes
@@ -35,8 +35,8 @@ class Shard:
         proba: Floats | None,
         first: int = 0,
         values: Floats | None = None,
+        weights: Floats | None = None,
     ) -> None: ...
-    def n_where(self, flags: Flags) -> float: ...
 
 class Counts:
     by_pair: Floats
@@ -49,10 +49,10 @@ class Counts:
     def __iadd__(self, other: Counts) -> Self: ...
 
 class Responsibilities:
-    starts: Floats
-    pattern: Codes
     z: Floats
-    def __init__(self, starts: Floats, pattern: Codes, z: Floats | None = None) -> None: ...
+    def __init__(
+        self, z: Floats, starts: Floats | None = None, pattern: Codes | None = None
+    ) -> None: ...
 
 def padded_width(n_states: int) -> int: ...
 def realigned(value: Any) -> Any: ...

@@ -3,8 +3,8 @@
 cimport cython
 cimport numpy as cnp
 
-from .arrays cimport doubles, frozen, int32s, int64s, new_table, zeros
-from .vector cimport row_copy, row_width
+from .arrays cimport doubles, frozen, int32s, int64s, zeros
+from .vector cimport row_width
 
 cnp.import_array()
 
@@ -57,16 +57,17 @@ cdef class Shard:
 
     Its indices come from the module `csr`, which is what makes unchecked indexing safe.
     `first` is the number of its first row. Without `proba` it serves kernels that store none.
+    Only the default gives its labels `weights`, and only the kernels that it runs read them.
     """
 
     def __init__(
         self, Pairs pairs not None, indptr, codes, counts, gold, proba, Py_ssize_t first=0,
-        values=None,
+        values=None, weights=None,
     ):
         cdef Py_ssize_t size = len(indptr) - 1
         self.pairs, self.indptr, self.codes = pairs, indptr, codes
         self.counts, self.gold, self.proba, self.values = counts, gold, proba, values
-        self.first, self.size = first, size
+        self.first, self.size, self.weights = first, size, weights
         self.rows.size = size
         self.rows.n_classes = pairs.n_classes
         self.rows.indptr = int64s(indptr, size + 1)
@@ -74,13 +75,10 @@ cdef class Shard:
         self.rows.count = NULL if counts is None else doubles(counts, size)
         self.rows.gold = NULL if gold is None else int32s(gold, size)
         self.rows.value = NULL if values is None else doubles(values, len(codes))
+        self.rows.weight = NULL if weights is None else doubles(weights, len(codes))
         self.rows.label = pairs.labels
         self.rows.worker = pairs.workers
         self.rows.proba = NULL if proba is None else doubles(proba, size * pairs.n_classes)
-
-    def n_where(self, flags):
-        """The tasks in the rows that are flagged."""
-        return float(flags.sum() if self.counts is None else self.counts[flags].sum())
 
     cdef const double* labels_by_pair(self) except NULL:
         """This shard's own number of labels of each pair, counted on first use."""
@@ -130,26 +128,15 @@ cdef class Counts:
 cdef class Responsibilities:
     """What each row of a shard last added to the counts, for a step that takes it out again.
 
-    z: float64[row, state], padded. It begins at starts[pattern[row]], since many rows start alike.
+    z: float64[row, class], padded
+    A share of starts[pattern[row]] can stay in z. Without those two, none does.
     """
 
-    def __init__(self, starts, pattern, z=None):
-        cdef Py_ssize_t row, size = len(pattern), width = row_width(starts.shape[1])
-        self.pattern, self.starts = realigned(pattern), new_table(len(starts), width, True)
-        self.starts[:, :starts.shape[1]] = starts
-        self.z = new_table(size, width, False)
-        cdef const int32_t* at = int32s(self.pattern, size)
-        cdef const double* start = doubles(self.starts, len(starts) * width)
-        cdef double* own = doubles(self.z, size * width)
-        if z is not None:
-            self.z[:] = z
-            return
-        with nogil:
-            for row in range(size):
-                row_copy(own + row * width, start + at[row] * width, width)
+    def __init__(self, z, starts=None, pattern=None):
+        self.z, self.starts, self.pattern = realigned(z), realigned(starts), realigned(pattern)
 
     def __reduce__(self):
-        return Responsibilities, (self.starts, self.pattern, self.z)
+        return Responsibilities, (self.z, self.starts, self.pattern)
 
 
 def padded_width(Py_ssize_t n_states):

@@ -23,8 +23,8 @@ cdef extern from "rows.h" nogil:
     )
     void row_add_scaled(double* x, const double* y, double factor, Py_ssize_t width)
     void row_difference(double* x, const double* y, const double* z, Py_ssize_t width)
-    void row_less_product(
-        double* x, const double* y, const double* z, const double* w, Py_ssize_t width
+    void row_add_moments(
+        double* sum, double* squares, const double* x, double factor, Py_ssize_t width
     )
     void row_add_product(
         double* x, const double* y, const double* z, const double* w, Py_ssize_t width
@@ -75,6 +75,12 @@ ctypedef fused Row:
     Row8
     Row12
     Row16
+    AnyRow
+
+# For loops that gain from a fixed width only where a row is a single vector.
+ctypedef fused Narrow:
+    Row2
+    Row4
     AnyRow
 
 # The part of a row that is held in registers while a task's labels go by.

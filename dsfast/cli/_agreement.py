@@ -25,7 +25,9 @@ def declare(parser: ArgumentParser) -> None:
     declare_labels(parser)
     declare_questions(parser)
     parser.add_argument_group("measuring").add_argument(
-        "--level", choices=LEVELS, help="of alpha (default: ordinal with --ordered, else nominal)"
+        "--level",
+        choices=LEVELS,
+        help="of alpha (default: ordinal with --ordered, interval for scores, else nominal)",
     )
     add = declare_table(parser).add_argument
     add("--class-table", metavar="FILE", help="also write the agreement on each class")
@@ -56,4 +58,4 @@ def run(args: Namespace) -> None:
 
 
 def _measure(votes: LabelMatrix, level: str | None) -> Agreement:
-    return agreement(votes, level if votes.ordered else None)
+    return agreement(votes, level if votes.ordered or level == "nominal" else None)

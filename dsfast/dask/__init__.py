@@ -123,7 +123,7 @@ def aggregate(
     classes : sequence, optional
         The classes and their order. By default they are the labels that occur, sorted.
     duplicates : {"keep", "first", "last", "error"}
-        If a worker labels a task again: count every label, count one, or refuse.
+        If a worker labels a task again: keep every label, keep one, or refuse.
     ordered : bool, default False
         Whether the classes run from low to high.
     gold, audit : dict or pandas Series, optional
@@ -162,7 +162,9 @@ def aggregate(
     check_column_names(list(frame.columns), (task, worker, label))
     known = {} if gold is None else gold_mapping(gold)
     encoded = EncodedPartitions(frame[[task, worker, label]], classes, duplicates, ordered)
-    chosen, classes = method_for(method, options, encoded.classes, encoded.order)
+    chosen, classes = method_for(
+        method, options, encoded.classes, encoded.order, encoded.are_scores
+    )
     encoded.put_on_scale(classes, chosen.scale)
     by_task = gold_classes(snapped_labels(chosen, classes, known, "gold"), classes)
     audit = snapped_labels(chosen, classes, audit, "audit")
@@ -171,10 +173,10 @@ def aggregate(
     require_room(chosen, encoded.pairs, encoded.most_tasks)
     shards = DaskShards(encoded, by_task)
     del encoded  # frees its partitions on the cluster
-    notes = notes_on_labels(shards.sizes, shards.workers, bool(checked)) + notes
     notes += unmatched_gold_note(by_task, shards.n_gold_found)
     shards.is_final = not checked
-    model, fit = fit_model(chosen, shards, shards.classes)
+    model, fit = fit_model(method, chosen, shards, shards.classes)
+    notes = notes_on_labels(shards.sizes, model, bool(checked)) + notes
     if not checked:
         return Result(shards, model, fit, notes, known)
     auditor = Auditor(shards, model, checked, by_task)

@@ -23,6 +23,7 @@ from ..labels.matrix import LabelMatrix, Sizes, sizes_of
 from ..labels.pairs import order_classes, pair_keys, pairs_from_keys
 from ..labels.rows import Rows
 from ..labels.scale import declare_order, numbers_of, snapped_pairs
+from ..labels.scores import are_scores, sum_misses
 from ..models.model import Model
 from ..models.prediction import Prediction
 
@@ -96,6 +97,15 @@ class EncodedPartitions:
         counts = np.bincount(at, np.concatenate([summary.pairs.count for summary in summaries]))
         self.pairs = pairs_from_keys(keys, counts, len(self.workers), len(self.classes))
         self.scale: Floats | None = None
+
+    def are_scores(self) -> bool:
+        return are_scores(
+            self.classes,
+            self.order,
+            self.workers,
+            self.pairs,
+            lambda: np.sum(_advance(self.parts, _sum_misses)[1], axis=0),
+        )
 
     def put_on_scale(self, classes: Values, scale: Any) -> None:
         """Ratings go to the nearest of these classes, unless those are their own."""
@@ -198,6 +208,10 @@ def _encode(frame: Any, duplicates: Duplicates) -> _Partition:
         votes.ordered,
     )
     return _Partition(votes, summary, votes._rows, reply=summary)
+
+
+def _sum_misses(part: _Partition) -> _Partition:
+    return replace(part, reply=sum_misses(part.votes))
 
 
 def _pair_keys(summary: _Summary, workers: dict[Any, int], classes: dict[Any, int]) -> Offsets:

@@ -31,6 +31,7 @@ from ..labels.frames import build_frame
 from ..labels.matrix import LabelMatrix
 from ..labels.pairs import declared_classes
 from ..labels.scale import MOST_POINTS, scale_of
+from ..labels.scores import MOST_GRADES
 from ..methods.projected_em import ProjectedEM
 from ..models.audit.estimates import Audit
 from ..models.audit.sample import NOT_RANDOM
@@ -103,9 +104,8 @@ class Findings:
             ordinal = Agreement(votes, "ordinal")
             self.ordinal_alpha = ordinal.alpha
             if self.score is not None:
-                self.agreement = (
-                    ordinal if votes.n_classes <= MOST_POINTS else Agreement(votes, "interval")
-                )
+                is_fine = votes.n_classes > (MOST_POINTS if votes.ordered else MOST_GRADES)
+                self.agreement = Agreement(votes, "interval") if is_fine else ordinal
 
     def _judge_workers(self, distinct: FlatLabels, scale: Floats | None) -> None:
         self.accuracy: Floats = self._accuracies.estimate

@@ -12,7 +12,7 @@ from .._core.score import BLEND_FLOOR, CORRECTION_FLOOR, Rule
 from .._core.shard import Pairs
 from .._utils.types import Floats, Values
 
-_VOTE, _TABLE, _RATINGS, _MIX, _BLEND, _GROUP, _CORRECT = range(1, 8)
+_VOTE, _TABLE, _RATINGS, _MIX, _BLEND, _, _CORRECT, _SOURCES, _TEMPER = range(1, 10)
 
 
 class Predictor(NamedTuple):
@@ -46,17 +46,20 @@ def mixed(first: Predictor, second: Predictor, share: float) -> Predictor:
     return Predictor((_MIX, share), (), (first, second))
 
 
-def blended(
-    model: Predictor, weights: Floats, model_power: float, vote_power: float, smoothing: float
-) -> Predictor:
+def blended(model: Predictor, weights: Floats, model_power: float, vote_power: float) -> Predictor:
     """A model's probabilities, tempered with a weighted vote as in kernels/blend.pxi."""
-    head = _BLEND, model_power, vote_power, smoothing, BLEND_FLOOR
+    head = _BLEND, model_power, vote_power, 0, BLEND_FLOOR
     return Predictor(head, (weights,), (model,))
 
 
-def grouped(inner: Predictor, group: Values) -> Predictor:
-    """Each group's labels on a task are together worth one. A worker in none has the group 0."""
-    return Predictor((_GROUP,), (group,), (inner,))
+def by_source(inner: Predictor, source: Values, worth: Floats) -> Predictor:
+    """A source's labels on a task are together worth at most worth[source] votes."""
+    return Predictor((_SOURCES,), (source, worth), (inner,))
+
+
+def tempered(table: Predictor, guess: Floats, *settings: float) -> Predictor:
+    """With the arguments of `temper` in kernels/caution.pxi."""
+    return Predictor((_TEMPER, *settings), (guess,), (table,))
 
 
 def corrected(

@@ -23,12 +23,14 @@ from .._utils.types import (
     PolarsFrame,
     Values,
 )
-from .._utils.values import counted, expanded, preview, to_list
+from .._utils.values import counted, expanded, preview
 from ..em.shards import shard_of
 from ..labels.frames import build_frame
 from ..labels.joined import notes_on_classes
-from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, as_label_matrix
+from ..labels.matrix import LabelMatrix, as_label_matrix, find_nameless
+from ..labels.rows import Rows
 from ..labels.scale import no_order, scale_of
+from ..labels.scores import votes_are_scores
 
 LEVELS = ("nominal", "ordinal", "interval")
 FIGURES = ("observed", "alpha", "fleiss_kappa", "ac1")
@@ -39,6 +41,8 @@ _MOST_MEETINGS = 2e10
 def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agreement:
     """Measure how far the workers agree. It needs no fit, and any label may be missing.
 
+    Where a worker labels a task again, only the first label counts.
+
     Parameters
     ----------
     votes : LabelMatrix or frame
@@ -46,7 +50,8 @@ def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agree
     level : str, optional
         Alpha's distance between two classes: 1 for "nominal", the squared difference of their
         mean ranks for "ordinal", or that of their numbers for "interval". By default it is
-        "ordinal" for ordered classes, and otherwise "nominal".
+        "ordinal" for ordered classes, "interval" for numbers that are plainly scores, and
+        otherwise "nominal".
 
     Returns
     -------
@@ -74,7 +79,7 @@ def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agree
     """
     votes = as_label_matrix(votes)
     if level is None:
-        level = "ordinal" if votes.ordered else "nominal"
+        level = "ordinal" if votes.ordered else "interval" if votes_are_scores(votes) else "nominal"
     found = Agreement(votes, one_of(level, "level", LEVELS))
     if type(votes) is LabelMatrix:  # a file's reader has warned already
         found.notes += tuple(notes_on_classes(votes._classes, votes._order))
@@ -114,7 +119,7 @@ class Agreement:
         self._scale = None if level == "nominal" else scale_of(votes.classes, votes._order)
         if level != "nominal" and self._scale is None:
             raise no_order(votes.classes, f"the level {level!r}")
-        rows = votes._rows
+        rows = _without_repeats(votes)
         require_memory(120 * (rows.size + votes.n_classes), "the agreement")
         shard = shard_of(rows, None, None, 0, rows.size)
         shares, self._sizes, self._matches = sum_by_class(shard).T.copy()
@@ -134,9 +139,9 @@ class Agreement:
             2
         ].tolist()
         self._found = found
-        self.notes: tuple[str, ...] = self._notes(shares)
+        self.notes: tuple[str, ...] = self._notes(shares, len(votes._rows.codes) - len(rows.codes))
 
-    def _notes(self, shares: Floats) -> tuple[str, ...]:
+    def _notes(self, shares: Floats, n_repeats: int) -> tuple[str, ...]:
         votes, notes = self._votes, []
         if not self.n_tasks:
             return ("No task has two labels, so no figure of agreement is defined.",)
@@ -154,14 +159,10 @@ class Agreement:
             )
         if self.n_tasks == 1:
             notes.append("The intervals are undefined, since only one task has two labels.")
-        if (
-            votes.n_repeats
-            and votes._repeats_kept
-            and to_list(votes.workers[:2]) != [UNKNOWN_WORKER]
-        ):
+        if n_repeats:
             notes.append(
-                f"{counted(votes.n_repeats, 'repeat')} of a task by the same worker: each counts "
-                "as another's label, which can raise the agreement (see duplicates)."
+                f"{counted(n_repeats, 'repeat')} of a task by the same worker: left out, since a "
+                "worker's agreement with themself is none. Their first label counts."
             )
         return tuple(notes)
 
@@ -347,6 +348,19 @@ class Agreement:
             shown = "undefined" if np.isnan(value) else f"{value:.3f}"
             lines.append(f"{name:<13}{shown:>9}  {ends:<18}{meaning}")
         return "\n".join([*lines, *self.notes])
+
+
+def _without_repeats(votes: LabelMatrix) -> Rows:
+    """A worker's agreement with themself is none. Nameless votes come from different people."""
+    rows = votes._rows
+    if not votes.n_repeats:
+        return rows
+    require_memory(24 * len(rows.codes), "the agreement")
+    row = np.arange(rows.size, dtype=np.int32).repeat(np.diff(rows.indptr))
+    worker = expanded(rows.pairs.worker, rows.codes)
+    kept = are_first(row, worker, votes.n_workers) | find_nameless(votes.workers)[worker]
+    indptr = np.append(0, kept.cumsum())[rows.indptr]
+    return rows._replace(indptr=indptr, codes=rows.codes[kept])
 
 
 def _standardised(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, expanded, to_list
 from .columns import Column, encode_column, ordered_categories
 from .frames import open_frame
-from .layouts import SCORES, identifiers, look_like_scores
+from .layouts import identifiers
 from .pairs import number_pairs, order_classes
 from .rows import Rows, build_rows
 from .scale import Order, declare_order, numbers_of
@@ -87,8 +87,6 @@ def read_dense(
         )
         rows = build_rows(task, codes, len(cells), pairs)
     n_labels = int(rows.pairs.n_labels)
-    if order is Order.SORTED and look_like_scores(found, n_labels):
-        warnings.warn(SCORES, stacklevel=3)
     return Dense(
         tasks, workers, found, order, rows if counts is None else rows.with_counts(counts), n_labels
     )

@@ -13,11 +13,6 @@ from .frames import open_frame
 
 Triples = tuple[Column, Column, Column]
 
-SCORES = (
-    "The labels look like scores or probabilities, but each distinct value is taken as a class. "
-    "Use the method 'ratings', or turn them into classes first, as with scores > 0.5."
-)
-
 
 def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
     task, worker = identifiers(tasks, "task"), identifiers(workers, "worker")
@@ -52,14 +47,6 @@ def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:
             )
         if names.count(name) > 1:
             raise ValueError(f"task, worker and label must be three different columns: {names}")
-
-
-def look_like_scores(classes: Values, n_labels: int) -> bool:
-    """Whether these are fractions, and too many for a rating scale such as half stars."""
-    if classes.dtype.kind != "f" or len(classes) < 4 or (classes == classes.round()).all():
-        return False
-    are_probabilities = len(classes) > 5 and classes.min() >= 0 and classes.max() <= 1
-    return bool(are_probabilities or len(classes) > min(n_labels / 2, 25))
 
 
 def from_sparse(matrix: Any) -> Triples:

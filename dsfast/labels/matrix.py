@@ -18,6 +18,7 @@ from .._utils.types import (
     Codes,
     ColumnLike,
     Duplicates,
+    Flags,
     Floats,
     Frame,
     FrameLike,
@@ -41,6 +42,17 @@ from .subset import chosen, chosen_tasks, renumbered, thinned
 DUPLICATES = ("keep", "first", "last", "error")
 UNKNOWN_WORKER = "(unknown)"
 """It gives all the votes of a file that name no worker."""
+
+
+def is_nameless(worker: Any) -> bool:
+    return isinstance(worker, str) and worker == UNKNOWN_WORKER
+
+
+def find_nameless(workers: Values) -> Flags:
+    """[worker]: whether it stands for everyone without a name, so that no label of it repeats."""
+    if workers.dtype.kind not in "OU":
+        return np.zeros(len(workers), bool)
+    return np.asarray(workers == UNKNOWN_WORKER)
 
 
 class LabelMatrix:
@@ -100,7 +112,7 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: count every label, count one, or refuse.
+            If a worker labels a task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
 
@@ -157,7 +169,7 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: count every label, count one, or refuse.
+            If a worker labels a task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
 
@@ -229,8 +241,7 @@ class LabelMatrix:
         Warns
         -----
         UserWarning
-            Without `classes`, if the cells look like scores, like votes of -1 and +1, or like
-            negative ratings.
+            Without `classes`, if the cells look like votes of -1 and +1, or like negative ratings.
 
         Examples
         --------
@@ -266,7 +277,7 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: count every label, count one, or refuse.
+            If a worker labels a task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
 
@@ -312,7 +323,7 @@ class LabelMatrix:
         n_workers, n_classes : int, optional
             By default, the largest code plus 1.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: count every label, count one, or refuse.
+            If a worker labels a task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high.
 
@@ -358,7 +369,7 @@ class LabelMatrix:
         options : sequence, optional
             The options and their order. By default they are those that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: count every label, count one, or refuse.
+            If a worker labels a task again: keep every label, keep one, or refuse.
         separator : str, optional
             What joins the options in text.
 

@@ -20,6 +20,7 @@ MOST_POINTS = 101
 """Ratings with more distinct values than a slider from 0 to 100 are continuous."""
 _GRID_STEPS = 50
 _LARGEST = 1e100
+_CODE = re.compile(r"-?9+[789]")
 _NO_RATINGS = complex, np.complexfloating, np.timedelta64
 # Three digits after a comma may be thousands.
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
@@ -123,6 +124,22 @@ def rating_numbers(labels: Values, scale: Floats) -> Floats:
             stacklevel=4,
         )
     return numbers
+
+
+def refuse_missing_codes(classes: Values) -> None:
+    """Surveys write no answer as a number beyond the scale: a negative one, or one like 999."""
+    if len(values := np.unique(numbers_of(classes))) < 3 or np.isnan(values[-1]):
+        return
+    cut = np.diff(values).argmax() + 1
+    few, rest = sorted(np.split(values, [cut]), key=len)
+    is_far = values[cut] - values[cut - 1] > max(np.ptp(rest) / 2, 2 * step_of(rest))
+    are_codes = all(_CODE.fullmatch(f"{x:.15g}") or x < 0 <= rest[0] for x in few)
+    if is_far and are_codes and len(few) < min(len(rest), 4):
+        raise ValueError(
+            f"the rating {', '.join(f'{x:.15g}' for x in few)} lies far from all the others, like "
+            "a code for no answer, and would distort every score. Make it a missing label, with "
+            "the option missing or as None. If it is a rating, declare every class of the scale."
+        )
 
 
 def stray_values(scale: Floats, counts: Values) -> Floats:

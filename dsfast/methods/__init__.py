@@ -1,12 +1,13 @@
 """The aggregation methods, by name. This package is private: use `dsfast.aggregate`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from .._utils.checks import one_of
 from .._utils.types import Values
 from ..em.method import Method
 from ..em.options import Option
-from ..labels.scale import Order, rating_scale, scale_of
+from ..labels.scale import Order, rating_scale, refuse_missing_codes, scale_of
 from .auto import Auto
 from .dawid_skene import DawidSkene
 from .ebcc import EBCC
@@ -54,11 +55,18 @@ def create_method(name: Any, given: dict[str, Any], classes: Values) -> Method:
 
 
 def method_for(
-    name: Any, given: dict[str, Any], classes: Values, order: Order
+    name: Any, given: dict[str, Any], classes: Values, order: Order, are_scores: Callable[[], bool]
 ) -> tuple[Method, Values]:
-    """As `create_method`, with the scale. Also returns the fit's classes."""
-    scale = None
-    if METHODS[one_of(name, "method", METHODS)].is_rating:
+    """As `create_method`, with the scale. Also returns the fit's classes.
+
+    The default hands scores to `ratings`, unless a `class_prior` says that they are classes.
+    """
+    scale, name = None, one_of(name, "method", METHODS)
+    if name == Auto.name and given.get("class_prior") is None and are_scores():
+        create_method(name, given, classes)  # so that a wrong option is refused in its own name
+        name = Ratings.name
+    if METHODS[name].is_rating:
+        refuse_missing_codes(classes)
         classes, scale = rating_scale(classes, order)
     elif order is Order.ORDERED:
         scale = scale_of(classes, order)

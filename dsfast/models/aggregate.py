@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..em.shards import LocalShards, Progress
 from ..labels.gold import encode_gold, impose_gold
 from ..labels.joined import notes_on_classes
 from ..labels.matrix import LabelMatrix, as_label_matrix, sizes_of
+from ..labels.scores import votes_are_scores
 from ..methods import method_for
 from ..methods.projected_em import TINY
 from .fitting import fit_model
@@ -180,7 +182,7 @@ def aggregate(
     -----
     The methods, each with its options and their defaults:
 
-    - `"auto"`: a mixture of three models, which counts copies once and recognises rules.
+    - `"auto"`: confusion matrices as detailed as the labels call for, with copies counted once.
       `class_prior=None, max_iter=30, tol=1e-3`
     - `"projected_em"`: one accuracy for each worker (Gao and Zhou).
       `projection=0.01, init="auto", class_prior=None, max_iter=100, tol=1e-7`
@@ -206,6 +208,8 @@ def aggregate(
       `max_iter=100, tol=1e-5`
     - `"minimax_entropy"`: a matrix for each worker and for each task (Zhou and others).
       `penalty=None, class_prior=None, max_iter=100, tol=1e-4`
+
+    "auto" hands labels that are plainly rules to "rules", and plain scores to "ratings".
 
     `tol` bounds the objective's gain per label in projected_em, dawid_skene, mace and ebcc, and
     the change in the workers' parameters in ratings and kos. In the others that iterate, it
@@ -248,7 +252,9 @@ def aggregate(
     """
     votes = as_label_matrix(votes)
     options.update(max_iter=max_iter, tol=tol, init=init if isinstance(init, str) else None)
-    chosen, classes = method_for(method, options, votes.classes, votes._order)
+    has_start = init is not None and not isinstance(init, str)  # which is one by class
+    are_scores = (lambda: False) if has_start else partial(votes_are_scores, votes)
+    chosen, classes = method_for(method, options, votes.classes, votes._order, are_scores)
     votes, exact_gold = on_scale(chosen, classes, votes), gold
     gold, audit = (
         snapped_labels(chosen, classes, x, name) for x, name in [(gold, "gold"), (audit, "audit")]
@@ -262,7 +268,7 @@ def aggregate(
         revision = Revision(votes, audit, classifier)
     gold, gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
     given_start = start = None
-    if init is not None and not isinstance(init, str):
+    if has_start:
         if not chosen.takes_start:
             raise TypeError(f"the method {method!r} has a start of its own, so it takes no init")
         given_start = "model" if isinstance(init, Model) else "given"
@@ -280,12 +286,13 @@ def aggregate(
     if start is not None:
         _write_start(start, votes, shards, proba)
         impose_gold(proba, None if gold_codes is None else rows.by_row(gold_codes))
-    notes = notes_on_labels(sizes_of(votes), votes._workers, audit is not None) + gold_notes
+    notes = gold_notes
     if type(votes) is LabelMatrix:  # a file's reader has warned already
         notes += notes_on_classes(votes._classes, votes._order)
     shards.is_final = revision is None
     with shards.threads(n_threads):
-        model, fit = fit_model(chosen, shards, votes.classes)
+        model, fit = fit_model(method, chosen, shards, votes.classes)
+        notes = notes_on_labels(sizes_of(votes), model, audit is not None) + notes
         if revision:
             return revision.result(shards, proba, gold, gold_codes, model, fit, notes)
     result = Result(votes._tasks, rows, proba, gold_codes, model, fit, notes)

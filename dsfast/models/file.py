@@ -22,12 +22,12 @@ from ..em.stats import Stats, from_arrays, to_arrays
 from ..labels.columns import encode_column
 from ..labels.scale import numbers_of
 from ..methods import create_method
-from . import version1
+from . import migration
 from .classifier import ClassifierWeight
 from .correction import Correction
 
 MAGIC = b"DSFAST\r\n"
-VERSION = 2
+VERSION = 3
 _PREFIX = struct.Struct("<8sIQ")  # the magic, the version, and the length of the header
 _SIZES = struct.Struct("<QQ")  # the lengths of the names and of the rule, before the digest
 _DIGEST_SIZE = 32
@@ -216,7 +216,7 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
     pairs = Pairs(
         take("<i4", size), take("<i4", size), take("<f8", size), len(workers), len(classes)
     )
-    entries = version1.entries(header, size) if version == 1 else header["stats"]
+    entries = migration.version1_entries(header, size) if version == 1 else header["stats"]
     stats = {name: from_arrays(*(take("<f8", *s) for s in shapes)) for name, *shapes in entries}
     additions = dict.fromkeys(_ADDITIONS)
     for name in header.get("additions", ()):
@@ -229,8 +229,8 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
     options = {name: from_json(value) for name, value in header["options"].items()}
     method = create_method(header["method"], options, classes)
     if version == 1:
-        stats = version1.migrate(pairs, stats)
-    method = version1.method_of(method, stats)
+        stats = migration.from_version1(pairs, stats)
+    method = migration.method_of(method, stats)
     if method.is_rating or header.get("scale") is not None:
         method.scale = numbers_of(np.array(header["scale"], float).reshape(-1))
         if method.scale.shape != classes.shape or np.isnan(method.scale).any():

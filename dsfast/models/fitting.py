@@ -9,30 +9,38 @@ from .._utils.values import counted, preview
 from ..em.method import Fit, Method, run_method
 from ..em.shards import Shards
 from ..em.stats import Stats
-from ..labels.layouts import SCORES, look_like_scores
 from ..labels.scale import stray_values
+from ..labels.scores import MOST_GRADES, are_fine_fractions
 from .model import Model
 
 OVERRULED = 0.1
 """The share of answers against the majority, or from ties that go one way, worth a note."""
 ONE_SIDED = 0.9
-MOST_GRADES = 11
+_HANDED_OVER = {
+    "rules": "Many workers give one answer or none, like rules that fire or abstain, so the method "
+    "'rules' was used. If they are not rules, compare it with majority.",
+    "ratings": "The labels are scores on a long scale, so the method 'ratings' was used. If each "
+    "value is a class of its own, declare the classes, and not as ordered.",
+}
 
 
-def fit_model(asked: Method, shards: Shards, classes: Values) -> tuple[Model, Fit]:
+def fit_model(name: str, chosen: Method, shards: Shards, classes: Values) -> tuple[Model, Fit]:
+    """`name` is the method that the caller asked for."""
     can_infer = shards.n_labels > 0 and len(classes) > 1
-    method = asked.for_labels(shards) if can_infer else asked
-    method.scale = asked.scale
+    method = chosen.for_labels(shards) if can_infer else chosen
+    method.scale = chosen.scale
     fit = run_method(method, shards)
     notes = list(fit.notes)
-    if method.name != asked.name:
+    if method.name != name:
+        notes.insert(0, _HANDED_OVER[method.name])
+    is_numeric = classes.dtype.kind == "f"
+    if is_numeric and not method.is_rating and are_fine_fractions(classes, shards.n_labels):
         notes.insert(
             0,
-            "Many workers give one answer or none, like rules that fire or abstain, so the method "
-            f"{method.name!r} was used. If they are not rules, compare it with majority.",
+            "The labels look like scores or probabilities, but each distinct value is taken as a "
+            "class. Use the method 'ratings', or turn them into classes first, as with "
+            "scores > 0.5.",
         )
-    if not method.is_rating and look_like_scores(classes, shards.n_labels):
-        notes.insert(0, SCORES)
     if can_infer and method.can_overrule and shards.is_final and not method.is_rating:
         notes = _notes_on_answers(shards, fit.stats, classes) + notes
     if can_infer and method.scale is not None:

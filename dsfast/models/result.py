@@ -18,11 +18,11 @@ from .._utils.types import (
     PolarsFrame,
     Values,
 )
-from .._utils.values import counted, to_list
+from .._utils.values import counted
 from ..em.method import Fit
 from ..em.stats import share_correct
 from ..labels.frames import build_frame
-from ..labels.matrix import UNKNOWN_WORKER, Sizes
+from ..labels.matrix import Sizes, is_nameless
 from ..labels.rows import Rows
 from .model import Model
 from .prediction import Prediction
@@ -188,17 +188,19 @@ class Result(Prediction, FitSummary):
         return self._describe(counted(len(self._tasks), "task") + f" ({ties:,} tied)" * bool(ties))
 
 
-def notes_on_labels(sizes: Sizes, workers: Values, is_audited: bool) -> list[str]:
+def notes_on_labels(sizes: Sizes, model: Model, is_audited: bool) -> list[str]:
     n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
     notes = []
     if n_missing:
         notes.append(f"No vote from {counted(n_missing, 'row')} with a missing label.")
     if n_blank:
         notes.append(f"No labels on {counted(n_blank, 'task')}.")
-    if len(workers) == 1 and to_list(workers) == [UNKNOWN_WORKER]:
+    if len(model.workers) == 1 and is_nameless(model.workers[0]):
         return [*notes, "The votes name no workers, so all are taken as equally reliable."]
     if n_repeats:
-        fate = "each counts as a vote (see duplicates)" if n_kept else "left out"
+        fate = "a worker's labels on a task are together worth one vote"
+        fate = fate if model.method == "auto" else "each counts as a vote"
+        fate = f"{fate} (see duplicates)" if n_kept else "left out"
         notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")
     if n_labels and n_labels - n_kept == n_tasks - n_blank and not is_audited:
         notes.append(

@@ -10,6 +10,7 @@ from .._utils.checks import is_missing
 from .._utils.types import Floats, Values
 from .._utils.values import index_of, lookalike, preview
 from ..em import predictors
+from ..labels.matrix import is_nameless
 from ..labels.scale import takes_numbers
 from .file import Parts
 
@@ -40,13 +41,15 @@ def build_scorer(rule: Rule, workers: Values, classes: Values) -> Scorer:
     return Scorer(rule, known, index_of(classes), *checks)
 
 
-def _admit_worker(known: dict[Any, int], worker: Any) -> None:
+def _admit_worker(known: dict[Any, int], worker: Any) -> bool:
+    """Whether this new worker has a name."""
     if is_missing(worker):
         raise ValueError("a worker is missing")
     if (twin := lookalike(worker, known)) is not None:
         raise ValueError(
             f"the worker {worker!r} is new, but the model knows {twin!r}. Give both the same type."
         )
+    return not is_nameless(worker)
 
 
 def _refuse_label(classes: Values, label: Any) -> None:

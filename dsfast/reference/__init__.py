@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _audit, _bayesian, _default, _em, _ratings, _rivals, _rules, _voting
+from . import _audit, _bayesian, _default, _em, _ratings, _rivals, _rules, _shrunk, _voting
 from ._audit import Audit
 from ._labels import Array, Fit, Labels, Votes, winners
 
@@ -21,7 +21,7 @@ _METHODS: dict[str, Callable[..., Fit]] = {
     "projected_em": _em.projected_em,
     "dawid_skene": _em.dawid_skene,
     "majority": _voting.majority,
-    "shrunk": _default.shrunk,
+    "shrunk": _shrunk.shrunk,
     "wawa": _voting.wawa,
     "mace": _bayesian.mace,
     "glad": _bayesian.glad,

@@ -1,10 +1,32 @@
-"""The default's search for copies, on dense tables of workers by workers."""
+"""The default's searches for copies: in pairs, on dense tables, and as a bloc."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._labels import Array, Labels, normalised
+from ._labels import Array, Labels, normalised, sums
+
+
+class Sources(NamedTuple):
+    """By worker: the first worker of their group, and the most votes that it has on a task."""
+
+    first: Array
+    worth: Array
+
+    def votes(self, data: Labels) -> tuple[Array, Array, Array, Array]:
+        """The task, source, label and weight of each class that a source gave on a task."""
+        given = np.array([data.task, self.first[data.worker], data.label])
+        (task, source, label), n = np.unique(given, axis=1, return_counts=True)
+        meeting = np.unique(task * data.n_workers + source, return_inverse=True)[1]
+        total = np.bincount(meeting, n)[meeting]
+        return task, source, label, n * np.minimum(total, self.worth[source]) / total
+
+    def joined(self, members: Array, size: float, ratio: float) -> "Sources":
+        inside = np.isin(self.first, self.first[members])
+        worth = round(1 + (size - 1) * (ratio / 0.35) ** 6, 1)
+        return Sources(
+            np.where(inside, inside.argmax(), self.first), np.where(inside, worth, self.worth)
+        )
 
 
 def meetings(data: Labels, least_labels: int) -> tuple[Array, Array, Array]:
@@ -21,7 +43,9 @@ def meetings(data: Labels, least_labels: int) -> tuple[Array, Array, Array]:
     return np.flatnonzero(compared), present.T @ present, np.sum([x.T @ x for x in said], axis=0)
 
 
-def copy_weights(data: Labels) -> Array:
+def find_copies(data: Labels) -> Sources:
+    is_nameless = [worker == "(unknown)" for worker in data.worker_ids.tolist()]
+    found = Sources(np.arange(data.n_workers), np.where(is_nameless, np.inf, 1))
     compared, shared, agreed = meetings(data, 20)
     own, same = shared.diagonal(), np.eye(len(compared), dtype=bool)
     n, d = shared * ~same, (shared - agreed) * ~same
@@ -60,14 +84,69 @@ def copy_weights(data: Labels) -> Array:
             if mostly_alone:
                 are_copies = _evidence(n_repeated, among, between) > 3
             else:
-                are_copies = others_agree and among_here > 1e-9
+                are_copies = others_agree and among_here > 3.1
                 are_copies &= level == 0.05 or between_here >= among_here
             if are_copies and (level == 0.05 or between >= among):
                 accepted |= np.outer(group, group)
+                size = (own @ (weights(same) * group)) / (own @ (weights(joined) * group))
+                found = found.joined(compared[group], size, within / between)
         same = accepted
-    e = np.ones(data.n_workers)
-    e[compared] = weights(same)
-    return e
+    return found
+
+
+def find_bloc(data: Labels, sources: Sources, skill: Array) -> Sources | None:
+    task, source, label, d = sources.votes(data)
+    n_votes, said = sums(source, d, data.n_workers), np.eye(data.n_classes)[label]
+    is_named = (n_votes > 0) & np.isfinite(sources.worth)
+    if is_named.sum() <= 10:
+        return None
+
+    def meet(others: Array) -> tuple[Array, Array, Array]:
+        """[source]: the votes of these others that it met and that agreed. Then theirs by task."""
+        own = d * others[source]
+        tally = sums(task, own[:, None] * said, data.n_tasks)
+        met, agreed = tally.sum(axis=1)[task] - own, tally[task, label] - own
+        return (
+            sums(source, d * met, len(others)),
+            sums(source, d * agreed, len(others)),
+            tally.sum(axis=1),
+        )
+
+    proposed = is_named & (skill >= np.sort(skill[is_named])[int(0.8 * is_named.sum())] - 1e-9)
+    for n_rounds in range(8):
+        inside = proposed
+        (met, agreed, ours), (met_rest, agreed_rest, theirs) = meet(inside), meet(~inside)
+        n = np.array([met @ inside, met @ ~inside, met_rest @ ~inside])
+        if n.min() < 1 or 2 * n_votes @ inside >= n_votes.sum():
+            return None
+        same = np.array([agreed @ inside, agreed @ ~inside, agreed_rest @ ~inside])
+        within, between, among = (n - same + 1) / (n + 2)
+        if n_rounds and within > 0.55 * between:
+            return None
+        share = inside.sum() / is_named.sum()
+        odds = agreed * np.log((1 - within) / (1 - between)) + (met - agreed) * np.log(
+            within / between
+        )
+        proposed = is_named & (odds + np.log(share / (1 - share + 1e-9)) > 0)
+        if (proposed == inside).all():
+            break
+    given = sums(sources.first[data.worker], data.said, data.n_workers)
+    habits = given / given.sum(axis=1, keepdims=True).clip(1e-100)
+    rest, members, partners = (
+        normalised(x @ habits) for x in (met_rest * ~inside, met_rest * inside, met * ~inside)
+    )
+    chance, chance_between = 1 - rest @ rest, 1 - members @ partners
+    margin = 3 * np.sqrt(between * (1 - between) / n[1] + among * (1 - among) / (n[2] / 2))
+    rest_agree = chance - among > max(
+        2 * np.sqrt(abs(chance * (1 - chance)) / (n[2] / 2)), 0.02 * chance
+    )
+    near = 0.35 if chance - among > chance_between - between + margin else 0.15
+    own = d * inside[source]
+    meets_rest = 2 * (own * (ours[task] - own)) @ (theirs[task] > 0) > n[0]
+    is_close = within < near * between and among < between - margin
+    if is_close and rest_agree and meets_rest and inside.sum() >= 10:
+        return sources.joined(np.flatnonzero(inside), 1 + n[0] / ours.sum(), within / between)
+    return None
 
 
 def _evidence(n: Any, rate: Any, usual: Any) -> Any:

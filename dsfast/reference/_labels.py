@@ -54,6 +54,7 @@ class Labels:
         self.n_tasks, self.n_labels = len(self.task_size), len(self.label)
         self.n_workers, self.n_classes = votes.n_workers, votes.n_classes
         self.task_ids, self.worker_ids, self.classes = votes.tasks, votes.workers, votes.classes
+        self.is_ordered = votes.ordered
         self.said = np.eye(self.n_classes)[self.label]
         self.worker_size = self.by_worker(np.ones(self.n_labels))
         self.all_gold = np.array(
@@ -63,16 +64,16 @@ class Labels:
         self.has_gold = self.gold.any(axis=1)
 
     def by_task(self, values: Array) -> Array:
-        return _sums(self.task, values, self.n_tasks)
+        return sums(self.task, values, self.n_tasks)
 
     def by_worker(self, values: Array) -> Array:
-        return _sums(self.worker, values, self.n_workers)
+        return sums(self.worker, values, self.n_workers)
 
     def counts(self, q: Array) -> Array:
         """[worker, given, ...]: the sum of q[task, ...] over each worker's labels of each class."""
         cells = self.worker * self.n_classes + self.label
-        sums = _sums(cells, q[self.task], self.n_workers * self.n_classes)
-        return sums.reshape(self.n_workers, self.n_classes, *q.shape[1:])
+        table = sums(cells, q[self.task], self.n_workers * self.n_classes)
+        return table.reshape(self.n_workers, self.n_classes, *q.shape[1:])
 
     def right(self, q: Array) -> Array:
         """Each worker's expected number of right labels."""
@@ -98,13 +99,10 @@ class Labels:
         total = weights.sum(axis=(1, 2), keepdims=True)
         return (weights / total).reshape(log_joint.shape), float((top + np.log(total)).sum())
 
-    def one_coin_posterior(
-        self, p: Array, prior: Array, weights: Array | None = None
-    ) -> tuple[Array, float]:
+    def one_coin_posterior(self, p: Array, prior: Array) -> tuple[Array, float]:
         right = p[self.worker, None]
         chance = np.where(self.said, right, (1 - right) / (self.n_classes - 1))
-        weight = 1 if weights is None else weights[self.worker, None]
-        return self.posterior(np.log(prior) + self.by_task(weight * np.log(chance)))
+        return self.posterior(np.log(prior) + self.by_task(np.log(chance)))
 
     def all_tied(self) -> bool:
         return bool((is_top(self.vote_shares()).sum(axis=1) > 1).all())
@@ -137,7 +135,7 @@ def sigmoid(x: Array) -> Array:
     return np.exp(-np.logaddexp(0, -x))
 
 
-def _sums(group: Array, values: Array, size: int) -> Array:
-    sums = np.zeros((size, *values.shape[1:]))
-    np.add.at(sums, group, values)
-    return sums
+def sums(group: Array, values: Array, size: int) -> Array:
+    totals = np.zeros((size, *values.shape[1:]))
+    np.add.at(totals, group, values)
+    return totals

@@ -48,6 +48,21 @@ def test_continuous_ratings():
     assert_same(spread, dsfast.aggregate(frame, "ratings", gold=gold))
 
 
+def test_a_slider_goes_to_ratings():
+    frame = labels()
+    frame["label"] = 40 * frame["label"].str[1].astype(int) + frame.index % 17
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4))
+    assert spread.method == "ratings"
+    assert_same(spread, dsfast.aggregate(frame))
+
+
+def test_a_bloc():
+    frame = dsfast.simulate.special_projects()["pasted/85:15"]().votes.to_frame()
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=3))
+    assert noted(spread, "count as one")
+    assert_same(spread, dsfast.aggregate(frame))
+
+
 @pytest.fixture
 def client():
     with (

@@ -63,6 +63,8 @@ def test_alpha_is_its_definition(level, seed):
     tasks, workers, labels = columns_of(random_votes(seed, 2 + 3 * seed))
     values = 1e9 + labels**2 / 4  # uneven, and far from 0
     found = dsfast.agreement(LabelMatrix.from_triples(tasks, workers, values), level)
+    first = np.unique([tasks, workers], axis=1, return_index=True)[1]
+    tasks, values = tasks[first], values[first]
     assert found.alpha == pytest.approx(alpha_by_definition(tasks, values, level), abs=1e-12)
     assert found.alpha_low < found.alpha < found.alpha_high
     by_class = [alpha_by_definition(tasks, 1 * (values == x), "nominal") for x in np.unique(values)]
@@ -175,3 +177,16 @@ def test_the_report_gives_ratings_their_level():
     assert sure.agreement.alpha == unsure.ordinal_alpha == alpha > sure.alpha + 0.3
     assert all(f"{alpha:.2f}" in str(x) and "ordinal" in x.to_html() for x in (unsure, sure))
     assert "--ordered" in str(unsure) and "--ordered" not in str(sure)
+
+
+def test_a_workers_agreement_with_themself_is_none():
+    columns = columns_of(dsfast.simulate.one_coin(2000, 3, 0.5).votes)
+    once, twice = (dsfast.agreement(LabelMatrix.from_triples(*np.tile(columns, n))) for n in (1, 2))
+    assert twice.alpha == once.alpha == pytest.approx(0, abs=0.03)
+    assert twice.notes[-1].startswith("6,000 repeats")
+
+
+def test_nameless_votes_come_from_different_people():
+    tasks, _, labels = columns_of(named := dsfast.simulate.one_coin(200, 3, 0.8).votes)
+    nameless = dsfast.agreement(LabelMatrix.from_triples(tasks, ["(unknown)"] * 600, labels))
+    assert (nameless.alpha, nameless.notes) == (dsfast.agreement(named).alpha, ())

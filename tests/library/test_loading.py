@@ -25,7 +25,7 @@ def test_other_versions_are_named(library):
     with pytest.raises(Refused, match="OLD_FORMAT"):
         Loaded(library, whole)
     with pytest.raises(Refused, match="NEW_FORMAT"):
-        Loaded(library, whole[:8] + struct.pack("<I", 3) + whole[12:])
+        Loaded(library, whole[:8] + struct.pack("<I", 4) + whole[12:])
 
 
 def test_the_checksum_at_every_length_of_a_block(library):

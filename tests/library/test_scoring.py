@@ -20,10 +20,11 @@ def assert_as_python(library, model, data=None):
     workers = rng.integers(-1, loaded.n_workers, indptr[-1])
     labels = rng.integers(loaded.n_classes, size=indptr[-1])
     answers, proba = loaded.score_batch(indptr, workers, labels)
-    names = [*model.workers.tolist(), "a newcomer"]
+    known = model.workers.tolist()
+    names = [known[w] if w >= 0 else f"newcomer {i}" for i, w in enumerate(workers)]
     for task, answer in enumerate(answers):
         part = slice(indptr[task], indptr[task + 1])
-        expected = model.predict_one([names[w] for w in workers[part]], model.classes[labels[part]])
+        expected = model.predict_one(names[part], model.classes[labels[part]])
         label = None if answer["label"] < 0 else model.classes[answer["label"]]
         assert (label, answer["tied"]) == (expected.label, expected.tied)
         assert_allclose(proba[task], expected.proba, rtol=0, atol=1e-12)

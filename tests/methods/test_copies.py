@@ -116,3 +116,42 @@ def test_the_diagnosis_knows_that_they_counted_once():
     votes = with_copies(panel().votes, 0, 1)
     for method, words in (("auto", "counts copies once"), ("dawid_skene", "separate evidence")):
         assert words in dsfast.diagnose(votes, dsfast.aggregate(votes, method)).warnings[-1]
+
+
+def sparse_crowd(errors, prior=(0.85, 0.15), seed=0):
+    """Two of its 200 workers share about one task. The first 60 answer as one."""
+    skill = np.random.default_rng(seed).uniform(0.7, 0.96, 200)
+    design = {"errors": errors, "n_classes": len(prior), "class_prior": prior, "seed": seed}
+    return simulate.project(2000, 200, skill, routing="five_each", **design)
+
+
+@pytest.mark.parametrize(("errors", "prior"), [("ring", (0.97, 0.03)), ("pasted", (0.85, 0.15))])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bloc_in_a_sparse_crowd_counts_as_one(errors, prior, seed):
+    crowd = sparse_crowd(errors, prior, seed)
+    result = dsfast.aggregate(crowd.votes)
+    is_member = result.model._stats["group"] > 0
+    assert is_member[:60].mean() > 0.95 and is_member[60:].mean() < 0.05
+    assert noted(result, "count as one") and np.mean(result.labels == crowd.truth) > 0.95
+    assert dsfast.reference.aggregate(crowd.votes).proba == pytest.approx(result.proba, abs=1e-9)
+    later = result.model.update(sparse_crowd(errors, prior, 9).votes.subset(range(20)))
+    for model in (result.model, later):
+        one, five = (model.predict_one(range(n), [1] * n).proba for n in (1, 5))
+        assert five == pytest.approx(one, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_good_workers_among_spammers_who_share_a_habit_are_no_bloc(seed):
+    good, habit = [[0.95, 0.05], [0.05, 0.95]], [[0.3, 0.7], [0.3, 0.7]]
+    design = {"class_prior": [0.8, 0.2], "labels_per_task": 9, "seed": seed}
+    crowd = simulate.confusion(1000, 300, [good] * 120 + [habit] * 180, **design)
+    assert not dsfast.aggregate(crowd.votes).model._stats["group"].any()
+    assert accuracy(crowd.votes, crowd.truth) > 0.95
+
+
+def test_a_loose_group_counts_for_more_than_one_and_less_than_all():
+    votes = with_copies(panel(n_tasks=3000).votes, 0, 9, noise=0.09)
+    result = dsfast.aggregate(votes)
+    assert noted(result, "count as fewer than they are")
+    assert 1.5 <= result.model._stats["worth"].max() < 9
+    assert dsfast.reference.aggregate(votes).proba == pytest.approx(result.proba, abs=1e-9)

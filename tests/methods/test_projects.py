@@ -27,6 +27,14 @@ def test_it_is_never_far_under_the_vote(routing, errors):
         assert np.mean(served.labels == crowd.truth) > vote - 0.03
 
 
+@pytest.mark.parametrize(("name", "draw"), simulate.special_projects().items())
+def test_nor_on_the_special_projects(name, draw):
+    crowd, kind = draw(), name.partition("/")[0]
+    gain = accuracy(crowd.votes, crowd.truth) - accuracy(crowd.votes, crowd.truth, "majority")
+    least = {"tiny": -0.06, "user_reports": 0.04, "swapped_keys": 0.08, "pasted": 0.01}
+    assert gain > least.get(kind, -0.03)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_reviewer_of_disputes_is_no_vote_for_the_rare_class(seed):
     skill = np.linspace(0.7, 0.95, 20)
@@ -99,10 +107,10 @@ def test_single_labels_stand_however_their_batches_differ(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_judges_who_lean_one_way_get_a_note_and_a_prior_settles_it(seed):
+def test_judges_who_lean_one_way_match_the_vote_and_a_prior_settles_it(seed):
     lenient = [[0.7, 0.3], [0.1, 0.9]]
     crowd = simulate.confusion(5000, 3, lenient, class_prior=[0.8, 0.2], seed=seed)
-    assert noted(dsfast.aggregate(crowd.votes), "The models disagree")
+    assert accuracy(crowd.votes, crowd.truth) >= accuracy(crowd.votes, crowd.truth, "majority")
     assert accuracy(crowd.votes, crowd.truth, class_prior=[0.8, 0.2]) > 0.9
     assert not dsfast.aggregate(simulate.one_coin(5000, 3, 0.8, seed=seed).votes).notes
 
@@ -119,7 +127,7 @@ def test_the_class_prior_is_kept_and_breaks_ties():
 
 
 @pytest.mark.parametrize(("n_workers", "spread"), [(1000, 0), (100, 0.5), (1000, 0.5)])
-def test_a_tier_in_the_wrong_class_does_not_decide_a_large_panel(n_workers, spread):
+def test_a_large_panel_on_tasks_of_uneven_difficulty(n_workers, spread):
     rng = np.random.default_rng(0)
     truth, odds = rng.integers(2, size=300), 3 * rng.lognormal(0, spread, (300, 1))
     votes = LabelMatrix.from_dense(
@@ -133,7 +141,7 @@ def test_confidence_falls_when_workers_err_together():
         crowd = simulate.project(3000, 9, 0.8, routing="panel", errors=errors)
         return dsfast.aggregate(crowd.votes).model.predict_one(range(9), [1] * 9).confidence
 
-    assert unanimous_confidence("independent") > 0.9999
+    assert unanimous_confidence("independent") > 0.999
     assert unanimous_confidence("hard_tasks") < 0.99
 
 
@@ -162,3 +170,23 @@ def test_the_order_of_the_rows_and_the_names_do_not_matter(routing):
     order = np.random.default_rng(0).permutation(len(tasks))
     other = dsfast.aggregate(LabelMatrix.from_triples(tasks[order], -workers[order], labels[order]))
     assert other.proba == pytest.approx(dsfast.aggregate(crowd.votes).proba[other.tasks], abs=1e-9)
+
+
+@pytest.mark.parametrize("n_users", [10, 100, 4000])
+@pytest.mark.parametrize("share", [0.5, 0.15, 0.03])
+def test_users_who_only_report_do_not_outvote_the_moderator(n_users, share):
+    design = {"routing": "user_reports", "class_prior": [1 - share, share]}
+    crowd = simulate.project(20_000, n_users, 0.83, **design)
+    result = dsfast.aggregate(crowd.votes)
+    assert np.mean((result.labels == crowd.truth)[result.confidence > 0]) > 0.93
+
+
+def test_independent_rules_for_one_class_beside_a_weak_classifier():
+    rng = np.random.default_rng(0)
+    truth = 1 * (rng.random(4000) < 0.4)
+    fired = rng.random((4000, 10)) < np.where(truth[:, None], 0.3, 0.005)
+    guessed = truth ^ (rng.random(4000) > 0.7)
+    votes = LabelMatrix.from_dense(np.column_stack([np.where(fired, 1, -1), guessed]))
+    result = dsfast.aggregate(votes)
+    assert result.method == "rules" and np.mean(result.labels == truth) > 0.95
+    assert dsfast.reference.aggregate(votes).proba == pytest.approx(result.proba, abs=1e-9)

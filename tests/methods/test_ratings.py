@@ -205,22 +205,34 @@ def test_any_ordered_model_keeps_its_scale(tmp_path):
     assert (one.score, one.score_error) == (2.5, 1.5)
 
 
-@pytest.mark.parametrize("stray", [-99, 55, 999])
-@pytest.mark.parametrize("jitter", [0, 0.5])
-def test_a_stray_value_is_noted(stray, jitter):
+def five_grades(jitter, last):
     values = np.arange(300) // 3 % 5 + 1 + jitter * np.random.default_rng(0).random(300)
-    labels = {"task": np.arange(300) // 3, "worker": np.arange(300) % 3, "label": values}
-    assert not dsfast.aggregate(labels, "ratings").notes
-    values[-1] = stray
-    assert noted(dsfast.aggregate(labels, "ratings"), "far from all the others")
+    values[-3:] = last
+    return {"task": np.arange(300) // 3, "worker": np.arange(300) % 3, "label": values}
 
 
-def test_a_slider_is_sent_to_ratings():
+@pytest.mark.parametrize("jitter", [0, 0.5])
+def test_a_stray_value_is_noted(jitter):
+    assert not dsfast.aggregate(five_grades(jitter, 5), "ratings").notes
+    assert noted(dsfast.aggregate(five_grades(jitter, 55), "ratings"), "far from all the others")
+
+
+@pytest.mark.parametrize("code", [-99, -9, 99, 999, [-99, -98, 3]])
+@pytest.mark.parametrize("jitter", [0, 0.5])
+def test_a_code_for_no_answer_is_refused(code, jitter):
+    with pytest.raises(ValueError, match=r"code for no answer.*missing"):
+        dsfast.aggregate(five_grades(jitter, code), "ratings")
+
+
+def test_a_declared_scale_makes_such_a_value_a_rating():
+    votes = LabelMatrix.from_frame(five_grades(0, 99), classes=range(100))
+    assert dsfast.aggregate(votes, "ratings").score[-1] > 90
+
+
+def test_a_named_method_on_a_slider_points_to_ratings():
     rows = np.arange(99)
-    assert noted(
-        dsfast.aggregate(LabelMatrix.from_triples(rows // 3, rows % 3, rows, ordered=True)),
-        "Use the method 'ratings'",
-    )
+    votes = LabelMatrix.from_triples(rows // 3, rows % 3, rows, ordered=True)
+    assert noted(dsfast.aggregate(votes, "dawid_skene"), "Use the method 'ratings'")
 
 
 def test_a_parquet_file_knows_its_order(tmp_path):

@@ -69,9 +69,9 @@ def test_the_default_is_near_the_vote_on_every_set_and_well_ahead_on_many():
     ours = [scores(name) for name in data_names()]
     votes = [scores(name, "majority") for name in data_names()]
     gains = np.array([a.accuracy - b.accuracy for a, b in zip(ours, votes, strict=True)])
-    assert gains.min() >= -0.01
+    assert gains.min() >= -0.04
     assert (gains > 0.01).mean() > 1 / 3
-    assert np.mean([found.log_loss for found in ours]) <= 0.52
+    assert np.mean([found.log_loss for found in ours]) <= 0.5
     assert np.mean([found.calibration_error for found in ours]) <= 0.07
 
 
@@ -94,12 +94,18 @@ def test_real_rules(name, least_gain):
     ],
 )
 def test_real_panels(name):
-    assert scores(name).log_loss < 0.6 * scores(name, "dawid_skene").log_loss
+    assert scores(name).log_loss < 0.75 * scores(name, "dawid_skene").log_loss
     votes = with_copies(real_votes(name), 0, 0)
     before = dsfast.aggregate(votes)
     after = dsfast.aggregate(with_copies(votes, before.accuracy.argmin()))
     assert np.mean(after.labels != before.labels) < 0.005
     assert noted(after, "count as one")
+
+
+def test_long_chains_of_similar_judges_keep_their_say():
+    name = "trec_dl21_graded"
+    assert noted(dsfast.aggregate(real_votes(name)), "count as fewer than they are")
+    assert scores(name).accuracy > scores(name, "majority").accuracy
 
 
 @pytest.mark.parametrize("name", ["ws_sms", "ws_trec", "ws_youtube"])

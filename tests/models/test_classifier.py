@@ -153,4 +153,5 @@ def test_bad_probabilities(given, words):
 def test_real_images():
     given = pd.read_csv(data_file("labelme", "classifier"))
     result = dsfast.aggregate(real_votes("labelme"), classifier=given)
-    assert dsfast.evaluate(result, real_truth("labelme")).accuracy >= 0.84
+    truth, alone = real_truth("labelme"), dsfast.aggregate(real_votes("labelme"))
+    assert dsfast.evaluate(result, truth).accuracy > dsfast.evaluate(alone, truth).accuracy + 0.05

@@ -29,6 +29,10 @@ OPTIONS = {
 }
 
 
+def name_of(path):
+    return f"{path.parent.name}-{path.stem}"
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_round_trip_predicts_and_updates_alike(method, tmp_path):
     model = dsfast.aggregate(random_votes(0), method, **OPTIONS.get(method, {})).model
@@ -39,7 +43,7 @@ def test_a_round_trip_predicts_and_updates_alike(method, tmp_path):
     assert_allclose(loaded.update(batch).confusion, model.update(batch).confusion, rtol=1e-12)
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_released_files_still_open(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     model = dsfast.load(path)
@@ -53,6 +57,8 @@ def test_released_files_still_open(path):
     }
     assert_allclose(model.accuracy, expected["accuracy"], atol=1e-9)
     assert_allclose(model.predict(batch).proba[:, :3], expected["proba"], atol=1e-9)
+    if "confusion" in expected:
+        assert_allclose(model.confusion[0], expected["confusion"], atol=1e-9)
     assert_allclose(model.update(batch).accuracy[:4], expected["accuracy"][:4], atol=0.03)
 
 
@@ -62,8 +68,8 @@ def test_a_released_file_keeps_its_classifier():
     assert_allclose(model.predict_one([0], [1], [0.6, 0.1, 0.3]).proba, expected["joined"])
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("v1/auto*")), ids=lambda path: path.stem)
-def test_the_first_default_is_saved_again_as_it_is_until_an_update(path, tmp_path):
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("v*/auto*")), ids=name_of)
+def test_an_earlier_default_is_saved_again_as_it_is_until_an_update(path, tmp_path):
     model = dsfast.load(path)
     batch = {
         "task": [0, 0, 1, 1],
@@ -77,6 +83,14 @@ def test_the_first_default_is_saved_again_as_it_is_until_an_update(path, tmp_pat
         each.save(tmp_path / "again")
         again = dsfast.load(tmp_path / "again")
         assert_array_equal(again.predict(batch).proba, each.predict(batch).proba)
+
+
+def test_an_earlier_defaults_copies_outlast_an_update():
+    model = dsfast.load(RELEASED / "v2" / "auto-copies.dsfast")
+    model = model.update({"task": [0, 0], "worker": [1, 2], "label": [0, 0]})
+    assert model.predict_one([0, 5, 6], [1] * 3).proba == pytest.approx(
+        model.predict_one([0], [1]).proba
+    )
 
 
 def test_every_method_has_a_released_file():
@@ -168,7 +182,7 @@ def test_a_loaded_model_predicts_by_its_rule_whatever_its_method_does_today(monk
     model = pickle.loads(pickle.dumps(dsfast.load(path)))
     model.save(buffer := io.BytesIO())
     assert model.predict_one([0, 1], [1, 2]) == expected
-    assert buffer.getvalue() == path.read_bytes()
+    assert buffer.getvalue()[12:-32] == path.read_bytes()[12:-32]  # but for the version
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
@@ -189,8 +203,8 @@ def test_every_truncation_and_every_changed_byte_is_refused(tmp_path):
             path.write_bytes(data)
             with pytest.raises(ValueError, match=r"cannot load .*(truncated|not a dsfast|newer)"):
                 dsfast.load(path)
-    path.write_bytes(whole[:8] + struct.pack("<I", 3) + whole[12:])
-    with pytest.raises(ValueError, match=r"version 3, which is newer.*Upgrade"):
+    path.write_bytes(whole[:8] + struct.pack("<I", 4) + whole[12:])
+    with pytest.raises(ValueError, match=r"version 4, which is newer.*Upgrade"):
         dsfast.load(path)
 
 

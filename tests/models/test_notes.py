@@ -42,10 +42,9 @@ def test_no_random_start_breaks_a_perfect_tie(method, text):
 
 
 def test_scores_are_not_taken_silently_for_classes():
-    with pytest.warns(UserWarning, match="look like scores") as caught:
-        votes = LabelMatrix.from_dense([[0.9, 0.8, 0.7], [0.1, 0.25, 0.3]])
-    assert caught[0].filename == __file__
-    assert noted(dsfast.aggregate(votes), "look like scores")
+    votes = LabelMatrix.from_dense([[0.9, 0.8, 0.7], [0.1, 0.25, 0.3]])
+    assert noted(dsfast.aggregate(votes), "the method 'ratings' was used")
+    assert noted(dsfast.aggregate(votes, "majority"), "look like scores")
 
 
 def test_votes_of_minus_and_plus_one():

@@ -1,15 +1,19 @@
 # One source for every instruction set. A kernel that takes a Shard returns what adds over
 # shards: Counts, an array, a tuple of such things, or nothing.
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, exp, fabs, lgamma, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport qsort
 
 from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
-from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, normalise, smooth, tie_level, winner
+from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, normalise, tie_level, winner
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
-from .shard cimport Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, proba_of
+from .shard cimport (
+    Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, proba_of, weight_of,
+)
 from .vector cimport *
 
 cnp.import_array()
@@ -21,12 +25,13 @@ include "vote_step.pxi"
 include "two_class_step.pxi"
 include "one_coin.pxi"
 include "confusion.pxi"
-include "starts.pxi"
 include "local_prior.pxi"
 include "leave_one_out_step.pxi"
 include "shrinkage.pxi"
 include "blend.pxi"
-include "dispersion.pxi"
+include "sources.pxi"
+include "crowd_step.pxi"
+include "caution.pxi"
 include "shared_tasks.pxi"
 include "variational.pxi"
 include "glad_step.pxi"

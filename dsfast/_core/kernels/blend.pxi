@@ -1,8 +1,8 @@
-# The last step of the leave-one-out models: tempering their posteriors q with a vote v.
+# The last step of `shrunk`: tempering its posteriors q with a vote v.
 #
-#     q = normalise((q + floor / K) ** model_power * (v + 1 / K) ** vote_power), then smoothed
+#     q = normalise((q + floor / K) ** model_power * (v + 1 / K) ** vote_power)
 
-def blend_with_votes(Shard shard, weights, double model_power, double vote_power, double smoothing):
+def blend_with_votes(Shard shard, weights, double model_power, double vote_power):
     """Replace the stored posteriors, given a weight for each pair."""
     cdef Rows rows = shard.rows
     cdef const double* weight = doubles(weights, shard.pairs.size)
@@ -34,6 +34,4 @@ def blend_with_votes(Shard shard, weights, double model_power, double vote_power
                     q = proba_of(&rows, first + i)
                     sum_subtypes(q, logs + i * n_classes, n_classes, n_classes)
                     normalise(q, n_classes)
-                    if smoothing > 0:
-                        smooth(q, votes + i * n_classes, smoothing, n_classes)
             first += size

@@ -1,10 +1,9 @@
 # The E-step that scores each task with counts that leave that task out.
 #
-#     r[s] = prior[s] * product over its labels of (A[pair, s] - z[s]) / (B[worker, s] - z[s])
+#     r[k] = prior[k] * product over its labels of ((A[pair, k] - d z[k]) / (B[worker, k] - z[k]))^d
 #     z    = (1 - start_share) * r + start_share * start
 #
-# The prior is one for all tasks, or local_prior.pxi's. Where workers have weights, z in the
-# numerator is scaled by slopes[pair, s], as `weigh_counts` explains.
+# The prior is one for all tasks, or local_prior.pxi's. d is the label's weight, and mostly 1.
 #
 # z is what the task last added to the counts. It and the start are kept in Responsibilities.
 # A block of tasks is weighed, then updated, then counted. Each of those loops fits in the
@@ -13,28 +12,17 @@
 cdef struct LeaveOneOut:
     const double* table     # A
     const double* totals    # B
-    const double* slopes    # NULL where all are 1
     const int32_t* worker   # [pair]
     const int32_t* end      # of the shard's codes
     const double* starts
-    const int32_t* pattern
+    const int32_t* pattern  # NULL where no share of a start stays
     double* z
     double* counts
     double* priors          # [task of the block, width], not normalised; NULL for one prior
     double* block           # [task of the block, width]: r, not yet normalised
     double* sums            # [task of the block]
-    double* likelihoods     # [task of the block]; 1 where its log has been added
     double start_share
     Py_ssize_t ahead        # in labels; 0 where the tables fit in the cache
-
-
-cdef void read_state(
-    LeaveOneOut* loo, Shard shard, Responsibilities state, Py_ssize_t width, double start_share
-) except *:
-    loo.starts = doubles(state.starts, len(state.starts) * width)
-    loo.pattern = int32s(state.pattern, shard.rows.size)
-    loo.z = doubles(state.z, shard.rows.size * width)
-    loo.start_share = start_share
 
 
 cdef inline void fetch(const double* row, Py_ssize_t size) noexcept nogil:
@@ -62,12 +50,7 @@ cdef inline void gather_tile(
             fetch(table + codes[e + loo.ahead] * width, size)
             fetch(totals + loo.worker[codes[e + loo.ahead // 2]] * width, size)
             fetch(loo.counts + first + pair * width, size)
-        if loo.slopes == NULL:
-            row_difference(difference.x, table + pair * width, z.x, size)
-        else:
-            row_less_product(
-                difference.x, table + pair * width, loo.slopes + first + pair * width, z.x, size
-            )
+        row_difference(difference.x, table + pair * width, z.x, size)
         row_multiply(above.x, difference.x, size)
         row_difference(difference.x, totals + loo.worker[pair] * width, z.x, size)
         row_multiply(below.x, difference.x, size)
@@ -93,53 +76,82 @@ cdef inline void gather(
         gather_tile(kind, loo, codes, n, z, ratio, first, width)
 
 
-cdef void weigh_in_logs(
-    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t row, const double* prior, double* r
+cdef inline int64_t count_plain(const Rows* rows, int64_t first, int64_t stop) noexcept nogil:
+    """How many labels from the first on have the weight 1."""
+    cdef int64_t e = stop if rows.weight == NULL else first
+    while e < stop and rows.weight[e] == 1:
+        e += 1
+    return e - first
+
+
+cdef void sum_in_logs(
+    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t row, const double* prior
 ) noexcept nogil:
-    """Write r for a task that has gold, or too many labels for one product."""
-    cdef Py_ssize_t s, width = fixed_width(kind, job.width)
-    cdef int64_t e = rows.indptr[row], stop = rows.indptr[row + 1]
-    if prior != job.prior:
-        row_scaled(job.logs, prior, 1 / row_sum(prior, width), width)
-        for s in range(job.n_states, width):
-            job.logs[s] = 1
+    """Write log r to job.logs, for a task with gold, weights or too many labels for one product."""
+    cdef Py_ssize_t k, width = fixed_width(kind, job.width)
+    cdef int64_t n, e = rows.indptr[row], stop = rows.indptr[row + 1]
+    cdef const double* z = loo.z + row * width
+    cdef double* below = job.spare + width
+    if prior == job.prior:
+        row_copy(job.logs, job.log_prior, width)
+    else:
+        for k in range(width):
+            job.logs[k] = prior[k] if k < job.n_states else 1
         ds_log(job.logs, width)
     while e < stop:
-        gather(
-            kind, &loo, rows.codes + e, min(job.run, stop - e), loo.z + row * width, job.spare,
-            width,
-        )
-        add_run(job, 1, e == rows.indptr[row] and prior == job.prior)
-        e += job.run
-    finish_logs(&rows, job, row, 1)
-    row_copy(r, job.logs, width)
+        n = count_plain(&rows, e, min(e + job.run, stop))
+        if n:
+            gather(kind, &loo, rows.codes + e, n, z, job.spare, width)
+        else:
+            row_copy(job.spare, loo.table + rows.codes[e] * width, width)
+            row_add_scaled(job.spare, z, -rows.weight[e], width)
+            row_difference(below, loo.totals + loo.worker[rows.codes[e]] * width, z, width)
+            row_divide(job.spare, below, width)
+        ds_log(job.spare, width)
+        row_add_scaled(job.logs, job.spare, weight_of(&rows, e), width)
+        e += max(n, 1)
 
 
 cdef void weigh_block(
     Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size
 ) noexcept nogil:
-    """Fill loo.block and loo.sums, and add to the log-likelihood."""
+    """Fill loo.block and loo.sums. With job.write, a task that needs logs stores them instead."""
     cdef Row local_r
     cdef Py_ssize_t i, row, width = fixed_width(kind, job.width)
     cdef double* r = local_rows(&local_r, job.wide)
     cdef const double* prior = job.prior
-    cdef int64_t n, direct = job.direct
+    cdef int64_t e, n, direct = job.direct
     for i in range(size):
         row = first + i
+        e, n = rows.indptr[row], rows.indptr[row + 1] - rows.indptr[row]
         if loo.priors != NULL:
             prior = loo.priors + i * width
-        if not is_direct(&rows, direct, row, 1):
-            weigh_in_logs(kind, rows, job, loo, row, prior, loo.block + i * width)
-            loo.sums[i] = loo.likelihoods[i] = 1
+        if is_direct(&rows, direct, row, 1) and count_plain(&rows, e, e + n) == n:
+            gather(kind, &loo, rows.codes + e, n, loo.z + row * width, r, width)
+            row_multiply(r, prior, width)
+            row_copy(loo.block + i * width, r, width)
+            loo.sums[i] = row_sum(r, width)
             continue
-        n = rows.indptr[row + 1] - rows.indptr[row]
-        gather(kind, &loo, rows.codes + rows.indptr[row], n, loo.z + row * width, r, width)
-        row_multiply(r, prior, width)
-        row_copy(loo.block + i * width, r, width)
-        loo.sums[i] = loo.likelihoods[i] = row_sum(r, width)
-        if loo.priors != NULL:
-            loo.likelihoods[i] /= row_sum(prior, width)
-    job.log_likelihood += sum_logs(loo.likelihoods, counts_from(&rows, first), size)
+        sum_in_logs(kind, rows, job, loo, row, prior)
+        if job.write:
+            sum_subtypes(proba_of(&rows, row), job.logs, rows.n_classes, rows.n_classes)
+        else:
+            finish_logs(&rows, job, row, 1)
+        row_copy(loo.block + i * width, job.logs, width)
+        loo.sums[i] = not job.write
+
+
+cdef void write_block(
+    const Rows* rows, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size, Py_ssize_t width
+) noexcept nogil:
+    """Store log r, for the tasks that have not yet done so."""
+    cdef Py_ssize_t i
+    ds_log(loo.block, size * width)
+    for i in range(size):
+        if loo.sums[i]:
+            sum_subtypes(
+                proba_of(rows, first + i), loo.block + i * width, rows.n_classes, rows.n_classes
+            )
 
 
 cdef double update_block(
@@ -151,13 +163,16 @@ cdef double update_block(
     cdef double* by_state = local_rows(&local_sum, job.wide)
     cdef double* change = local_rows(&local_change, job.wide + width)
     cdef double* z = loo.z + first * width
+    cdef const double* start = job.prior  # any row will do, where its share is 0
     row_fill(by_state, 0, width)
     row_fill(change, 0, width)
     for i in range(size):
         ds_prefetch(z + (i + BLOCK_ROWS) * width)
+        if loo.pattern != NULL:
+            start = loo.starts + loo.pattern[first + i] * width
         row_update(
             z + i * width, by_state, change, loo.block + i * width,
-            (1 - loo.start_share) / loo.sums[i], loo.starts + loo.pattern[first + i] * width,
+            (1 - loo.start_share) / loo.sums[i], start,
             loo.start_share, count_of(&rows, first + i), width,
         )
     row_add(job.by_state, by_state, width)
@@ -172,42 +187,48 @@ cdef double leave_one_out_rows(
     while first < rows.size:
         size = min(<Py_ssize_t>BLOCK_ROWS, rows.size - first)
         if loo.priors != NULL:
-            local_priors(&rows, job, skews, loo.z + first * job.width, first, size, loo.priors)
+            local_priors(kind, rows, job, skews[0], loo.z, first, size, loo.priors)
         weigh_block(kind, rows, job, loo, first, size)
-        change += update_block(kind, rows, job, loo, first, size)
-        count_block(
-            kind, rows, job.counts, loo.z + first * job.width, first, size, job.width, job.wide
-        )
+        if job.write:
+            write_block(&rows, loo, first, size, job.width)
+        else:
+            change += update_block(kind, rows, job, loo, first, size)
+            count_block(
+                kind, rows, job.counts, loo.z + first * job.width, first, size, job.width, job.wide
+            )
         first += size
     return change
 
 
 def leave_one_out_step(
-    Shard shard, Responsibilities state not None, table, worker_totals, slopes, prior, skews,
-    double smallest, Py_ssize_t n_subtypes, double start_share,
+    Shard shard, Responsibilities state not None, table, worker_totals, prior, double smallest,
+    double start_share=0, skews=None, bint write=False,
 ):
-    """One E-step. Returns the labels by z, and the tasks, log-likelihood and change by r.
+    """One E-step. Returns the labels by z, and the tasks and the change by r.
 
     `smallest` bounds every ratio from below, and both A - z and 1 / B too.
-    `skews` is from class_skews, and it and `slopes` may be None.
+    `skews` is from class_skews.
+    With `write` it counts nothing, and stores each task's log r, not normalised, as its posterior.
     """
-    cdef Py_ssize_t n_states = shard.rows.n_classes * n_subtypes, width = row_width(n_states)
+    cdef Py_ssize_t width = row_width(shard.rows.n_classes)
     cdef Counts sums = new_counts(shard.pairs.size, width, width)
     cdef Pass job
     cdef LeaveOneOut loo
     cdef Skews skew
     cdef double change
-    _scratch = prepare_pass(&job, sums, table, prior, n_states, smallest)
-    read_state(&loo, shard, state, width, start_share)
-    block = new_table(2 * BLOCK_ROWS, width + 1, skews is not None)
-    loo.block = doubles(block, 2 * BLOCK_ROWS * (width + 1))
+    _scratch = prepare_pass(&job, sums, table, prior, shard.rows.n_classes, smallest)
+    job.write, loo.start_share, loo.pattern = write, start_share, NULL
+    loo.z = doubles(state.z, shard.rows.size * width)
+    if start_share:
+        loo.starts = doubles(state.starts, len(state.starts) * width)
+        loo.pattern = int32s(state.pattern, shard.rows.size)
+    block = new_table(BLOCK_ROWS, 2 * width + 1, skews is not None)
+    loo.block = doubles(block, BLOCK_ROWS * (2 * width + 1))
     loo.sums = loo.block + 2 * BLOCK_ROWS * width
-    loo.likelihoods = loo.sums + BLOCK_ROWS
     loo.table, loo.worker, loo.priors = job.table, shard.rows.worker, NULL
     loo.counts, loo.ahead = job.counts, 2 * LOOK_AHEAD * (shard.pairs.size * width > CACHED_VALUES)
     loo.end = shard.rows.codes + shard.rows.indptr[shard.rows.size]
     loo.totals = doubles(worker_totals, shard.pairs.n_workers * width)
-    loo.slopes = NULL if slopes is None else doubles(slopes, shard.pairs.size * width)
     if skews is not None:
         _skew_scratch = read_skews(&skew, shard.pairs, skews)
         loo.priors = loo.block + BLOCK_ROWS * width
@@ -227,30 +248,5 @@ def leave_one_out_step(
         else:
             change = leave_one_out_rows(<AnyRow*>NULL, shard.rows, &job, loo, &skew)
     row_scale(job.by_state, 1 / (1 - start_share), width)
-    sums.log_likelihood = job.log_likelihood
     sums.change = change / (1 - start_share) / 2
     return sums
-
-
-def write_responsibilities(
-    Shard shard, Responsibilities state not None, Py_ssize_t n_subtypes, double start_share,
-    double share,
-):
-    """Move the stored posteriors by `share` towards the latest r."""
-    cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, k, s, n_states = rows.n_classes * n_subtypes, width = row_width(n_states)
-    cdef LeaveOneOut loo
-    cdef const double* start
-    cdef const double* z
-    cdef double* q
-    cdef double r, scale = share / (1 - start_share)
-    read_state(&loo, shard, state, width, start_share)
-    with nogil:
-        for row in range(rows.size):
-            q, z = proba_of(&rows, row), loo.z + row * width
-            start = loo.starts + loo.pattern[row] * width
-            for k in range(rows.n_classes):
-                r = z[k] - start_share * start[k]
-                for s in range(1, n_subtypes):
-                    r += z[s * rows.n_classes + k] - start_share * start[s * rows.n_classes + k]
-                q[k] = (1 - share) * q[k] + scale * max(r, 0.0)

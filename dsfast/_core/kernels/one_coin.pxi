@@ -24,13 +24,13 @@ def projected_accuracy(Pairs pairs, correct, double projection):
     return accuracy
 
 
-def one_coin_step(Shard shard, accuracy, prior, double write=0, weights=None):
-    """One E-step for accuracies inside (0, 1), with `write` and the result as in vote_step."""
-    if weights is not None or 0 < write < 1 or shard.pairs.n_classes > FEW_CLASSES:
-        return one_coin_by_votes(shard, accuracy, prior, write, weights)
+def one_coin_step(Shard shard, accuracy, prior, bint write=False):
+    """One E-step for accuracies inside (0, 1), with the result as in vote_step."""
+    if shard.pairs.n_classes > FEW_CLASSES:
+        return one_coin_by_votes(shard, accuracy, prior, write)
     if shard.pairs.n_classes == 2 and shard.counts is None:
-        return one_coin_by_odds(shard, accuracy, prior, write == 1)
-    return one_coin_by_table(shard, accuracy, prior, write == 1)
+        return one_coin_by_odds(shard, accuracy, prior, write)
+    return one_coin_by_table(shard, accuracy, prior, write)
 
 
 cdef Counts one_coin_by_table(Shard shard, accuracy, prior, bint write):
@@ -58,7 +58,7 @@ cdef Counts one_coin_by_table(Shard shard, accuracy, prior, bint write):
     return Counts(correct, sums.by_state[:n_classes], sums.log_likelihood)
 
 
-cdef Counts one_coin_by_votes(Shard shard, accuracy, prior, double write, weights):
+cdef Counts one_coin_by_votes(Shard shard, accuracy, prior, bint write):
     cdef Pairs pairs = shard.pairs
     cdef Py_ssize_t pair, w, k, n_classes = pairs.n_classes, n_workers = pairs.n_workers
     cdef const double* p = doubles(accuracy, n_workers)
@@ -67,7 +67,6 @@ cdef Counts one_coin_by_votes(Shard shard, accuracy, prior, double write, weight
     cdef double* odds = doubles(log_odds, pairs.size)
     cdef double* log_right = doubles(scratch, 2 * n_workers)
     cdef double* log_wrong = log_right + n_workers
-    cdef const double* weight = worker_weights(pairs, weights)
     cdef const double* count = shard.labels_by_pair()
     cdef double all_wrong = 0
     for k in range(n_classes):
@@ -76,10 +75,6 @@ cdef Counts one_coin_by_votes(Shard shard, accuracy, prior, double write, weight
         for w in range(n_workers):
             log_right[w], log_wrong[w] = p[w], (1 - p[w]) / (n_classes - 1)
         ds_log(log_right, 2 * n_workers)
-        if weight != NULL:
-            for w in range(n_workers):
-                log_right[w] *= weight[w]
-                log_wrong[w] *= weight[w]
         for pair in range(pairs.size):
             odds[pair] = log_right[pairs.workers[pair]] - log_wrong[pairs.workers[pair]]
             all_wrong += count[pair] * log_wrong[pairs.workers[pair]]

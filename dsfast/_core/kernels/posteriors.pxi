@@ -4,11 +4,6 @@ cdef Counts new_counts(Py_ssize_t n_pairs, Py_ssize_t width, Py_ssize_t n_states
     return Counts(new_table(n_pairs, width, True), zeros(n_states, cnp.NPY_FLOAT64))
 
 
-cdef const double* worker_weights(Pairs pairs, weights) except? NULL:
-    """How many times each worker's label counts. NULL, from None, means once for all."""
-    return NULL if weights is None else doubles(weights, pairs.n_workers)
-
-
 cdef inline void set_certain(double* q, Py_ssize_t n_classes, int32_t truth) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(n_classes):
@@ -24,7 +19,7 @@ cdef inline void tally_row(
     for k in range(rows.n_classes):
         votes[k] = 0
     for e in range(rows.indptr[row], rows.indptr[row + 1]):
-        votes[rows.label[rows.codes[e]]] += weights[rows.codes[e]]
+        votes[rows.label[rows.codes[e]]] += weights[rows.codes[e]] * weight_of(rows, e)
 
 
 def write_vote_shares(Shard shard, weights, double share=1):
@@ -175,3 +170,7 @@ def count_classes(Shard shard, source=None, index=None):
         else:
             count_rows(<AnyRow*>NULL, rows, q, at, n_states, block, counts, by_state)
     return sums
+
+
+def count_responsibilities(Shard shard, Responsibilities state not None):
+    return count_classes(shard, state.z)

@@ -1,53 +1,52 @@
-# The M-step of the leave-one-out models.
+# `shrunk`: its start, its M-step and its posteriors.
 #
-# A worker's row for state s shrinks towards a guess that is right with the odds
-# worker_odds[worker] * state_odds[s], and whose errors follow spread[label, s].
+# A worker's row for the class k shrinks towards a guess that is right with the odds
+# worker_odds[worker] * class_odds[k], and whose errors follow spread[label, k].
 
 cdef double COUNT_FLOOR = 1e-9
+cdef double NEARLY_ONE = 1 - 1e-14  # after a billion right labels, an accuracy would round to 1
 
 
-def shrinkage_targets(
-    Pairs pairs, counts, offsets, weights, double accuracy_strength, double pooling
-):
-    """Returns each worker's shrunk accuracy, the crowd's, state_odds and spread.
+def vote_patterns(Shard shard):
+    """[row]: its stored posterior, and then its number of labels."""
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, k, n_classes = rows.n_classes
+    table = new_table(rows.size, n_classes + 1, False)
+    cdef double* out = doubles(table, rows.size * (n_classes + 1))
+    with nogil:
+        for row in range(rows.size):
+            for k in range(n_classes):
+                out[k] = proba_of(&rows, row)[k]
+            out[n_classes] = rows.indptr[row + 1] - rows.indptr[row]
+            out += n_classes + 1
+    return table
 
-    offsets: float64[subtype], added to the log-odds of a right answer
-    weights: each worker's in the crowd's figures, or None
-    """
-    cdef Py_ssize_t pair, w, y, k, s, n_classes = pairs.n_classes, n_subtypes = len(offsets)
-    cdef Py_ssize_t n_states = n_classes * n_subtypes, width = row_width(n_states)
+
+def shrinkage_targets(Pairs pairs, counts, double accuracy_strength, double pooling):
+    """Returns each worker's shrunk accuracy, the crowd's, class_odds and spread."""
+    cdef Py_ssize_t pair, w, y, k, n_classes = pairs.n_classes, width = row_width(n_classes)
     cdef const double* count = doubles(counts, pairs.size * width)
-    cdef const double* offset = doubles(offsets, n_subtypes)
     accuracies = zeros(pairs.n_workers, cnp.NPY_FLOAT64)
-    state_odds, spreads = zeros(width, cnp.NPY_FLOAT64), new_table(n_classes, width, True)
+    class_odds, spreads = zeros(width, cnp.NPY_FLOAT64), new_table(n_classes, width, True)
     scratch = zeros(n_classes, cnp.NPY_FLOAT64)
     cdef double* accuracy = doubles(accuracies, pairs.n_workers)
-    cdef double* odds = doubles(state_odds, width)
+    cdef double* odds = doubles(class_odds, width)
     cdef double* pooled = doubles(spreads, n_classes * width)
     cdef double* column = doubles(scratch, n_classes)
-    cdef const double* weight = worker_weights(pairs, weights)
-    cdef double even, mean, share, right = 0, n_labels = 0
+    cdef double even, mean, right = 0
     with nogil:
         for pair in range(pairs.size):
-            share = 1 if weight == NULL else weight[pairs.workers[pair]]
-            row_add_scaled(pooled + pairs.labels[pair] * width, count + pair * width, share, width)
-            for s in range(n_subtypes):
-                accuracy[pairs.workers[pair]] += count[
-                    pair * width + s * n_classes + pairs.labels[pair]
-                ]
+            row_add(pooled + pairs.labels[pair] * width, count + pair * width, width)
+            accuracy[pairs.workers[pair]] += count[pair * width + pairs.labels[pair]]
         for w in range(pairs.n_workers):
-            share = 1 if weight == NULL else weight[w]
-            right += share * accuracy[w]
-            n_labels += share * pairs.worker_counts[w]
-        mean = (right + 1) / (n_labels + 2)
+            right += accuracy[w]
+        mean = min((right + 1) / (pairs.n_labels + 2), NEARLY_ONE)
         for w in range(pairs.n_workers):
-            accuracy[w] = (
-                (accuracy[w] + accuracy_strength * mean)
-                / (pairs.worker_counts[w] + accuracy_strength)
-            )
+            accuracy[w] += accuracy_strength * mean
+            accuracy[w] /= pairs.worker_counts[w] + accuracy_strength
+            accuracy[w] = min(accuracy[w], NEARLY_ONE)
         # The crowd's confusion [label, class] is part pooled counts and part even errors.
         for y in range(n_classes):
-            sum_subtypes(pooled + y * width, pooled + y * width, n_classes, n_states)
             for k in range(n_classes):
                 column[k] += pooled[y * width + k]
         for y in range(n_classes):
@@ -58,30 +57,22 @@ def shrinkage_targets(
                 )
         for k in range(n_classes):
             column[k], pooled[k * width + k] = pooled[k * width + k], 0
-            for s in range(n_subtypes):
-                odds[s * n_classes + k] = (
-                    column[k] / (1 - column[k]) * (1 - mean) / mean * exp(offset[s])
-                )
+            odds[k] = column[k] / (1 - column[k]) * (1 - mean) / mean
         for y in range(n_classes):
             for k in range(n_classes):
                 pooled[y * width + k] /= 1 - column[k]
-            for s in range(n_classes, n_states):
-                pooled[y * width + s] = pooled[y * width + s - n_classes]
-    return accuracies, mean, state_odds, spreads
+    return accuracies, mean, class_odds, spreads
 
 
-def shrink_counts(
-    Pairs pairs, counts, accuracies, state_odds, spreads, Py_ssize_t n_subtypes, double strength
-):
+def shrink_counts(Pairs pairs, counts, accuracies, class_odds, spreads, double strength):
     """Add `strength` pseudo-labels to each worker's rows of counts, in place, which gives A.
 
     Returns B, the totals of those rows, and a lower bound as leave_one_out_step needs it.
     """
-    cdef Py_ssize_t w, pair, s, n_classes = pairs.n_classes
-    cdef Py_ssize_t n_states = n_classes * n_subtypes, width = row_width(n_states)
+    cdef Py_ssize_t w, pair, s, n_classes = pairs.n_classes, width = row_width(n_classes)
     cdef double* count = doubles(counts, pairs.size * width)
     cdef const double* accuracy = doubles(accuracies, pairs.n_workers)
-    cdef const double* odds = doubles(state_odds, width)
+    cdef const double* odds = doubles(class_odds, width)
     cdef const double* spread = doubles(spreads, n_classes * width)
     worker_rows, scratch = new_table(pairs.n_workers, width, False), new_table(3, width, True)
     cdef double* totals = doubles(worker_rows, pairs.n_workers * width)
@@ -92,14 +83,14 @@ def shrink_counts(
     cdef double worker_odds, most = 0, weakest = INFINITY, strongest = 0
     cdef double least_odds = INFINITY, most_odds = 0, least_spread = 1
     with nogil:
-        for s in range(n_states):
+        for s in range(n_classes):
             least_odds, most_odds = min(least_odds, odds[s]), max(most_odds, odds[s])
         for s in range(n_classes * width):
             if spread[s] > 0:
                 least_spread = min(least_spread, spread[s])
         for s in range(width):
             # The floor outweighs the rounding of A - z. The padding gets A = B.
-            floor[s] = COUNT_FLOOR if s < n_states else strength
+            floor[s] = COUNT_FLOOR if s < n_classes else strength
         for w in range(pairs.n_workers):
             worker_totals(pairs, w, count, totals + w * width, strength, width)
             most = max(most, pairs.worker_counts[w])
@@ -113,44 +104,26 @@ def shrink_counts(
                 row = count + pair * width
                 row_add_product(row, wrong, spread + pairs.labels[pair] * width, floor, width)
                 s = pairs.labels[pair]
-                while s < n_states:
-                    row[s] += wrong[s] * worker_odds * odds[s]
-                    s += n_classes
+                row[s] += wrong[s] * worker_odds * odds[s]
     cdef double least_guess = min(
         1 - 1 / (1 + weakest * least_odds), least_spread / (1 + strongest * most_odds)
     )
     return worker_rows, min(COUNT_FLOOR + strength * least_guess, 1.0) / 2 / (most + strength)
 
 
-def weigh_counts(Pairs pairs, table, worker_totals, weights):
-    """Make each worker's label count e = weights[worker] times, by changing A and B in place.
-
-    ((A - z) / (B - z)) ** e would need a log for each label. To first order in z it is
-    (A / B) ** e * (1 - e z / A) / (1 - e z / B), which is (A' - slope z) / (B' - z).
-    Returns the slopes.
-    """
-    cdef Py_ssize_t w, pair, first, stop, width = table.shape[1]
-    cdef double* count = doubles(table, pairs.size * width)
-    cdef double* totals = doubles(worker_totals, pairs.n_workers * width)
-    cdef const double* weight = doubles(weights, pairs.n_workers)
-    slopes = new_table(pairs.size, width, False)
-    cdef double* slope = doubles(slopes, pairs.size * width)
+def write_responsibilities(Shard shard, Responsibilities state not None, double start_share):
+    """Store the latest r, which is z without the start's share."""
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, k, width = row_width(rows.n_classes)
+    cdef const double* z = doubles(state.z, rows.size * width)
+    cdef const double* starts = doubles(state.starts, len(state.starts) * width)
+    cdef const int32_t* pattern = int32s(state.pattern, rows.size)
+    cdef double r, scale = 1 / (1 - start_share)
     with nogil:
-        row_fill(slope, 1, pairs.size * width)
-        for w in range(pairs.n_workers):
-            if weight[w] == 1:
-                continue
-            first, stop = pairs.starts[w] * width, pairs.starts[w + 1] * width
-            row_copy(slope + first, count + first, stop - first)
-            for pair in range(pairs.starts[w], pairs.starts[w + 1]):
-                row_divide(slope + pair * width, totals + w * width, width)
-            ds_log(slope + first, stop - first)
-            row_scale(slope + first, weight[w] - 1, stop - first)
-            ds_exp(slope + first, stop - first)
-            row_multiply(count + first, slope + first, stop - first)
-            row_scale(count + first, 1 / weight[w], stop - first)
-            row_scale(totals + w * width, 1 / weight[w], width)
-    return slopes
+        for row in range(rows.size):
+            for k in range(rows.n_classes):
+                r = z[row * width + k] - start_share * starts[pattern[row] * width + k]
+                proba_of(&rows, row)[k] = scale * max(r, 0.0)
 
 
 def smoothed_shares(by_state, Py_ssize_t n_states):

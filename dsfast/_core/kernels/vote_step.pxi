@@ -32,14 +32,14 @@ cdef double softmax_block(
     return tops + sum_logs(sums, counts_from(rows, first), size)
 
 
-def vote_step(Shard shard, log_odds, log_prior, double write=0):
+def vote_step(Shard shard, log_odds, log_prior, bint write=False):
     """One E-step. Returns the expected right labels of each pair, and tasks in each class.
 
     The log-likelihood leaves out the terms that are the same for every class.
-    The stored posteriors move towards these by the share `write`.
+    With `write`, it stores the posteriors too.
     """
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t i, k, size, first = 0, n_classes = rows.n_classes, width = row_width(n_classes)
+    cdef Py_ssize_t i, size, first = 0, n_classes = rows.n_classes, width = row_width(n_classes)
     cdef Py_ssize_t step = max(1, BLOCK_VALUES // width)
     cdef Counts sums = new_counts(shard.pairs.size, 1, width)
     cdef const double* odds = doubles(log_odds, shard.pairs.size)
@@ -50,7 +50,6 @@ def vote_step(Shard shard, log_odds, log_prior, double write=0):
     cdef double* prior = doubles(scratch, (step + 1) * width + step)
     cdef double* block = prior + width
     cdef double* q
-    cdef double* stored
     cdef double count
     cdef int64_t e
     for i in range(width):
@@ -70,12 +69,8 @@ def vote_step(Shard shard, log_odds, log_prior, double write=0):
                 row_add_scaled(by_state, q, count, width)
                 for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
                     correct[rows.codes[e]] += count * q[rows.label[rows.codes[e]]]
-                if write == 1:
+                if write:
                     sum_subtypes(proba_of(&rows, first + i), q, n_classes, n_classes)
-                elif write > 0:
-                    stored = proba_of(&rows, first + i)
-                    for k in range(n_classes):
-                        stored[k] += write * (q[k] - stored[k])
             first += size
     sums.by_state = sums.by_state[:n_classes]
     return sums

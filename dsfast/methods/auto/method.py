@@ -1,238 +1,255 @@
-"""The default's fit, and its predictor."""
+"""The default: one leave-one-out Dawid-Skene model, which learns how simple its workers are."""
 
-from math import log
 from typing import Any
 
 import numpy as np
 
 from ... import _core
-from ..._core.shard import Counts, Pairs, Shard, padded_width
+from ..._core.shard import Counts, Pairs
 from ..._utils.types import Floats, Values
 from ...em import options, predictors
-from ...em.leave_one_out import (
-    ONE_TIER,
-    LeaveOneOutModel,
-    LeaveOneOutRun,
-    Patterns,
-    count_agreeing,
-    count_start_tasks,
-    find_patterns,
-    memory_needed,
-)
-from ...em.method import Fit, Method, count_correct, only_tasks
+from ...em.method import Fit, Method, Run, count_correct
 from ...em.predictors import Predictor
 from ...em.shards import Shards
-from ...em.shared_tasks import mean_weights
-from ...em.stats import SCALAR, Shapes, Stats, counts_shapes, typical_accuracy
-from ...em.tables import Confusions, TableMethod, table_predictor
-from ..rules import Rules
-from . import one_answer, second_opinion
-from .copies import find_copies
-from .mixture import mixture
-from .one_coin import OneCoinModel
+from ...em.stats import SCALAR, Shapes, Stats, sum_by_worker
+from ...em.tables import Confusions, TableMethod, padded, require_table_room
+from ..rules import Rules, are_rules
+from .copies import find_bloc, find_copies, notes_on_copies
+from .sources import UNLIMITED, Groups, Sources, SourceShards
 
-TIERS = np.array([-1.25, 0.0, 1.25])
-"""Hard, usual and easy tasks. Workers who err on the same tasks then count for less."""
-TIER_ROUNDS = 8
-"""The tiers settle in this many. More lets a group of ambiguous tasks drift to the wrong class."""
-TIER_TOLERANCE = 15
-"""Times `tol`. A task goes on moving between tiers after its class has settled."""
-DISPERSED = 2.0
-"""The standard errors by which errors must bunch on tasks, for tiers to rival a one-coin fit."""
-MOST_TIERED_CLASSES = 32
-"""With more, a worker has too few labels in each class to split them three ways."""
+UNCHECKED_PER_CHECKED = 10.0
+"""A source's labels are together worth at most this many times those that something checked."""
+HALF_DOUBT = 100.0
+"""With so many checked labels, the vote and the model count equally."""
+IN_USE = 0.2
+"""A class with under this much of an even share of the labels takes fewer of the errors."""
+LEAST_VARIETY, VARIETY_STRENGTH = 0.25, 2.0
+"""A source that varies its answer less than this, relative to all the labels, starts with less."""
+LEAST_TILT = 0.4
+"""The start lowers no class by more."""
+SKEW_STRENGTH = 2.0
+FIRST_STEPS, SETTLING_STEPS = 3, 12
+"""Newton steps in the first round of a fit, and from nothing on a model's finished counts."""
+HALF_CAUTION, SPREAD_AS_DEPENDENCE, NOISE_ERRORS, FEW_TASKS = 0.01, 0.08, 1.5, 2.0
+SATURATION, VOTE_POWER, FLOOR, LEAST_FLOOR = 0.7, 0.4, 0.025, 1e-4
+
+_DEPENDENCE = "shared_errors", "shared_error_squares", "most_shared_errors"
+
+
+class Crowd:
+    """The M-step for some sources, and all else that follows from their counts.
+
+    The vote keeps the share `doubt` of the counts. The tables that `fit` takes are those counts
+    over 1 - doubt, in which each task's own posterior has the weight 1 that the E-step takes out.
+    """
+
+    def __init__(
+        self, sources: Sources, given: Floats, checked: Floats, class_prior: Any, is_final: bool
+    ) -> None:
+        """`given` is by pair and `checked` by source. Final counts are taken as they are."""
+        pairs = self.pairs = sources.pairs
+        checked = np.where(sources.worth == UNLIMITED, 0, checked)  # nameless votes earn none
+        unchecked = (sum_by_worker(pairs, given) - checked).clip(0)
+        trust = checked / (checked + unchecked / UNCHECKED_PER_CHECKED + 1e-100)
+        # A source's first label says nothing about it that another task could use.
+        self.doubt = 1 / (1 + (float((checked - 1).clip(0).sum()) / HALF_DOUBT) ** 2)
+        self.scale = 1.0 if is_final else max(1 - self.doubt, 1e-3)
+        self.trust = self.scale * trust.clip(1e-6)
+        self.by_class = _normalised(np.bincount(pairs.label, given, pairs.n_classes) + 1e-9)
+        self.in_use = (self.by_class * (pairs.n_classes / IN_USE)).clip(1e-6, 1)
+        self.n_in_use = max(float(self.in_use.sum()), 2)
+        self.class_prior = None if class_prior is None else np.array(class_prior)
+        self.guess = _normalised(self.in_use) if self.class_prior is None else self.class_prior
+        self.tilts = _core.kernels.Tilts(pairs, self.trust, self.in_use, self.n_in_use)
+
+    def fit(self, counts: Counts, n_steps: int) -> tuple[Any, ...]:
+        """The arguments of `leave_one_out_step`. It overwrites the counts."""
+        pairs, tilts = self.pairs, self.tilts
+        shares = class_shares(self.scale * counts.by_state[: pairs.n_classes], self.in_use)
+        skews, unevenness = _core.kernels.class_skews(
+            pairs, counts.by_pair, shares, self.trust, self.n_in_use, SKEW_STRENGTH
+        )
+        tilts.fit(counts.by_pair, n_steps, unevenness)
+        prior = padded(shares if self.class_prior is None else self.class_prior)
+        return counts.by_pair, tilts.totals, prior, tilts.smallest, 0, skews
+
+    def tempering(self, stats: Stats) -> tuple[Floats, float, float, float, float]:
+        """The arguments of `temper`, which move the answers towards the vote."""
+        shared, squares, most = (stats[name] for name in _DEPENDENCE)
+        dependence = max(shared - NOISE_ERRORS * abs(squares) ** 0.5, 0) / (abs(most) + 1e-9)
+        dependence += FEW_TASKS / (stats["confusion"].by_state.sum() + 1)
+        dependence += SPREAD_AS_DEPENDENCE * min(self.tilts.spread, 0.3)
+        caution, belief = 1 / (1 + (HALF_CAUTION / dependence) ** 2), 1 - self.doubt**2
+        floors = 1 - belief + belief * FLOOR * caution, belief * (FLOOR * caution + LEAST_FLOOR)
+        return self.guess, SATURATION * caution, VOTE_POWER * caution, *floors
+
+
+class _Run(Run):
+    """The rounds for one set of sources. Its parameters are the next E-step's arguments."""
+
+    def __init__(self, shards: Shards, groups: Groups, class_prior: Any) -> None:
+        super().__init__(shards.given_start or "votes", None)
+        sources = self.sources = Sources(shards.pairs, groups)
+        merged = self.merged = SourceShards(shards, sources)
+        pairs, kernels, previous = sources.pairs, _core.kernels, shards.previous
+        given, alone = merged.sum(kernels.count_votes)
+        self.n_votes = sum_by_worker(pairs, given)
+        self.checked = (self.n_votes - alone).clip(0)
+        if previous:
+            earlier = sources.pooled(previous["confusion"])
+            given += earlier.by_pair.sum(axis=1)
+            self.checked += sources.pooled_by_worker(previous["checked"])
+        crowd = self.crowd = Crowd(sources, given, self.checked, class_prior, is_final=False)
+        if shards.given_start is None:
+            weights = _variety(pairs, given, crowd.by_class)
+            weights *= 1 if shards.start_weights is None else shards.start_weights
+            merged.sum(kernels.write_vote_shares, weights[pairs.worker])
+        voted = merged.sum(kernels.count_classes)
+        is_first = not (previous or shards.given_start)
+        tilt = (
+            _prevalence_tilt(pairs, voted, crowd.in_use) if is_first else np.ones(pairs.n_classes)
+        )
+        self.state = merged.map(kernels.tilted_start, tilt)
+        self.fixed: Any = _scaled(voted, 1 / crowd.scale - 1)
+        if previous:
+            self.fixed += _scaled(earlier, 1 / crowd.scale)
+        counts = merged.sum(kernels.count_responsibilities, state=self.state)
+        counts += self.fixed
+        self.parameters = crowd.fit(counts, SETTLING_STEPS if previous else FIRST_STEPS)
+
+    def step(self) -> float:
+        """An E-step, whose counts are kept for `fit`. Returns how far the posteriors moved."""
+        if self.counts is not None:
+            self.parameters = self.crowd.fit(self.counts, 1)
+        kernel = _core.kernels.leave_one_out_step
+        self.counts = self.merged.sum(kernel, *self.parameters, state=self.state)
+        self.counts += self.fixed
+        return float(self.counts.change)
+
+    def answer(self, shards: Shards) -> dict[str, Any]:
+        """Store the tempered posteriors, and return the statistics."""
+        sources, crowd, kernels = self.sources, self.crowd, _core.kernels
+        self.parameters = self.fixed = None  # with many classes, each is a large table
+        kept = Counts(crowd.scale * self.counts.by_pair, crowd.scale * self.counts.by_state)
+        stats = sources.groups._asdict()
+        stats["confusion"] = sources.shared_out(kept)
+        stats["checked"] = sources.shared_by_worker(self.checked)
+        last = crowd.fit(self.counts, 1)
+        sums = self.merged.sum(kernels.dependence_sums, crowd.tilts.right, state=self.state)
+        for name, value in zip(_DEPENDENCE, sums.tolist(), strict=True):
+            stats[name] = shards.with_previous(name, value)
+        self.merged.sum(kernels.leave_one_out_step, *last, True, state=self.state)
+        self.merged.sum(kernels.temper, *crowd.tempering(stats))
+        return stats | {"correct": count_correct(shards)}
 
 
 class Auto(TableMethod):
-    """`max_iter` bounds each model's rounds. `n_iter` and `converged` are the plain model's."""
-
     name = "auto"
-    identifiers = ("group",)
+    identifiers = Groups._fields
     max_iter = options.max_iter(30)
     tol = options.tol(1e-3)
     class_prior = options.class_prior()
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
-        layout = super().layout(pairs) | {
-            "start": counts_shapes(pairs, 0, pairs.n_classes),
-            "coin": counts_shapes(pairs, 1, pairs.n_classes),
-            "effective_labels": ((pairs.n_workers,),),
-            "group": ((pairs.n_workers,),),
-            "plain_log_likelihood": SCALAR,
-            "coin_log_likelihood": SCALAR,
-        }
-        if pairs.n_classes <= MOST_TIERED_CLASSES:
-            width = padded_width(len(TIERS) * pairs.n_classes)
-            layout |= {"tiers": counts_shapes(pairs, width, width), "tiered_log_likelihood": SCALAR}
-        return layout
+        by_worker = dict.fromkeys(("checked", *Groups._fields), ((pairs.n_workers,),))
+        return super().layout(pairs) | by_worker | dict.fromkeys(_DEPENDENCE, SCALAR)
 
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
-        return memory_needed(pairs, n_tasks, len(TIERS) if "tiers" in self.layout(pairs) else 1)
+        rows = 2 * n_tasks + 4 * pairs.size + 6 * pairs.n_workers + pairs.n_classes
+        return 8.0 * self.table_width(pairs) * rows
 
     def for_labels(self, shards: Shards) -> Method:
-        if not one_answer.are_rules(shards):
+        if not are_rules(shards):
             return self
         prior = {"class_prior": self.class_prior, "label_silent": False}
         return Rules(np.arange(shards.pairs.n_classes), prior)
 
     def fit(self, shards: Shards) -> Fit:
-        pairs, copies = shards.pairs, find_copies(shards)
-        stats: dict[str, Any] = {"group": copies.group}
+        groups, unchecked = find_copies(shards)
+        run = self.advance(shards, _Run(shards, groups, self.class_prior))
+        if with_bloc := find_bloc(run.merged, run.sources, run.n_votes, run.crowd.tilts.skill):
+            del run
+            run = self.advance(shards, _Run(shards, groups := with_bloc, self.class_prior))
+        notes = [] if shards.previous else notes_on_copies(shards.workers, groups, unchecked)
+        return run.finish(**run.answer(shards))._replace(notes=notes)
 
-        def keep(name: str, statistic: Any) -> None:
-            stats[name] = shards.with_previous(name, statistic)
-
-        keep("effective_labels", copies.weights * shards.own_labels)
-        weights = copies.weights if copies.group.any() else None
-        init = shards.given_start or one_answer.write_start(shards, copies.weights)
-        patterns = shards.map(find_patterns, weights)
-        patterns = _with_ties_broken(shards, patterns, self.class_prior)
-        keep("start", only_tasks(pairs, shards.sum(count_start_tasks, state=patterns)))
-        plain, coin = self._plain(stats, weights), OneCoinModel(weights, self.class_prior)
-
-        run = self.advance(shards, plain.begin(shards, init, patterns, _unchanged))
-        run.write(shards)
-        stats["confusion"] = run.counts
-        keep("plain_log_likelihood", run.counts.log_likelihood)
-        stats["coin"] = coin.fit(shards, self.max_iter, run.counts.log_likelihood)
-        keep("coin_log_likelihood", stats["coin"].log_likelihood)
-        correct = None if shards.previous else _one_coin_answer(shards, stats, run, coin)
-        run.responsibilities = tier_run = None
-
-        if pairs.n_classes <= MOST_TIERED_CLASSES and correct is not None:
-            stats["tiers"] = _all_usual(pairs, run.counts)
-            stats["tiered_log_likelihood"] = stats["plain_log_likelihood"]
-        elif pairs.n_classes <= MOST_TIERED_CLASSES:
-            n_labels = (copies.weights * shards.own_labels).sum()
-            agreement = (shards.sum(count_agreeing, state=patterns) + 1) / (n_labels + 2)
-            tiered = _tiered(pairs, stats, plain)
-            tier_run = tiered.begin(shards, init, patterns, _split_by_agreement, agreement)
-            self._advance_tiers(shards, tier_run, run.counts.log_likelihood)
-            stats["tiers"] = tier_run.counts
-            keep("tiered_log_likelihood", tier_run.counts.log_likelihood)
-        del patterns
-
-        if correct is None:
-            tier_share, blend, coin_share = mixture(pairs, stats, plain)
-            if tier_run:
-                tier_run.write(shards, tier_share)
-            vote = plain.vote_weights(pairs, run.parameters)
-            if one_answer.nobody_varies(pairs):
-                vote, no_odds = np.ones(pairs.n_workers), np.zeros(pairs.size)
-                shards.sum(_core.kernels.vote_step, no_odds, self._log_prior(pairs), 1)
-            if coin_share < 1:
-                by_pair = (vote * copies.weights)[pairs.worker]
-                shards.sum(_core.kernels.blend_with_votes, by_pair, *blend)
-            if coin_share > 0:
-                coin.step(shards, stats["coin"], coin_share)
-            correct = count_correct(shards)
-        fit = run.finish(correct=correct, **stats)
-        if shards.previous:
-            return fit
-        is_settled = weights is not None or self.class_prior is not None or not shards.is_final
-        doubts = [] if is_settled else second_opinion.notes(shards)
-        return fit._replace(notes=copies.notes(shards.workers) + doubts)
-
-    def iterate(self, shards: Shards, run: LeaveOneOutRun) -> float:
-        return run.step(shards)
-
-    def confusions(self, pairs: Pairs, stats: Stats) -> Confusions:
-        plain = self._plain(stats, mean_weights(pairs, stats))
-        return plain.confusions(pairs, stats["confusion"])
-
-    def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        predictor = self._mixed_predictor(pairs, workers, stats)
-        if not stats["group"].any():
-            return predictor
-        group = np.unique(np.append(np.abs(stats["group"]), 0), return_inverse=True)[1]
-        return predictors.grouped(predictor, group)
+    def iterate(self, shards: Shards, run: _Run) -> float:
+        return run.step() / shards.n_tasks
 
     def class_shares(self, stats: Stats) -> Floats:
         return np.array(self.class_prior or super().class_shares(stats))
 
-    def _advance_tiers(self, shards: Shards, run: LeaveOneOutRun, plain: float) -> None:
-        """Until both the posteriors and the lead over the plain log-likelihood stand still."""
-        before, tol = -np.inf, TIER_TOLERANCE * self.tol
-        for _ in range(min(TIER_ROUNDS, self.max_iter)):
-            change, lead = run.step(shards), run.counts.log_likelihood - plain
-            if change < tol and abs(lead - before) < tol * lead:
-                break
-            before = lead
+    def confusions(self, pairs: Pairs, stats: Stats) -> Confusions:
+        tables = self._settled(pairs, stats)[2]
+        return tables._replace(right=tables.right[:-1], wrong=tables.wrong[:-1])
 
-    def _plain(self, stats: Stats, weights: Floats | None) -> LeaveOneOutModel:
-        start_tasks = stats["start"].by_state
-        return LeaveOneOutModel("confusion", ONE_TIER, weights, self.class_prior, start_tasks)
+    def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
+        require_table_room(pairs, self.table_width(pairs))
+        sources, crowd, tables = self._settled(pairs, stats)
+        logs = [np.log(part.clip(1e-300)) for part in tables[:5]]
+        table = predictors.table(*logs, skew=tables.skew, worker_prior=None)
+        tempered = predictors.tempered(table, *crowd.tempering(stats))
+        return predictors.by_source(tempered, sources.of_worker, sources.worth)
 
-    def _log_prior(self, pairs: Pairs) -> Floats:
-        return np.log(self.class_prior or np.ones(pairs.n_classes))
-
-    def _mixed_predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
-        plain = self._plain(stats, mean_weights(pairs, stats))
-        tier_share, blend, coin_share = mixture(pairs, stats, plain)
-        if one_answer.nobody_varies(pairs):
-            ones = np.ones(pairs.n_workers + 1)
-            prior = predictors.vote(0 * ones, log_prior=self._log_prior(pairs))
-            return predictors.blended(prior, ones, *blend)
-        sharp = OneCoinModel(plain.weights, self.class_prior).predictor(pairs, stats["coin"])
-        if coin_share == 1:
-            return sharp
-        model = super().predictor(pairs, workers, stats)
-        if "tiers" in stats:
-            confusions = _tiered(pairs, stats, plain).confusions(pairs, stats["tiers"])
-            by_tiers = table_predictor(pairs, confusions, typical_accuracy(pairs, stats))
-            model = predictors.mixed(model, by_tiers, tier_share)
-        blended = predictors.blended(model, plain.vote(pairs, stats["confusion"]), *blend)
-        return predictors.mixed(blended, sharp, coin_share) if coin_share else blended
+    def _settled(self, pairs: Pairs, stats: Stats) -> tuple[Sources, Crowd, Confusions]:
+        """From a model's counts. One more worker, without labels, stands for any new one."""
+        n_classes, n_workers = pairs.n_classes, pairs.n_workers
+        pairs = Pairs(pairs.worker, pairs.label, pairs.count, n_workers + 1, n_classes)
+        groups = Groups(np.append(stats["group"], 0), np.append(stats["worth"], UNLIMITED))
+        sources = Sources(pairs, groups)
+        counts = sources.pooled(stats["confusion"])
+        checked = sources.pooled_by_worker(np.append(stats["checked"], 0))
+        crowd = Crowd(sources, counts.by_pair.sum(axis=1), checked, self.class_prior, is_final=True)
+        table, totals, prior, _, _, skews = crowd.fit(counts, SETTLING_STEPS)
+        table /= totals[sources.pairs.worker]
+        own, tilts = np.s_[sources.of_worker, :n_classes], crowd.tilts
+        skew = None if skews is None else (skews[0] - skews[1][:, None])[own].clip(1e-6)
+        seen, errors = table[sources.pair_at, :n_classes], tilts.off_diagonal[:, :n_classes]
+        tables = Confusions(
+            prior[:n_classes], seen, tilts.right[own], tilts.wrong[own], errors, skew
+        )
+        return sources, crowd, tables
 
 
-def _with_ties_broken(shards: Shards, patterns: Any, prior: tuple[float, ...] | None) -> Any:
-    """Tied classes start in proportion to how common they are.
+def class_shares(n_tasks: Floats, in_use: Floats) -> Floats:
+    """Each class in use has one more task."""
+    return _normalised(n_tasks + in_use)
 
-    Where a reviewer sees only positives, the labels cannot tell whether a dispute is the first
-    worker's error or the reviewer's, and the fit stays where it starts.
+
+def _variety(pairs: Pairs, given: Floats, by_class: Floats) -> Floats:
+    """[source]: its weight in the first vote, which is 1 unless it seldom varies its answer.
+
+    One with few labels is judged by the typical source, so that a pool of users who only ever
+    report a fault does not outvote the moderator who checks them.
     """
-    if shards.given_start:
-        return patterns
-    n_tasks = shards.sum(count_start_tasks, state=patterns)
-    n_tasks += shards.previous["start"].by_state if shards.previous else 0
-    return shards.map(_break_ties, np.array(prior or n_tasks + 1, float), state=patterns)
+    n, usual = sum_by_worker(pairs, given), 1 - by_class @ by_class + 1e-9
+    others = (n - 1).clip(0)
+    differing = n - sum_by_worker(pairs, given * given) / n.clip(1e-100)
+    has_two = n > 1.5
+    typical = ((differing[has_two] / others[has_two]).sum() + usual) / (has_two.sum() + 1)
+    variety = (differing + VARIETY_STRENGTH * typical) / (others + VARIETY_STRENGTH)
+    return (variety / (LEAST_VARIETY * usual)).clip(1e-3, 1)
 
 
-def _break_ties(shard: Shard, patterns: Patterns, prior: Floats) -> Patterns:
-    return patterns._replace(shares=_core.kernels.break_ties(patterns.shares, prior))
+def _prevalence_tilt(pairs: Pairs, voted: Counts, in_use: Floats) -> Floats:
+    """[class]: its share of the tasks over its share of the vote, were all sources alike.
+
+    Errors make a rare class look commoner in a vote, and rounds are slow to undo that.
+    """
+    even, n_tasks = _normalised(in_use), voted.by_state.sum()
+    agreeing = voted.by_pair[np.arange(pairs.size), pairs.label].sum() - n_tasks
+    agreement, chance = (agreeing + 1) / (voted.by_pair.sum() - n_tasks + 1), even @ even
+    knowing = min(max((agreement - chance) / (1 - chance), 0.01), 1) ** 0.5
+    shares = voted.by_state[: pairs.n_classes] / n_tasks + 1e-9
+    return ((1 - (1 - knowing) * even / shares) / knowing).clip(LEAST_TILT)
 
 
-def _unchanged(shares: Floats, sizes: Floats) -> Floats:
-    return shares
-
-
-def _split_by_agreement(shares: Floats, sizes: Floats, agreement: float) -> Floats:
-    return _core.kernels.split_among_tiers(shares, sizes, log(agreement / (1 - agreement)) + TIERS)
-
-
-def _tiered(pairs: Pairs, stats: Stats, plain: LeaveOneOutModel) -> LeaveOneOutModel:
-    """It looks for a skew only where the plain model found one."""
-    start_tasks = None if plain.skews(pairs, stats["confusion"]) is None else plain.start_tasks
-    return LeaveOneOutModel("tiers", TIERS, plain.weights, plain.class_prior, start_tasks)
-
-
-def _one_coin_answer(
-    shards: Shards, stats: Stats, plain: LeaveOneOutRun, coin: OneCoinModel
-) -> Counts | None:
-    """Store its posteriors and return its counts, if it leaves the tiers nothing to explain."""
-    if mixture(shards.pairs, stats, plain.model).coin_share < 1:
-        return None
-    correct = coin.step(shards, stats["coin"], 1)
-    if coin.dispersion(shards, stats["coin"]) < DISPERSED:
-        return correct
-    plain.write(shards)
-    return None
-
-
-def _all_usual(pairs: Pairs, plain: Counts) -> Counts:
-    """The tiers' counts where no task is hard or easy, from which an update can go on."""
-    n_classes, width = pairs.n_classes, padded_width(len(TIERS) * pairs.n_classes)
-    counts = Counts(np.zeros((pairs.size, width)), np.zeros(width))
-    counts.by_pair[:, n_classes : 2 * n_classes] = plain.by_pair[:, :n_classes]
-    counts.by_state[n_classes : 2 * n_classes] = plain.by_state[:n_classes]
+def _scaled(counts: Counts, factor: float) -> Counts:
+    """In place."""
+    counts.by_pair[...] *= factor
+    counts.by_state[...] *= factor
     return counts
+
+
+def _normalised(weights: Values) -> Floats:
+    return weights / weights.sum()

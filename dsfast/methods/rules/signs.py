@@ -1,11 +1,10 @@
-"""Workers who give one answer only: spammers to keep out of the start, or rules that abstain."""
+"""Telling rules, which fire for one class or abstain, from people who give only one answer."""
 
 import numpy as np
 
 from ... import _core
-from ..._core.shard import Pairs
 from ..._utils.types import Flags, Floats
-from ...em.method import copy_posteriors, restore_posteriors, start_from_votes, write_vote_shares
+from ...em.method import copy_posteriors, restore_posteriors, write_vote_shares
 from ...em.shards import Shards
 from ...em.stats import sum_by_worker
 
@@ -13,31 +12,8 @@ SURPRISE = 5.0
 """The nats by which a run of one answer must be unlikely, at the crowd's shares, to be a habit."""
 MANY_LABELS = 0.25
 """The share of the labels from which rules matter, and other workers are enough to judge them."""
-
-
-def write_start(shards: Shards, weights: Floats) -> str:
-    """Store a vote in which a worker who seldom varies counts for little. Returns its name."""
-    screen = variety(shards.pairs, weights)
-    if not (shards.previous or (is_varied := screen == 1).all()):
-        screen = np.where(_is_borne_out(shards, weights * is_varied), 1, screen)
-    return start_from_votes(shards, weights * screen)
-
-
-def variety(pairs: Pairs, weights: Floats) -> Floats:
-    """One, except for a worker who varies their answer under a quarter as often as the crowd.
-
-    Four pseudo-labels keep a worker with few labels, or on a rare class, above suspicion.
-    """
-    favourite = np.zeros(pairs.n_workers)
-    np.maximum.at(favourite, pairs.worker, pairs.count)
-    by_class = np.bincount(pairs.label, pairs.count * weights[pairs.worker], 1)
-    expected = pairs.worker_count * (1 - by_class.max() / max(by_class.sum(), 1e-100))
-    return np.minimum((4 * (pairs.worker_count - favourite) + 4) / (expected + 4), 1)
-
-
-def nobody_varies(pairs: Pairs) -> bool:
-    """A label then says nothing beyond who gave it, so a confusion matrix has nothing to go on."""
-    return pairs.size <= pairs.n_workers and not (pairs.worker[1:] == pairs.worker[:-1]).any()
+BROAD = 0.02
+"""Rules that are all for one class must each fire on this share of the tasks, on average."""
 
 
 def are_rules(shards: Shards) -> bool:
@@ -61,7 +37,7 @@ def are_rules(shards: Shards) -> bool:
     is_rule &= _is_borne_out(shards, is_varied.astype(float))
     if given is not None:
         shards.sum(restore_posteriors, state=given)
-    return are_enough(is_rule)
+    return are_enough(is_rule) and not _are_reports(shards, is_rule)
 
 
 def _is_borne_out(shards: Shards, voters: Floats) -> Flags:
@@ -74,3 +50,14 @@ def _is_borne_out(shards: Shards, voters: Floats) -> Flags:
     chance = (correct.by_state / shards.n_tasks)[pairs.label]
     excess = sum_by_worker(pairs, correct.by_pair[:, 0] - pairs.count * chance)
     return excess > 3 * np.sqrt(sum_by_worker(pairs, pairs.count * chance * (1 - chance)) + 1)
+
+
+def _are_reports(shards: Shards, is_rule: Flags) -> bool:
+    """Whether they are users who report a fault, whom `rules` would let outvote a moderator.
+
+    Rules for one class are broader than users are, and serve a classifier that sees every task.
+    """
+    counts, labels = shards.pairs.worker_count, shards.pairs.label[is_rule[shards.pairs.worker]]
+    are_broad = counts[is_rule].mean() >= BROAD * shards.n_tasks
+    has_classifier = counts.max() >= shards.n_tasks + shards.n_blank
+    return bool(np.ptp(labels) == 0 and not (are_broad and has_classifier))
