@@ -87,6 +87,8 @@ def main(data, more):
 
     found = summary("projects", dsfast.simulate.projects(), ["auto", "dawid_skene"], n_seeds=5)
     breakdown("routings", found, "family", worst=True)
+    found = dsfast.benchmark(dsfast.simulate.special_projects(), ["auto", "dawid_skene"])
+    breakdown("special", found, "family", worst=True)
     found = dsfast.benchmark(datasets.altered(crowds), [*OURS[:3], "dawid_skene"], n_seeds=1)
     breakdown("altered", found, "family", worst=True)
     found = dsfast.benchmark(datasets.simulated(), ["auto", "projected_em", "dawid_skene"])

@@ -104,7 +104,7 @@ class EncodedPartitions:
             self.order,
             self.workers,
             self.pairs,
-            lambda: np.sum(_advance(self.parts, _sum_misses)[1], axis=0),
+            lambda rising: np.sum(_advance(self.parts, _sum_misses, rising)[1], axis=0),
         )
 
     def put_on_scale(self, classes: Values, scale: Any) -> None:
@@ -210,8 +210,8 @@ def _encode(frame: Any, duplicates: Duplicates) -> _Partition:
     return _Partition(votes, summary, votes._rows, reply=summary)
 
 
-def _sum_misses(part: _Partition) -> _Partition:
-    return replace(part, reply=sum_misses(part.votes))
+def _sum_misses(part: _Partition, rising: Floats) -> _Partition:
+    return replace(part, reply=sum_misses(part.votes, rising))
 
 
 def _pair_keys(summary: _Summary, workers: dict[Any, int], classes: dict[Any, int]) -> Offsets:

@@ -183,7 +183,7 @@ class Findings:
             "they are copies, keep one of each pair and fit again."
         )
         if self.method == "rules" or all(first == second > 0 for first, second in ends):
-            remark = "The fit allows for that, and counts copies once."
+            remark = "The fit allows for that: it counts copies once, and the similar as fewer."
         elif self.audit:
             remark = "The audit's figures hold all the same."
         return [f"Some workers agree far more than their accuracies explain. {remark}"]

@@ -87,7 +87,7 @@ def posteriors(answers: Diagnosed, labels: FlatLabels) -> Floats:
     if method in VOTING_METHODS:  # by whose shares one label would make a task certain
         is_known = known >= 0
         gold = to_list(votes.tasks[is_known]), to_list(votes.classes[known[is_known]])
-        result = aggregate(votes, gold=dict(zip(*gold, strict=True)))
+        result = aggregate(votes._as_classes(), gold=dict(zip(*gold, strict=True)))
     assert isinstance(result, Result)
     if result.method == "rules" and not result.model._stats["independent_tasks"]:
         return _with_lone_rules_judged(labels.distinct, result.proba, known >= 0)

@@ -8,7 +8,7 @@ from .. import _core
 from .._core.links import Links
 from .._core.overlap import connect
 from .._core.shard import Pairs
-from .._utils.types import Flags, Floats, Values
+from .._utils.types import Floats, Values
 from .._utils.values import counted, preview
 from .shards import Shards
 from .stats import Stats
@@ -24,11 +24,12 @@ class SharedTasks(NamedTuple):
 
 
 def count_shared_tasks(
-    shards: Shards, least_labels: float, first: Flags | None = None
+    shards: Shards, least_labels: float, first: Values | None = None
 ) -> SharedTasks:
-    """For the busiest workers with so many labels, and before them those marked `first`."""
-    counts = shards.pairs.worker_count
-    counts = counts if first is None else np.where(first, np.inf, counts)
+    """For the busiest workers with so many labels, and before them the positions `first`."""
+    counts = shards.pairs.worker_count.copy()
+    if first is not None:
+        counts[first] = np.inf
     is_compared = counts >= least_labels
     if np.count_nonzero(is_compared) > MOST_WORKERS:
         # Those who tie for the last place stay or go together, whatever their order.

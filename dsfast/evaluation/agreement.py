@@ -29,7 +29,7 @@ from ..labels.frames import build_frame
 from ..labels.joined import notes_on_classes
 from ..labels.matrix import LabelMatrix, as_label_matrix, find_nameless
 from ..labels.rows import Rows
-from ..labels.scale import no_order, scale_of
+from ..labels.scale import no_order, refuse_missing_codes, scale_of
 from ..labels.scores import votes_are_scores
 
 LEVELS = ("nominal", "ordinal", "interval")
@@ -80,6 +80,8 @@ def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agree
     votes = as_label_matrix(votes)
     if level is None:
         level = "ordinal" if votes.ordered else "interval" if votes_are_scores(votes) else "nominal"
+        if level == "interval":
+            refuse_missing_codes(votes.classes)
     found = Agreement(votes, one_of(level, "level", LEVELS))
     if type(votes) is LabelMatrix:  # a file's reader has warned already
         found.notes += tuple(notes_on_classes(votes._classes, votes._order))

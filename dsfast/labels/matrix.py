@@ -609,6 +609,10 @@ class LabelMatrix:
         renamed = {"_workers": workers.reshape(self._workers.shape)}
         return LabelMatrix._from_fields(**self._fields() | renamed)
 
+    def _as_classes(self) -> LabelMatrix:
+        """The same labels, which the default will not take for scores."""
+        return LabelMatrix._from_fields(**self._fields() | {"_order": Order.DECLARED})
+
     def _on_scale(self, classes: Values, scale: Floats) -> LabelMatrix:
         """The same ratings with these classes, if numbers can lie between them."""
         if np.array_equal(self._classes, classes) or not takes_numbers(classes, scale):

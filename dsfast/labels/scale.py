@@ -133,12 +133,13 @@ def refuse_missing_codes(classes: Values) -> None:
     cut = np.diff(values).argmax() + 1
     few, rest = sorted(np.split(values, [cut]), key=len)
     is_far = values[cut] - values[cut - 1] > max(np.ptp(rest) / 2, 2 * step_of(rest))
-    are_codes = all(_CODE.fullmatch(f"{x:.15g}") or x < 0 <= rest[0] for x in few)
+    are_codes = all(_CODE.fullmatch(f"{x:.15g}") or (x == round(x) < 0 <= rest[0]) for x in few)
     if is_far and are_codes and len(few) < min(len(rest), 4):
         raise ValueError(
             f"the rating {', '.join(f'{x:.15g}' for x in few)} lies far from all the others, like "
-            "a code for no answer, and would distort every score. Make it a missing label, with "
-            "the option missing or as None. If it is a rating, declare every class of the scale."
+            "a code for no answer, and would distort every figure. Make it a missing label, with "
+            "the option missing or as None. If it is a rating, declare the classes with all the "
+            "steps up to it."
         )
 
 

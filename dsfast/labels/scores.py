@@ -1,6 +1,7 @@
 """Telling scores, whose neighbours are near misses, from classes that are merely numbered."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,43 +12,57 @@ from .matrix import LabelMatrix, find_nameless
 from .scale import Order, numbers_of
 
 MOST_ORDERED_CLASSES, MOST_GRADES = 6, 11
-"""On a longer ordered scale, confusion matrices follow the truth less well than the mean does.
-Numbers that are not declared ordered are classes up to a scale from 0 to 10."""
+"""On a longer ordered scale, confusion matrices follow the truth less well than the mean does,
+unless the workers mostly agree exactly. Other numbers are classes up to a scale from 0 to 10."""
 
 
 def votes_are_scores(votes: LabelMatrix) -> bool:
-    return are_scores(
-        votes._classes, votes._order, votes._workers, votes._pairs, lambda: sum_misses(votes)
-    )
+    parts = votes._classes, votes._order, votes._workers, votes._pairs
+    return are_scores(*parts, partial(sum_misses, votes))
 
 
 def are_scores(
-    classes: Values, order: Order, workers: Values, pairs: Pairs, misses: Callable[[], Floats]
+    classes: Values, order: Order, workers: Values, pairs: Pairs, misses: Callable[[Floats], Floats]
 ) -> bool:
-    """Whether the labels are plainly scores. `misses` gives `sum_misses`, if that is needed."""
-    if len(classes) < 4 or order is Order.DECLARED:
+    """Whether the labels are plainly scores. `misses` gives `sum_misses`, if that is needed.
+
+    A mean of numbered classes is nonsense, so where there is doubt they stay classes.
+    """
+    n_classes, is_ordered = len(classes), order is Order.ORDERED
+    if n_classes < 4 or order is Order.DECLARED:
         return False
-    if order is Order.ORDERED:  # nameless votes follow their plurality, where one means anything
-        return len(classes) > (
-            MOST_GRADES if find_nameless(workers).all() else MOST_ORDERED_CLASSES
-        )
-    if len(classes) <= MOST_GRADES and classes.dtype.kind in "biu":
+    if is_ordered and not MOST_ORDERED_CLASSES < n_classes <= MOST_GRADES:
+        return n_classes > MOST_GRADES
+    if is_ordered and find_nameless(workers).all():  # which follow their plurality
         return False
-    if np.isnan(numbers_of(classes[:1])[0]) or np.isnan(numbers := numbers_of(classes)).any():
+    if not is_ordered and np.isnan(numbers_of(classes[:1])[0]):
         return False
-    are_fine = are_fine_fractions(numbers, pairs.n_labels)
-    if not (are_fine or len(classes) > MOST_GRADES):
+    numbers = numbers_of(classes)
+    are_fine = not is_ordered and are_fine_fractions(numbers, pairs.n_labels)
+    if not (is_ordered or are_fine or (n_classes > MOST_GRADES and not np.isnan(numbers).any())):
         return False
-    n_tasks, n_labels, differing, squares = misses()
+    n_tasks, n_labels, differing, squares = misses(rising := np.sort(numbers))
     if not differing:
         return are_fine and not n_tasks
-    shares = np.bincount(pairs.label, pairs.count, len(classes)) / pairs.n_labels
-    chance, variance = 1 - shares @ shares, shares @ (numbers - shares @ numbers) ** 2
+    shares = np.bincount(pairs.label, pairs.count, n_classes) / pairs.n_labels
+    ranks, chance = rising.searchsorted(numbers), 1 - shares @ shares
     # Each is 0 by chance and 1 at best: how often two labels agree, and how near the others lie.
     exact = 1 - differing / n_labels / chance
-    near = 1 - squares / differing * chance / (2 * variance + 1e-300)
-    is_slider = shares[numbers % 5 == 0].sum() > 0.5 and np.abs(numbers).max() <= 100
-    return bool(exact < 0.5 and (are_fine or is_slider or near > 2 * exact + 2 / n_tasks**0.5))
+    near = 1 - squares / differing * chance / (2 * shares @ (ranks - shares @ ranks) ** 2 + 1e-300)
+    if is_ordered:
+        return bool(exact < 0.5)
+    if are_fine or _are_heaped(numbers, shares):
+        return bool(exact < min(near + 0.1, 1 / 3))
+    return bool(near > 3 * exact + 2 / n_tasks**0.5)
+
+
+def _are_heaped(numbers: Floats, shares: Floats) -> bool:
+    """Whether most, apart from the commonest, are multiples of 5, as people leave a slider."""
+    others, is_round = (
+        np.delete(shares, shares.argmax()),
+        np.delete(numbers, shares.argmax()) % 5 == 0,
+    )
+    return bool(2 * others @ is_round > others.sum() and not is_round.all())
 
 
 def are_fine_fractions(numbers: Floats, n_labels: float) -> bool:
@@ -58,14 +73,15 @@ def are_fine_fractions(numbers: Floats, n_labels: float) -> bool:
     return bool(are_probabilities or len(numbers) > min(n_labels / 2, 25))
 
 
-def sum_misses(votes: LabelMatrix) -> Floats:
-    """Sums that add over partitions, for labels that are numbers.
+def sum_misses(votes: LabelMatrix, rising: Floats) -> Floats:
+    """Sums that add over partitions, given all the distinct numbers in rising order.
 
     They are the tasks with two labels or more and their labels. Then, with each of those labels
-    set against another of its task: how many differ, and their squared differences.
+    set against another of its task: how many differ, and the squared differences of their ranks,
+    which a stray value such as 999 cannot swamp.
     """
     rows, unused = votes._rows, np.zeros(votes.n_classes)
     shard = Shard(rows.pairs, rows.indptr, rows.codes, None, None, None)
-    terms = row_terms(shard, unused, unused, numbers_of(votes._classes))
+    terms = row_terms(shard, unused, unused, 1.0 * rising.searchsorted(numbers_of(votes._classes)))
     terms[:, 3] *= terms[:, 4]
     return (terms if rows.counts is None else terms * rows.counts[:, None]).sum(0)[[2, 4, 3, 5]]

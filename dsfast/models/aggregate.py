@@ -252,8 +252,9 @@ def aggregate(
     """
     votes = as_label_matrix(votes)
     options.update(max_iter=max_iter, tol=tol, init=init if isinstance(init, str) else None)
-    has_start = init is not None and not isinstance(init, str)  # which is one by class
-    are_scores = (lambda: False) if has_start else partial(votes_are_scores, votes)
+    has_start = init is not None and not isinstance(init, str)
+    is_by_class = has_start and not (isinstance(init, Model) and init._method.is_rating)
+    are_scores = (lambda: False) if is_by_class else partial(votes_are_scores, votes)
     chosen, classes = method_for(method, options, votes.classes, votes._order, are_scores)
     votes, exact_gold = on_scale(chosen, classes, votes), gold
     gold, audit = (
@@ -268,7 +269,7 @@ def aggregate(
         revision = Revision(votes, audit, classifier)
     gold, gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
     given_start = start = None
-    if has_start:
+    if has_start and chosen.name == method:  # a method that takes over has a start of its own
         if not chosen.takes_start:
             raise TypeError(f"the method {method!r} has a start of its own, so it takes no init")
         given_start = "model" if isinstance(init, Model) else "given"

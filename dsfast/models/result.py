@@ -22,7 +22,7 @@ from .._utils.values import counted
 from ..em.method import Fit
 from ..em.stats import share_correct
 from ..labels.frames import build_frame
-from ..labels.matrix import Sizes, is_nameless
+from ..labels.matrix import Sizes, find_nameless
 from ..labels.rows import Rows
 from .model import Model
 from .prediction import Prediction
@@ -195,10 +195,11 @@ def notes_on_labels(sizes: Sizes, model: Model, is_audited: bool) -> list[str]:
         notes.append(f"No vote from {counted(n_missing, 'row')} with a missing label.")
     if n_blank:
         notes.append(f"No labels on {counted(n_blank, 'task')}.")
-    if len(model.workers) == 1 and is_nameless(model.workers[0]):
+    if len(model.workers) == 1 and find_nameless(model.workers)[0]:
         return [*notes, "The votes name no workers, so all are taken as equally reliable."]
     if n_repeats:
         fate = "a worker's labels on a task are together worth one vote"
+        fate += ", unless they name no worker" * bool(find_nameless(model.workers).any())
         fate = fate if model.method == "auto" else "each counts as a vote"
         fate = f"{fate} (see duplicates)" if n_kept else "left out"
         notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")

@@ -18,7 +18,7 @@ class _Ending(NamedTuple):
 
 
 def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any = None) -> Fit:
-    if class_prior is None and data.is_ordered and data.n_classes > 6:
+    if class_prior is None and data.is_ordered and data.n_classes > 11:
         return ratings(data, max_iter, tol)
     prior = None if class_prior is None else normalised(np.array(class_prior))
     if _are_rules(data):
@@ -44,17 +44,18 @@ def _fit(data: Labels, sources: Sources, max_iter: int, tol: float, prior: Array
     meeting, of_vote = np.unique(task * data.n_workers + source, return_inverse=True)
 
     is_checked = (np.bincount(meeting // data.n_workers) > 1) | data.has_gold
-    checked = sums(source, d * is_checked[task], data.n_workers) * np.isfinite(sources.worth)
+    checked = sums(source, d * is_checked[task], data.n_workers)
     trust = (checked / (checked + (given.sum(axis=1) - checked) / 10 + 1e-100)).clip(1e-6)
-    doubt = 1 / (1 + ((checked - 1).clip(0).sum() / 100) ** 2)
-    own_share = max(1 - doubt, 1e-3)
+    checks = (checked - 1).clip(0) @ np.isfinite(sources.worth) / 100
     in_use = (5 * k * normalised(given.sum(axis=0) + 1e-9)).clip(1e-6, 1)
+    doubt = 1 / (1 + checks**2)
+    own_share = max(checks**2 / (checks**2 + max(in_use.sum() - 1, 1) ** 1.5), 1e-3)
 
     start = data.with_gold(normalised(by_task(said * _variety(given)[source, None])))
     r = normalised(start * _prevalence_tilt(count(start), start.sum(axis=0), normalised(in_use)))
     tilts = _Tilts(given > 0, in_use)
 
-    def log_weights(n_steps: int) -> tuple[Array, Array]:
+    def log_weights(n_steps: int, fixed: Array | None = None) -> tuple[Array, Array]:
         """An M-step, and then each task's log r. Also returns each source's accuracy by class."""
         z = own_share * r + (1 - own_share) * start
         counts = trust[:, None, None] * count(z)
@@ -65,7 +66,7 @@ def _fit(data: Labels, sources: Sources, max_iter: int, tol: float, prior: Array
         totals, left_out = table.sum(axis=1), own[source, None] * r[task]
         above = table[source, label] - d[:, None] * left_out + 1e-9 * own[source, None]
         evidence = by_task(np.log(above / (totals[source] - left_out)))
-        logs = evidence + np.log((shares if prior is None else prior) * skew)
+        logs = evidence + np.log((shares if fixed is None else fixed) * skew)
         return logs, np.einsum("wkk->wk", table) / totals
 
     n_iter, change = 0, np.inf
@@ -73,7 +74,7 @@ def _fit(data: Labels, sources: Sources, max_iter: int, tol: float, prior: Array
         new = data.posterior(log_weights(1 if n_iter else 3)[0])[0]
         r, change, n_iter = new, data.change(new, r), n_iter + 1
     skill = tilts.skill.copy()
-    logs, accuracy = log_weights(1)
+    logs, accuracy = log_weights(1, prior)
 
     size = by_task(1)
 
@@ -106,10 +107,8 @@ class _Tilts:
 
     def table(self, counts: Array, own: Array, n_steps: int, unevenness: float) -> Array:
         """The counts with their pseudo-labels. `own` is what one task adds to a source's counts."""
-        k, same = self.n_in_use, np.eye(len(self.in_use), dtype=bool)
         mean = (np.einsum("wkk->", counts) + 1) / (counts.sum() + 2)
-        even = np.where(same, mean, (1 - mean) * normalised(~same * self.in_use[:, None], axis=0))
-        crowd = (normalised(k * even + counts.sum(axis=0), axis=0) + even) / 2
+        crowd = self._crowd(counts.sum(axis=0), mean)
         for _ in range(n_steps):
             self.lean_variance = min(self.lean_variance, 1 / (30 * unevenness + 1e-100))
             self._improve(crowd, counts)
@@ -120,6 +119,16 @@ class _Tilts:
         room = (variety * (rows**2 - noise).clip(0) / (rows + 10)).sum()
         self.spread = max(excess, 0) / (room + 1e-9)
         return counts + np.clip(1 / (self.spread + 1e-9), 3, 1000) * expected
+
+    def _crowd(self, pooled: Array, mean: float) -> Array:
+        k, wrong = self.n_in_use, 1 - np.eye(len(pooled))
+        right = ((pooled.diagonal() + k * mean) / (pooled.sum(axis=0) + k) + mean) / 2
+        errors, even = wrong * pooled, normalised(wrong * self.in_use[:, None], axis=0)
+        n, variety = errors.sum(axis=0), 1 - (even**2).sum(axis=0)
+        excess = ((errors - n * even) ** 2).sum() - n @ variety
+        spread = np.clip(excess / ((n * (n - 1).clip(0)) @ variety + 1e-9), 0, 1)
+        learnt = normalised(spread * errors + even, axis=0)
+        return np.diag(right) + (1 - right) * (k * learnt + 4 * even) / (k + 4)
 
     def _expected(self, crowd: Array) -> Array:
         logs = self.skill[:, None, None] * np.eye(len(crowd)) + (self.habit + self.lean)[:, :, None]

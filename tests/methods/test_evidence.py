@@ -137,3 +137,23 @@ def test_a_few_leaning_workers_do_not_erase_a_class():
         vote = accuracy(crowd.votes, crowd.truth, "majority")
         gains.append(accuracy(crowd.votes, crowd.truth) - vote)
     assert np.mean(gains) > 0
+
+
+@pytest.mark.parametrize(("n_classes", "skill"), [(20, 0.6), (48, 0.5), (100, 0.6)])
+def test_errors_among_siblings_do_not_merge_them(n_classes, skill):
+    rng = np.random.default_rng(0)
+    truth, tasks = rng.integers(n_classes, size=2000), np.arange(2000).repeat(5)
+    workers = rng.random((2000, 10)).argsort(axis=1)[:, :5].ravel()
+    steps = (rng.random(len(tasks)) > skill) * rng.integers(1, 4, len(tasks))
+    labels = truth[tasks] // 4 * 4 + (truth[tasks] + steps) % 4
+    votes = LabelMatrix.from_triples(tasks, workers, labels, classes=range(n_classes))
+    ours, voted = (
+        np.mean(dsfast.aggregate(votes, x).labels == truth) for x in ("auto", "majority")
+    )
+    assert ours > voted - 0.03
+
+
+def test_a_wrong_class_prior_does_not_bend_the_workers():
+    crowd = simulate.one_coin(3000, 10, 0.85, labels_per_task=3, class_prior=[0.95, 0.05])
+    result = dsfast.aggregate(crowd.votes, class_prior=[0.5, 0.5])
+    assert np.mean(result.labels == dsfast.aggregate(crowd.votes, "majority").labels) > 0.97

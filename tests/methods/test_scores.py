@@ -71,3 +71,39 @@ def test_a_slider_with_a_code_for_no_answer_is_refused():
     frame["label"][::100] = -99
     with pytest.raises(ValueError, match=r"-99.*missing"):
         dsfast.aggregate(frame)
+    frame["label"][::100] = 999
+    for call in (dsfast.aggregate, dsfast.agreement):
+        with pytest.raises(ValueError, match=r"999.*missing"):
+            call(frame)
+
+
+@pytest.mark.parametrize("skill", [0.6, 0.8])
+@pytest.mark.parametrize(
+    ("codes", "share_of_first"),
+    [
+        (np.arange(20), 0.7),
+        (5 * np.arange(20), 0.05),
+        (np.add.outer([1, 2, 3, 4, 5, 6], [0.1, 0.2, 0.3, 0.4, 0.5]).ravel(), 0.05),
+    ],
+)
+def test_a_codebook_is_no_slider(codes, share_of_first, skill):
+    prior = [share_of_first, *[(1 - share_of_first) / (len(codes) - 1)] * (len(codes) - 1)]
+    design = {"n_classes": len(codes), "class_prior": prior}
+    frame = simulate.one_coin(1000, 5, skill, **design).votes.to_frame()
+    assert dsfast.aggregate(frame.assign(label=codes[frame["label"]])).method == "auto"
+
+
+def test_a_short_scale_on_which_workers_agree_stays_classes():
+    frame = simulate.one_coin(500, 3, 0.9, n_classes=7).votes.to_frame()
+    assert dsfast.aggregate(LabelMatrix.from_frame(frame, ordered=True)).method == "auto"
+
+
+def test_a_fit_on_scores_can_start_from_the_last_one():
+    frame, _ = slider()
+    first = dsfast.aggregate(frame)
+    assert np.allclose(dsfast.aggregate(frame, init=first.model).score, first.score)
+
+
+def test_a_vote_on_a_long_scale_can_be_diagnosed():
+    votes = LabelMatrix.from_frame(slider(0, 20)[0], ordered=True)
+    assert 0.3 < dsfast.diagnose(votes, dsfast.aggregate(votes, "majority")).expected_error < 1

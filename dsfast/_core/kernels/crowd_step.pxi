@@ -8,6 +8,7 @@
 # is the crowd's own plus a term for each of their pairs, and the cost follows the pairs.
 
 cdef double POOLING = 0.5
+cdef double EVEN_CLASSES = 4  # with so many classes, at least half of the errors are spread evenly
 cdef double PRIOR_VARIANCE = 0.3  # the habit's, and a first guess at the skills' and the leans'
 cdef double LEAST_STRENGTH = 3, MOST_STRENGTH = 1000, ROW_DAMPING = 10, SORTED_PRECISION = 30
 
@@ -108,15 +109,14 @@ cdef class Tilts:
         self.add_pseudo_labels(kind, right, wrong)
 
     cdef void pool(self, Narrow* kind) noexcept nogil:
-        """Sum the counts, and write C to `off` and `diagonal`. It is pooled and even errors."""
+        """Sum the counts, and write C to `off` and `diagonal`."""
         cdef Py_ssize_t w, pair, j, k, n_classes = self.n_classes
         cdef Py_ssize_t width = fixed_width(kind, self.width)
         cdef double* column = self.spare
-        cdef double* errors = self.spare + width
         cdef double* row
-        cdef double trust, n_right = 0, all_in_use = 0
+        cdef double trust, pooled, n_right = 0
         row_fill(self.off, 0, n_classes * width)
-        row_fill(column, 0, 2 * width)
+        row_fill(column, 0, width)
         for w in range(self.pairs.n_workers):
             trust, row, self.n_right[w] = self.trust[w], self.rows + w * width, 0
             row_fill(row, 0, width)
@@ -130,15 +130,44 @@ cdef class Tilts:
             n_right += self.n_right[w]
         self.mean = min((n_right + 1) / (row_sum(column, width) + 2), NEARLY_ONE)
         for k in range(n_classes):
-            all_in_use += self.in_use[k]
-        for k in range(n_classes):  # from here, `column` is the weight of one pooled label
-            column[k] = POOLING / (column[k] + self.n_in_use)
-            errors[k] = 1 - POOLING + self.n_in_use * column[k]
-            self.diagonal[k] = column[k] * self.off[k * width + k] + errors[k] * self.mean
-            errors[k] *= (1 - self.mean) / (all_in_use - self.in_use[k])
-        for j in range(n_classes):
-            row_multiply(self.off + j * width, column, width)
-            row_add_scaled(self.off + j * width, errors, self.in_use[j], width)
+            pooled = self.off[k * width + k] + self.n_in_use * self.mean
+            pooled /= column[k] + self.n_in_use
+            self.diagonal[k] = POOLING * pooled + (1 - POOLING) * self.mean
+            self.off[k * width + k] = 0
+        self.share_errors()
+
+    cdef void share_errors(self) noexcept nogil:
+        """Turn the pooled errors in `off` into C's, which are even as far as noise explains them.
+
+        If errors go to a few siblings of the true class, even ones would make a wrong majority
+        look impossible, and the rounds would merge the siblings.
+        """
+        cdef Py_ssize_t j, k, width = self.width
+        cdef double* n = self.spare  # [class]: its errors, and later the weight of each
+        cdef double* squares = n + width
+        cdef double* cross = n + 2 * width
+        cdef double* even = n + 3 * width
+        cdef double others, purity, spread, weight, total = 0, square = 0, excess = 0, room = 1e-9
+        row_fill(n, 0, 3 * width)
+        for j in range(self.n_classes):
+            row_add_moments(n, squares, self.off + j * width, 1, width)
+            row_add_scaled(cross, self.off + j * width, self.in_use[j], width)
+            total += self.in_use[j]
+            square += self.in_use[j] * self.in_use[j]
+        for k in range(self.n_classes):
+            others = total - self.in_use[k]
+            purity = min((square - self.in_use[k] * self.in_use[k]) / (others * others), 1.0)
+            excess += squares[k] + n[k] * (n[k] * purity - 2 * cross[k] / others - 1 + purity)
+            room += n[k] * max(n[k] - 1, 0.0) * (1 - purity)
+        spread = min(excess / room, 1.0) if excess > 0 else 0.0
+        row_fill(even, 0, width)
+        for k in range(self.n_classes):
+            weight = self.n_in_use / (self.n_in_use + EVEN_CLASSES) * spread / (spread * n[k] + 1)
+            even[k] = (1 - self.diagonal[k]) * (1 - weight * n[k]) / (total - self.in_use[k])
+            n[k] = (1 - self.diagonal[k]) * weight
+        for j in range(self.n_classes):
+            row_multiply(self.off + j * width, n, width)
+            row_add_scaled(self.off + j * width, even, self.in_use[j], width)
             self.off[j * width + j] = 0
 
     cdef void tilt_crowd(self, const double* habit) noexcept nogil:

@@ -14,7 +14,13 @@ from ..._core.links import Links, are_lower
 from ..._core.shard import Pairs
 from ..._utils.types import Flags, Floats, Values
 from ...em.shards import Shards
-from ...em.shared_tasks import components, count_shared_tasks, group_numbers, name_groups
+from ...em.shared_tasks import (
+    MOST_WORKERS,
+    components,
+    count_shared_tasks,
+    group_numbers,
+    name_groups,
+)
 from ...labels.matrix import find_nameless
 from .sources import UNLIMITED, Groups, Sources, SourceShards
 
@@ -40,7 +46,10 @@ def find_copies(shards: Shards) -> tuple[Groups, Values]:
     groups, unchecked = Groups(np.zeros(n_workers), np.ones(n_workers)), np.zeros(n_workers)
     if previous:
         groups = Groups(previous["group"].copy(), previous["worth"].clip(1))
-    compared, links = count_shared_tasks(shards, LEAST_LABELS, groups.group > 0)
+    # A model's copies are tested again, but leave room for the others whom they are tested against.
+    members = np.flatnonzero(groups.group)
+    busiest = members[np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]]
+    compared, links = count_shared_tasks(shards, LEAST_LABELS, busiest)
     close, closeness = links.close(NEAR, SIGNIFICANT)
     root = alone = np.arange(len(compared), dtype=np.int64)
     if groups.group.any():

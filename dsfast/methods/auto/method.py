@@ -21,6 +21,8 @@ UNCHECKED_PER_CHECKED = 10.0
 """A source's labels are together worth at most this many times those that something checked."""
 HALF_DOUBT = 100.0
 """With so many checked labels, the vote and the model count equally."""
+CLASS_POWER = 0.75
+"""In the counts, that number grows by this power of the wrong answers that a task can have."""
 IN_USE = 0.2
 """A class with under this much of an even share of the labels takes fewer of the errors."""
 LEAST_VARIETY, VARIETY_STRENGTH = 0.25, 2.0
@@ -39,8 +41,8 @@ _DEPENDENCE = "shared_errors", "shared_error_squares", "most_shared_errors"
 class Crowd:
     """The M-step for some sources, and all else that follows from their counts.
 
-    The vote keeps the share `doubt` of the counts. The tables that `fit` takes are those counts
-    over 1 - doubt, in which each task's own posterior has the weight 1 that the E-step takes out.
+    The vote keeps the share 1 - `scale` of the counts. The tables that `fit` takes are those counts
+    over `scale`, in which each task's own posterior has the weight 1 that the E-step takes out.
     """
 
     def __init__(
@@ -48,29 +50,35 @@ class Crowd:
     ) -> None:
         """`given` is by pair and `checked` by source. Final counts are taken as they are."""
         pairs = self.pairs = sources.pairs
-        checked = np.where(sources.worth == UNLIMITED, 0, checked)  # nameless votes earn none
         unchecked = (sum_by_worker(pairs, given) - checked).clip(0)
         trust = checked / (checked + unchecked / UNCHECKED_PER_CHECKED + 1e-100)
-        # A source's first label says nothing about it that another task could use.
-        self.doubt = 1 / (1 + (float((checked - 1).clip(0).sum()) / HALF_DOUBT) ** 2)
-        self.scale = 1.0 if is_final else max(1 - self.doubt, 1e-3)
-        self.trust = self.scale * trust.clip(1e-6)
+        # A source's first label says nothing about it that another task could use, and nameless
+        # votes, however many, are no reason to overturn their own plurality.
+        n_checks = float((checked - 1).clip(0) @ (sources.worth < UNLIMITED))
+        self.doubt = 1 / (1 + (n_checks / HALF_DOUBT) ** 2)
         self.by_class = _normalised(np.bincount(pairs.label, given, pairs.n_classes) + 1e-9)
         self.in_use = (self.by_class * (pairs.n_classes / IN_USE)).clip(1e-6, 1)
         self.n_in_use = max(float(self.in_use.sum()), 2)
+        enough = HALF_DOUBT * (self.n_in_use - 1) ** CLASS_POWER
+        self.scale = 1.0 if is_final else max(n_checks**2 / (n_checks**2 + enough**2), 1e-3)
+        self.trust = self.scale * trust.clip(1e-6)
         self.class_prior = None if class_prior is None else np.array(class_prior)
         self.guess = _normalised(self.in_use) if self.class_prior is None else self.class_prior
         self.tilts = _core.kernels.Tilts(pairs, self.trust, self.in_use, self.n_in_use)
 
-    def fit(self, counts: Counts, n_steps: int) -> tuple[Any, ...]:
-        """The arguments of `leave_one_out_step`. It overwrites the counts."""
+    def fit(self, counts: Counts, n_steps: int, is_last: bool = False) -> tuple[Any, ...]:
+        """The arguments of `leave_one_out_step`. It overwrites the counts.
+
+        `class_prior` enters only the last step. In the rounds, a wrong one would bend the workers'
+        matrices until they agreed with it.
+        """
         pairs, tilts = self.pairs, self.tilts
-        shares = class_shares(self.scale * counts.by_state[: pairs.n_classes], self.in_use)
+        shares = _normalised(self.scale * counts.by_state[: pairs.n_classes] + self.in_use)
         skews, unevenness = _core.kernels.class_skews(
             pairs, counts.by_pair, shares, self.trust, self.n_in_use, SKEW_STRENGTH
         )
         tilts.fit(counts.by_pair, n_steps, unevenness)
-        prior = padded(shares if self.class_prior is None else self.class_prior)
+        prior = padded(self.class_prior if is_last and self.class_prior is not None else shares)
         return counts.by_pair, tilts.totals, prior, tilts.smallest, 0, skews
 
     def tempering(self, stats: Stats) -> tuple[Floats, float, float, float, float]:
@@ -134,7 +142,7 @@ class _Run(Run):
         stats = sources.groups._asdict()
         stats["confusion"] = sources.shared_out(kept)
         stats["checked"] = sources.shared_by_worker(self.checked)
-        last = crowd.fit(self.counts, 1)
+        last = crowd.fit(self.counts, 1, is_last=True)
         sums = self.merged.sum(kernels.dependence_sums, crowd.tilts.right, state=self.state)
         for name, value in zip(_DEPENDENCE, sums.tolist(), strict=True):
             stats[name] = shards.with_previous(name, value)
@@ -200,7 +208,7 @@ class Auto(TableMethod):
         counts = sources.pooled(stats["confusion"])
         checked = sources.pooled_by_worker(np.append(stats["checked"], 0))
         crowd = Crowd(sources, counts.by_pair.sum(axis=1), checked, self.class_prior, is_final=True)
-        table, totals, prior, _, _, skews = crowd.fit(counts, SETTLING_STEPS)
+        table, totals, prior, _, _, skews = crowd.fit(counts, SETTLING_STEPS, is_last=True)
         table /= totals[sources.pairs.worker]
         own, tilts = np.s_[sources.of_worker, :n_classes], crowd.tilts
         skew = None if skews is None else (skews[0] - skews[1][:, None])[own].clip(1e-6)
@@ -209,11 +217,6 @@ class Auto(TableMethod):
             prior[:n_classes], seen, tilts.right[own], tilts.wrong[own], errors, skew
         )
         return sources, crowd, tables
-
-
-def class_shares(n_tasks: Floats, in_use: Floats) -> Floats:
-    """Each class in use has one more task."""
-    return _normalised(n_tasks + in_use)
 
 
 def _variety(pairs: Pairs, given: Floats, by_class: Floats) -> Floats:
