@@ -82,6 +82,7 @@ def sum_misses(votes: LabelMatrix, rising: Floats) -> Floats:
     """
     rows, unused = votes._rows, np.zeros(votes.n_classes)
     shard = Shard(rows.pairs, rows.indptr, rows.codes, None, None, None)
-    terms = row_terms(shard, unused, unused, 1.0 * rising.searchsorted(numbers_of(votes._classes)))
+    ranks = rising.searchsorted(numbers_of(votes._classes)).astype(np.float64)
+    terms = row_terms(shard, unused, unused, ranks)
     terms[:, 3] *= terms[:, 4]
     return (terms if rows.counts is None else terms * rows.counts[:, None]).sum(0)[[2, 4, 3, 5]]
