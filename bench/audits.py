@@ -168,7 +168,7 @@ def replay(model, offers, truth, confidence=None, fixed=None, choose=False):
 
 def adaptive(sets):
     policies = {f"{n} fixed": {"fixed": n} for n in (2, 3, 5)}
-    policies |= {f"Until {x}": {"confidence": x} for x in (0.7, 0.75, 0.9)}
+    policies |= {f"Until {x}": {"confidence": x} for x in (0.7, 0.8, 0.9)}
     policies |= {f"{name}, chosen workers": x | {"choose": True} for name, x in policies.items()}
     rows = {}
     for key, (labels, truth) in sets.items():
