@@ -15,6 +15,9 @@ from .predictors import Predictor
 from .shards import Shards
 from .stats import Shapes, Stats, counts_shapes, typical_accuracy
 
+UNDERFLOW = 1e-300
+"""In a fit, a smaller entry has underflowed, and is no sign that a label is impossible."""
+
 
 class Confusions(NamedTuple):
     """The probability of each label in each state, without a workers x labels x states array.
@@ -67,12 +70,9 @@ def require_table_room(pairs: Pairs, n_states: int) -> None:
 
 
 def table_predictor(
-    pairs: Pairs, confusions: Confusions, newcomer: float, floor: float = 1e-300
+    pairs: Pairs, confusions: Confusions, newcomer: float, floor: float = UNDERFLOW
 ) -> Predictor:
-    """`newcomer` is the accuracy of a new worker, and of one without labels.
-
-    In a fit, an entry under `floor` has underflowed, and is no sign that a label is impossible.
-    """
+    """`newcomer` is the accuracy of a new worker, and of one without labels."""
     n_classes, n_states = pairs.n_classes, len(confusions.prior)
     unproven = np.append(pairs.worker_count == 0, True)[:, None]
     blank = np.ones((1, n_states))
@@ -80,7 +80,12 @@ def table_predictor(
     others = np.arange(n_classes)[:, None] != np.arange(n_states) % n_classes
     errors = (1 - newcomer) / (confusions.spread * others).sum(axis=0)
     wrong = np.where(unproven, errors, np.vstack([confusions.wrong, blank]))
-    parts = confusions.prior, confusions.seen, right, wrong, confusions.spread
+    return table_in_logs(confusions._replace(right=right, wrong=wrong), floor)
+
+
+def table_in_logs(confusions: Confusions, floor: float = UNDERFLOW) -> Predictor:
+    """For confusions whose last row is a new worker's."""
+    parts = confusions.prior, confusions.seen, confusions.right, confusions.wrong, confusions.spread
     with np.errstate(divide="ignore"):
         logs = [np.log(part.clip(floor)) for part in parts]
     return predictors.table(*logs, skew=confusions.skew, worker_prior=confusions.worker_prior)

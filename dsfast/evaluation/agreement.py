@@ -292,12 +292,8 @@ class Agreement:
         votes, rows = self._votes, self._votes._rows
         require_memory(80 * len(rows.codes), "the pairs of workers")
         scale = np.arange(votes.n_classes, dtype=float) if self._scale is None else self._scale
-        row = np.arange(rows.size, dtype=np.int32).repeat(np.diff(rows.indptr))
-        worker = expanded(rows.pairs.worker, rows.codes)
-        kept = (
-            are_first(row, worker, votes.n_workers)
-            & (rows.pairs.worker_count >= min_shared)[worker]
-        )
+        row, worker, is_first = _by_label(rows)
+        kept = is_first & (rows.pairs.worker_count >= min_shared)[worker]
         row, worker, rank = row[kept], worker[kept], scale.argsort().argsort().astype(np.int32)
         counts = np.ones(len(row)) if rows.counts is None else rows.counts[row]
         sizes, by_worker = np.bincount(row), np.bincount(worker, minlength=votes.n_workers)
@@ -352,15 +348,21 @@ class Agreement:
         return "\n".join([*lines, *self.notes])
 
 
+def _by_label(rows: Rows) -> tuple[Values, Values, Values]:
+    """Each label's row and worker, and whether it is that worker's first on the row."""
+    row = np.arange(rows.size, dtype=np.int32).repeat(np.diff(rows.indptr))
+    worker = expanded(rows.pairs.worker, rows.codes)
+    return row, worker, are_first(row, worker, rows.pairs.n_workers)
+
+
 def _without_repeats(votes: LabelMatrix) -> Rows:
     """A worker's agreement with themself is none. Nameless votes come from different people."""
     rows = votes._rows
     if not votes.n_repeats:
         return rows
     require_memory(24 * len(rows.codes), "the agreement")
-    row = np.arange(rows.size, dtype=np.int32).repeat(np.diff(rows.indptr))
-    worker = expanded(rows.pairs.worker, rows.codes)
-    kept = are_first(row, worker, votes.n_workers) | find_nameless(votes.workers)[worker]
+    _, worker, is_first = _by_label(rows)
+    kept = is_first | find_nameless(votes.workers)[worker]
     indptr = np.append(0, kept.cumsum())[rows.indptr]
     return rows._replace(indptr=indptr, codes=rows.codes[kept])
 

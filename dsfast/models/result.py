@@ -198,10 +198,7 @@ def notes_on_labels(sizes: Sizes, model: Model, is_audited: bool) -> list[str]:
     if len(model.workers) == 1 and find_nameless(model.workers)[0]:
         return [*notes, "The votes name no workers, so all are taken as equally reliable."]
     if n_repeats:
-        fate = "a worker's labels on a task are together worth one vote"
-        fate += ", unless they name no worker" * bool(find_nameless(model.workers).any())
-        fate = fate if model.method == "auto" else "each counts as a vote"
-        fate = f"{fate} (see duplicates)" if n_kept else "left out"
+        fate = f"{_worth_of_repeats(model)} (see duplicates)" if n_kept else "left out"
         notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")
     if n_labels and n_labels - n_kept == n_tasks - n_blank and not is_audited:
         notes.append(
@@ -209,3 +206,10 @@ def notes_on_labels(sizes: Sizes, model: Model, is_audited: bool) -> list[str]:
             "Have some tasks labelled by three workers or more."
         )
     return notes
+
+
+def _worth_of_repeats(model: Model) -> str:
+    if model.method != "auto":
+        return "each counts as a vote"
+    unless = ", unless they name no worker" if find_nameless(model.workers).any() else ""
+    return f"a worker's labels on a task are together worth one vote{unless}"

@@ -12,7 +12,7 @@ from ...em.method import Fit, Method, Run, count_correct
 from ...em.predictors import Predictor
 from ...em.shards import Shards
 from ...em.stats import SCALAR, Shapes, Stats, sum_by_worker
-from ...em.tables import Confusions, TableMethod, padded, require_table_room
+from ...em.tables import Confusions, TableMethod, padded, require_table_room, table_in_logs
 from ..rules import Rules, are_rules
 from .copies import find_bloc, find_copies, notes_on_copies
 from .sources import UNLIMITED, Groups, Sources, SourceShards
@@ -194,9 +194,7 @@ class Auto(TableMethod):
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
         require_table_room(pairs, self.table_width(pairs))
         sources, crowd, tables = self._settled(pairs, stats)
-        logs = [np.log(part.clip(1e-300)) for part in tables[:5]]
-        table = predictors.table(*logs, skew=tables.skew, worker_prior=None)
-        tempered = predictors.tempered(table, *crowd.tempering(stats))
+        tempered = predictors.tempered(table_in_logs(tables), *crowd.tempering(stats))
         return predictors.by_source(tempered, sources.of_worker, sources.worth)
 
     def _settled(self, pairs: Pairs, stats: Stats) -> tuple[Sources, Crowd, Confusions]:
