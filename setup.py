@@ -28,7 +28,6 @@ MODULES = [
     "cpu",
     "shard",
     "encode",
-    "records",
     "distinct",
     "csr",
     "links",

@@ -37,6 +37,7 @@ def main():
         "compat": lambda: compat.measure(sets),
         "files": files.measure,
         "reading": files.reading,
+        "reading-growth": files.growth,
         "serving": serving.measure,
         "library": serving.in_c,
         "threads": scale.threads_and_growth,

@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 from time import perf_counter
-from unittest import mock
 
-import pyarrow.csv
+import numpy as np
+import pandas as pd
 from pages import table
 
 import dsfast
@@ -67,21 +67,36 @@ def measure():
 
 
 def reading():
-    def by_pyarrow():
-        return dsfast.LabelMatrix.from_frame(pyarrow.csv.read_csv(labels))
-
-    def without_pyarrow():
-        with mock.patch.dict(sys.modules, {"pyarrow.csv": None}):
-            return dsfast.read(labels)
+    def by_pandas():
+        return dsfast.LabelMatrix.from_frame(pd.read_csv(labels))
 
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         labels = Path(folder, "labels.csv")
         for style in ("by task", "shuffled", "quoted", "integers"):
             python(WRITE, labels, "200000", style)
-            theirs, ours, plain = best_times(
-                by_pyarrow, lambda: dsfast.read(labels), without_pyarrow, rounds=9
-            )
-            rows.append([style, ms(theirs), ms(ours), f"**{ours / theirs:.2f}x**", ms(plain)])
-    headings = ["pyarrow and `from_frame`, ms", "`read`, ms", "It takes", "Without pyarrow, ms"]
-    return table(["A million rows", *headings], rows)
+            theirs, ours = best_times(by_pandas, lambda: dsfast.read(labels), rounds=9)
+            rows.append([style, ms(theirs), ms(ours), f"**{ours / theirs:.2f}x**"])
+    return table(["A million rows", "pandas and `from_frame`, ms", "`read`, ms", "It takes"], rows)
+
+
+def growth():
+    def questions(n_rows, n_columns, suffix):
+        cells = np.random.default_rng(0).integers(3, size=(n_rows, n_columns))
+        frame = pd.DataFrame(cells).add_prefix("q")
+        frame = frame.assign(task=frame.index // 3, worker=frame.index % 3)
+        path = Path(folder, f"{n_rows}-{n_columns}.{suffix}")
+        getattr(frame, f"to_{suffix}")(path, index=False)
+        return lambda: dsfast.read_questions(path)
+
+    sizes = {
+        "CSV, from 100,000 rows": [(10**5, 1, "csv"), (10**6, 1, "csv")],
+        "CSV, from 80 questions": [(300, 80, "csv"), (300, 800, "csv")],
+        "Parquet, from 200 questions": [(300, 200, "parquet"), (300, 2000, "parquet")],
+    }
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, pair in sizes.items():
+            small, large = best_times(*(questions(*size) for size in pair), rounds=3)
+            rows.append([name, ms(small), ms(large), f"**{large / small:.1f}x**"])
+    return table(["`read_questions`", "ms", "At ten times the size, ms", "It takes"], rows)

@@ -192,3 +192,21 @@ def plain_array(list values):
         else:
             return None
     return array
+
+
+def doubtful_names(values):
+    """The texts in an array of objects that may be no name: a short mark, or 1.2E+17.
+
+    Looking each of a million identifiers up in a set would take a tenth of the encoding's time.
+    """
+    cdef str text
+    cdef Py_ssize_t size
+    cdef list found = []
+    for value in values.tolist():
+        if type(value) is str:
+            text, size = value, len(<str>value)
+            if size == 0 or (size <= 4 and text[0] in "Nn#<\\"):
+                found.append(text)
+            elif size > 4 and text[size - 3] == "+" and text[size - 4] == "E":
+                found.append(text)
+    return found

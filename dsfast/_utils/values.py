@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.encode import plain_array
+from .memory import require_memory
 from .types import Values
 
 _PIECE = 2**15
@@ -28,6 +29,15 @@ def expanded(values: Values, index: Values) -> Values:
     for first in range(0, len(index), _PIECE):
         values.take(index[first : first + _PIECE], 0, out[first : first + _PIECE], "clip")
     return out
+
+
+def unrolled(codes: Values, lengths: list[int]) -> tuple[Values, Values]:
+    """Where each row has the code of a list: each item's row, and its place in all the lists."""
+    by_code = np.array(lengths, np.int64)
+    sizes = by_code[codes]
+    require_memory(64 * int(sizes.sum()), f"{sizes.sum():,} listed labels")
+    shift = (by_code.cumsum()[codes] - sizes.cumsum()).repeat(sizes)
+    return np.arange(len(codes)).repeat(sizes), np.arange(len(shift)) + shift
 
 
 def as_array(names: Values | range) -> Values:

@@ -11,10 +11,8 @@ from typing import Any, TypeAlias
 from .._utils.types import FrameLike, MappingLike, PathLike
 from .._utils.values import preview, to_list
 from ..io import LabelFile, read
-from ..io._companions import read_mapping
 from ..io._formats import LONG
-from ..io._source import open_table
-from ..io._spelling import label_key, matcher
+from ..labels.cells import identifier_key, matcher
 from ..labels.gold import gold_mapping
 from ..labels.matrix import LabelMatrix, as_label_matrix
 from ..simulate import Simulation
@@ -58,6 +56,8 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
     >>> truth
     {'1': 'cat'}
     """
+    from ..io._companions import read_mapping  # which imports pandas
+
     root, sets, skipped = Path(folder), {}, []
     if not root.is_dir():
         raise ValueError(f"{root} is not a folder")
@@ -67,8 +67,8 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
             about = index.pop(name, None) or index.pop(name.rpartition("/")[2], {})
             votes = read(labels, ordered=about.get("ordered", "").lower() in ("true", "1", "yes"))
             to_task, to_class = (
-                matcher(to_list(votes.tasks)),
-                matcher(to_list(votes.classes), label_key),
+                matcher(to_list(votes.tasks), identifier_key),
+                matcher(to_list(votes.classes)),
             )
             known = read_mapping(
                 truth, LONG.task, (*LONG.gold, *LONG.label, "value"), to_task, to_class
@@ -104,15 +104,15 @@ def _file(folder: Path, stems: tuple[str, ...]) -> Path | None:
 
 
 def _read_index(path: Path) -> dict[str, dict[str, str]]:
+    from ..io._open import open_table
+
     if not path.exists():
         return {}
     with open_table(path, lambda row: "name" in row) as table:
         if "name" not in table.names:
             raise ValueError(f"{path} needs a column named 'name'")
-        columns = dict(zip(table.names, table.load(list(range(len(table.names)))), strict=True))
-    rows = (
-        {name: cells.at(at) for name, cells in columns.items()} for at in range(len(table.lines))
-    )
+        cells = zip(*(table[at].tolist() for at in range(len(table.names))), strict=True)
+    rows = (dict(zip(table.names, row, strict=True)) for row in cells)
     return {row["name"]: row for row in rows}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._utils.values import to_list
 from ..io import LabelFile
-from ..io._spelling import label_key, matcher
+from ..labels.cells import matcher
 from ..methods import COMMON_STARTS, METHODS, all_options
 from ..models.aggregate import aggregate
 from ..models.audit.sample import NOT_RANDOM
@@ -109,7 +109,7 @@ def fit(args: Namespace, options: dict[str, Any], votes: LabelFile) -> Result:
     if "weights" in options:
         options = options | {"weights": worker_weights(args, options["weights"], votes)}
     if isinstance(shares := options.get("class_prior"), dict):
-        to_class = matcher(to_list(votes.classes), label_key)
+        to_class = matcher(to_list(votes.classes))
         options = options | {"class_prior": {to_class(c): share for c, share in shares.items()}}
     given = {
         "gold": known_labels(args, args.gold, votes),

@@ -5,16 +5,17 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 from .._utils.values import to_list
 from ..io import LabelFile, _names, read
-from ..io._companions import read_mapping, read_probabilities
 from ..io._formats import FORMAT_NAMES, LONG
-from ..io._multi_select import options_matcher
 from ..io._names import field_of
-from ..io._spelling import identifier_key, label_key, matcher
+from ..io._options import files_in
 from ..io._write import guarded
+from ..labels.cells import find_blanks, identifier_key, label_key, matcher
+from ..labels.joined import options_matcher
 from ..labels.matrix import DUPLICATES, LabelMatrix
 from ._terminal import read_progress, tell
 
@@ -44,8 +45,10 @@ def _condition(text: str) -> tuple[str, list[str]]:
 def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None:
     parser.add_argument(
         "labels",
+        nargs="+",
         metavar="LABELS",
-        help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not; - is standard input",
+        help="files or a folder of CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not; "
+        "- is standard input",
     )
     add = parser.add_argument_group("reading the labels (recognised by default)").add_argument
     several: dict[str, Any] = {"type": comma_list, "action": "extend", "metavar": "A,B,..."}
@@ -66,7 +69,7 @@ def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None
     add(
         "--missing",
         **or_blank,
-        help="labels that mean no answer, such as NA",
+        help="more labels that mean no answer, such as NA, or '' for none",
     )
     if with_classes:
         add("--classes", **several, help="the classes, in order; any other label is an error")
@@ -76,13 +79,13 @@ def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None
     add(
         "--duplicates",
         choices=DUPLICATES,
-        help="for a worker who labels a task again (default: last for a platform, else keep)",
+        help="for a worker's repeats on a task (default: last for a platform or form, else keep)",
     )
     add("--header", **several, help="the names of the columns, for a file that has none")
     add("--no-header", action="store_true", help="the file has none: number the columns from 1")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, or the word tab")
     add("--encoding", metavar="NAME", help="such as shift_jis or cp1250")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook, or the key of JSON records")
 
 
 def _delimiter(text: str) -> str:
@@ -102,10 +105,10 @@ def read_options(args: Namespace) -> dict[str, Any]:
 @contextmanager
 def opened_labels(args: Namespace) -> Iterator[Any]:
     with ExitStack() as stack:
-        file, size = source(args.labels), None
-        if isinstance(file, str):
-            file, size = stack.enter_context(open(file, "rb")), os.path.getsize(args.labels)
-        yield stack.enter_context(read_progress(file, size))
+        (file, *others), size = files_in(list(map(source, args.labels))), None
+        if isinstance(file, str) and not others:
+            size, file = os.path.getsize(file), stack.enter_context(open(file, "rb"))
+        yield [file, *others] if others else stack.enter_context(read_progress(file, size))
 
 
 def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
@@ -133,19 +136,24 @@ def task_labels(
     question: str | None = None,
     is_only: bool = True,
 ) -> dict[Any, Any]:
-    blanks = set(map(label_key, args.missing or ()))
-    match = _matcher(to_list(votes.classes), label_key)
-    if votes.options is not None:
-        match = options_matcher(votes, *(x.rpartition("=")[2] for x in args.separator or ()))
+    from ..io._companions import read_mapping  # which imports pandas
 
+    known = to_list(votes.classes if votes.options is None else votes.options)
+    match = _matcher(known, label_key)
+    if votes.options is not None:
+        match = options_matcher(
+            votes.options, *(x.rpartition("=")[2] for x in args.separator or ())
+        )
+
+    @cache
     def to_class(text: str) -> Any:
-        return None if label_key(text) in blanks else match(text)
+        return None if find_blanks([text], args.missing, known)[0] else match(text)
 
     tasks = _choice(args.task) + LONG.task
     labels = _choice(args.gold_column) + LONG.gold + _choice(args.label) + LONG.label
     to_task = _matcher(to_list((votes._selectable or votes).tasks))
     return read_mapping(
-        source(path), tasks, labels, to_task, to_class, keep_blank, question, is_only
+        source(path), tasks, labels, to_task, to_class, keep_blank, question, is_only, args.encoding
     )
 
 
@@ -160,12 +168,18 @@ def declare_classifier(group: Any) -> None:
 def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | None:
     if args.classifier is None:
         return None
+    from ..io._companions import read_probabilities
+
     tasks, to_task = _choice(args.task) + LONG.task, _matcher(to_list(votes.tasks))
     to_class = _matcher(to_list(votes.classes), label_key)
-    return read_probabilities(source(args.classifier), tasks, to_task, votes.classes, to_class)
+    return read_probabilities(
+        source(args.classifier), tasks, to_task, votes.classes, to_class, args.encoding
+    )
 
 
 def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, float]:
+    from ..io._companions import read_mapping
+
     def to_weight(text: str) -> float:
         try:
             return float(text.replace(",", "."))
@@ -173,7 +187,9 @@ def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, fl
             raise ValueError(f"the weight {text!r} is not a number") from None
 
     workers, to_worker = _choice(args.worker) + LONG.worker, _matcher(to_list(votes.workers))
-    return read_mapping(source(path), workers, ("weight", "accuracy"), to_worker, to_weight)
+    return read_mapping(
+        source(path), workers, ("weight", "accuracy"), to_worker, to_weight, encoding=args.encoding
+    )
 
 
 def _choice(column: str | None) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from typing import Any
 from .._utils.atomic import atomic_write
 from .._utils.extras import import_extra
 from .._utils.values import counted
+from ..io._options import files_in
 from ..io._write import OUTPUT_FORMATS, Columns, write_table
 from ..labels.matrix import LabelMatrix
 from ..models.prediction import Prediction
@@ -62,9 +63,8 @@ def check_files(
 
     `tables` and `others` name the arguments that are outputs.
     """
-    inputs = _given(
-        args, ("labels", "model", "gold", "audit", "classifier", "truth_file", "weights")
-    )
+    inputs = _given(args, ("model", "gold", "audit", "classifier", "truth_file", "weights"))
+    inputs += files_in(args.labels) if "labels" in args else []
     inputs += also_read
     outputs = _given(args, tables + others)
     for paths, stream in ((inputs, "input"), (outputs, "output")):

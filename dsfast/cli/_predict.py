@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from .._utils.values import counted, to_array, to_list
-from ..io._spelling import matcher
+from ..labels.cells import identifier_key, matcher
 from ..labels.matrix import LabelMatrix
 from ..labels.scale import takes_numbers
 from ..models.model import load
@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
     votes: LabelMatrix = read_labels(args, **reading)
     # A model that was fitted in Python may know the file's worker "7" as the number 7.
     known = to_list(model.workers)
-    workers = list(map(matcher(known), to_list(votes.workers)))
+    workers = list(map(matcher(known, identifier_key), to_list(votes.workers)))
     votes = votes._with_workers(to_array(workers))
     if new := set(workers).difference(known):
         tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")

@@ -39,7 +39,12 @@ def run(args: Namespace) -> None:
         votes = read_labels(args)
         diagnosis = diagnose(votes, fit(args, options, votes))
     if args.output:
-        title = "Standard input" if args.labels == STANDARD else os.path.basename(args.labels)
+        names = [os.path.basename(os.path.normpath(path)) for path in args.labels]
+        title = (
+            "Standard input"
+            if names == [STANDARD]
+            else ", ".join(names[:3] + ["..."] * (len(names) > 3))
+        )
         put_text(args.output, diagnosis.to_html(title=title), is_page=True)
     if not is_page_only:
         put_text(STANDARD, str(diagnosis))

@@ -102,6 +102,7 @@ def aggregate(
     classes: ColumnLike | None = None,
     duplicates: Duplicates = "keep",
     ordered: bool = False,
+    missing: object = None,
     gold: MappingLike | None = None,
     audit: MappingLike | None = None,
     **options: Any,
@@ -126,6 +127,8 @@ def aggregate(
         If a worker labels a task again: keep every label, keep one, or refuse.
     ordered : bool, default False
         Whether the classes run from low to high.
+    missing : object or list, optional
+        More labels that mean no answer, as in `LabelMatrix.from_triples`.
     gold, audit : dict or pandas Series, optional
         From task to known label, as in `dsfast.aggregate`.
     **options
@@ -161,7 +164,7 @@ def aggregate(
     one_of(duplicates, "duplicates", DUPLICATES)
     check_column_names(list(frame.columns), (task, worker, label))
     known = {} if gold is None else gold_mapping(gold)
-    encoded = EncodedPartitions(frame[[task, worker, label]], classes, duplicates, ordered)
+    encoded = EncodedPartitions(frame[[task, worker, label]], classes, duplicates, ordered, missing)
     chosen, classes = method_for(
         method, options, encoded.classes, encoded.order, encoded.are_scores
     )

@@ -17,15 +17,20 @@ from .._utils.types import Codes, Duplicates, Floats, Offsets, Values
 from .._utils.values import expanded, index_of, to_list
 from ..em.local import blank_posteriors
 from ..em.shards import Kernel, Part, Shards, add, shard_of
-from ..labels.columns import encode_column
+from ..labels.cells import check_names, listed, read_labels, warn
+from ..labels.columns import encode_column, ordered_categories
 from ..labels.gold import match_gold
-from ..labels.matrix import LabelMatrix, Sizes, sizes_of
-from ..labels.pairs import order_classes, pair_keys, pairs_from_keys
+from ..labels.layouts import from_triples
+from ..labels.matrix import LabelMatrix, Sizes, assemble, sizes_of
+from ..labels.pairs import declared_classes, order_classes, pair_keys, pairs_from_keys
 from ..labels.rows import Rows
 from ..labels.scale import declare_order, numbers_of, snapped_pairs
 from ..labels.scores import are_scores, sum_misses
 from ..models.model import Model
 from ..models.prediction import Prediction
+
+_EVIDENCE = 10**6
+"""The votes that are looked at to tell whether workers keep two spellings apart."""
 
 
 class _Summary(NamedTuple):
@@ -67,7 +72,9 @@ class _Handle:
 class EncodedPartitions:
     """From a frame of three columns: task, worker and label. Each partition has its own codes."""
 
-    def __init__(self, frame: Any, classes: Any, duplicates: Duplicates, ordered: bool) -> None:
+    def __init__(
+        self, frame: Any, classes: Any, duplicates: Duplicates, ordered: bool, missing: Any
+    ) -> None:
         frame = frame.rename(
             columns=dict(zip(frame.columns, ("task", "worker", "label"), strict=True))
         )
@@ -78,7 +85,11 @@ class EncodedPartitions:
             )
         self.meta = frame._meta
         numbered = frame.map_partitions(_number_rows, meta=self.meta.assign(row=np.int64(0)))
-        self.parts, summaries = _advance(numbered.shuffle("task").to_delayed(), _encode, duplicates)
+        by_task, missing = numbered.shuffle("task").to_delayed(), listed(missing)
+        self.parts, summaries = _advance(by_task, _encode, duplicates, missing, {})
+        classes = None if classes is None else declared_classes(classes)
+        if changes := self._read_labels(summaries, missing, classes):
+            self.parts, summaries = _advance(by_task, _encode, duplicates, missing, changes)
         self.sizes = Sizes(*map(sum, zip(*(summary.sizes for summary in summaries), strict=True)))
         self.most_tasks = max(summary.sizes.n_tasks for summary in summaries)
 
@@ -97,6 +108,25 @@ class EncodedPartitions:
         counts = np.bincount(at, np.concatenate([summary.pairs.count for summary in summaries]))
         self.pairs = pairs_from_keys(keys, counts, len(self.workers), len(self.classes))
         self.scale: Floats | None = None
+
+    def _read_labels(self, summaries: list[_Summary], missing: Any, known: Any) -> dict[Any, Any]:
+        """The labels that the rules for cells change, which depends on all the others."""
+        values = encode_column(
+            [x for summary in summaries for x in summary.classes], "label"
+        ).values
+        if known is None and any(summary.is_ordered for summary in summaries):
+            known = values
+
+        def votes() -> tuple[Values, Values, Values]:
+            parts = _advance(self.parts, _first_votes, _EVIDENCE // len(summaries) + 1)[1]
+            tasks, workers, labels = ([x for part in parts for x in part[at]] for at in range(3))
+            codes = np.array(list(map(index_of(values).__getitem__, labels)), int)
+            return encode_column(tasks, "task").codes, encode_column(workers, "worker").codes, codes
+
+        read, note = read_labels(values, votes, missing, None if known is None else to_list(known))
+        warn(note)
+        new = read.by_code(read.values.astype(object), None)[read.codes]
+        return {x: y for x, y in zip(to_list(values), new, strict=True) if y is None or x != y}
 
     def are_scores(self) -> bool:
         return are_scores(
@@ -195,9 +225,19 @@ def _number_rows(frame: Any, partition_info: Any = None) -> Any:
     return frame.assign(row=np.arange(len(frame)) + (partition_info["number"] << 32))
 
 
-def _encode(frame: Any, duplicates: Duplicates) -> _Partition:
+def _encode(
+    frame: Any, duplicates: Duplicates, missing: Any, changes: dict[Any, Any]
+) -> _Partition:
     frame = frame.sort_values("row")
-    votes = LabelMatrix.from_frame(frame, duplicates=duplicates)
+    task, worker, label = from_triples(frame["task"], frame["worker"], frame["label"])
+    check_names(task.values, "task", missing)
+    check_names(worker.values, "worker", missing)
+    if changes:
+        label = label.through(
+            encode_column([changes.get(x, x) for x in to_list(label.values)], "label")
+        )
+    order = [x for x in ordered_categories(frame["label"]) or () if x not in changes]
+    votes = assemble((task, worker, label), order or None, duplicates, bool(order))
     first_rows = frame["row"].to_numpy()[~frame["worker"].duplicated().to_numpy()]
     summary = _Summary(
         to_list(votes.workers),
@@ -208,6 +248,12 @@ def _encode(frame: Any, duplicates: Duplicates) -> _Partition:
         votes.ordered,
     )
     return _Partition(votes, summary, votes._rows, reply=summary)
+
+
+def _first_votes(part: _Partition, size: int) -> _Partition:
+    votes = part.votes
+    columns = zip((votes.tasks, votes.workers, votes.classes), votes._triples(), strict=True)
+    return replace(part, reply=[to_list(values[codes[:size]]) for values, codes in columns])
 
 
 def _sum_misses(part: _Partition, rising: Floats) -> _Partition:

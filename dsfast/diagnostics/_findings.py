@@ -413,7 +413,7 @@ class Findings:
         Examples
         --------
         >>> import dsfast
-        >>> votes = dsfast.LabelMatrix.from_dense([[0, -1], [0, 1], [0, -1], [-1, 1]])
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, -1], [0, 1], [0, -1], [-1, 1]], missing=-1)
         >>> frame = dsfast.diagnose(votes, dsfast.aggregate(votes, "rules")).rule_frame()
         >>> frame["coverage"].tolist()
         [0.75, 0.5]

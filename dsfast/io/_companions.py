@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._utils.types import Floats, Values
+from .._utils.types import Values
 from .._utils.values import to_list
-from ._cells import Cells, any_filled
-from ._errors import FileError
+from ..labels.cells import Refusal
 from ._names import Names, header_score, name_key
-from ._source import open_table
-from ._spelling import NUMBER
+from ._open import open_table
+from ._table import is_blank, where
 
 
 def read_mapping(
@@ -23,6 +23,7 @@ def read_mapping(
     keep_blank: bool = False,
     question: str | None = None,
     is_only: bool = True,
+    encoding: str | None = None,
 ) -> dict[Any, Any]:
     """Such as each task's truth. `keys` and `values` name the two columns, as a Format does.
 
@@ -30,7 +31,7 @@ def read_mapping(
     A `question` has a column of its own, or else its rows name it. It may have nothing at all,
     and a table that names no question is for it only if it `is_only` one.
     """
-    with open_table(path, header_score([keys, values])) as table:
+    with open_table(path, header_score([keys, values]), encoding) as table:
         names = Names(table.names)
         found = [names.matching(*keys), names.matching(*values)]
         asked = [x for x in names.matching("question") if question and x not in found[0]][:1]
@@ -42,30 +43,28 @@ def read_mapping(
             found = [each or [1 - max(found)[0]] for each in found]
         if any(len(each) != 1 for each in found):
             wanted = " and one named ".join(repr(each[0].split()[0]) for each in (keys, values))
-            raise FileError(f"it needs one column named {wanted}. {names}")
-        columns, lines = table.load([at for [at] in found] + asked), table.lines
+            raise Refusal(f"it needs one column named {wanted}. {names}")
+        rows = np.arange(len(table))
         if asked:
-            rows = columns.pop().where(lambda text: name_key(text) == name_key(question or ""))
-            columns, lines = [each.take(rows) for each in columns], lines[rows]
+            rows = rows[where(table[asked[0]], lambda x: name_key(x) == name_key(question or ""))]
         mapping: dict[Any, Any] = {}
         blanks: dict[Any, Any] = {}
-        cells = ([each.texts[code] for code in each.codes.tolist()] for each in columns)
-        for line, key, text in zip(lines.tolist(), *cells, strict=True):
+        for row, key, text in zip(rows, *(table[at][rows].tolist() for [at] in found), strict=True):
             try:
                 value = to_value(text) if text else None
             except ValueError as error:
-                raise FileError(str(error), line) from None
+                raise Refusal(str(error), at=row) from None
             if value is None:
                 blanks |= {to_key(key): None} if key and keep_blank else {}
                 continue
             if not key:
-                raise FileError(f"the cell of {names.show(found[0])} is blank", line)
+                raise Refusal(f"the cell of {names.show(found[0])} is blank", at=row)
             if (before := mapping.setdefault(to_key(key), value)) != value:
-                raise FileError(f"it gives {key!r} both {before!r} and {value!r}", line)
+                raise Refusal(f"it gives {key!r} both {before!r} and {value!r}", at=row)
         if not mapping and question is not None:
             return {}
         if not mapping:
-            raise FileError(f"it has nothing in the column {names.show(found[1])}")
+            raise Refusal(f"it has nothing in the column {names.show(found[1])}")
         return blanks | mapping
 
 
@@ -75,12 +74,13 @@ def read_probabilities(
     to_task: Callable[[str], Any],
     classes: Values,
     to_class: Callable[[str], Any],
+    encoding: str | None,
 ) -> dict[str, Any]:
     """The columns task and proba_<class>. In the file, a class's name alone will do too."""
-    with open_table(path, header_score([keys])) as table:
+    with open_table(path, header_score([keys]), encoding) as table:
         names = Names(table.names)
         if len(task := names.matching(*keys)) != 1:
-            raise FileError(f"it needs one column named {keys[0].split()[0]!r}. {names}")
+            raise Refusal(f"it needs one column named {keys[0].split()[0]!r}. {names}")
         prefix = "proba_" * any(name.startswith("proba_") for name in table.names)
         found: dict[Any, list[int]] = {value: [] for value in to_list(classes)}
         for at, name in enumerate(table.names):
@@ -88,22 +88,15 @@ def read_probabilities(
                 found.get(to_class(name.removeprefix(prefix)), []).append(at)
         for value, columns in found.items():
             if len(columns) != 1:
-                raise FileError(f"it needs one column named for the class {value!r}. {names}")
-        loaded = table.load([at for [at] in (task, *found.values())])
-        is_filled = any_filled(loaded)
-        (tasks, *by_class), lines = (x.take(is_filled) for x in loaded), table.lines[is_filled]
-        if "" in tasks.texts:
-            line = lines[tasks.codes == tasks.texts.index("")][0]
-            raise FileError(f"the cell of {names.show(task)} is blank", int(line))
-        identifiers = list(map(to_task, tasks.texts))
-        numbers = {f"proba_{x}": _numbers(c, lines) for x, c in zip(found, by_class, strict=True)}
-        return {"task": [identifiers[code] for code in tasks.codes.tolist()], **numbers}
-
-
-def _numbers(cells: Cells, lines: Values) -> Floats:
-    texts = [text.replace(",", ".") for text in cells.texts]
-    for code, text in enumerate(texts):
-        if not NUMBER.fullmatch(text):
-            line = int(lines[cells.codes == code][0])
-            raise FileError(f"the probability {cells.texts[code]!r} is not a number", line)
-    return np.array(texts, float)[cells.codes]
+                raise Refusal(f"it needs one column named for the class {value!r}. {names}")
+        blank = [is_blank(table[at]) for [at] in (task, *found.values())]
+        rows = np.flatnonzero(~np.all(blank, axis=0))
+        for row in rows[blank[0][rows]][:1]:
+            raise Refusal(f"the cell of {names.show(task)} is blank", at=row)
+        frame = {"task": list(map(to_task, table[task[0]][rows].tolist()))}
+        for value, [at] in found.items():
+            texts = pd.Series(table[at][rows].tolist(), dtype=object).str.replace(",", ".")
+            frame[f"proba_{value}"] = numbers = pd.to_numeric(texts, "coerce").to_numpy(float)
+            for row in rows[~np.isfinite(numbers)][:1]:
+                raise Refusal(f"the probability {table[at][row]!r} is not a number", at=row)
+        return frame

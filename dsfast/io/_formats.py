@@ -1,7 +1,10 @@
-"""Where each platform keeps its tasks, workers and labels. Another platform is one more entry."""
+"""What the names of columns mean, in plain tables and for each platform."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
+
+from ._names import FILE, Names
 
 
 class Format(NamedTuple):
@@ -20,12 +23,17 @@ class Format(NamedTuple):
     gold: tuple[str, ...] = ()
     not_votes: tuple[tuple[str, Callable[[str], object], str], ...] = ()
     """A column, a test of its cell in lower case, and what to call the rows that pass it."""
+    duplicates: str = "last"
     times: str = ""
-    """The columns that put a worker's answers in order. With any, the latest answer counts."""
+    """The columns that put a worker's answers in order."""
+    statuses: str = ""
+    """The columns that say in any words whether a row counts."""
     steady: str = ""
-    """The columns whose different values may mean that rows do not belong together."""
+    """The columns whose different values mean different questions."""
     others: str = ""
     """Where the labels' columns have no telling names: all the columns that they cannot be."""
+    across: str = ""
+    """The role that has a column for each of its values."""
     separator: str = ""
     """What joins the boxes that a worker ticked."""
     alias: str = ""
@@ -38,10 +46,41 @@ class Format(NamedTuple):
     """Whether a label without a worker is a fault, and not a vote by someone unknown."""
 
 
-ACCEPTED = ("approved", "accepted", "submitted", "completed", "complete", "done", "")
+ACCEPTED = {"", "approved", "accepted", "submitted", "completed", "complete", "done", "finished"}
+REFUSED = {"rejected", "draft", "discarded", "cancelled", "canceled", "skipped", "expired", "spam"}
 VOTES = "annotator_labels annotations votes ratings judgments judgements responses answers"
 VOTERS = "annotators workers raters annotator_ids worker_ids"
 """The names of columns in which a cell holds all the votes on a task, or all their workers."""
+COUNT = "count n n_votes num_votes vote_count freq frequency"
+QUESTION = "question question_name question_id criterion dimension metric"
+"""The names of a column that says which question a row answers."""
+QUESTION_OR_ANSWER = "aspect attribute field"
+"""Such a column does so only if workers have several rows for a task."""
+TASK_DATA = "text *_text content sentence prompt title url *_url image audio video html data"
+NOTES = (
+    "comment comments note notes remark remarks feedback rationale explanation date time timestamp "
+    "*_at *_time *_date duration seconds time_spent round id index idx row"
+)
+REPEATS = "repeat repetition replicate rep trial run seed attempt sample session pass confidence"
+NOT_RATERS = (
+    f"text content sentence title url {NOTES} {COUNT} {QUESTION} agreement total all mean average "
+    "median batch wave split fold set group order difficulty weight priority confidence length "
+    "version source status key solution reference target actual prediction predictions predicted "
+    "pred predicted_label answer_key"
+)
+GOLD_WORD = re.compile(r"(?<![a-z])(gold|golden|truth|gt)(?![a-z])", re.IGNORECASE)
+VERDICT_WORD = re.compile(
+    r"(?i)(?<![a-z])(gold|golden|truth|true|gt|expected|correct|maj|majority|consensus|final|"
+    r"adjudicated|aggregated?|resolved)((?![a-z])|label|answer|vote)"
+)
+"""In the name of a column that holds labels, but not a rater's."""
+NUMBERED_RATER = re.compile(
+    r"(worker|annotator|rater|labell?er|coder|judge|reviewer|label|rating)([\W_]*\d+|[\W_]+[a-z])",
+    re.IGNORECASE,
+)
+NO_OPTION = "(none)"
+
+_IS_TRUE = {"true", "1", "yes"}.__contains__
 LONG = Format(
     "long table",
     marks=(),
@@ -64,22 +103,49 @@ LONG = Format(
         "labels choice class category decision grade score",
     ),
     gold=("gold gold_label gold_answer truth true_label ground_truth gold_standard",),
-    steady="status state assignment_status tainted rejected was_cancelled",
+    not_votes=(
+        ("tainted", _IS_TRUE, "tainted"),
+        ("rejected", _IS_TRUE, "rejected"),
+        ("was_cancelled", _IS_TRUE, "cancelled"),
+    ),
+    duplicates="keep",
+    statuses="status assignment_status state",
     needs_workers=True,
 )
 _PRODIGY = Format(
     "Prodigy decisions",
     marks=("_input_hash*", "_task_hash*", "answer"),
     task=("_task_hash",),
-    worker=("_annotator_id", "_session_id"),
+    worker=("_annotator_id", "_session_id", FILE),
     label=("answer",),
     not_votes=(
         ("answer", "ignore".__eq__, "ignored"),
-        ("_view_id", lambda view: view.endswith("_manual"), "whose answer is spans, not a class"),
+        ("_view_id", lambda view: view.endswith("_manual"), "of spans, which are not supported"),
     ),
     times="_timestamp",
     alias="id",
 )
+_FORM = Format(
+    "form, with a row for each worker",
+    marks=(),
+    task=(),
+    worker=(*LONG.worker, "ResponseId respondent respondent_id", "id", "name email email_address"),
+    label=(),
+    not_votes=(
+        ("StartDate", re.compile(r"\{.*|\D+").fullmatch, "of headings"),
+        ("ResponseId", re.compile(r"\{.*|response id").fullmatch, "of headings"),
+        ("Status", re.compile(r"preview|survey test|spam").search, "of previews or spam"),
+    ),
+    times="Timestamp RecordedDate EndDate CompletionTime",
+    statuses="status",
+    others="Timestamp StartDate EndDate Status IPAddress Progress Duration* Finished "
+    "RecordedDate ResponseId Recipient* ExternalReference Location* DistributionChannel "
+    "UserLanguage StartTime CompletionTime LastModifiedTime id name email email_address",
+    across="task",
+    lists_all_tasks=True,
+    needs_workers=True,
+)
+_PREVIEW_CODES = {"1", "2", "8", "9", "12", "17", "40"}
 
 # A name with a colon is another layout of the format before the colon. The first that fits counts.
 FORMATS = {
@@ -105,6 +171,7 @@ FORMATS = {
         gold=("GOLDEN:{}",),
         not_votes=(
             ("ASSIGNMENT:status", "rejected".__eq__, "rejected"),
+            ("ACCEPT:verdict", "-".__eq__, "rejected"),
             ("ASSIGNMENT:status", lambda x: x not in ACCEPTED, "neither submitted nor approved"),
         ),
         times="ASSIGNMENT:submitted ASSIGNMENT:started",
@@ -118,8 +185,9 @@ FORMATS = {
         label=("result.*",),
         gold=("ground_truth.{}",),
         not_votes=(
-            ("was_cancelled", "true".__eq__, "cancelled"),
-            ("was_rejected", "true".__eq__, "rejected"),
+            ("was_cancelled", _IS_TRUE, "cancelled"),
+            ("last_action", "rejected".__eq__, "rejected"),
+            ("last_action", "prediction".__eq__, "copied from a model's prediction"),
         ),
         times="updated_at created_at annotation_id",
         lists_all_tasks=True,
@@ -141,9 +209,9 @@ FORMATS = {
         worker=("_worker_id",),
         label=LONG.label,
         gold=("{}_gold", *LONG.gold),
-        not_votes=(("_tainted", {"true", "1"}.__contains__, "tainted"),),
+        not_votes=(("_tainted", _IS_TRUE, "tainted"),),
         times="_created_at _id",
-        others="_* orig_* *_gold *_gold_reason",
+        others="_* id orig_* *_gold *_gold_reason",
         separator="\n",
     ),
     "prodigy:choice": _PRODIGY._replace(
@@ -168,36 +236,21 @@ FORMATS = {
         task=("id",),
         worker=("{}.users",),
         label=("*.responses",),
-        not_votes=(("{}.status", {"draft", "discarded"}.__contains__, "drafted or discarded"),),
         lists_all_tasks=True,
     ),
-    "form": Format(
-        "form, with a row for each worker",
+    "form:qualtrics": _FORM._replace(
         marks=("StartDate", "EndDate", "ResponseId"),
-        task=(),
-        worker=(
-            *LONG.worker,
-            "ResponseId respondent respondent_id",
-            "id",
-            "name email email_address",
-        ),
-        label=(),
         not_votes=(
-            (
-                "Status",
-                {"survey preview", "survey test", "spam"}.__contains__,
-                "of previews or spam",
-            ),
+            *_FORM.not_votes,
+            ("Status", _PREVIEW_CODES.__contains__, "of previews or spam"),
         ),
-        steady="Status",
-        others="Timestamp StartDate EndDate Status IPAddress Progress Duration* Finished "
-        "RecordedDate ResponseId Recipient* ExternalReference Location* DistributionChannel "
-        "UserLanguage StartTime CompletionTime LastModifiedTime id name email email_address",
-        lists_all_tasks=True,
-        needs_workers=True,
+        statuses="",
     ),
     "long": LONG,
-    "wide": LONG._replace(title="wide sheet", lists_all_tasks=True),
+    "form": _FORM,
+    "wide": LONG._replace(
+        title="wide sheet", worker=(), not_votes=(), across="worker", lists_all_tasks=True
+    ),
     "anonymous": LONG._replace(
         title="votes without a worker column",
         worker=(),
@@ -207,4 +260,12 @@ FORMATS = {
     ),
 }
 FORMAT_NAMES = tuple(name for name in FORMATS if ":" not in name)
-WIDE, FORM, ANONYMOUS = FORMATS["wide"], FORMATS["form"], FORMATS["anonymous"]
+WIDE, ANONYMOUS = FORMATS["wide"], FORMATS["anonymous"]
+
+
+def find_format(names: Names, name: str | None) -> Format:
+    """The first format whose marks are all here. Of those with this name, the nearest."""
+    kinds = [kind for key, kind in FORMATS.items() if name in (None, key.partition(":")[0])]
+    found = [[bool(names.matching(mark)) for mark in kind.marks] for kind in kinds]
+    shares = [sum(each) / len(each) if each else 1 for each in found]
+    return kinds[shares.index(max(shares))]

@@ -1,108 +1,252 @@
-"""Tables in which a row holds one worker's answers, or all the votes on a task."""
+"""The third stage: a frame with a row for each answer, whether or not it will vote.
+
+Its columns are task, worker and label; row, which is the table's; and why, the reason for which
+an answer does not vote. Counted votes add their count.
+"""
+
+import re
+from collections import Counter
+from itertools import chain
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._utils.types import Flags
-from . import _limits
-from ._cells import Cells, as_text, coded, concat_cells, encode_rows, merge_equal
-from ._counts import is_one_hot, number_in
-from ._errors import FileError, option
-from ._formats import ANONYMOUS, LONG, Format
-from ._lists import spread_votes
-from ._names import ROLES, Names
-from ._responses import Choices, Responses, header_key, require_same_header
-from ._roles import Roles
-from ._spelling import NUMBER, label_key
-from ._table import Table
+from .._utils.literals import parse_literal
+from .._utils.types import Flags, Values
+from .._utils.values import preview, unrolled
+from ..labels.cells import Offer, Refusal, find_blanks, label_key
+from ._formats import ACCEPTED, ANONYMOUS, FORMATS, LONG, REFUSED, VOTERS
+from ._layout import Layout
+from ._names import FILE, KEY, Names, name_key
+from ._options import option
+from ._questions import ENOUGH_REPEATS, Question
+from ._table import Cells, codes_of, combined, in_use, joint, mapped, texts_of, to_cells, where
+from ._text import as_text, number_in, trimmed
 
-
-def lay_out_long(table: Table, names: Names, kind: Format, choices: Choices) -> Responses:
-    roles = Roles(table, names, kind, choices)
-    groups, slots = roles.groups, roles.slots
-    remarks = [f"{role} in {names.show(groups[role], 3)}" for role in ROLES if role in groups]
-    if task_slots := names.starred(choices.task) if slots and isinstance(choices.task, str) else {}:
-        if lacking := [at for slot, at in slots.items() if slot not in task_slots]:
-            raise FileError(f"no column of {choices.task!r} pairs with {names.show(lacking)}")
-        groups["task"] = [task_slots[slot] for slot in slots]
-    responses = Responses(table, names, kind, choices, groups)
-    responses.question, responses.remarks = roles.question, remarks
-    responses.load([], joins_tasks=not task_slots)
-    responses.select(_repeated_headers(responses))
-    if slots:
-        answers = responses.each("label")
-        is_buttons = all({*map(str.lower, x.texts)} <= {"true", "false", ""} for x in answers)
-        if choices.slots:
-            _list_ticks(responses, answers, list(slots), choices.missing or [])
-        elif roles.are_classes or (
-            is_buttons and roles.may_be_buttons and not task_slots and is_one_hot(answers)
-        ):
-            _spread_classes(responses, answers, list(slots))
-        else:  # a row answers several tasks, which have columns of their own or are named task:slot
-            own, shape = responses.columns["task"], (len(slots), len(responses.lines))
-            named = (own.renamed([x and f"{x}:{slot}" for x in own.texts]) for slot in slots)
-            tasks = responses.each("task") if task_slots else list(named)
-            order = np.arange(np.prod(shape)).reshape(shape).T.ravel()
-            task, label = (concat_cells(each).take(order) for each in (tasks, answers))
-            responses.spread(np.full(shape[1], shape[0]), task=task, label=label)
-    else:
-        spread_votes(responses, choices.format == "anonymous")
-    nobody = np.zeros(len(responses.lines) * ("worker" not in responses.columns), int)
-    responses.columns.setdefault("worker", coded([""]).take(nobody))
-    return responses
+_NUMBER = re.compile(r"[-+.,\d]*")
 
 
-def _repeated_headers(responses: Responses) -> Flags:
-    """The rows whose task, worker and label are different names of columns."""
-    roles, names = [role for role in ROLES if role in responses.groups], responses.names.names
-    columns = [responses.table.load(responses.groups[role][:1])[0] for role in roles]
-    first = [names[responses.groups[role][0]] for role in roles]
-    if not all(name and not NUMBER.fullmatch(name) for name in first):  # data may look like them
-        is_same = [cells.equal(name) for cells, name in zip(columns, first, strict=True)]
-        return np.all(is_same, axis=0) & responses.table.has_header
-    usual = [name for role in ROLES for name in getattr(LONG, role)[0].split()]
-    known = {header_key(x) for x in names + usual if x and not NUMBER.fullmatch(x)}
-    again = columns[-1].where(lambda text: header_key(text) in known)
-    for cells in columns[-2::-1]:
-        again[again] = cells.take(again).where(lambda text: header_key(text) in known)
-    for row in np.flatnonzero(again).tolist():
-        found = [cells.at(row) for cells in columns]
-        again[row] = len(set(found)) == len(roles)
-        require_same_header(found if again[row] else first, first, responses.lines[row])
+def select_rows(layout: Layout, question: Question, left_out: Counter[tuple[str, str]]) -> Any:
+    """The table's rows but for headers and those that `where` rules out, without their labels."""
+    table, tests = layout.table, layout.kind.not_votes
+    reasons, kept = np.zeros(len(table), np.int8), np.ones(len(table), bool)
+    for code, (name, test, _) in enumerate(tests, 1):
+        if name in layout.marks and (layout.kind.marks or layout.marks[name] not in layout.where):
+            reasons[where(mapped(table[layout.marks[name]], str.lower), test) & (reasons == 0)] = (
+                code
+            )
+    kept[again := _repeated_headers(layout, question.columns, reasons == 0)] = False
+    for at, values in layout.where.items():
+        cells = mapped(table[at], label_key)
+        if absent := [value for value in values if label_key(value) not in texts_of(cells)]:
+            cause = f"no row has {absent[0]!r} in {table.names[at]!r}. Check {option('where')}."
+            raise Refusal(cause)
+        kept &= where(cells, set(map(label_key, values)).__contains__)
+    left_out["row", "repeating the header"] = len(again)
+    left_out["row", "ruled out by --where"] = len(table) - len(again) - int(kept.sum())
+    why = to_cells(reasons, ["", *(reason for _, _, reason in tests)])
+    for name in layout.kind.statuses.split():
+        if name in layout.marks and layout.marks[name] not in layout.where:
+            why = _with_status(layout, layout.marks[name], why, kept & (reasons == 0))
+    rows = {"row": np.arange(len(table), dtype=np.int32), "why": why}
+    for role, columns in ("task", layout.task), ("worker", layout.worker):
+        if cells := [table[at] for at in columns]:
+            rows[role] = (
+                combined(cells, lambda x: as_text(x) if any(x) else "") if cells[1:] else cells[0]
+            )
+    frame = pd.DataFrame(rows, copy=False) if kept.all() else pd.DataFrame(rows)[kept]
+    down = "worker" if layout.kind.across == "task" else "task"
+    if down in rows:
+        return frame
+    if layout.where and down == "task":  # whose numbers would shift
+        raise Refusal(f"to select rows, name the task's column with {option('task')}")
+    numbers = np.arange(len(frame))
+    return frame.assign(**{down: to_cells(numbers, list(map(str, numbers + 1)))})
+
+
+def _with_status(layout: Layout, at: int, why: Cells, kept: Flags) -> Cells:
+    """A status that is not known is asked about, and so is one that may describe the task."""
+    cells, name = layout.table[at], layout.table.names[at]
+    given = in_use(cells[kept])[1]
+    good, bad = ([x for x in given if x.lower() in words] for words in (ACCEPTED, REFUSED))
+    is_data = layout.kind.across == "worker" or layout.is_constant(at, layout.task, ENOUGH_REPEATS)
+    is_status = not is_data and len(given) > 1 and (any(good) or "status" in name.lower())
+    if (is_data and bad) or ((is_status or bad) and len(good) + len(bad) < len(given)):
+        offers: list[Offer] = [("If only these do", {"where": {name: good}})] if any(good) else []
+        offers.append(
+            ("If all these do", {"where": {name: [x for x in given if is_data or x not in bad]}})
+        )
+        cause = (
+            f"its rows have {preview(given)} in {name!r}. Say which count with {option('where')}."
+        )
+        raise Refusal(cause, *offers)
+    return combined(
+        [why, cells], lambda x: x[0] or (f"with the status {x[1]!r}" if x[1] in bad else "")
+    )
+
+
+def _header_key(name: str) -> str:
+    return name if _NUMBER.fullmatch(name) else name_key(name) or name
+
+
+def _repeated_headers(layout: Layout, labels: list[int], kept: Flags) -> list[int]:
+    """Where files were joined end to end. Such a row names different columns, or usual roles."""
+    table, names = layout.table, layout.table.names
+    named = [at for at in layout.worker[:1] + layout.task[:1] if names[at] not in (FILE, KEY)]
+    probes = labels[: 1 if named else 2] + named
+    if not (
+        table.has_header
+        and any(x[1:] and not _NUMBER.fullmatch(x) for x in layout.names.of(probes))
+    ):
+        return []
+    usual = " ".join([LONG.task[0], LONG.worker[0], LONG.label[0]]).split() if layout.worker else []
+    known = {name_key(name) for name in names + usual if not _NUMBER.fullmatch(name)}
+    keys = [known | {_header_key(names[at])} for at in probes]
+    rows = np.flatnonzero(kept & where(table[probes[0]], lambda text: _header_key(text) in keys[0]))
+    again = [
+        row
+        for row, *cells in zip(
+            rows.tolist(), *(table[at][rows].tolist() for at in probes), strict=True
+        )
+        if len({*cells}) == len(cells) and all(map(set.__contains__, keys, map(_header_key, cells)))
+    ]
+    if not named and len(again) < len(rows):  # the raters' names are also labels
+        return []
+    for at in named + labels if again else ():
+        for row, text in zip(again, table[at][again].tolist(), strict=True):
+            if _header_key(text) != _header_key(names[at]):
+                raise Refusal(
+                    f"this is another header, with {text!r} where the first has {names[at]!r}. "
+                    "Give every part of the file the same columns, in the same order.",
+                    at=row,
+                )
     return again
 
 
-def _list_ticks(
-    responses: Responses, answers: list[Cells], options: list[str], missing: list[str]
-) -> None:
-    """Where the columns can say false, a row of blanks is no answer."""
-    codes, cells = encode_rows(answers)
-    blanks = set(map(label_key, missing))
-    rows = [["" if label_key(text) in blanks else text for text in row] for row in cells]
-    is_strict = any(text and not number_in(text) for row in rows for text in row)
-    lists = [
-        [x for x, text in zip(options, row, strict=True) if number_in(text)]
-        if any(row) or not (is_strict or any(given))
-        else ""
-        for row, given in zip(rows, cells, strict=True)
-    ]
-    if is_strict and any(any(row) and not all(row) for row in rows):
-        responses.table.doubts.append(
-            "a blank beside other options' ticks counts as not ticked. To make it no vote, name "
-            f"each column as a question, with {option('questions')}."
+def make_long(layout: Layout, question: Question, rows: Any) -> Any:
+    if question.across:
+        cells = layout.table.melt(question.columns)
+        cells = cells[np.isin(cells["row"], rows["row"])]
+        slots, label = to_cells(cells["slot"].to_numpy(), [*question.slots]), cells["label"]
+        columns = (
+            {"label": slots, "count": label}
+            if question.across == "class"
+            else {"label": label, question.across: slots}
         )
-    responses.columns["label"] = merge_equal(codes, list(map(as_text, lists)))
+        frame = _spread(rows, rows["row"].searchsorted(cells["row"]), **columns)
+    elif "" in question.answers:
+        frame = _spread_lists(layout, question, rows.assign(label=_of(question.answers[""], rows)))
+    else:
+        frame = _with_parts(layout, question, rows)
+    if layout.count and "count" not in frame:
+        frame["count"] = _of(layout.table[layout.count[0]], frame)
+    if "worker" not in frame:
+        frame["worker"] = to_cells(np.zeros(len(frame), np.int8), [""])
+    return _counted(frame, layout.choices.missing) if "count" in frame else frame
 
 
-def _spread_classes(responses: Responses, answers: list[Cells], classes: list[str]) -> None:
-    """Each class has a column: of one worker's ticks, or of the counts of votes."""
-    (codes, rows), is_counts = encode_rows(answers), responses.format is ANONYMOUS
-    counts = np.array([list(map(number_in, row)) for row in rows], int).reshape(-1, len(classes))
-    for code, slot in np.argwhere((counts < 0) | ((counts > 1) & (not is_counts))):
-        kind, line = "a count" if is_counts else "a tick", responses.lines[codes == code][0]
-        raise FileError(f"{rows[code][slot]!r} in {classes[slot]!r} is not {kind}", line)
-    _limits.cells(0, 0, counts.sum())
-    votes = [np.array(classes, object).repeat(row).tolist() for row in counts]
-    if is_counts:
-        responses.spread_lists(label=(codes, votes))
-    else:  # as JSON lists, so that several ticks are refused only in a row that votes
-        responses.columns["label"] = merge_equal(codes, [as_text(x or "") for x in votes])
+def _of(cells: Cells, frame: Any) -> Cells:
+    """A column of the table, for the rows of a frame."""
+    rows = frame["row"].to_numpy()
+    return cells if np.array_equal(rows, np.arange(len(cells))) else cells[rows]
+
+
+def _spread(rows: Any, owners: Values, **columns: Cells) -> Any:
+    """A row for each item of these columns, whose `owners` rise. A row without any stays, blank."""
+    sizes = np.bincount(owners, minlength=len(rows))
+    at = np.arange(len(rows)).repeat(np.maximum(sizes, 1))
+    source = np.where(sizes[at] > 0, np.cumsum(sizes[at] > 0) - 1, -1)
+    for name, cells in columns.items():
+        codes, texts = codes_of(cells), texts_of(cells)
+        columns[name] = to_cells(np.append(codes, len(texts))[source], [*texts, ""])
+    return rows.iloc[at].assign(**columns)
+
+
+def _counted(frame: Any, missing: list[str] | None) -> Any:
+    """With the counts as numbers. A class that nobody gave is no label."""
+    codes, texts = in_use(frame["count"])
+    counts = np.where(find_blanks(texts, missing or [], None), 0, list(map(number_in, texts)))
+    counts = counts.astype(np.int64)[codes]
+    for at in np.flatnonzero(counts < 0)[:1]:
+        raise Refusal(f"{texts[codes[at]]!r} is not a count", at=frame["row"].iloc[at])
+    labels = texts_of(frame["label"])
+    label = to_cells(
+        np.where(counts, codes_of(frame["label"]), np.int32(len(labels))), [*labels, ""]
+    )
+    return frame.assign(count=counts, label=label)
+
+
+def _with_parts(layout: Layout, question: Question, rows: Any) -> Any:
+    """A row answers several tasks, which have columns of their own or are named task:part."""
+    given, parts = layout.choices.task, [*question.answers]
+    own = {x: at for at, x in layout.names.starred(given).items()} if isinstance(given, str) else {}
+    if own and (lacking := [part for part in parts if part not in own]):
+        raise Refusal(f"no column of {given!r} pairs with the answers {preview(lacking)}")
+    codes, texts = codes_of(rows["task"]), texts_of(rows["task"])
+    named = (to_cells(codes, [x and f"{x}:{part}" for x in texts]) for part in parts)
+    tasks = [_of(layout.table[own[part]], rows) for part in parts] if own else list(named)
+    labels = [_of(cells, rows) for cells in question.answers.values()]
+    order = np.arange(len(parts) * len(rows)).reshape(len(parts), -1).T.ravel()
+    task, label = (pd.api.types.union_categoricals(x)[order] for x in (tasks, labels))
+    return _spread(rows, np.arange(len(rows)).repeat(len(parts)), task=task, label=label)
+
+
+def _spread_lists(layout: Layout, question: Question, rows: Any) -> Any:
+    """Give each vote a row, where a cell holds all of a task's votes, or all their workers."""
+    names, column = layout.names, layout.table.names[question.columns[0]]
+    cells = {role: rows[role].array for role in ("label", "worker") if role in rows}
+    for role, suffix in [("worker", "users"), ("why", "status")] * (
+        layout.kind is FORMATS["argilla"]
+    ):
+        for at in names.like(f"{column}.{suffix}"):
+            cells.setdefault(role, _of(layout.table[at], rows))
+    workers = texts_of(cells["worker"]) if "worker" in cells else []
+    is_list = any(isinstance(parse_literal(text), list) for text in workers)
+    # Commas may be part of a name, as in "Lee, Kim", so they need another sign of a list.
+    is_joined = not {*layout.worker}.isdisjoint(names.matching(VOTERS))
+    if layout.kind is ANONYMOUS and not layout.count:
+        is_list, is_joined = True, len(in_use(rows["task"])[1]) == len(rows)
+    if not (is_list or is_joined):
+        return rows
+    codes, first_rows = joint(*map(codes_of, cells.values()))
+    lists = []
+    for at in first_rows.tolist():
+        found = {role: _items(each[at], is_joined) for role, each in cells.items()}
+        if len({*map(len, found.values())}) > 1 and found["label"]:
+            cause = "its lists of labels and of workers differ in length."
+            offer = "If the votes have no workers", {"format": "anonymous", "label": column}
+            raise Refusal(cause, offer, at=rows["row"].iloc[at])
+        lists.append(_votes_in(found, layout.choices.format == "anonymous"))
+    (owners, items), votes = unrolled(codes, list(map(len, lists))), list(chain(*lists))
+    columns = {
+        role: to_cells(items, [trimmed(as_text(vote.get(role))) for vote in votes])
+        for role in {*cells, *chain(*votes)}
+    }
+    if layout.kind is FORMATS["argilla"]:  # which writes a user that it has lost as None
+        columns["worker"] = mapped(columns["worker"], lambda x: "" if x == "None" else x)
+    if "why" in columns:
+        columns["why"] = mapped(
+            columns["why"], lambda x: "drafted or discarded" if x in REFUSED else ""
+        )
+    return _spread(rows, owners, **columns)
+
+
+def _items(text: str, is_joined: bool) -> Any:
+    if isinstance(found := parse_literal(text), list | dict) or not text:
+        return found
+    return text.split(",") if is_joined else [text]
+
+
+def _votes_in(found: dict[str, Any], are_counts: bool) -> list[dict[str, Any]]:
+    """From a row's lists by role. A dict of labels has workers for keys, or else it counts."""
+    if isinstance(labels := found["label"], dict):
+        if are_counts and all(number_in(as_text(n)) >= 0 for n in labels.values()):
+            return [{"label": label, "count": n} for label, n in labels.items()]
+        return [{"worker": worker, "label": label} for worker, label in labels.items()]
+    votes = [dict(zip(found, each, strict=True)) for each in zip(*found.values(), strict=False)]
+    for vote in (x for x in votes if isinstance(x["label"], dict) and "worker" not in x):
+        fields, values = Names(list(map(as_text, vote["label"]))), [*vote["label"].values()]
+        for role, usual in ("worker", LONG.worker), ("label", (*LONG.label, "value")):
+            vote |= {role: values[at] for at in fields.matching(*usual)[:1]}  # noqa: B035
+    return votes

@@ -1,241 +1,340 @@
-"""Finding the questions of an export, each as the choices that read it alone."""
+"""The second stage, continued: which columns answer which question."""
 
 import re
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
-import numpy as np
+from .._utils.literals import parse_json
+from .._utils.values import preview
+from ..labels.cells import Offer, Refusal, find_blanks
+from . import _formats as formats
+from ._formats import ANONYMOUS, FORMATS, LONG
+from ._layout import Layout
+from ._names import Names, comma_list, field_of, name_key
+from ._options import option
+from ._table import Cells, codes_of, combined, mapped, n_distinct, texts_of, to_cells, where
+from ._text import NO_CLASS, as_text, by_question, labels_in, number_in
 
-from ._answers import questions_in
-from ._cells import Cells, encode_rows, pairs
-from ._counts import tick_of
-from ._errors import FileError, option
-from ._formats import ANONYMOUS, FORM, FORMATS, LONG, WIDE, Format
-from ._names import Names, field_of, name_key
-from ._responses import Choices
-from ._roles import ENOUGH_REPEATS, TASK_DATA, Roles
-from ._table import Table
-from ._wide import NOT_RATERS
-
-_QUESTION = "question question_name question_id criterion dimension metric"
-"""The names of a column that says which question a row answers."""
-_QUESTION_OR_ANSWER = "aspect attribute field"
-"""Such a column does so only if workers have several rows for a task."""
-_NOT_QUESTIONS = (
-    "comment comments note notes remark remarks feedback rationale explanation date time timestamp "
-    "*_at *_time *_date duration seconds time_spent batch round split id *_id index row"
-)
-_GOLD = re.compile(r"(?<![a-z])(gold|golden|truth|gt)(?![a-z])", re.IGNORECASE)
-_OPTION = re.compile(
-    r"(.+?)\s*[.:/\[]+\s*(.+?)\]?|(?!(?:is|has|q|question)_)(.+?)_+(.+)", re.IGNORECASE
-)
-
-Questions = dict[str, Choices]
+ENOUGH_REPEATS = 20
+"""Among this many further answers to tasks, some workers would be expected to disagree."""
+_MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
+_OPTION = re.compile(r"(?i)(.+?)\s*[.:/\[]+\s*(.+?)\]?|(?!(?:is|has|q|question)_)(.+?)_+(.+)")
 
 
-def find_questions(table: Table, choices: Choices, wanted: list[str] | None) -> Questions:
-    """Those that are wanted, or else all that the table seems to have."""
-    names = Names(table.names)
-    kind = WIDE if choices.raters else names.format(choices.format)
-    has_workers = kind is not LONG or choices.worker or names.matching(*LONG.worker)
-    if kind in (WIDE, FORM) or not has_workers:
-        found = dict(_side_by_side(names, kind, choices, x) for x in wanted or ())
-        return found or {"label": choices}
-    finder = _QuestionFinder(table, names, kind, choices)
-    found = {} if wanted and all(map(names.like, wanted)) else finder.by_row()
-    if choices.label and not found:
-        found = {str(choices.label) if names.like(str(choices.label)) else "label": choices}
-    if found:
-        return {name: _one_of(found, name) for name in wanted} if wanted else found
-    if not wanted:
-        return finder.with_gold(finder.in_columns(finder.likely(warns=True)))
-    known = finder.in_columns(finder.candidates)
-    for name in wanted:
-        if columns := [at for at in names.starred(name).values() if at in finder.candidates]:
-            found |= finder.in_columns(columns, name)
-        elif len(columns := names.like(name)) == 1:
-            own = finder.in_columns(columns)
-            found |= own if len(own) > 1 else dict(zip([name], own.values(), strict=True))
-        elif any(name_key(x) == name_key(name) for x in known):
-            found[name] = _one_of(known, name)
+class Question(NamedTuple):
+    label: Any
+    """The value of that option which picks it."""
+    columns: list[int]
+    answers: dict[str, Cells]
+    """Each row's answer. Where a row has several tasks, the answers by the name of each."""
+    across: str = ""
+    """Or else what each of the columns stands for: a worker, a task, or a class that is counted."""
+    slots: tuple[str, ...] = ()
+    """The names of those."""
+
+
+Questions = dict[str, Question]
+
+
+def count_columns(layout: Layout, most: int = 10**12) -> list[str]:
+    """The names of those that could each count or tick a class, if there are several."""
+    table, labels = layout.table, layout.names.matching(" ".join(LONG.label))
+    columns = [at for at in layout.side_by_side()[:200] if at not in labels]
+    found = [x for x in columns if where(table[x], lambda y: 0 <= number_in(y) <= most).all()]
+    return layout.names.of(found) if len(found) > 1 else []
+
+
+class QuestionFinder:
+    def __init__(self, layout: Layout, doubts: list[str]) -> None:
+        self._layout, self._table, self._names = layout, layout.table, layout.names
+        self._kind, self._choices, self._doubts = layout.kind, layout.choices, doubts
+        self._has_prefix = bool(self._kind.marks) and not self._kind.others
+        others = {*self._names.matching(self._kind.others)}
+        free = [at for at in layout.free if at not in others]
+        self._candidates = self._names.matching(*self._kind.label) if self._has_prefix else free
+        are_voters = {*layout.worker} & {*self._names.matching(formats.VOTERS)}
+        self._has_lists = self._kind in (ANONYMOUS, FORMATS["argilla"]) or bool(are_voters)
+        self.by: list[int] = []
+        """The column whose values are the questions, if the one question is to be split by it."""
+
+    def find(self) -> Questions:
+        label, wanted = self._layout.label, self._choices.questions
+        if wanted is not None and not (wanted and all(map(self._names.like, wanted))):
+            self.by = self._layout.question_column() or self._aspect_column()
+            self._candidates = [at for at in self._candidates if at not in self.by]
+        if self._kind.across:
+            return dict(map(self._side_by_side, wanted if wanted and not self.by else [""]))
+        if wanted is None or self.by:
+            return {"label": self._only(self._named(label) if label else self._usual())}
+        if not (wanted or label):
+            return self._supported(self._in_columns(self._likely(self._doubts)))
+        found: Questions = {}
+        names: list[Any] = wanted or [label]
+        for name in names:
+            own = self._named(name, has_parts=not wanted)
+            is_renamed = len(own) == 1 and isinstance(name, str) and "*" not in name
+            found |= {str(name): own.popitem()[1]} if is_renamed else own
+        return found
+
+    def _aspect_column(self) -> list[int]:
+        layout = self._layout
+        found = self._names.matching(formats.QUESTION_OR_ANSWER)[:1] if self._kind is LONG else []
+        rows = (codes_of(self._table[at]) for at in layout.task + layout.worker)
+        return found if found and 1.25 * n_distinct(*rows) < len(self._table) else []
+
+    def _side_by_side(self, pattern: str) -> tuple[str, Question]:
+        """A star in the pattern stands for the worker, or in a form for the task."""
+        layout, names, across = self._layout, self._names, self._kind.across
+        role, given = (
+            ("task", self._choices.task) if across == "task" else ("raters", self._choices.raters)
+        )
+        if pattern:
+            slots = {at: x for at, x in names.starred(pattern).items() if at not in layout.taken}
+            stems = Names([*slots.values()])
+            others = {*stems.of(stems.matching(formats.NOT_RATERS))}
+            others.update(filter(formats.VERDICT_WORD.search, stems.names))
+            if not (slots := {at: x for at, x in slots.items() if x not in others}):
+                raise Refusal(f"no columns fit {pattern!r}, as ana_mood fits '*_mood'. {names}")
         else:
-            found[name] = choices._replace(label=name)
-    return finder.with_gold(found)
+            columns = names.several(given, role) if given else layout.side_by_side()
+            slots = {
+                at: names.names[at] for at in sorted({*columns} - {*layout.task, *layout.worker})
+            }
+            numbered = {at: x for at, x in slots.items() if formats.NUMBERED_RATER.fullmatch(x)}
+            slots = numbered if len(numbered) > 1 and across == "worker" and not given else slots
+        uses, seen = Counter(slots.values()), Counter[str]()
+        for at, name in slots.items() if across == "task" else ():
+            seen[name] += 1
+            slots[at] = f"{name} ({seen[name]})" if uses[name] > 1 else name
+        return _bare(pattern) or "label", Question(None, [*slots], {}, across, (*slots.values(),))
 
-
-def _bare_name(name: str) -> str:
-    return " ".join(re.sub(r"[*\[\]]", " ", name).split()).strip("_.:/- ")
-
-
-def _side_by_side(
-    names: Names, kind: Format, choices: Choices, pattern: str
-) -> tuple[str, Choices]:
-    """A star stands for the worker, or in a form for the task."""
-    if not (starred := names.starred(pattern)):
-        return pattern, choices._replace(label=pattern)
-    stems = Names(list(starred))
-    others = stems.of(stems.matching(" ".join([NOT_RATERS, *LONG.gold])))
-    slots = {stem: at for stem, at in starred.items() if stem not in others}
-    gold = [names.names[starred[stem]] for stem in stems.of(stems.matching(*LONG.gold))]
-    if choices.gold_column:
-        gold = [choices.gold_column.replace("*", _bare_name(pattern))]
-    columns: Any = {"task" if kind is FORM else "raters": names.of(slots.values())}
-    return _bare_name(pattern), choices._replace(
-        slots=slots, gold_column="".join(gold[:1]), **columns
-    )
-
-
-def _one_of(found: Questions, name: str) -> Choices:
-    if name in found:
-        return found[name]
-    for key, choices in found.items():
-        if name_key(key) == name_key(name):
-            return choices
-    raise FileError(
-        f"there is no question {name!r}. They are {Names(list(found)).show(range(len(found)), 50)}."
-    )
-
-
-class _QuestionFinder:
-    def __init__(self, table: Table, names: Names, kind: Format, choices: Choices) -> None:
-        self._table, self._names, self._kind, self._choices = table, names, kind, choices
-        self._is_plain = kind in (LONG, ANONYMOUS)
-        self._rows: list[Cells] = []
-        """The task and the worker, where it takes the cells to tell a question from other data."""
-        self.candidates = names.matching(*kind.label)
-        if self._is_plain or kind.others:
-            groups = Roles(
-                table, names, kind, choices._replace(label=None), ("task", "worker")
-            ).groups
-            given = [*choices.where, *filter(None, [choices.gold_column])]
-            free = names.without(groups | {x: names.like(x) for x in given})
-            others = free.matching(" ".join([kind.others, kind.times, kind.steady]))
-            self.candidates = [at for at, x in enumerate(free.names) if x and at not in others]
-            self._rows = [
-                _combined(table.load(group))
-                for group in map(groups.get, ("task", "worker"))
-                if group
-            ]
-
-    def by_row(self) -> Questions:
-        """Where a column names each row's question, and a task has several."""
-        names, choices = self._names, self._choices
-        if not self._is_plain:
-            return {}
-        named = names.matching(_QUESTION)
-        tasks, workers = self._rows[0].codes, self._rows[-1].codes
-        if 1.25 * len(pairs(tasks, workers)[1]) < len(tasks):
-            named += names.matching(_QUESTION_OR_ANSWER)
-        for at in filter(self.candidates.__contains__, named):
-            if not _is_constant(cells := self._table.load([at])[0], self._rows[0]):
-                if "" in cells.take(~self._rows[0].equal("")).texts:
-                    raise FileError(f"some rows name no question in {names.show([at])}")
-                name, others = names.names[at], [x for x in self.likely(warns=False) if x != at]
-                if len(others) == 1 and not choices.label:
-                    choices = choices._replace(label=names.names[others[0]])
-                values = (value for value in cells.texts if value not in ("", name))
-                return {x: choices._replace(where=choices.where | {name: [x]}) for x in values}
-        return {}
-
-    def likely(self, warns: bool) -> list[int]:
-        """Not the data of a task or of a worker, nor what is named like a note or a time."""
-        names, columns = self._names, self.candidates
-        if not self._rows:
-            return columns
-        named = names.matching(f"{TASK_DATA} {_NOT_QUESTIONS}")
-        columns = [at for at in columns if at not in named and not _GOLD.search(names.names[at])]
-        enough = [x for x in self._rows if len(x.codes) - len(x.texts) >= ENOUGH_REPEATS]
-        # A rare option or a label column is a question even if nobody disagrees.
-        constant = [
-            at
-            for at, cells in zip(columns, self._table.load(columns), strict=True)
-            if any(_is_constant(cells, x) for x in enough)
-            and self._tick(at) is None
-            and at not in names.matching(*LONG.label)
+    def _usual(self) -> Questions:
+        """Those that `read` may mean, where the caller has not said."""
+        if self._kind.marks:
+            columns = self._candidates if self._has_prefix else self._varying(self._candidates)
+            return self._supported(self._in_columns(columns))
+        if columns := self._layout.usual("label"):
+            return self._in_columns([self._names.only(columns, "label")])
+        found = self._in_columns(self._likely([]))
+        if self.by and len(found) == 1:
+            return found
+        if self._kind is ANONYMOUS:
+            offer = "If each counts a class's votes", {"label": count_columns(self._layout)}
+        else:
+            offer = "If each ticks a class", {"label": count_columns(self._layout, 1)}
+        is_grouped = any(len(question.columns) > 1 for question in found.values())
+        offers = [offer] if offer[1]["label"] and not is_grouped else []
+        cause = f"found no label column. {self._names} Name it with {option('label')}."
+        offers += [
+            x for x in _offers(found) if x[1].get("label") not in offer[1]["label"] or is_grouped
         ]
-        if constant and warns:
-            self._table.doubts.append(
+        raise Refusal(cause, *offers)
+
+    def _varying(self, columns: list[int]) -> list[int]:
+        """Where a task's data stands among the answers: it is the same in all the task's rows."""
+        names, layout, is_appen = self._names, self._layout, self._kind is FORMATS["appen"]
+        twins = [at for at in columns if is_appen and names.like(f"{names.names[at]}_gold")]
+        columns = twins or columns
+        plain = [at for at in columns if not _holds_shapes(self._table[at])]
+        varying = [at for at in plain if not layout.is_constant(at, layout.task)]
+        named = {*varying} & {*names.matching(*self._kind.label)}
+        # A few workers may just agree, so a constant column needs another sign that it is data.
+        if len(named) == 1 and not is_appen:
+            varying = [*named]
+        elif not (varying and layout.is_constant(layout.task[0], layout.task, ENOUGH_REPEATS)):
+            data = {*names.matching(formats.TASK_DATA)} - {*varying}
+            varying = [at for at in plain if at not in data]
+        return varying + sorted({*columns} - {*plain}) or columns
+
+    def _likely(self, doubts: list[str]) -> list[int]:
+        """Not the data of a task or of a worker, nor what is named like a note or a time."""
+        names, layout = self._names, self._layout
+        if self._has_prefix:
+            return self._candidates
+        others = {*names.matching(f"{formats.TASK_DATA} {formats.NOTES} batch split *_id")}
+        others.update(at for at, name in enumerate(names.names) if formats.GOLD_WORD.search(name))
+        labels, constant = names.matching(*LONG.label), []
+        for at in (at for at in self._candidates if at not in others):
+            # A rare option or a label column is a question even if nobody disagrees.
+            if self._tick(at) is None and at not in labels:
+                groups = layout.task, layout.worker
+                constant += [at] * any(layout.is_constant(at, x, ENOUGH_REPEATS) for x in groups)
+        if constant:
+            doubts.append(
                 f"{names.show(constant)} never differs within a task or a worker, and was not "
                 f"taken for a question. If it is one, list them all with {option('questions')}."
             )
-        return [at for at in columns if at not in constant]
+        return sorted({*self._candidates} - others - {*constant})
 
-    def in_columns(self, columns: list[int], pattern: str = "") -> Questions:
-        """With a pattern that they all fit, the ticked columns among them are one question."""
-        self._table.load(columns)
-        stems = {at: stem for stem, at in self._names.starred(pattern).items()}
-        places, groups = {}, dict[str, dict[str, int]]()
-        for at in columns:
-            if (tick := self._tick(at)) is not None:
-                group, own = (
-                    (_bare_name(pattern), _bare_name(stems[at]))
-                    if pattern
-                    else _question_and_option(self._short(at))
-                )
-                if groups.setdefault(group or "label", {}).setdefault(tick or own, at) == at:
-                    places[at] = group or "label"
-        found: Questions = {}
-        for at in columns:
-            full, slots = self._names.names[at], groups.get(places.get(at, ""), {})
-            if len(slots) > 1:
-                asked = {places[at]: self._choices._replace(slots=slots)}
+    def _supported(self, found: Questions) -> Questions:
+        kept = {name: x for name, x in found.items() if not _holds_shapes(x.answers[""])}
+        if others := [name for name in found if name not in kept]:
+            self._layout.remarks.append(f"{preview(others)} holds {NO_CLASS[1:]}")
+            if not kept:
+                raise Refusal(f"{self._layout.remarks[-1]}.")
+        return kept
+
+    def _only(self, found: Questions) -> Question:
+        if len(found) == 1:
+            return found.popitem()[1]
+        if not found:
+            raise Refusal(f"found no label column. {self._names} Name it with {option('label')}.")
+        labels, offers = [question.label for question in found.values()], _offers(found)
+        pattern = re.sub(r"\d+(\.\*)?", "*", labels[0], count=1)
+        stems = self._names.starred(pattern).values()
+        if len(stems) > 1 and all(re.fullmatch(r"\d+(\..+)?", stem) for stem in stems):
+            offers.append(("If each number is a task of its own", {"label": pattern}))
+        cause = f"the label could be in any of {preview(labels, 30)}."
+        raise Refusal(f"{cause} Choose one with {option('label')}.", *offers)
+
+    def _named(self, name: Any, has_parts: bool = True) -> Questions:
+        """A name is that of a column, of some, of a group of ticked ones, or of a key in JSON."""
+        names, usual = self._names, self._kind.label
+        if not isinstance(name, str):
+            columns = names.several(name, "label", *usual)
+            return self._listed(columns) if len(columns) > 1 else self._in_columns(columns)
+        if stems := {x: y for x, y in names.starred(name).items() if x not in self._layout.taken}:
+            return self._starred(name, stems, has_parts)
+        if names.like(name):
+            at = names.named(name, "label", *usual)
+            if self._tick(at) is None or len({*texts_of(self._table[at])} - {""}) > 1:
+                return self._in_columns([at])
+            near = [x for x in self._candidates if self._option(x)[0] == self._option(at)[0]]
+            return self._in_columns(near if len(near) > 1 and has_parts else [at])  # not one class
+        column, _, key = name.rpartition(".")
+        for at in names.like(column)[:1]:
+            if keyed := self._keyed(at, key):
+                return {key: Question(name, [at], {"": keyed[key]})}
+        if "," in name and has_parts:
+            return self._named(comma_list(name))
+        known = self._in_columns(self._candidates)
+        if found := {x: known[x] for x in known if name_key(x) == name_key(name)}:
+            return {name: found[name]} if name in found else found
+        others = f" The questions are {preview([*known], 30)}." if self._has_prefix else ""
+        raise Refusal(f"there is no column {name!r}. {names}{others}")
+
+    def _listed(self, columns: list[int]) -> Questions:
+        """A column for each class, which holds one worker's ticks, or counts of votes."""
+        names = self._names.of(columns)
+        if self._kind is ANONYMOUS:
+            return {"label": Question(names, columns, {}, "class", (*names,))}
+        for at, name in zip(columns, names, strict=True):
+            odd = where(self._table[at], lambda text: not 0 <= number_in(text) <= 1)
+            if self._tick(at) is None and odd.any():
+                text = self._table[at][odd][0]
+                raise Refusal(f"{text!r} in {name!r} is not a tick", at=odd.argmax())
+        return {"label": self._ticked(names, dict(zip(columns, names, strict=True)))}
+
+    def _starred(self, pattern: str, stems: dict[int, str], has_parts: bool) -> Questions:
+        """The star in pet.* stands for an option, and that in Answer.q* for a task."""
+        if self._kind is ANONYMOUS and has_parts:
+            return {"label": Question(pattern, [*stems], {}, "class", (*stems.values(),))}
+        ticked = {at: _bare(stem) for at, stem in stems.items() if self._tick(at) is not None}
+        group = {_bare(pattern): self._ticked(pattern, ticked)} if len(ticked) > 1 else {}
+        if not has_parts:
+            return group | self._in_columns([at for at in stems if not group or at not in ticked])
+        is_prefix = self._has_prefix and field_of(pattern) == "*"
+        is_numbered = any(re.fullmatch(r"\d+\..+", stem) for stem in ticked.values())
+        if group and re.search(r"[.:\[]\s*\*", pattern) and not (is_prefix or is_numbered):
+            return group
+        parts: dict[str, dict[int, str]] = {}
+        for at, stem in stems.items():
+            part, _, own = stem.partition(".") if at in ticked else (stem, "", "")
+            parts.setdefault(part, {})[at] = own
+        lists = texts_of(group[_bare(pattern)].answers[""]) if len(parts) == len(ticked) > 1 else []
+        if (
+            lists
+            and not any(map(str.isdecimal, parts))
+            and not any(parse_json(x)[1:] for x in lists)
+        ):
+            cause = f"no row has two ticks in {pattern!r}, so they may be classes, and not tasks."
+            raise Refusal(cause, ("If so", {"label": self._names.of(ticked)}))
+        answers = {
+            part: self._ticked(pattern, own).answers[""] if len(own) > 1 else self._table[min(own)]
+            for part, own in parts.items()
+        }
+        return {"label": Question(pattern, [*stems], answers)}
+
+    def _in_columns(self, columns: list[int]) -> Questions:
+        """Each column, each key of its JSON, or each group of ticked columns with one stem."""
+        options = {at: self._option(at) for at in columns if self._tick(at) is not None}
+        groups, found = dict[str, dict[int, str]](), dict[str, Question]()
+        for at, (stem, own) in options.items():
+            groups.setdefault(stem, {})[at] = own
+        for at, full in zip(columns, self._names.of(columns), strict=True):
+            if at in options and len(group := groups[stem := options[at][0]]) > 1:
+                pattern = "*".join(full.rsplit(group[at], 1))
+                asked = {stem: self._ticked(pattern, group)} if at == next(iter(group)) else {}
+            elif not self._has_lists and (keyed := self._keyed(at)):
+                asked = {x: Question(f"{full}.{x}", [at], {"": keyed[x]}) for x in keyed}
             else:
-                keys: list[Any] = questions_in(self._table.load([at])[0]) or [None]
-                asked = {
-                    x or self._short(at): self._choices._replace(label=full, question=x)
-                    for x in keys
-                }
-            for name, choices in asked.items():  # two questions may have one short name
-                if found.get(name, choices) != choices:
-                    name = f"{name} (2)" if choices.slots else f"{full}.{name}"
-                found[name] = choices
+                short = field_of(full) if self._has_prefix else full
+                asked = {short: Question(full, [at], {"": self._table[at]})}
+            for name, question in asked.items():  # two questions may have one short name
+                found[question.label if name in found else name] = question
         return found
+
+    def _keyed(self, at: int, key: str = "") -> dict[str, Cells]:
+        """The answers under each key of a column's JSON. Plain text answers every one."""
+        codes, texts = codes_of(self._table[at]), texts_of(self._table[at])
+        parsed = [(by_question(x, bool(key)), x if parse_json(x) is x else "") for x in texts]
+        keys = dict.fromkeys(x for each, _ in parsed for x in each if key in ("", x))
+        return {x: to_cells(codes, [as_text(each.get(x, y)) for each, y in parsed]) for x in keys}
+
+    def _option(self, at: int) -> tuple[str, str]:
+        """The question and the option that a ticked column's name may hold."""
+        name = field_of(self._names.names[at]) if self._has_prefix else self._names.names[at]
+        if name.endswith(".on"):  # MTurk's buttons, of which each has a name of its own
+            return "label", name.removesuffix(".on")
+        match = _OPTION.fullmatch(name)
+        return (match[1] or match[3], match[2] or match[4]) if match else (name, name)
+
+    def _marks(self, at: int) -> set[str]:
+        texts = texts_of(self._table[at])
+        is_blank = find_blanks(texts, self._choices.missing or [], None)
+        return {text for text, blank in zip(texts, is_blank, strict=True) if not blank}
 
     def _tick(self, at: int) -> str | None:
-        return tick_of(
-            self._table.load([at])[0], self._names.names[at], self._choices.missing or ()
-        )
+        """The text that ticks a column, or "" for true or a mere mark. None for other columns."""
+        if len(texts := texts_of(self._table[at])) > 10 or not (marks := self._marks(at)):
+            return None
+        marks.discard(self._names.names[at])
+        if all(0 <= number_in(text) <= 1 for text in marks):
+            return ""
+        if len({text.lower() for text in marks}) == 1 and "" in texts:
+            return "" if min(marks).lower() in _MARKS else min(marks)
+        return None
 
-    def with_gold(self, found: Questions) -> Questions:
-        """A plain table's gold must say which question it is for."""
-        given = self._choices.gold_column
-        if given and "*" not in given and len(found) > 1:
-            raise FileError(
-                f"with several questions, {option('gold_column')} needs a * for their names"
-            )
-        for name, choices in found.items():
-            patterns = [given] if given else ["*_gold", "gold_*", "*_truth"] * self._is_plain
-            columns = [x for x in (y.replace("*", name) for y in patterns) if self._names.like(x)]
-            if columns or given or (self._is_plain and len(found) > 1):
-                is_required = given and "*" not in given
-                found[name] = choices._replace(
-                    gold_column=given if is_required else "".join(columns[:1])
-                )
-        return found
+    def _ticked(self, label: Any, group: dict[int, str]) -> Question:
+        """As JSON lists. Where the columns can say false, a row of blanks is no answer."""
+        ticks = [self._tick(at) or "" for at in group]
+        spare = "1" if any(map(str.isdecimal, ticks)) else ""  # as when each holds its own number
+        options = [x or spare or own for x, own in zip(ticks, group.values(), strict=True)]
+        options = options if len({*options}) == len(options) else [*group.values()]
 
-    def _short(self, at: int) -> str:
-        name = self._names.names[at]
-        if self._kind is FORMATS["argilla"]:
-            return name.removesuffix(".responses")
-        if self._is_plain or self._kind.others:
-            return name
-        return re.sub(r"\.labels?$", "", field_of(name))
+        def states(at: int) -> Cells:
+            marks = {x: "yes" if number_in(x) else "no" for x in self._marks(at)}
+            return mapped(self._table[at], lambda text: text and marks.get(text, "missing"))
 
+        def chosen(row: list[str]) -> str:
+            if {*row}.isdisjoint(["yes", "no"]) and (is_strict or any(row)):
+                return ""
+            return as_text([x for x, state in zip(options, row, strict=True) if state == "yes"])
 
-def _question_and_option(name: str) -> tuple[str, str]:
-    """The question and the option that a ticked column's name may hold."""
-    if name.endswith(".on"):  # MTurk's buttons, of which each has a name of its own
-        return "", name.removesuffix(".on")
-    if match := _OPTION.fullmatch(name):
-        return match[1] or match[3], match[2] or match[4]
-    return name, name
+        columns = list(map(states, group))
+        is_strict = any("no" in texts_of(cells) for cells in columns)
+        return Question(label, [*group], {"": combined(columns, chosen)})
 
 
-def _combined(columns: list[Cells]) -> Cells:
-    if len(columns) == 1:
-        return columns[0]
-    codes, rows = encode_rows(columns)
-    return Cells(codes, list(map("".join, rows)))
+def _offers(found: Questions) -> list[Offer]:
+    offers: list[Offer] = [("", {"label": question.label}) for question in [*found.values()][:4]]
+    return offers + [("To answer each as a question", {"questions": []})] * (len(found) > 1)
 
 
-def _is_constant(cells: Cells, within: Cells) -> bool:
-    return len(pairs(within.codes, cells.codes)[1]) == len(np.unique(within.codes))
+def _holds_shapes(cells: Cells) -> bool:
+    texts = (text for text in texts_of(cells) if text.startswith(("[", "{", NO_CLASS)))
+    return any(labels_in(parse_json(text)) == NO_CLASS for text in texts)
+
+
+def _bare(name: str) -> str:
+    return " ".join(re.sub(r"[*\[\]]", " ", name).split()).strip("_.:/- ")

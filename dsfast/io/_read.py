@@ -3,29 +3,58 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import IO, Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import IO, Any, Literal, TypeAlias
 
 from .._utils.checks import items, one_of
 from .._utils.types import ColumnLike, Duplicates, PathLike
 from .._utils.values import preview
+from ..labels.cells import listed
 from ..labels.joined import check_separator
-from ..labels.matrix import DUPLICATES
-from ._cells import as_text, trimmed
-from ._each_question import read_each
-from ._formats import FORMAT_NAMES, FORMATS, LONG
-from ._guesses import check_task
-from ._layout import lay_out
-from ._names import ROLES, header_score
-from ._responses import Choices
-from ._source import open_table
-from ._table import Table
-from ._votes import LabelFile, VoteSelector
+from ..labels.matrix import DUPLICATES, LabelMatrix
+from ._formats import FORMAT_NAMES
+from ._options import Choices, files_in
+from ._text import as_text, trimmed
+
+Files: TypeAlias = PathLike | IO[Any] | Sequence[PathLike | IO[Any]]
+
+
+class LabelFile(LabelMatrix):
+    """The `LabelMatrix` that `dsfast.read` found in a file, with a summary and the file's gold.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> import io
+    >>> file = io.StringIO("task,worker,label,gold\\n007,ana,cat,cat\\n007,ben,dog,\\n")
+    >>> dsfast.read(file).gold
+    {'007': 'cat'}
+    """
+
+    __slots__ = ("_gold", "_gold_conflict", "_summary")
+    _gold: dict[str, Any]
+    _gold_conflict: str
+    _summary: str
+
+    @property
+    def summary(self) -> str:
+        """One line on what was read, what was left out, and why."""
+        return self._summary
+
+    @property
+    def gold(self) -> dict[str, Any]:
+        """A dict from task to the known label that the file gives it.
+
+        It is used only if you pass it on, as `gold` to `aggregate`. If the file's gold contradicts
+        itself, asking for it raises ValueError.
+        """
+        if self._gold_conflict:
+            raise ValueError(self._gold_conflict)
+        return dict(self._gold)
 
 
 def read(
-    path: PathLike | IO[Any],
+    path: Files,
     *,
     format: str | None = None,
     task: str | Iterable[str] | None = None,
@@ -45,13 +74,13 @@ def read(
 ) -> LabelFile:
     """Read labels from CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not.
 
-    The format, the encoding and the columns are recognised from the content, and the options
-    settle what is ambiguous. Tasks, workers and labels are text.
+    The columns' names and the options decide how it is read. Where the cells contradict that, or
+    leave a doubt, an error offers the options that work. Tasks, workers and labels are text.
 
     Parameters
     ----------
-    path : str, path or open file
-        What to read.
+    path : str, path, open file, or a list of those
+        What to read. Several files, or a folder of them, are batches or one for each worker.
     format : str, optional
         A layout: "long", "wide", "form" (a row for each worker) or "anonymous" (votes without
         workers). Or a platform: "mturk", "toloka", "label_studio", "appen", "prodigy",
@@ -70,7 +99,7 @@ def read(
     where : dict, optional
         From a column to the value, or the values, of the rows to read.
     missing : object or list, optional
-        Labels that mean no answer. A blank cell always does.
+        More labels that mean no answer. Give "" to say that none does, not even "NA".
     classes : sequence, optional
         The classes and their order. Any other label is then an error. They need not be text: the
         cell 1 is the class 1.
@@ -78,7 +107,7 @@ def read(
         Whether the classes run from low to high. They must then be numbers, or be declared.
     duplicates : str, optional
         "keep", "first", "last" or "error", for a worker who labels a task again. The default is
-        "last", by time, for a platform's export, and "keep" for a plain table.
+        "last", by time, for a platform's export or a form, and "keep" for a plain table.
     header : list of str or False, optional
         For a CSV file or sheet that has none: the columns' names, or False to number them from 1.
     delimiter : str, optional
@@ -86,7 +115,8 @@ def read(
     encoding : str, optional
         Any that Python knows. A byte order mark outranks it.
     sheet : str, optional
-        The name of a workbook's sheet. By default, the visible one whose header fits best.
+        A workbook's sheet, or the key of a JSON object that has the records. By default, the one
+        whose names fit best.
 
     Returns
     -------
@@ -104,7 +134,7 @@ def read(
     Warns
     -----
     UserWarning
-        If there are signs that the file was misread.
+        If labels that are spelt alike were read as one, or two workers' names are alike.
 
     Examples
     --------
@@ -115,18 +145,12 @@ def read(
     >>> votes.tasks.tolist(), votes.classes.tolist()
     (['007'], ['cat', 'dog'])
     """
-    with _opened(dict(locals())) as (table, choices):
-        responses = lay_out(table, choices)
-        votes = VoteSelector(responses).count(choices.missing, classes, duplicates, ordered)
-        if responses.format is LONG and not (task or duplicates):
-            check_task(responses, votes)
-    for doubt in table.doubts:
-        warnings.warn(f"{table.name}: {doubt}", stacklevel=2)
+    [votes] = _read(dict(locals()), None).values()
     return votes
 
 
 def read_questions(
-    path: PathLike | IO[Any],
+    path: Files,
     questions: str | Iterable[str] | None = None,
     *,
     separator: str | Mapping[str, str] | None = None,
@@ -139,8 +163,8 @@ def read_questions(
 
     Parameters
     ----------
-    path : str, path or open file
-        What to read.
+    path : str, path, open file, or a list of those
+        What to read. Several files, or a folder of them, are batches or one for each worker.
     questions : str or list of str, optional
         Their names, in which a `*` stands for ticked columns. By default, all of them.
     separator : str or dict, optional
@@ -175,60 +199,52 @@ def read_questions(
         raise TypeError(f"read_questions has no option {preview(unknown)}")
     for each in separator.values() if isinstance(separator, Mapping) else [separator]:
         check_separator(each)
-    options, wanted = usual | options, _listed(questions)
-    with _opened(options | {"path": path, "ordered": False}, wanted or ()) as (table, choices):
-        ordered = (
-            options["ordered"]
-            if isinstance(options["ordered"], bool)
-            else _listed(options["ordered"])
-        )
-        reading = options["classes"], options["duplicates"], ordered
-        found = read_each(table, choices, wanted, separator, *reading)
-    for doubt in table.doubts:
-        warnings.warn(f"{table.name}: {doubt}", stacklevel=2)
-    return found
+    return _read(usual | options | {"path": path, "separator": separator}, _texts(questions) or [])
 
 
-@contextmanager
-def _opened(
-    options: dict[str, Any], expected: Iterable[str] = ()
-) -> Iterator[tuple[Table, Choices]]:
-    """From the arguments of `read`, which it checks. `expected` names more of the columns."""
-    for keyword in ("task", "label", "worker", "gold_column", "delimiter", "encoding", "sheet"):
-        if not isinstance(value := options[keyword], str | None):
-            if keyword not in ("task", "label") or not isinstance(value, Iterable):
-                raise TypeError(f"{keyword} must be a string, not {value!r}")
-            options[keyword] = _listed(value)
-    for keyword, known in (("format", FORMAT_NAMES), ("duplicates", DUPLICATES)):
-        if options[keyword] is not None:
-            one_of(options[keyword], keyword, known)
+def _read(options: dict[str, Any], questions: list[str] | None) -> dict[str, LabelFile]:
+    """From the arguments of `read`, which it checks."""
+    from ._stages import read_files  # which imports pandas
+
+    for name in ("task", "label", "worker", "gold_column", "delimiter", "encoding", "sheet"):
+        if not isinstance(value := options[name], str | None):
+            if name not in ("task", "label") or not isinstance(value, Iterable):
+                raise TypeError(f"{name} must be a string, not {value!r}")
+            options[name] = _texts(value)
+    for name, known in (("format", FORMAT_NAMES), ("duplicates", DUPLICATES)):
+        if options[name] is not None:
+            one_of(options[name], name, known)
     if not isinstance(options["ordered"], bool):
-        raise TypeError(f"ordered must be True or False, not {options['ordered']!r}")
-    where, header = options["where"], options["header"]
+        if questions is None:
+            raise TypeError(f"ordered must be True or False, not {options['ordered']!r}")
+        options["ordered"] = _texts(options["ordered"]) or False
+    if (sign := options["delimiter"]) is not None and (len(sign) != 1 or sign in '"\r\n\0'):
+        raise ValueError(f"delimiter must be one character, and not a quote: {sign!r}")
+    try:
+        "".encode(options["encoding"] or "utf-8")  # refuses the codecs that are not for text, too
+    except (LookupError, UnicodeError):
+        raise ValueError(f"the encoding {options['encoding']!r} is unknown") from None
+    where, header, classes = options["where"], options["header"], options["classes"]
     entries = () if where is None else items(where, "where", "column", "values")
-    rows = {as_text(column): _listed(values) or [""] for column, values in entries}
-    named = {keyword: options[keyword] or None for keyword in ("format", *ROLES, "gold_column")}
-    choices = Choices(
-        raters=_listed(options["raters"]),
-        where=rows,
-        missing=_listed(options["missing"]),
-        **named,
-    )
-    usual = (
-        [name for kind in FORMATS.values() for name in getattr(kind, x) if "{" not in name]
-        for x in ROLES
-    )
-    score = header_score(
-        usual, [*expected, *(name for x in choices[1:5] for name in _listed(x) or ())]
-    )
-    text = {keyword: options[keyword] for keyword in ("delimiter", "encoding", "sheet")}
-    names: Any = header if header is False else _listed(header)
-    with open_table(options["path"], score, header=names, **text) as table:
-        yield table, choices
+    options |= {name: _texts(options[name]) for name in ("raters", "missing")}
+    options["where"] = {as_text(column): _texts(values) or [""] for column, values in entries}
+    options["header"] = header if header is None or header is False else tuple(_texts(header) or ())
+    options["classes"] = list(classes) if isinstance(classes, Iterator) else classes
+    files = files_in(options.pop("path"))
+    found, doubts = read_files(files, Choices(**options, questions=questions))
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=3)
+    return {
+        name: LabelFile._from_fields(
+            **each.votes._fields(),
+            _summary=each.summary,
+            _gold=each.gold,
+            _gold_conflict=each.gold_conflict,
+        )
+        for name, each in found.items()
+    }
 
 
-def _listed(values: Any) -> list[str] | None:
-    if values is None:
-        return None
-    is_one = isinstance(values, str | bytes) or not isinstance(values, Iterable)
-    return [trimmed(as_text(value)) for value in ([values] if is_one else values)]
+def _texts(values: Any) -> list[str] | None:
+    found = listed(values)
+    return found and [trimmed(as_text(value)) for value in found]

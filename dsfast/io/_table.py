@@ -1,128 +1,221 @@
-"""What every kind of file is reduced to: named columns of text."""
+"""What every kind of file is reduced to: named columns of text, as pandas categoricals."""
 
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from .._core.records import RowEncoder
-from .._utils.types import Flags, Values
-from ._cells import Cells, concat_cells, concat_codes, trimmed
+from .._core import encode
+from .._utils.checks import MAX_COUNT
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Flags, Values
+from .._utils.values import expanded
+from ..labels.cells import Refusal
+from ._names import FILE, name_key
+from ._text import trimmed
 
-Header = list[str] | Literal[False] | None
-"""The names of the columns; or False, to number them; or None, to find them in the file."""
-Score = Callable[[list[str]], int]
-"""How many of the wanted columns a row names, if it is taken as the header."""
+MAX_LINE = MAX_ABSENT = SHEET_CELLS = 2**26
+MAX_COLUMNS, MAX_EXPANSION, SHEET_ROWS, HEADER_ROWS = 2**18, 300, 2**20, 100
+
+Cells = Any
+"""A pandas Categorical of text, or a Series of one. Each distinct cell is looked at only once."""
+Stored = tuple[Values | None, Codes, list[str]]
+"""A column: the rows that have a cell, or None for all; their codes; and each code's text."""
 
 
-class Block(NamedTuple):
-    """The cells of several columns that are not blank, row by row. A slot is one of the columns."""
+def at_most(limit: int, count: int, what: str, line: int | None = None) -> None:
+    if count > limit:
+        raise Refusal(f"it passes the limit of {limit:,} {what}", at=line)
 
-    rows: Values
-    slots: Values
-    cells: Cells
 
-    def part(self, kept: Flags) -> "Block":
-        return (
-            self if kept.all() else Block(self.rows[kept], self.slots[kept], self.cells.take(kept))
+def limit_expansion(size: int, packed_size: int) -> None:
+    if size > max(2**24, MAX_EXPANSION * packed_size):
+        raise Refusal(
+            f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
+            "If it is what you expect, give it as uncompressed text."
         )
 
 
-Parsed = tuple[list[Cells], Block]
+def to_cells(codes: Values, texts: list[str]) -> Cells:
+    """From a text for each code. Those that are equal become one."""
+    merged, distinct = encode.encode_objects(texts)
+    codes = codes if len(distinct) == len(texts) else expanded(merged, codes)
+    kind = pd.CategoricalDtype(pd.Index(distinct, dtype=object))
+    return pd.Categorical.from_codes(codes, dtype=kind, validate=False)
 
 
-class Table(ABC):
-    name, unit, has_header = "", "line", True
-    lines: Values
-    """Of each row, once something is loaded."""
-    keep_blank = False
-    """Whether a blank line is a row, as it is where rows are known only by their position."""
-
-    def __init__(self) -> None:
-        self.names: list[str] = []
-        self.remarks: list[str] = []
-        self.doubts: list[str] = []
-        """What deserves a warning."""
-        self.left_out: Counter[tuple[str, str]] = Counter()
-        """By the noun that is counted, and the reason."""
-        self._loaded: dict[int, Cells] = {}
-
-    @abstractmethod
-    def _parse(self, columns: list[int], group: list[int]) -> Parsed:
-        """These columns, and the group as a block. It sets `lines`."""
-
-    def order_of(self, column: int) -> list[str] | None:
-        """The categories of a column that the file itself declares to be ordered."""
-        return None
-
-    def load(self, columns: list[int]) -> list[Cells]:
-        """Without the spaces around the cells. A column that is asked for again is not reread."""
-        if not self._loaded.keys() >= set(columns):
-            self.load_block(columns, [])
-        return [self._loaded[at] for at in columns]
-
-    def load_block(self, columns: list[int], group: list[int]) -> Block:
-        """The group. The columns are loaded in the same pass."""
-        new = sorted(set(columns).difference(self._loaded))
-        if self._loaded and not (new or group):
-            return from_columns([], 0)[1]
-        found, block = self._parse(new, group)
-        self._loaded.update(zip(new, map(Cells.trimmed, found), strict=True))
-        block = block._replace(cells=block.cells.trimmed())
-        return block.part(~block.cells.equal(""))
-
-    def _from_rows(self, encoder: RowEncoder, n_skipped: int = 0) -> Parsed:
-        self.lines = np.asarray(encoder.lines) + n_skipped
-        numberings = [*encoder.columns, encoder.filled]
-        *found, filled = (Cells(np.asarray(x.codes), list(x.index)) for x in numberings)
-        return found, Block(np.asarray(encoder.rows), np.asarray(encoder.slots), filled)
-
-    def _take_header(self, found: "Heading", header: Header) -> None:
-        self.has_header = header is None
-        self.left_out["row", "above the header"] = found.n_above * self.has_header
-        numbers = [str(number + 1) for number in range(found.widest)]
-        self.names = found.names if header is None else header or numbers
+def codes_of(cells: Cells) -> Values:
+    return (cells.array if isinstance(cells, pd.Series) else cells).codes
 
 
-def from_columns(found: list[Cells], n_apart: int) -> Parsed:
-    """The first few as they are, and the others as a block."""
-    rows = [np.flatnonzero(~cells.equal("")) for cells in found[n_apart:]]
-    parts = [Cells(x.codes[at], x.texts) for x, at in zip(found[n_apart:], rows, strict=True)]
-    slots = np.arange(len(rows)).repeat(np.array(list(map(len, rows)), int))
-    all_rows = concat_codes(rows)
-    order = all_rows.argsort(kind="stable")
-    return found[:n_apart], Block(all_rows[order], slots[order], concat_cells(parts).take(order))
+def texts_of(cells: Cells) -> list[str]:
+    """With any that no row has any more."""
+    return cells.dtype.categories.tolist()
 
 
-def padded_row(row: list[str], width: int) -> list[str]:
-    return row[:width] + [""] * (width - len(row))
+def in_use(cells: Cells) -> tuple[Codes, list[str]]:
+    """Codes in order of first appearance, and only the texts that they stand for."""
+    codes, first_rows = encode.encode_integers(np.ascontiguousarray(codes_of(cells)))
+    return codes, cells.dtype.categories.to_numpy()[codes_of(cells)[first_rows]].tolist()
 
 
-def filled_width(row: list[str]) -> int:
-    """The length of a row without the blank cells at its end."""
-    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
+def mapped(cells: Cells, change: Callable[[str], str]) -> Cells:
+    old = texts_of(cells)
+    return cells if (new := list(map(change, old))) == old else to_cells(codes_of(cells), new)
 
 
-class Heading(NamedTuple):
-    score: int
-    width: int
-    row: int
+def where(cells: Cells, test: Callable[[str], object]) -> Flags:
+    return expanded(np.fromiter(map(test, texts_of(cells)), bool), codes_of(cells))
+
+
+def is_blank(cells: Cells) -> Flags:
+    return equals(cells, "")
+
+
+def equals(cells: Cells, text: str) -> Flags:
+    return codes_of(cells) == cells.dtype.categories.get_indexer([text])[0]
+
+
+def joint(*columns: Values) -> tuple[Codes, Codes]:
+    """A code for each row of several columns of codes, and where each first appears."""
+    codes = np.zeros(len(columns[0]), np.int32)
+    for column in columns:
+        codes, first_rows = encode.encode_integers(codes.astype(np.int64) << 32 | column)
+    return codes, first_rows
+
+
+def first_where(rows: Flags, frame: Any) -> int:
+    """The table's row for the first of these rows of a frame."""
+    return frame["row"].iloc[rows.argmax()]
+
+
+def n_distinct(*columns: Values) -> int:
+    return len(joint(*columns)[1])
+
+
+def combined(columns: list[Cells], join: Callable[[list[str]], str]) -> Cells:
+    """One text for each row, from its cells in these columns."""
+    codes, first_rows = joint(*map(codes_of, columns))
+    rows = zip(*(np.asarray(cells[first_rows]) for cells in columns), strict=True)
+    return to_cells(codes, [join(list(row)) for row in rows])
+
+
+class Part(NamedTuple):
+    """One of the files of a table."""
+
+    name: str
+    unit: str
+    start: int
+    columns: Iterable[int]
+
+
+@dataclass(eq=False)
+class Table:
     names: list[str]
-    n_above: int
-    widest: int
+    lines: Values
+    """[row]: where it is in its file."""
+    load: Callable[[int], Stored]
+    parts: list[Part] = field(default_factory=list)
+    has_header: bool = True
+    remarks: list[str] = field(default_factory=list)
+    left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By the noun that is counted, and the reason."""
+    orders: dict[int, Callable[[], list[str]]] = field(default_factory=dict)
+    """The categories of the columns that the file itself declares to be ordered."""
+    _loaded: dict[int, Cells] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def name(self) -> str:
+        others = len(self.parts) - 1
+        return self.parts[0].name + f" and {others:,} more file{'s' * (others > 1)}" * bool(others)
+
+    def place(self, row: int | None) -> str:
+        if row is None:
+            return self.name
+        part = [part for part in self.parts if part.start <= row][-1]
+        return f"{part.name}, {part.unit} {self.lines[row]}"
+
+    def __getitem__(self, at: int) -> Cells:
+        """A column, without the spaces around its cells."""
+        if at not in self._loaded:
+            require_memory(8 * len(self) * (len(self._loaded) + 1), "reading the file")
+            rows, codes, texts = self.load(at)
+            if rows is not None:
+                codes, given = np.full(len(self), len(texts), np.int32), codes
+                codes[rows], texts = given, [*texts, *[""] * (len(rows) < len(self))]
+            self._loaded[at] = to_cells(codes, list(map(trimmed, texts)))
+        return self._loaded[at]
+
+    def melt(self, columns: list[int]) -> Any:
+        """A frame of the cells that are not blank: row, slot (among `columns`) and label."""
+        rows, codes, texts = _stacked((self.load(at), 0) for at in columns)
+        slots = np.arange(-1, len(columns), dtype=np.int32).repeat(list(map(len, rows)))
+        label = to_cells(np.concatenate(codes), texts)
+        cells = pd.DataFrame({"row": np.concatenate(rows), "slot": slots, "label": label})
+        return cells.sort_values("row", kind="stable", ignore_index=True)
 
 
-def find_heading(rows: list[list[str]], score: Score) -> Heading:
-    """Among the first rows, the first of full width, unless another clearly names more."""
-    widths = [filled_width(row) for row in rows]
-    if not any(widths):
-        return Heading(-1, 0, len(rows), [], 0, 0)
-    usual = Counter(length for length in reversed(widths) if length).most_common(1)[0][0]
-    first = next(at for at, length in enumerate(widths) if length >= usual)
-    scores = [score(row[:n]) if n > 1 else 0 for row, n in zip(rows, widths, strict=True)]
-    # Labels can be words like "question" and "answer", so a later row must win by more than one.
-    at = scores.index(max(scores)) if max(scores) > scores[first] + bool(scores[first]) else first
-    names, widest = [trimmed(name) for name in rows[at]], max(map(len, rows))
-    return Heading(scores[at], widths[at], at, names, sum(map(bool, widths[:at])), widest)
+def _stacked(columns: Iterable[tuple[Stored, int]]) -> tuple[list[Values], list[Values], list[str]]:
+    """The rows and codes of the cells that are not blank. Each column comes with its first row."""
+    none: Values = np.empty(0, np.int32)
+    all_rows, all_codes = [none], [none]
+    all_texts, size = list[str](), 0
+    for (rows, codes, texts), start in columns:
+        texts = list(map(trimmed, texts))
+        filled = np.flatnonzero(np.array(list(map(bool, texts)), bool)[codes])
+        at_most(MAX_COUNT, size := size + len(filled), "cells that hold labels")
+        if size >> 20 != (size - len(filled)) >> 20:
+            require_memory(64 * size, "reading the file")
+        all_rows.append((filled if rows is None else rows[filled]) + start)
+        all_codes.append(codes[filled] + len(all_texts))
+        all_texts += texts
+    return all_rows, all_codes, all_texts
+
+
+def from_cells(names: list[str], lines: Values, rows: Values, columns: Values, texts: Any) -> Table:
+    """From each cell's row, column and text, so that absent cells take no room."""
+    at_most(MAX_COLUMNS, len(names), "columns")
+    order = np.lexsort([rows, columns])
+    rows, texts = rows[order], np.array(texts, object)[order]
+    bounds = np.searchsorted(columns[order], np.arange(len(names) + 1))
+
+    def load(at: int) -> Stored:
+        own = slice(bounds[at], bounds[at + 1])
+        return rows[own], *encode.encode_objects(texts[own].tolist())
+
+    return Table(names, lines, load)
+
+
+def concatenated(tables: dict[str, Table]) -> Table:
+    """One below the other, with columns matched by name, and one more for the files' names."""
+    sources, names = dict[tuple[str, int], list[tuple[Table, int, int]]](), list[str]()
+    positions, parts, sizes = dict[tuple[str, int], int](), [], list(map(len, tables.values()))
+    for table, start in zip(tables.values(), np.cumsum([0, *sizes]).tolist(), strict=False):
+        seen, own = Counter[str](), set()
+        for at, name in enumerate(table.names):
+            seen[spelling := name if len(name) > 200 else name_key(name) or name] += 1
+            if (key := (spelling, seen[spelling])) not in sources:
+                sources[key], positions[key] = [], len(names)
+                names.append(name)
+            sources[key].append((table, at, start))
+            own.add(positions[key])
+        parts.append(table.parts[0]._replace(start=start, columns=own))
+    by_position = list(sources.values())
+    at_most(MAX_COLUMNS, len(names), "columns")
+
+    def load(at: int) -> Stored:
+        if at == len(names):
+            return None, np.arange(len(sizes), dtype=np.int32).repeat(sizes), list(tables)
+        rows, codes, texts = _stacked((x.load(own), start) for x, own, start in by_position[at])
+        return np.concatenate(rows), np.concatenate(codes), texts
+
+    first, lines = next(iter(tables.values())), np.concatenate([x.lines for x in tables.values()])
+    remarks = list(dict.fromkeys(remark for x in tables.values() for remark in x.remarks))
+    left_out = sum((table.left_out for table in tables.values()), Counter[tuple[str, str]]())
+    return Table([*names, FILE], lines, load, parts, first.has_header, remarks, left_out)

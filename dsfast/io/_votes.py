@@ -1,350 +1,404 @@
-"""Deciding which answers vote, and keeping account of the rest."""
+"""The fourth stage: deciding which answers vote, and keeping account of the rest."""
 
 import re
-import shlex
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._core import encode
-from .._utils.types import Flags
+from .._utils.literals import parse_json
+from .._utils.quiet import no_warnings
+from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview, to_array, to_list
-from ..labels.columns import Column
-from ..labels.joined import find_joined
-from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, assemble
+from ..labels import cells as rules
+from ..labels.cells import Offer, Refusal
+from ..labels.columns import Column, encode_column
+from ..labels.joined import Joined, find_joined, options_matcher, split
+from ..labels.layouts import cleaned
+from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, assemble, assemble_counts, assemble_options
+from ..labels.multi_select import cleaned_answers
+from ..labels.pairs import declared_classes
 from ..labels.scale import Order, no_order, numbers_of
-from ._answers import unwrapped
-from ._cells import Cells, as_text, pairs
-from ._classes import into_classes, signs_of_misreading
-from ._errors import FileError, option
-from ._formats import ACCEPTED, ANONYMOUS, FORM, WIDE
-from ._names import ROLES
-from ._responses import Responses
-from ._spelling import NUMBER, identifier_key, label_key, matcher
+from ._checks import check_one_question, check_tasks
+from ._formats import FORMATS, NO_OPTION
+from ._layout import Layout
+from ._options import Choices, option
+from ._questions import Question
+from ._table import (
+    codes_of,
+    equals,
+    first_where,
+    in_use,
+    is_blank,
+    joint,
+    mapped,
+    texts_of,
+    to_cells,
+    where,
+)
+from ._text import NO_CLASS, UNSAVED, as_text, by_question, labels_in
 
-_AMAZON_TIME = re.compile(r"\w{3} (\w{3}) (\d\d) ([\d:]{8}) (\w{3}) (\d{4})")
-_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"  # strptime would want the locale's
-_ZONES = {"PST": "-08:00", "PDT": "-07:00", "GMT": "Z", "UTC": "Z"}
-
-
-class LabelFile(LabelMatrix):
-    """The `LabelMatrix` that `dsfast.read` found in a file, with a summary and the file's gold.
-
-    Examples
-    --------
-    >>> import dsfast
-    >>> import io
-    >>> file = io.StringIO("task,worker,label,gold\\n007,ana,cat,cat\\n007,ben,dog,\\n")
-    >>> dsfast.read(file).gold
-    {'007': 'cat'}
-    """
-
-    __slots__ = ("_gold", "_gold_conflict", "_summary")
-    _gold: dict[str, Any]
-    _gold_conflict: str
-    _summary: str
-
-    @classmethod
-    def _of(
-        cls, votes: LabelMatrix, summary: str, gold: dict[str, Any], gold_conflict: str
-    ) -> "LabelFile":
-        own = {"_summary": summary, "_gold": gold, "_gold_conflict": gold_conflict}
-        return cls._from_fields(**votes._fields(), **own)
-
-    @property
-    def summary(self) -> str:
-        """One line on what was read, what was left out, and why."""
-        return self._summary
-
-    @property
-    def gold(self) -> dict[str, Any]:
-        """A dict from task to the known label that the file gives it.
-
-        It is used only if you pass it on, as `gold` to `aggregate`. If the file's gold contradicts
-        itself, asking for it raises ValueError.
-        """
-        if self._gold_conflict:
-            raise ValueError(self._gold_conflict)
-        return dict(self._gold)
+_OFTEN = 0.2
+"""If so many answers tick nothing, the options are no single choice."""
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|all|count|average|mean", re.IGNORECASE)
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]")
+_ROLES = "task", "worker", "label"
 
 
 class VoteSelector:
-    """Turns a file's answers into votes."""
+    """Turns one question's answers into votes. `choices` hold its own classes and order."""
 
-    _takes_several = _orders = False
+    def __init__(self, layout: Layout, question: Question, frame: Any, choices: Choices) -> None:
+        self._layout, self._question, self._choices = layout, question, choices
+        self._kind, self._table, self.frame = layout.kind, layout.table, frame
+        self.left_out, self.remarks = Counter[tuple[str, str]](), list[str]()
+        self.doubts: list[str] = []
+        """What the caller may want to know, though the votes are right."""
+        self._separator: str | None = None
+        self._is_several, declared = False, choices.classes
+        if declared is None and choices.ordered and question.columns[0] in self._table.orders:
+            declared = self._table.orders[question.columns[0]]()
+            declared = [x for x in declared if x not in (choices.missing or ())]
+        self._declared = None if declared is None else declared_classes(declared)
+        self._known = None if self._declared is None else to_list(self._declared)
 
-    def __init__(self, responses: Responses, elsewhere: Iterable[int] = ()) -> None:
-        """`elsewhere` are the columns of other questions."""
-        self._elsewhere = elsewhere
-        self._responses, self._table, self._format = responses, responses.table, responses.format
-        self._is_wide = responses.format in (WIDE, FORM)
-
-    def __getitem__(self, role: str) -> Cells:
-        return self._responses.columns[role]
-
-    def count(
-        self, missing: list[str] | None, classes: Any, duplicates: str | None, ordered: bool
-    ) -> LabelFile:
-        responses, doubts = self._responses, self._table.doubts
-        if classes is None and (ordered or self._orders):
-            classes = self._table.order_of(responses.groups["label"][0])
-            classes = classes and [x for x in classes if x not in (missing or ())]
-        self._drop_strays()
-        self._merge_lookalikes("task")
-        self._merge_lookalikes("worker")
-        gold = self._gold_entries(missing)
-        self._drop_non_votes()
-        labels = self._unwrapped("label")
-        responses.columns["label"] = _blanked(labels, missing)
-        self._check_joined(labels, missing, classes, ordered)
-        self._drop_blanks()
-        doubts += self._mixtures()
-        duplicates = duplicates or ("last" if self._format.times else "keep")
-        n_dropped = 0 if duplicates == "keep" else self._drop_repeats(duplicates)
-        task, worker = (
-            Column(c.codes.copy(), to_array(c.texts)) for c in (self["task"], self["worker"])
-        )
-        votes = self._assemble(task, worker, classes, ordered)
+    def select(
+        self, used: set[int], by: list[int], gold: list[int], must_order: bool
+    ) -> LabelMatrix:
+        """`used` are the columns that have a role in any question."""
+        try:
+            self._drop_strays()
+            tasks, entries = self._tidy("task"), self._gold_entries(gold)
+            self._drop_non_votes()
+            self._read_answers(must_order)
+            self._drop_blanks()
+            self._tidy("worker")
+            n_dropped = self._settle_repeats(used, by)
+            task = Column(codes_of(self.frame["task"]).astype(np.int32), tasks)
+            votes = self._assemble(task, must_order)
+        except Refusal as error:
+            error.at = error.at if error.value is None else self._row_with(str(error.value))
+            raise
         votes._n_repeats, votes._repeats_kept = votes.n_repeats + n_dropped, not n_dropped
-        doubts += signs_of_misreading(votes, self._is_wide, missing is not None)
-        if self._format is ANONYMOUS and 1 < votes.n_labels <= len(np.unique(task.codes)):
-            doubts.append(
-                f"each task has one vote. Name the votes' columns with {option('label')}."
-            )
-        known, conflict = self._match_gold(votes, gold)
-        return LabelFile._of(votes, self._summarise(votes, len(known)), known, conflict)
-
-    def _check_joined(
-        self, given: Cells, missing: list[str] | None, classes: Any, ordered: bool
-    ) -> None:
-        """`given` are the labels before any were taken for missing."""
-        cells = self["label"]
-        if (
-            classes is None
-            and not ordered
-            and (sign := find_joined(cells.texts, self._format.separator))
-        ):
-            if sign.is_clear:
-                raise FileError(str(sign), self._responses.lines[cells.equal(sign.example)][0])
-            self._table.doubts.append(str(sign))
-
-    def _assemble(self, task: Column, worker: Column, declared: Any, ordered: bool) -> LabelMatrix:
-        lines, doubts = self._responses.lines, self._table.doubts
-        labels, classes = into_classes(self["label"], lines, declared, doubts)
-        if declared is None and ordered:
-            if np.isnan(numbers := numbers_of(to_array(classes))).any():
-                raise FileError(str(no_order(to_array(classes), "a scale")))
-            classes = [classes[at] for at in numbers.argsort(kind="stable")]
-        labels = labels._replace(codes=labels.codes.copy())
-        votes = assemble((task, worker, labels), classes, "keep", ordered)
-        if declared is None and not ordered:
-            votes._order = Order.SORTED
+        self._match_gold(votes, entries)
         return votes
 
-    def _leave_out(self, why: str, rows: Flags) -> None:
-        self._table.left_out["row" if len(rows) <= len(self._table.lines) else "answer", why] += (
-            int(np.count_nonzero(rows))
-        )
+    def _row_with(self, text: str) -> int | None:
+        for role in reversed(_ROLES):
+            if (rows := where(self.frame[role], lambda x: text in (x, *split(x, None)))).any():
+                return first_where(rows, self.frame)
+        return None
 
-    def _keep(self, rows: Flags) -> None:
-        """Drop the other rows. A task stays even if none of its answers does."""
-        if not rows.all():
-            tasks = self._responses.columns.pop("task")
-            self._responses.keep(rows)
-            self._responses.columns["task"] = tasks._replace(codes=tasks.codes[rows])
-
-    def _drop_strays(self) -> None:
-        """Blank rows and footnotes."""
-        no_task, no_worker, no_label = (self[role].equal("") for role in ROLES)
-        stray = no_task & no_label
-        if not self._is_wide:
-            self._leave_out("with neither task nor label", stray & ~no_worker)
-        if not self._format.lists_all_tasks:
-            self._leave_out("with neither worker nor label", no_worker & no_label & ~no_task)
-            stray |= no_worker & no_label
-        self._require(no_task & ~stray, "task")
-        self._responses.keep(~stray)
+    def _drop(self, rows: Flags, why: str = "", counted: Flags | None = None) -> None:
+        """Only the `counted` ones are reported, if those are given."""
+        if why and (size := np.count_nonzero(rows if counted is None else counted)):
+            self.left_out["row" if self.frame["row"].is_unique else "answer", why] += int(size)
+        self.frame = self.frame[~rows] if rows.any() else self.frame
 
     def _require(self, lacking: Flags, role: str) -> None:
         if lacking.any():
-            count = counted(len(np.unique(self._responses.lines[lacking])), "row")
-            raise FileError(
-                f"the {role} is blank ({count} in all). Fill it in, or delete the row.",
-                self._responses.lines[lacking.argmax()],
-            )
+            count = counted(self.frame["row"][lacking].nunique(), "row")
+            cause = f"the {role} is blank ({count} in all). Fill it in, or delete the row."
+            raise Refusal(cause, at=first_where(lacking, self.frame))
 
-    def _merge_lookalikes(self, role: str) -> None:
-        """An identifier written both as 7 and as 7.0, or with two encodings of é, is one."""
-        cells = self[role]
-        together = "\n".join([*cells.texts, ""])
-        if ".0\n" in together or not together.isascii():
-            known, keys = set(cells.texts), map(identifier_key, cells.texts)
-            texts = [k if k in known else text for k, text in zip(keys, cells.texts, strict=True)]
-            self._responses.columns[role] = cells.renamed(texts)
+    def _drop_strays(self) -> None:
+        """Blank rows and footnotes."""
+        if self._kind.across == "task":  # whose headings and previews make no task
+            self._drop_non_votes()
+        no_task, no_worker, no_label = (is_blank(self.frame[role]) for role in _ROLES)
+        stray = no_task & (no_label | equals(self.frame["label"], "[]"))
+        footnotes = no_worker & no_label & ~no_task & (not self._kind.lists_all_tasks)
+        self._require(no_task & ~stray, "task")
+        self._drop(footnotes, "with neither worker nor label")
+        why = "" if self._kind.across else "with neither task nor label"
+        self._drop(stray[~footnotes], why, stray & ~no_worker)
 
     def _drop_non_votes(self) -> None:
-        votes = np.ones(len(self._responses.lines), bool)
-        for column, test, reason in self._format.not_votes:
-            if cells := self._responses.columns.get(column):
-                fails = votes & cells.renamed([text.lower() for text in cells.texts]).where(test)
-                self._leave_out(reason, fails)
-                votes &= ~fails
-        self._keep(votes)
+        for why in filter(None, texts_of(self.frame["why"])):
+            self._drop(equals(self.frame["why"], why), why)
 
-    def _mixtures(self) -> Iterator[str]:
-        """Where rows of several statuses, or several versions of a question, all vote."""
-        for column in filter(self._responses.columns.__contains__, self._format.steady.split()):
-            cells, [name] = self[column], self._responses.names.of(self._responses.groups[column])
-            commonest = [
-                cells.texts[code] for code in np.argsort(-np.bincount(cells.codes), kind="stable")
-            ]
-            good = [text for text in commonest if text.lower() in (*ACCEPTED, "false", "no", "0")]
-            if 1 < len(commonest) > len(good):
-                wanted = good or commonest[:1]
-                flag = shlex.quote(f"{name}={','.join(wanted)}")
-                yield (
-                    f"rows with {preview(commonest)} in {name!r} all vote. To choose among them, "
-                    f"set --where {flag} (in Python, where={ {name: wanted} }), or the like."
-                )
+    def _tidy(self, role: str) -> Values:
+        """An identifier written both as 7 and as 7.0, or with two encodings of é, is one."""
+        codes, texts = in_use(self.frame[role])
+        together = "\n".join([*texts, ""])
+        if ".0\n" in together or not together.isascii():
+            known, keys = set(texts), map(rules.identifier_key, texts)
+            texts = [key if key in known else x for key, x in zip(keys, texts, strict=True)]
+            _check_texts(role, texts)
+        if texts != texts_of(self.frame[role]):
+            self.frame = self.frame.assign(**{role: to_cells(codes, texts)})
+        names = self.frame[role].dtype.categories.to_numpy()
+        if role != self._kind.across:  # or else they are the columns' names
+            rules.check_names(names, role, self._choices.missing)
+        return names
 
-    def _unwrapped(self, role: str) -> Cells:
-        """The labels out of any JSON wrapping."""
-        responses = self._responses
-        column = responses.names.names[responses.groups["label"][0]]
-        return unwrapped(
-            self[role],
-            responses.lines,
-            column,
-            responses.question,
-            role == "gold",
-            self._takes_several,
+    def _read_answers(self, must_order: bool) -> None:
+        """Each label becomes a class, a JSON list of options if it is multi-select, or blank."""
+        choices, (codes, texts) = self._choices, in_use(self.frame["label"])
+        parsed = [labels_in(parse_json(text)) for text in texts]
+        self.frame = self.frame.assign(label=to_cells(codes, texts := list(map(as_text, parsed))))
+        _check_texts("label", texts)
+        answers: dict[str, Any] = dict(zip(texts, map(rules.listed, parsed), strict=True))
+        singles = list({each[0] for each in answers.values() if len(each) == 1} - {""})
+        sheet = {"is_sheet": bool(self._kind.across), "ordered": bool(choices.ordered)}
+        if self._kind.across:
+            filled = self.frame[~is_blank(self.frame["label"])]
+            sheet["has_gaps"] = (
+                len(filled) < filled["row"].nunique() * filled[self._kind.across].nunique()
+            )
+        is_none = rules.find_blanks(singles, choices.missing, self._known, **sheet)
+        blanks = {"", *to_array(singles)[is_none]}
+        answers |= {x: None for x, each in answers.items() if len(each) == 1 and each[0] in blanks}
+        takes_several = choices.questions is not None and not must_order
+        declared, texts = list(map(as_text, self._known or ())), [x for x in answers if answers[x]]
+        separator, is_forced = choices.separator or (self._kind.separator, False)
+        sign = find_joined(texts + declared * takes_several, separator)
+        if takes_several:
+            is_shown = sign and (
+                sign.is_clear or (choices.separator and sign.separator == separator)
+            )
+            self._separator = (
+                separator if is_forced else sign.separator if sign and is_shown else None
+            )
+            known = {text.casefold() for text in declared}
+            answers |= {
+                x: split(x, self._separator, known) for x in texts if x.casefold() not in known
+            }
+            if self._read_ticks(answers):
+                return
+        if several := [x for x in texts if answers[x][1:]]:
+            sign = Joined(several[0], None, True)
+        if sign and (several or not (declared or (choices.ordered and not takes_several))):
+            self._refuse_joined(sign, [] if several else sorted(texts))
+        is_vote = self._kind is FORMATS["prodigy:choice"] and NO_OPTION not in (
+            choices.missing or ()
         )
+        classes = {
+            x: "".join(each or ()) or NO_OPTION * (is_vote and each == [])
+            for x, each in answers.items()
+        }
+        self.frame = self.frame.assign(label=mapped(self.frame["label"], classes.__getitem__))
+
+    def _read_ticks(self, answers: dict[str, Any]) -> bool:
+        """Decide whether it is multi-select, and if so, make each answer a JSON list."""
+        given, workers = self.frame["label"], codes_of(self.frame["worker"])
+        is_empty, is_given = where(given, lambda text: answers[text] == []), ~is_blank(given)
+        # Most tools write nothing where nothing is ticked. Who never answers was not asked.
+        is_none = (
+            ~is_given
+            & (np.bincount(workers, is_given)[workers] > 0)
+            & ~is_blank(self.frame["worker"])
+        )
+        is_none &= not (is_empty.any() or self._kind.across or "" in (self._choices.missing or ()))
+        lists = list(filter(None, answers.values()))
+        n_none = np.count_nonzero(is_empty | (is_none & (len(lists) == 1)))
+        often = 0 if self._kind is FORMATS["prodigy:choice"] else _OFTEN
+        if n_none > often * np.count_nonzero(is_none | is_given) or any(x[1:] for x in lists):
+            texts = [*(as_text(answers[text]) for text in texts_of(given)), "[]"]
+            codes = np.where(is_none, np.int32(len(texts) - 1), codes_of(given))
+            self.frame, self._is_several = self.frame.assign(label=to_cells(codes, texts)), True
+            if is_none.any():
+                self.remarks.append(f"{counted(is_none.sum(), 'blank answer')} as nothing ticked")
+        return self._is_several
+
+    def _refuse_joined(self, sign: Joined, classes: list[str]) -> None:
+        options: dict[str, Any] = {} if sign.is_clear else {"separator": sign.separator}
+        if self._choices.questions is None:
+            options["questions"] = []
+        offers: list[Offer] = [("To have a yes or no for each option", options)] if options else []
+        offers += [("If it is one class", {"classes": classes})] if classes else []
+        if self._layout.is_guess and self._layout.worker:
+            offers.append(("If they are votes without workers", {"format": "anonymous"}))
+        verb = "holds" if sign.is_clear else "may hold"
+        cause = f"the answer {preview([sign.example])} {verb} several labels."
+        raise Refusal(cause, *offers, value=sign.example)
 
     def _drop_blanks(self) -> None:
-        workers, no_label = self["worker"], self["label"].equal("")
-        no_worker = workers.equal("")
-        if self._format.needs_workers:
+        no_worker, no_label = is_blank(self.frame["worker"]), is_blank(self.frame["label"])
+        if self._kind.needs_workers:
             self._require(no_worker & ~no_label, "worker")
-        elif n_unknown := int(np.count_nonzero(no_worker & ~no_label)):
-            self._responses.columns["worker"] = workers.renamed(
-                [x or UNKNOWN_WORKER for x in workers.texts]
-            )
-            self._responses.remarks.append(
-                f"{counted(n_unknown, 'label')} without a worker, as {UNKNOWN_WORKER!r}"
-            )
-        if not self._is_wide:  # the matrix takes these as missing labels
-            self._leave_out("without a label", no_label)
-        self._keep(~(no_label & (no_worker | self._is_wide)))
-
-    def _drop_repeats(self, duplicates: str) -> int:
-        """Leave one answer of each worker to each task, so that no other adds a class."""
-        lines = self._responses.lines
-        rows = np.flatnonzero(~self["label"].equal("") & ~self["worker"].equal(UNKNOWN_WORKER))
-        pair, first_rows = pairs(self["task"].codes[rows], self["worker"].codes[rows])
-        if len(first_rows) == len(rows):
-            return 0
-        if duplicates == "error":
-            at = (first_rows[pair] != np.arange(len(rows))).argmax()
-            row, earlier = rows[at], rows[first_rows[pair[at]]]
-            raise FileError(
-                f"the worker {self['worker'].at(row)!r} labels the task {self['task'].at(row)!r} "
-                f"again, after {self._table.unit} {lines[earlier]}. "
-                f"Set {option('duplicates')} to keep, first or last.",
-                lines[row],
-            )
-        labels, is_repeated = self["label"].codes[rows], np.bincount(pair)[pair] > 1
-        is_open = np.bincount(pair, labels != labels[first_rows[pair]]) > 0
-        rows, pair, times = rows[is_repeated], pair[is_repeated], []
-        for name in filter(self._responses.columns.__contains__, self._format.times.split()):
-            cells = self[name].take(rows)
-            moments = np.array([_moment(text) for text in cells.texts])[cells.codes]
-            is_timed = np.bincount(pair, np.isnan(moments), len(is_open)) == 0
-            times.append(np.where(is_timed[pair], moments, 0))
-            is_open &= ~is_timed
-        if self._format.times and is_open.any():
-            self._table.doubts.append(
-                "some repeats have no time that can be read, and are in the file's order."
-            )
-        order = np.lexsort([rows, *reversed(times)])[:: -1 if duplicates == "last" else 1]
-        losers = np.delete(rows[order], encode.encode_integers(pair[order])[1])
-        is_loser = np.bincount(losers, minlength=len(lines)) > 0
-        age = "earlier" if duplicates == "last" else "later"
-        self._leave_out(f"with a worker's {age} answer to the same task", is_loser)
-        self._keep(~is_loser)
-        return len(losers)
-
-    def _gold_entries(self, missing: list[str] | None) -> list[tuple[str, str, int]]:
-        """Each distinct pair of a task and its gold, with the line."""
-        if "gold" not in self._responses.columns:
-            return []
-        tasks, gold = self["task"], _blanked(self._unwrapped("gold"), missing)
-        rows = np.flatnonzero(~gold.equal(""))
-        rows = rows[pairs(tasks.codes[rows], gold.codes[rows])[1]]
-        return [(tasks.at(row), gold.at(row), self._responses.lines[row]) for row in rows.tolist()]
-
-    def _gold_matcher(self, votes: LabelMatrix) -> Callable[[str], Any]:
-        return matcher(to_list(votes.classes), label_key)
-
-    def _match_gold(
-        self, votes: LabelMatrix, entries: list[tuple[str, str, int]]
-    ) -> tuple[dict[str, Any], str]:
-        """Each task's gold label, and the first contradiction if there is one."""
-        match = self._gold_matcher(votes)
-        gold: dict[str, Any] = {}
-        conflict = ""
-        for task, text, line in entries:
-            label = match(text)
-            if (before := gold.setdefault(task, label)) != label:
-                conflict = conflict or (
-                    f"{self._table.name}, {self._table.unit} {line}: the gold of the task "
-                    f"{task!r} is both {before!r} and {label!r}"
+        elif (unknown := no_worker & ~no_label).any():
+            named = mapped(self.frame["worker"], lambda name: name or UNKNOWN_WORKER)
+            self.frame = self.frame.assign(worker=named)
+            size = self.frame["count"][unknown].sum() if "count" in self.frame else unknown.sum()
+            self.remarks.append(f"{counted(size, 'label')} without a worker, as {UNKNOWN_WORKER!r}")
+        gaps = no_worker & bool(self._question.across)
+        self._drop(
+            no_label & no_worker, "without a label", no_label & ~gaps
+        )  # the rest are missing
+        [last] = self.frame["task"].dtype.categories[-1:].tolist() or [""]
+        if _TOTAL.fullmatch(last) and self._known is None:  # sums are numbers that no task has
+            own, labels = equals(self.frame["task"], last), np.asarray(self.frame["label"])
+            new = to_array(list({*labels[own]} - {"", *labels[~own]}))
+            if "count" in self.frame or (
+                len(new) and not own.all() and np.isfinite(numbers_of(new)).all()
+            ):
+                raise Refusal(
+                    f"the last task is {last!r}, like a summary. Delete its row.", value=last
                 )
-        return gold, conflict
 
-    def _sizes(self, votes: LabelMatrix) -> str:
-        kind = "ordered class" if votes.ordered else "class"
-        classes = f" ({preview([as_text(each) for each in to_list(votes.classes[:7])])})"
-        return (
-            f"{counted(votes.n_labels, 'label')} of {counted(votes.n_tasks, 'task')} by "
-            f"{counted(votes.n_workers, 'worker')}, in {counted(votes.n_classes, kind)}"
-            f"{classes * bool(votes.n_classes)}"
+    def _settle_repeats(self, used: set[int], by: list[int]) -> int:
+        """Leave one answer of each worker to each task, if that is wanted. Returns how many go."""
+        frame, duplicates = self.frame, self._choices.duplicates
+        has_label = ~is_blank(frame["label"])
+        check_one_question(self._layout, self._question, frame["row"].to_numpy()[has_label], by)
+        counts = has_label & ~equals(frame["worker"], UNKNOWN_WORKER)
+        votes = frame if counts.all() else frame[counts]
+        task, worker = codes_of(votes["task"]), codes_of(votes["worker"])
+        keys = np.sort(task.astype(np.int64) << 32 | worker)
+        n_repeats = int(np.count_nonzero(keys[1:] == keys[:-1]))
+        if not duplicates:
+            check_tasks(self._layout, used, votes, n_repeats)
+        if (duplicates := duplicates or self._kind.duplicates) == "keep" or not n_repeats:
+            return 0
+        pair, first = joint(task, worker)
+        if duplicates == "error":
+            at = (first[pair] != np.arange(len(pair))).argmax()
+            again, earlier = votes.iloc[at], self._table.place(votes["row"].iloc[first[pair[at]]])
+            raise Refusal(
+                f"the worker {again.worker!r} labels the task {again.task!r} again, after "
+                f"{earlier}. Set {option('duplicates')} to keep, first or last.",
+                at=again.row,
+            )
+        step, age = (-1, "earlier") if duplicates == "last" else (1, "later")
+        order, is_loser = np.lexsort(self._times(votes, pair, first)[::-1])[::step], counts.copy()
+        is_loser[np.flatnonzero(counts)[order[joint(pair[order])[1]]]] = False
+        self._drop(is_loser, f"with a worker's {age} answer to the same task")
+        return n_repeats
+
+    def _times(self, votes: Any, pair: Values, first: Values) -> list[Values]:
+        """Keys to sort by, best first. Only repeats that disagree need their order."""
+        labels, rows, keys = codes_of(votes["label"]), votes["row"].to_numpy(), []
+        is_open = np.bincount(pair, labels != labels[first[pair]]) > 0
+        matters, is_timed = is_open[pair], False
+        for name in filter(self._layout.marks.__contains__, self._kind.times.split()):
+            codes, texts = in_use(cells := self._table[self._layout.marks[name]][rows[matters]])
+            moments, is_timed = np.zeros(len(rows)), is_timed or any(texts_of(cells))
+            moments[matters] = _moments(texts, texts_of(cells))[codes]
+            is_known = np.bincount(pair, np.isnan(moments)) == 0
+            keys.append(np.where(is_known[pair], moments, 0))
+            is_open &= ~is_known
+        if is_timed and is_open.any() and not self._choices.duplicates:
+            cause = "a worker changed an answer, and its times do not tell which is the later."
+            offer = "If the file is in order of time", {"duplicates": "last"}
+            raise Refusal(cause, offer, at=rows[is_open[pair].argmax()])
+        return [*keys, np.arange(len(rows))]
+
+    def _assemble(self, task: Column, must_order: bool) -> LabelMatrix:
+        (workers, names), (codes, texts) = in_use(self.frame["worker"]), in_use(self.frame["label"])
+        worker, spell = (
+            Column(workers, to_array(names)),
+            str if self._known else rules.without_decimals,
         )
-
-    def _summarise(self, votes: LabelMatrix, n_gold: int) -> str:
-        responses, table = self._responses, self._table
-        layout = "; ".join([self._format.title, *table.remarks, ", ".join(responses.remarks)])
-        line = f"Read {self._sizes(votes)}, from {table.name} ({layout})."
-        if n_gold:
-            line += f" It has gold for {counted(n_gold, 'task')}."
-        reasons = [f"{counted(n, noun)} {why}" for (noun, why), n in table.left_out.items() if n]
-        used = {at for group in responses.groups.values() for at in group}.union(self._elsewhere)
-        if unused := [name for at, name in enumerate(table.names) if name and at not in used]:
-            shown = preview(unused, 50 if self._is_wide else 10)
-            reasons.append(f"{counted(len(unused), 'column')} ({shown})")
-        return f"{line} Left out: {'; '.join(reasons) or 'nothing'}."
-
-
-def _blanked(cells: Cells, missing: list[str] | None) -> Cells:
-    blanks = set(map(label_key, missing or ()))
-    return cells.renamed(["" if blanks and label_key(x) in blanks else x for x in cells.texts])
-
-
-def _moment(text: str) -> float:
-    """A time, or a serial number, as a number to sort by. NaN for anything else."""
-    if amazon := _AMAZON_TIME.fullmatch(text):
-        month, day, clock, zone, year = amazon.groups()
-        text = f"{year}-{_MONTHS.find(month) // 3 + 1:02}-{day}T{clock}{_ZONES.get(zone, '')}"
-    with suppress(ValueError, OverflowError):
-        if NUMBER.fullmatch(text):
-            return float(text)
-        is_appen = "/" in text
-        moment = (
-            datetime.strptime(text, "%m/%d/%Y %H:%M:%S")
-            if is_appen
-            else datetime.fromisoformat(text.removesuffix(" UTC"))
+        for key in [x for x, n in Counter(map(str.casefold, names)).items() if n > 1][:1]:
+            alike = preview([name for name in names if name.casefold() == key])
+            self.doubts.append(f"{alike} differ only in case, but are separate workers.")
+        given = [""], self._known, self.doubts.append
+        if self._is_several:
+            lists = [list(map(spell, split(text, None))) if text else None for text in texts]
+            lists = cleaned_answers(task, worker, codes, lists, *given)
+            options = self._classes(list({x for each in lists for x in each or ()}))
+            return assemble_options(task, worker, codes, lists, options, "keep")
+        labels = Column(codes, to_array(texts)).through(
+            encode_column([spell(x) or None for x in texts], "label")
         )
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return np.nan
+        triples = cleaned((task, worker, labels), *given)
+        classes = self._classes(to_list(triples[2].values))
+        words = (
+            []
+            if self._known
+            else to_array(classes)[np.isnan(numbers_of(to_array(classes)))].tolist()
+        )
+        if words and must_order:
+            raise Refusal(str(no_order(to_array(classes), "a scale")))
+        if words and self._choices.ordered and len(classes) > len(words) + 1:
+            self.doubts.append(
+                f"the classes are not ordered, since {preview(words)} is no number. Name it with "
+                f"{option('missing')}, or declare the classes."
+            )
+        if "count" in self.frame:
+            votes = assemble_counts(triples, self.frame["count"].to_numpy(), classes)
+        else:
+            votes = assemble(triples, classes, "keep")
+        is_ordered = must_order or (self._choices.ordered and len(classes) and not words)
+        votes._order = Order.ORDERED if is_ordered else Order(self._known is not None)
+        return votes
+
+    def _classes(self, given: list[Any]) -> Any:
+        """As they are declared, or else numbers first, by value."""
+        if self._known is None:
+            numbers = np.nan_to_num(numbers_of(to_array(given)), nan=np.inf)
+            return [text for _, text in sorted(zip(numbers, given, strict=True))]
+        known = set(self._known)
+        for text in (x for x in given if x not in known):
+            cause = (
+                f"the label {preview([text])} is not among the classes {preview(self._known, 20)}."
+            )
+            raise Refusal(cause, ("If it means no answer", {"missing": text}), value=text)
+        return self._declared
+
+    def _gold_entries(self, columns: list[int]) -> list[tuple[str, str, int]]:
+        """Each distinct pair of a task and its gold, with the row. Rows that do not vote count."""
+        if not columns:
+            return []
+        rows, key = self.frame["row"].to_numpy(), str(self._question.label).rpartition(".")[2]
+        codes, texts = in_use(self._table[columns[0]][rows])
+        answers = (labels_in(by_question(text).get(key, parse_json(text))) for text in texts)
+        texts = ["".join(answer) if len(answer) < 2 else as_text(answer) for answer in answers]
+        tasks, names = codes_of(self.frame["task"]), texts_of(self.frame["task"])
+        first = (at for at in joint(tasks, codes)[1].tolist() if texts[codes[at]])
+        return [(names[tasks[at]], texts[codes[at]], rows[at]) for at in first]
+
+    def _match_gold(self, votes: LabelMatrix, entries: list[tuple[str, str, int]]) -> None:
+        """Gold that contradicts itself is an error only once it is used."""
+        known = to_list(votes.classes if votes.options is None else votes.options)
+        match = (
+            options_matcher(votes.options, self._separator)
+            if self._is_several
+            else rules.matcher(known)
+        )
+        texts = list({text for _, text, _ in entries})
+        blanks = {*to_array(texts)[rules.find_blanks(texts, self._choices.missing, known)]}
+        self.gold, self.gold_conflict = dict[str, Any](), ""
+        for task, text, row in (entry for entry in entries if entry[1] not in blanks):
+            before = self.gold.setdefault(task, label := match(text))
+            if (before != label or text == UNSAVED) and not self.gold_conflict:
+                cause = f"both {before!r} and {label!r}" if before != label else UNSAVED[1:]
+                self.gold_conflict = f"{self._table.place(row)}: the gold of {task!r} is {cause}"
+
+
+def _check_texts(role: str, texts: list[str]) -> None:
+    known = set(texts)
+    for text in known & {NO_CLASS, UNSAVED}:
+        raise Refusal(f"the {role} is {text[1:]}.", value=text)
+    for text in (text for text in texts if not text.isascii()):
+        if (
+            (garbled := text.encode().decode("cp1252", "ignore")) in known
+            and garbled[1:]
+            and not garbled.isascii()
+        ):
+            cause = f"{garbled!r} is {text!r} in another encoding. Save the whole file as UTF-8."
+            raise Refusal(cause, value=garbled)
+
+
+def _moments(texts: list[str], column: list[str]) -> Floats:
+    """Times or serial numbers, as numbers to sort by. NaN for anything else.
+
+    Whether 1/2/2020 is in January shows in the whole `column`: in a day past 12, or by its order.
+    """
+    dates = [(int(x[1]), int(x[2])) for x in map(_DAY_AND_MONTH.match, column) if x]
+    is_day_first = bool(dates) and max(dates)[0] > 12
+    if dates and max(map(max, dates)) <= 12:
+        is_day_first = sorted(dates) != dates == sorted(dates, key=lambda x: x[::-1])
+    cells = pd.Series(
+        [x.replace("PST", "-0800").replace("PDT", "-0700") for x in texts], dtype=object
+    )
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    with no_warnings():
+        times = pd.to_datetime(
+            cells[numbers.isna()], "coerce", is_day_first, utc=True, format="mixed"
+        )
+    return numbers.fillna(
+        (times - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds()
+    ).to_numpy(float)

@@ -13,10 +13,10 @@ import numpy as np
 from .._utils.extras import import_extra
 from .._utils.types import Values
 from .._utils.values import to_list
-from ._cells import as_text
-from ._spelling import NUMBER
+from ._text import as_text
 
 OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _CELLS_A_CHUNK = 2**16
 _FORMULA_SIGNS = "=+-@\uff1d\uff0b\uff0d\uff20"
 _FORMULA = re.compile(rf"[\t\r]|\s*[{re.escape(_FORMULA_SIGNS)}].", re.DOTALL)
@@ -91,7 +91,7 @@ def _texts(values: list[Any], exact: bool) -> tuple[list[str], int]:
 
 
 def guarded(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def _nullable(values: Values) -> list[Any]:

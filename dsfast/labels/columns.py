@@ -9,7 +9,7 @@ from .._core import encode
 from .._utils.checks import count_within_limit, is_missing
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Values
-from .._utils.values import lookalike, to_array
+from .._utils.values import expanded, lookalike, to_array
 
 
 class Column(NamedTuple):
@@ -35,6 +35,14 @@ class Column(NamedTuple):
         """With `values`, among which its own have these positions. A missing one comes last."""
         codes = self.by_code(positions.astype(np.int32), len(values)).take(self.codes)
         return Column(codes, values, None if self.present is None else _all_but_last(len(values)))
+
+    def through(self, other: "Column") -> "Column":
+        """With each value replaced by its row of `other`."""
+        if other.present is None and len(other.values) == len(self.values):
+            return self._replace(values=other.values)
+        present = np.ones(len(other.values), bool) if other.present is None else other.present
+        codes = expanded(self.by_code(other.codes, len(present)), self.codes)
+        return Column(codes, other.values, np.append(present, False))
 
 
 def encode_column(column: Any, name: str) -> Column:

@@ -1,8 +1,8 @@
 """Reading a tasks x workers array or frame, as one byte for each cell where that is enough."""
 
 import re
-import warnings
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,13 @@ from .._utils.checks import aligned, count_within_limit, offers
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, expanded, to_list
+from .cells import check_names, listed, read_labels, warn
 from .columns import Column, encode_column, ordered_categories
 from .frames import open_frame
 from .layouts import identifiers
-from .pairs import number_pairs, order_classes
+from .pairs import declared_classes, number_pairs, order_classes
 from .rows import Rows, build_rows
-from .scale import Order, declare_order, numbers_of
+from .scale import Order, declare_order
 
 _PIECE = 2**16
 _TASK_NAME = re.compile(r"task|item|index|(.*[\W_])?id", re.IGNORECASE)
@@ -33,16 +34,15 @@ class Dense(NamedTuple):
     rows: Rows
     n_labels: int
     """Without the caller's counts."""
+    n_missing: int
 
 
 def read_dense(
     array: Any, missing: Any, classes: Any, counts: Any, task: Any, ordered: Any
 ) -> Dense:
-    """Without `classes`, it warns where the cells seem to mean something else."""
     if offers(array, "tocoo"):
         raise TypeError("this matrix is sparse: use LabelMatrix.from_sparse")
-    if np.ndim(missing):
-        raise TypeError(f"missing must be one value, not {missing!r}")
+    missing = None if missing is ... else listed(missing) or []
     array, names = (array, None) if isinstance(array, Mapping) else open_frame(array)
     index = getattr(array, "index", None)
     given = array.columns if offers(array, "reindex") and names is not None else names
@@ -63,6 +63,8 @@ def read_dense(
             classes, ordered = first, True
     shape = (len(array), len(source)) if isinstance(source, list) else source.shape
     tasks = _axis(None if callable(index) else index, shape[0], "task")
+    if task is not None:
+        check_names(as_array(tasks), "task", missing)
     workers = as_array(_axis(None, shape[1], "worker")) if names is None else workers
     require_memory(2 * shape[0] * shape[1], f"a dense matrix of {shape[0] * shape[1]:,} cells")
     cells, values = _coded(source, shape)
@@ -76,7 +78,8 @@ def read_dense(
     else:
         used = np.zeros(len(values.codes), bool)
         used[cells] = True
-    found, class_of, order = _classes(values, used, missing, classes, ordered)
+    every_row = partial(expanded, cells, numbers) if in_bytes else cells.view
+    found, class_of, order, n_missing = _classes(values, every_row, used, missing, classes, ordered)
     if in_bytes:
         rows = _rows_of_bytes(cells, numbers, repeats, class_of, len(found))
     else:
@@ -87,9 +90,8 @@ def read_dense(
         )
         rows = build_rows(task, codes, len(cells), pairs)
     n_labels = int(rows.pairs.n_labels)
-    return Dense(
-        tasks, workers, found, order, rows if counts is None else rows.with_counts(counts), n_labels
-    )
+    rows = rows if counts is None else rows.with_counts(counts)
+    return Dense(tasks, workers, found, order, rows, n_labels, n_missing)
 
 
 def _refuse_task_column(frame: Any, names: list[Any]) -> None:
@@ -194,40 +196,35 @@ def _pieces(source: Values | list[Any], by_rows: bool) -> Iterator[tuple[Any, An
 
 
 def _classes(
-    cell_values: Column, used: Any, missing: Any, declared: Any, ordered: Any
-) -> tuple[Values, Codes, Order]:
-    """The classes, the class of each code (-1 for a blank cell), and their order."""
-    codes, values, present = cell_values
-    occurs = np.zeros(len(values) if present is None else len(present), bool)
-    occurs[codes[used[: len(codes)]]] = True
-    present = np.ones(len(values), bool) if present is None else present
-    values = values[occurs[present]]
-    if values.dtype.kind in "iuf" and not isinstance(missing, str):
-        is_missing = np.broadcast_to(values == missing, values.shape)
-    else:
-        is_missing = np.array([value == missing for value in to_list(values)], bool)
-    is_label = occurs & present
-    is_label[is_label] = ~is_missing
-    drops_minus_one, labels = to_list(values[is_missing]) == [-1], values[~is_missing]
-    if drops_minus_one and declared is None and to_list(labels) == [1]:
-        warnings.warn(
-            "-1 was taken as missing, and only the class 1 is left. If the votes are -1 and +1, "
-            "pass missing=None. If -1 is an abstention, declare the classes.",
-            stacklevel=4,
-        )
-    if drops_minus_one and (numbers_of(labels) < 0).any():
-        warnings.warn(
-            "-1 was taken as missing, among other negative labels. If it is a rating, pass "
-            "missing=None.",
-            stacklevel=4,
-        )
-    declared, order = declare_order(labels, declared, ordered)
-    classes, class_of = order_classes(Column(codes, labels, is_label), declared)
-    return (
-        classes,
-        np.append(class_of[codes], np.full(max(256 - len(codes), 0), -1, np.int32)),
-        order,
-    )
+    cell_values: Column, every_row: Any, used: Any, missing: Any, declared: Any, ordered: Any
+) -> tuple[Values, Codes, Order, int]:
+    """The classes, the class of each code (-1 for a blank cell), their order, and the marks.
+
+    Those are the cells whose text means no vote.
+    """
+    codes, values, _ = cell_values
+    at = np.where(used[: len(codes)], cell_values.by_code(np.arange(len(values)), -1)[codes], -1)
+    occurring = np.unique(at[at >= 0])
+    has_gaps = bool((used[: len(codes)] & (at < 0)).any())
+    at = np.where(at < 0, -1, occurring.searchsorted(at))
+
+    def votes() -> tuple[Values, Values, Values]:
+        task, worker = (at >= 0)[cells := every_row()].nonzero()
+        return task, worker, at[cells[task, worker]]
+
+    declared = None if declared is None else declared_classes(declared)
+    known = None if declared is None else to_list(declared)
+    sheet = {"is_sheet": True, "has_gaps": has_gaps, "ordered": ordered}
+    labels, note = read_labels(values[occurring], votes, missing, known, **sheet)
+    warn(note)
+    declared, order = declare_order(labels.values, declared, ordered)
+    classes, class_of = order_classes(labels, declared)
+    padding = np.full(max(256 - len(codes), 0), -1)
+    by_value, at = np.append(class_of[labels.codes], np.int32(-1)), np.append(at, padding)
+    is_text = [isinstance(x, str) and bool(x.strip()) for x in to_list(values[occurring])]
+    is_mark = (np.append(is_text, False).astype(bool) & (by_value < 0))[at]
+    n_marks = np.count_nonzero(is_mark[every_row()]) if is_mark.any() else 0
+    return classes, by_value[at], order, int(n_marks)
 
 
 def _rows_of_bytes(

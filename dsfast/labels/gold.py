@@ -8,6 +8,7 @@ import numpy as np
 from .._utils.checks import is_missing, items
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, counted, index_of, lookalike, preview, to_array, to_list
+from .cells import matcher
 
 DECLARE = "declare it in classes= of LabelMatrix.from_frame or dsfast.read, or with --classes."
 
@@ -26,6 +27,9 @@ def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
 def gold_classes(gold: dict[Any, Any], classes: Values, name: str = "gold") -> dict[Any, int]:
     """A dict from task to the position of its class."""
     index = index_of(classes)
+    if not all(label in index for label in gold.values()):
+        match = matcher(x for x in index if isinstance(x, str))
+        gold = {task: match(x) if isinstance(x, str) else x for task, x in gold.items()}
     for task, label in gold.items():
         if label not in index:
             raise ValueError(

@@ -3,12 +3,13 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable, Container
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from .._utils.types import Values
 from .._utils.values import preview, to_list
+from .cells import matcher
 from .scale import Order
 
 _USUAL = ("|", ";", "\n", ",", "\u3001", "\uff0c", "\uff1b")
@@ -65,6 +66,19 @@ def _between(text: str, separator: str, known: Container[str]) -> list[str]:
         parts.append(runs[last])
         del pieces[: last + 1]
     return parts
+
+
+def options_matcher(options: Any, *separators: str | None) -> Callable[[str], frozenset[Any]]:
+    """From the text of a known answer to its options, however it joins them."""
+    match, known = matcher(options := to_list(options)), {str(x).casefold() for x in options}
+
+    def to_options(text: str) -> frozenset[Any]:
+        readings = [
+            frozenset(map(match, split(text, x, known))) for x in (*separators, None, *"|;\n,")
+        ]
+        return next((x for x in readings if x.issubset(options)), readings[0])
+
+    return to_options
 
 
 def notes_on_classes(classes: Values, order: Order) -> list[str]:

@@ -1,5 +1,6 @@
 """Turning triples, frames and sparse matrices into three coded columns."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from .._utils.checks import MAX_COUNT, count_within_limit, offers, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
 from .._utils.values import preview
+from .cells import check_names, read_labels, warn
 from .columns import Column, encode_column
 from .frames import open_frame
 
@@ -23,6 +25,26 @@ def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
             f"{len(worker.codes):,} workers and {len(label.codes):,} labels"
         )
     return task, worker, label
+
+
+def cleaned(
+    triples: Triples, missing: Any, known: list[Any] | None, tell: Callable[[str], Any] = warn
+) -> Triples:
+    """With the labels as the rules for cells read them, given the `known` classes."""
+    task, worker, label = triples
+    check_names(task.values, "task", missing)
+    check_names(worker.values, "worker", missing)
+    if label.values.dtype != object and not missing:
+        return triples
+
+    def votes() -> tuple[Values, Values, Values]:
+        at = label.by_code(np.arange(len(label.values)), -1)[label.codes]
+        return task.codes[at >= 0], worker.codes[at >= 0], at[at >= 0]
+
+    read, note = read_labels(label.values, votes, missing, known)
+    if note:
+        tell(note)
+    return task, worker, label.through(read)
 
 
 def frame_columns(frame: Any, names: tuple[Any, Any, Any]) -> list[Any]:

@@ -30,12 +30,13 @@ from .._utils.types import (
 )
 from .._utils.values import as_array, counted, expanded, preview, read_only, to_array, to_list
 from . import layouts
+from .cells import listed
 from .columns import Column, ordered_categories
 from .dense import read_dense
 from .frames import build_frame
-from .multi_select import NO_OR_YES, Selectable, encode_answers, yes_or_no
-from .pairs import number_pairs, order_classes
-from .rows import Rows, build_rows
+from .multi_select import NO_OR_YES, Selectable, cleaned_answers, encode_answers, yes_or_no
+from .pairs import declared_classes, number_pairs, order_classes
+from .rows import Rows, build_rows, repeated_rows
 from .scale import Order, declare_order, rating_numbers, scale_of, snapped_rows, takes_numbers
 from .subset import chosen, chosen_tasks, renumbered, thinned
 
@@ -98,6 +99,7 @@ class LabelMatrix:
         duplicates: Duplicates = "keep",
         *,
         ordered: bool = False,
+        missing: object = None,
     ) -> LabelMatrix:
         """Build from three columns of one length, with a row for each label.
 
@@ -106,8 +108,9 @@ class LabelMatrix:
         tasks, workers : sequence of shape (n_rows,)
             Identifiers, in a list, a NumPy array, or a pandas, polars or Arrow column.
         labels : sequence of shape (n_rows,)
-            None or NaN is no vote. An ordered categorical declares its categories as ordered
-            classes. An unordered one declares nothing.
+            None, NaN and text such as "" or "#N/A" are no vote, and "cat" and "Cat " are one class.
+            An ordered categorical declares its categories as ordered classes. An unordered one
+            declares nothing.
         classes : sequence, optional
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
@@ -115,6 +118,8 @@ class LabelMatrix:
             If a worker labels a task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
+        missing : object or list, optional
+            More labels that mean no answer. Give "" to say that none does, not even "NA".
 
         Returns
         -------
@@ -125,7 +130,7 @@ class LabelMatrix:
         ------
         ValueError
             If the lengths differ, a task or a worker is missing, a column holds both 1 and "1",
-            or a label is not among `classes`.
+            a label is not among `classes`, or a cell such as "NA" is ambiguous.
         TypeError
             If a label is a list or a set. Use `from_multi_select`.
 
@@ -136,10 +141,7 @@ class LabelMatrix:
         >>> votes.tasks.tolist(), votes.classes.tolist(), votes.n_missing
         ([7, 8], ['n', 'y'], 1)
         """
-        if classes is None and type(labels) is not list:
-            classes = ordered_categories(labels)
-            ordered = ordered or classes is not None
-        return assemble(layouts.from_triples(tasks, workers, labels), classes, duplicates, ordered)
+        return _from_columns((tasks, workers, labels), classes, duplicates, ordered, missing)
 
     @classmethod
     def from_frame(
@@ -152,6 +154,7 @@ class LabelMatrix:
         duplicates: Duplicates = "keep",
         *,
         ordered: bool = False,
+        missing: object = None,
     ) -> LabelMatrix:
         """Build from three columns of a frame, which are read as in `from_triples`.
 
@@ -172,6 +175,8 @@ class LabelMatrix:
             If a worker labels a task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
+        missing : object or list, optional
+            More labels that mean no answer. Give "" to say that none does, not even "NA".
 
         Returns
         -------
@@ -192,14 +197,14 @@ class LabelMatrix:
         >>> dsfast.LabelMatrix.from_frame(frame, task="photo")
         <LabelMatrix: 2 labels, 1 task, 2 workers, 2 classes>
         """
-        tasks, workers, labels = layouts.frame_columns(frame, (task, worker, label))
-        return cls.from_triples(tasks, workers, labels, classes, duplicates, ordered=ordered)
+        columns = layouts.frame_columns(frame, (task, worker, label))
+        return _from_columns(columns, classes, duplicates, ordered, missing)
 
     @classmethod
     def from_dense(
         cls,
         array: ArrayLike | Sequence[Sequence[Any]] | FrameLike,
-        missing: object = -1,
+        missing: object = ...,
         classes: ColumnLike | None = None,
         *,
         counts: ArrayLike | None = None,
@@ -213,8 +218,9 @@ class LabelMatrix:
         array : array_like or frame of shape (n_tasks, n_workers)
             The labels. NaN, None and masked cells are blank. A frame's index and columns name
             the tasks and workers. Otherwise their positions do.
-        missing : object, default -1
-            One more value that is blank. Pass None if -1 is a class.
+        missing : object or list, optional
+            More values that are blank, or None for no more. By default, -1 is blank beside classes
+            such as 0, 1 and 2, and a class beside NaN or other negative numbers.
         classes : sequence, optional
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
@@ -235,18 +241,13 @@ class LabelMatrix:
         Raises
         ------
         ValueError
-            If the array is not 2-D, or if a frame's first column looks like the tasks' names and
-            neither `task` nor `classes` is given.
-
-        Warns
-        -----
-        UserWarning
-            Without `classes`, if the cells look like votes of -1 and +1, or like negative ratings.
+            If the array is not 2-D. Without `classes`, also if a frame's first column looks like
+            the tasks' names, or if a cell is ambiguous, as -1 is beside only 0 and 1.
 
         Examples
         --------
         >>> import dsfast
-        >>> dsfast.LabelMatrix.from_dense([[0, 0, 1], [1, -1, 1]])
+        >>> dsfast.LabelMatrix.from_dense([[0, 0, 1], [1, -1, 1]], missing=-1)
         <LabelMatrix: 5 labels, 2 tasks, 3 workers, 2 classes>
         >>> counted = dsfast.LabelMatrix.from_dense([[0, 0, 1], [1, 1, 1]], counts=[90, 10])
         >>> counted.counts.tolist()
@@ -255,7 +256,7 @@ class LabelMatrix:
         dense = read_dense(array, missing, classes, counts, task, ordered)
         fields = {f"_{name}": value for name, value in dense._asdict().items()}
         return LabelMatrix._from_fields(
-            **fields, _n_missing=0, _n_repeats=0, _repeats_kept=True, _selectable=None
+            **fields, _n_repeats=0, _repeats_kept=True, _selectable=None
         )
 
     @classmethod
@@ -356,6 +357,7 @@ class LabelMatrix:
         duplicates: Duplicates = "keep",
         *,
         separator: str | None = None,
+        missing: object = None,
     ) -> LabelMatrix:
         """Build from answers that each tick any number of options.
 
@@ -372,6 +374,8 @@ class LabelMatrix:
             If a worker labels a task again: keep every label, keep one, or refuse.
         separator : str, optional
             What joins the options in text.
+        missing : object or list, optional
+            More labels that mean no answer. Give "" to say that none does, not even "NA".
 
         Returns
         -------
@@ -394,9 +398,10 @@ class LabelMatrix:
         [(1, 'food'), (1, 'price')]
         """
         task, worker = layouts.identifiers(tasks, "task"), layouts.identifiers(workers, "worker")
-        return assemble_options(
-            task, worker, *encode_answers(answers, separator, options), options, duplicates
-        )
+        codes, lists = encode_answers(answers, separator, options)
+        known = None if options is None else to_list(declared_classes(options))
+        lists = cleaned_answers(task, worker, codes, lists, listed(missing), known)
+        return assemble_options(task, worker, codes, lists, options, duplicates)
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
         """Return the labels as three new arrays, in compressed sparse rows.
@@ -663,12 +668,42 @@ class Sizes(NamedTuple):
 
 
 def sizes_of(votes: LabelMatrix) -> Sizes:
-    n_blank, n_kept = votes._rows.n_blank, votes.n_repeats * votes._repeats_kept
-    return Sizes(votes.n_labels, votes.n_tasks, n_blank, votes.n_missing, votes.n_repeats, n_kept)
+    """A multi-select answer counts once, and not for each of its options."""
+    width = max(len(votes._selectable.options), 1) if votes._selectable else 1
+    sizes = votes.n_labels, votes.n_tasks, votes._rows.n_blank, votes.n_repeats
+    n_labels, n_tasks, n_blank, n_repeats = (size // width for size in sizes)
+    n_kept = n_repeats * votes._repeats_kept
+    return Sizes(n_labels, n_tasks, n_blank, votes.n_missing, n_repeats, n_kept)
 
 
-def as_label_matrix(votes: Any) -> LabelMatrix:
-    return votes if isinstance(votes, LabelMatrix) else LabelMatrix.from_frame(votes)
+def as_label_matrix(votes: Any, known: Values | None = None) -> LabelMatrix:
+    """A frame's labels take the spellings of the `known` classes, such as a model's."""
+    if isinstance(votes, LabelMatrix):
+        return votes
+    return _from_columns(layouts.frame_columns(votes, ("task", "worker", "label")), known=known)
+
+
+def _from_columns(
+    columns: Sequence[Any],
+    classes: Any = None,
+    duplicates: str = "keep",
+    ordered: bool = False,
+    missing: Any = None,
+    known: Values | None = None,
+) -> LabelMatrix:
+    missing, labels = listed(missing), columns[2]
+    if classes is None and type(labels) is not list and (order := ordered_categories(labels)):
+        classes, ordered = [x for x in order if x not in (missing or ())], True
+    if classes is not None:
+        classes = known = declared_classes(classes)
+    return assemble(
+        layouts.cleaned(
+            layouts.from_triples(*columns), missing, None if known is None else to_list(known)
+        ),
+        classes,
+        duplicates,
+        ordered,
+    )
 
 
 def assemble(
@@ -693,6 +728,18 @@ def assemble(
     votes._rows, votes._n_labels, votes._n_missing = rows, len(rows.codes), n_missing
     votes._n_repeats, votes._repeats_kept = n_repeats, duplicates == "keep"
     votes._order, votes._selectable = order, None
+    return votes
+
+
+def assemble_counts(triples: layouts.Triples, counts: Values, classes: Any) -> LabelMatrix:
+    """As `assemble`, where each row stands for so many votes, and all of them count."""
+    task, worker, label = triples
+    votes = assemble((task, worker._replace(codes=worker.codes.copy()), label), classes, "keep")
+    class_of = order_classes(label, classes)[1]
+    pairs, codes = number_pairs(worker, label.codes, class_of, votes.n_classes)
+    kept = codes >= 0
+    votes._rows = repeated_rows(task.codes[kept], codes[kept], counts[kept], votes.n_tasks, pairs)
+    votes._n_labels = len(votes._rows.codes)
     return votes
 
 

@@ -10,10 +10,11 @@ from .._core.encode import encode_objects
 from .._utils.checks import count_within_limit, is_missing, offers
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
-from .._utils.values import as_array, index_of, preview, to_list
+from .._utils.values import as_array, index_of, preview, to_list, unrolled
+from .cells import Refusal
 from .columns import Column, encode_column
 from .joined import check_separator, split
-from .layouts import Triples
+from .layouts import Triples, cleaned
 from .pairs import declared_classes, order_classes
 
 NO_OR_YES = [False, True]
@@ -53,6 +54,26 @@ def encode_answers(answers: Any, separator: Any, options: Any) -> tuple[Codes, l
     return codes, [_options_in(answer, separator, known) for answer in distinct]
 
 
+def cleaned_answers(
+    task: Column, worker: Column, codes: Codes, answers: list[Any], *rules: Any
+) -> list[Any]:
+    """With the options as `cleaned` reads them by these `rules`. Only blanks are no answer."""
+    if not len(task.codes) == len(worker.codes) == len(codes):
+        raise ValueError(
+            f"the columns differ in length: {len(task.codes):,} tasks, "
+            f"{len(worker.codes):,} workers and {len(codes):,} answers"
+        )
+    parts = encode_column([x for answer in answers for x in answer or ()], "label")
+    rows, at = unrolled(codes, [len(answer or ()) for answer in answers])
+    triples = Column(task.codes[rows], task.values), Column(worker.codes[rows], worker.values)
+    read = cleaned((*triples, parts._replace(codes=parts.codes[at])), *rules)[2]
+    spelt = np.empty(len(parts.codes), object)
+    spelt[at] = read.by_code(read.values.astype(object), None)[read.codes]
+    each = iter(spelt.tolist())
+    lists = [answer and [next(each) for _ in answer] for answer in answers]
+    return [x and ([option for option in x if option is not None] or None) for x in lists]
+
+
 def _options_in(answer: Any, separator: str | None, known: Any) -> list[Any] | None:
     if isinstance(answer, tuple):
         return list(answer)
@@ -64,17 +85,12 @@ def _options_in(answer: Any, separator: str | None, known: Any) -> list[Any] | N
 def yes_or_no(
     task: Column, worker: Column, codes: Codes, answers: list[Any], declared: Any
 ) -> tuple[Triples, Selectable]:
-    """A row for each row and option, from what `encode_answers` returns."""
-    if not len(task.codes) == len(worker.codes) == len(codes):
-        raise ValueError(
-            f"the columns differ in length: {len(task.codes):,} tasks, "
-            f"{len(worker.codes):,} workers and {len(codes):,} answers"
-        )
+    """A row for each row and option, from what `cleaned_answers` returns."""
     lists = list(filter(None, answers))
     given = encode_column(list(chain.from_iterable(lists)), "label")
     is_binary = {str(x).lower() for x in to_list(given.values)} <= _TICKS
     if is_binary and len({*map(len, lists)}) == 1 and any(len({*x}) < len(x) for x in lists):
-        raise ValueError(
+        raise Refusal(
             f"the answer {preview(lists[:1])} looks like a tick for each option. List the options "
             "that were chosen instead."
         )

@@ -9,6 +9,7 @@ from .._core import csr
 from .._core.distinct import distinct_rows
 from .._core.encode import encode_integers
 from .._core.shard import Pairs, realigned
+from .._utils.checks import count_within_limit
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import expanded
@@ -124,3 +125,19 @@ def build_rows(tasks: Codes, codes: Codes, n_tasks: int, pairs: Pairs) -> Rows:
     """From each label's task and pair, where -1 is no label."""
     indptr, codes, of_task = csr.build(tasks, codes, n_tasks, pairs.size)
     return Rows(pairs, indptr, codes, of_task, n_tasks + 1 - len(indptr))
+
+
+def repeated_rows(tasks: Codes, codes: Codes, counts: Values, n_tasks: int, pairs: Pairs) -> Rows:
+    """As `build_rows`, with each label so many times. Only the result grows with the counts."""
+    totals = np.bincount(tasks, counts, n_tasks).astype(np.int64)
+    count_within_limit(n_labels := int(totals.sum()), "labels")
+    require_memory(4 * n_labels, f"{n_labels:,} labels")
+    by_length = np.flatnonzero(totals)[totals[totals > 0].argsort(kind="stable")]
+    of_task = np.full(n_tasks, len(by_length), np.int32)
+    of_task[by_length] = np.arange(len(by_length))
+    order, uses = of_task[tasks].argsort(kind="stable"), np.bincount(codes, counts, pairs.size)
+    pairs = Pairs(pairs.worker, pairs.label, uses.astype(float), pairs.n_workers, pairs.n_classes)
+    indptr = np.append(0, totals[by_length].cumsum())
+    return Rows(
+        pairs, indptr, codes[order].repeat(counts[order]), of_task, n_tasks + 1 - len(indptr)
+    )

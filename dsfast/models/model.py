@@ -139,7 +139,7 @@ class Model:
         >>> model.predict(votes).labels.tolist()
         ['cat', 'dog']
         """
-        votes = on_scale(self._method, self._classes, as_label_matrix(votes))
+        votes = on_scale(self._method, self._classes, as_label_matrix(votes, self._classes))
         rows, (proba, scores) = votes._rows, self._score(votes, votes._rows)
         if classifier is not None:
             weight = self._classifier_weight()
@@ -289,7 +289,7 @@ class Model:
         >>> model.update(batch).workers.tolist()
         ['a', 'b']
         """
-        votes = on_scale(self._method, self._classes, as_label_matrix(votes))
+        votes = on_scale(self._method, self._classes, as_label_matrix(votes, self._classes))
         keep = 1 - real_number(forget, "forget", 0, 1)
         gold = snapped_labels(self._method, self._classes, gold, "gold")
         _, gold_codes, notes = encode_gold(gold, votes._tasks, self._classes)

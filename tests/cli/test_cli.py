@@ -187,7 +187,7 @@ def test_report(run):
     [
         ("", "required"),
         ("aggregate absent.csv", "absent.csv: No such file"),
-        ("aggregate .", "Is a directory"),
+        ("aggregate .", "is given twice"),
         ("aggregate labels.csv --label mood", "no column 'mood'"),
         ("aggregate labels.csv --method best", "invalid choice"),
         ("aggregate labels.csv --method majority --smoothing 1", "goes with --method"),

@@ -24,7 +24,9 @@ EDGES = {
     "opposed": lambda: parse("a=x b=y | a=y b=x | " * 20),
     "a tie": lambda: parse("a=x b=y"),
     "repeats": lambda: parse("a=x a=x a=y | a=y a=y"),
-    "blanks": lambda: LabelMatrix.from_dense([[0, 0, -1], [-1, -1, -1], [1, 0, -1], [1, 1, -1]]),
+    "blanks": lambda: LabelMatrix.from_dense(
+        [[0, 0, -1], [-1, -1, -1], [1, 0, -1], [1, 1, -1]], missing=-1
+    ),
     "a class a task": lambda: LabelMatrix.from_dense(np.repeat(np.arange(60)[:, None], 3, 1)),
 }
 

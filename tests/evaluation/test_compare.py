@@ -30,7 +30,7 @@ def test_scores_by_hand():
 
 
 def test_a_task_without_an_answer_lowers_coverage_only():
-    result = dsfast.aggregate(dsfast.LabelMatrix.from_dense([[0], [1], [-1]]))
+    result = dsfast.aggregate(dsfast.LabelMatrix.from_dense([[0], [1], [-1]], missing=-1))
     assert astuple(dsfast.evaluate(result, {0: 0, 1: 1, 2: 1}))[:2] == (1, 2 / 3)
 
 

@@ -6,7 +6,6 @@ import io
 import json
 import pickle
 import random
-import sys
 
 import numpy as np
 import pytest
@@ -19,7 +18,7 @@ ROWS = [
     ("007", "ana", "calm"),
     ("007", "björn", "très mal"),
     ("008", "ana", "None"),
-    ("008", "cy", "NA"),
+    ("008", "cy", "N/A"),
     ("009", "cy", "calm"),
 ]
 CLEAN = "task,worker,label\n" + "".join(",".join(row) + "\n" for row in ROWS)
@@ -65,7 +64,7 @@ SAVED = {
     "quotes": each_line('"{0}", "{1}","{2}"'),
     "extra columns": each_line('9,{0},"a, ""b""\nc",{1},{2},'),
     "text after a quote": each_line('{0},{1},{2},"Up" is a film'),
-    "long cell": CLEAN.replace("label\n", "label,text\n").replace("NA", f'NA,"{"x," * 200_000}"'),
+    "long cell": CLEAN.replace("label\n", "label,text\n").replace("N/A", f'N/A,"{"x," * 200_000}"'),
     "joined files": CLEAN.replace("008,ana", "\ufefftask,worker,label\n008,ana"),
     "recased header": CLEAN.replace("008,ana", "Task,WORKER,Label\n008,ana"),
     "decomposed accents": CLEAN + "009,bjo\u0308rn,\n",
@@ -102,7 +101,7 @@ def test_the_result_is_a_label_matrix_with_an_account():
 
 
 def test_missing_labels_must_be_named():
-    assert read(CLEAN, missing=["NA", "none"]).classes.tolist() == ["calm", "très mal"]
+    assert read(CLEAN, missing=["N/A", "none"]).classes.tolist() == ["calm", "très mal"]
     assert read("task,worker,label\na,b,-1.0\na,c,1\n", missing=-1).classes.tolist() == ["1"]
 
 
@@ -120,8 +119,10 @@ def test_missing_labels_may_come_from_an_iterator():
 
 
 def test_numbers_with_commas_that_are_lists():
-    with pytest.warns(UserWarning, match="may hold several labels"):
-        assert read('task,worker,label\n1,a,"1,0"\n1,b,"0,1"\n2,a,1\n').n_classes == 3
+    lists = 'task,worker,label\n1,a,"1,0"\n1,b,"0,1"\n2,a,1\n'
+    with pytest.raises(ValueError, match="may hold several labels"):
+        read(lists)
+    assert len({row[2] for row in rows_of(read(lists, classes=["1", "0,1", "1,0"]))}) == 3
     assert read("task;worker;label\n1;a;1,0\n1;b;1,5\n2;a;1\n").classes.tolist() == ["1", "1,5"]
 
 
@@ -144,7 +145,7 @@ def test_json_numbers_keep_their_digits():
 
 def test_case_and_spaces_never_make_a_class_silently():
     text = "task,worker,label\n1,a,Not sure\n1,b,not  sure\n2,a,Not sure\n"
-    with pytest.warns(UserWarning, match="'Not sure', 'not  sure' as 'Not sure'"):
+    with pytest.warns(UserWarning, match="'not  sure', 'Not sure' as 'Not sure'"):
         assert read(text).classes.tolist() == ["Not sure"]
     assert rows_of(read(text, classes=["Not sure", "not  sure"]))[1][2] == "not  sure"
 
@@ -156,23 +157,30 @@ def test_declared_classes_keep_their_type_and_order():
 
 
 @pytest.mark.parametrize(
-    ("text", "doubt"),
+    ("text", "cause"),
     [
-        ("".join(f"{i // 2},{i % 2},remark {i}\n" for i in range(20)), "its own class"),
-        ("1,a,\n", "no row has a label"),
-        ("1,Ana,x\n2,ana,x\n", "separate workers"),
-        ("1,a,x\n2,a,x.\n", "separate classes"),
-        ("1.23457E+17,a,x\n", "rounded the identifier"),
-        ("1,a,1\nTotal,1,1\n", "is a summary"),
-        ("1,a,très\n2,a,trÃ¨s\n", "may mix encodings"),
-        ("1,a,1\n1,b,NA\n2,a,2\n", "--missing NA"),
-        ("".join(f"{i},a,accept\n" for i in range(50)), "every label is 'accept'"),
-        ('1,a,"x\n2,a,y\n3,a,x"\n', "one row of lines 2 to 4"),
+        ("".join(f"{i // 2},{i % 2},remark {i}\n" for i in range(20)), "20 different answers"),
+        ("1,a,\n", "nobody answered it"),
+        ("1,a,x\n1.23457E+17,a,x\n", "line 3: .*spreadsheet has rounded"),
+        ("1,a,1\n2,a,1\nTotal,1,2\n", "line 4: .*like a summary"),
+        ("1,a,très\n2,a,trÃ¨s\n", "line 3: .*another encoding"),
+        ('1,a,"x\n2,a,y\n3,a,x"\n', "line 2: a stray quote makes one row of 3 lines"),
+        ('1,a,1.200\n1,b,"950,5"\n', "line 2: beside '950,5', the label '1.200'"),
+        ('1,a,950.5\n1,b,"1,200"\n', "line 3: beside '950.5', the label '1,200'"),
     ],
 )
-def test_signs_of_a_mistake_get_a_warning(text, doubt):
-    with pytest.warns(UserWarning, match=doubt):
+def test_cells_that_would_give_wrong_votes_are_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
         read("task,worker,label\n" + text)
+
+
+def test_workers_whose_names_differ_in_case_keep_their_votes():
+    with pytest.warns(UserWarning, match="separate workers"):
+        assert read("task,worker,label\n1,Ana,x\n2,ana,x\n").n_workers == 2
+
+
+def test_words_that_could_name_a_summary_or_a_header_can_be_tasks():
+    assert read("task,worker,label\nitem,a,1\ntotal,a,1\n").tasks.tolist() == ["item", "total"]
 
 
 @pytest.mark.parametrize(("duplicates", "labels"), [(None, "xy"), ("first", "x"), ("last", "y")])
@@ -184,7 +192,8 @@ def test_duplicates(duplicates, labels):
 def test_options_settle_what_cannot_be_recognised():
     assert rows_of(read(BODY, header=["task", "worker", "label"])) == ROWS
     assert rows_of(read("Title\nx,Y y,z\n" + BODY, task="x", worker="y_y", label="Z")) == ROWS
-    assert rows_of(read(CLEAN.replace(",", "~"), delimiter="~")) == ROWS
+    for sign in "~§":
+        assert rows_of(read(CLEAN.replace(",", sign), delimiter=sign)) == ROWS
     assert rows_of(read(CLEAN.encode("mac_roman"), encoding="mac_roman")) == ROWS
 
 
@@ -196,11 +205,11 @@ def test_a_header_alone_is_an_empty_matrix():
     ("content", "options", "message"),
     [
         ("", {}, "it is empty"),
-        (BODY, {}, "The columns are '007', 'ana', 'calm'.*--header"),
+        (BODY, {}, "The columns are '007', 'ana', 'calm'.*--no-header"),
         ("item,rater,mood\n1,a,x\n", {}, "no label column.*'mood'.*--label .in Python, label=."),
         ("item,rater,answer,rating\n", {}, "any of the columns 'answer', 'rating'.*--label"),
         ("task,worker,label,label\n", {}, "2 columns are named 'label'"),
-        (CLEAN + "worker,task,label\nb,1,x\n", {}, "line 7: .*'worker' where the first has 'task'"),
+        (CLEAN + "worker,task,label\nb,1,x\n", {}, "line 7: .*'task' where the first has 'worker'"),
         (CLEAN + "rater,item,answer\n", {}, "line 7: this is another header"),
         ("item,ana,ben\n1,x,x\nitem,ben,ana\n", {}, "line 3: this is another header"),
         ("item,ana,ben\n1,x,x\nana,item,ben\n", {}, "line 3: this is another header"),
@@ -208,25 +217,29 @@ def test_a_header_alone_is_an_empty_matrix():
         ("rater1,rater2\nx,x\nrater2,rater1\n", {}, "line 3: this is another header"),
         ("id,tweet_id,annotator,label\n", {}, "any of the columns 'id', 'tweet_id'.*--task"),
         ("id,songId,user_id,label\n", {}, r"any of the columns 'id', 'songId'\. .*--task"),
-        (CLEAN, {"task": "worker"}, "'worker' is taken as the task.*none for the worker"),
+        (CLEAN, {"task": "worker"}, "no worker column"),
         (CLEAN, {"task": "photo"}, "no column 'photo'"),
         (CLEAN, {"task": "label", "label": "label"}, "three different columns"),
-        ('T\n\ntask,worker,label\n1,a,"x\ny"\n\n2,,x\n', {}, "line 7: the worker is blank"),
+        ('T\n\ntask,worker,label\n1,a,"p\nq"\n\n2,,x\n', {}, "line 7: the worker is blank"),
         ("sep=,\n" + CLEAN + ",ana,x\n", {}, "line 8: the task is blank"),
         (CLEAN + "1,a,good, bad\n", {}, "line 7: the row has 4 cells and the header 3"),
         (CLEAN + "1,a\n1,b,x,y\n", {}, "line 8: the row has 4 cells"),
         (CLEAN + '1,a,"x\n2,a,y\n', {}, "line 7: a quoted cell is not closed"),
-        (CLEAN + '1,a,"x\n2,a,"y"\n', {}, "line 7: a quoted cell is not closed"),
-        (CLEAN + "007,ana,x\n", {"duplicates": "error"}, "line 7: .*'ana'.*'007'.*after line 2"),
+        (CLEAN + '1,a,"x\n2,a,"y"\n', {}, "line 7: a stray quote"),
+        (CLEAN + "007,ana,x\n", {"duplicates": "error"}, "line 7: .*'ana'.*'007'.*after .*line 2"),
         (CLEAN, {"classes": ["calm"]}, "line 3: the label 'très mal' is not among"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8.*--encoding"),
-        ("task,worker,猫\n".encode("shift_jis"), {}, "read as Windows-1252.*--encoding"),
+        ("task,worker,ねこ\n".encode("shift_jis"), {}, "line 1: .*--encoding"),
         (CLEAN + '1,a,"cut sh', {}, "line 7: a quoted cell is not closed"),
         (CLEAN, {"where": {"worker": "di"}}, "no row has 'di' in 'worker'"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", {}, "not text"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "Save it as xlsx"),
-        ('{"task":1,"worker":1,"label":["x","y"]}', {}, "line 1: .*one aggregation per label"),
+        (
+            '{"task":1,"worker":1,"label":["x","y"]}',
+            {},
+            "line 1: .*several labels.*--questions all",
+        ),
         ('{"task":1}\n{"task":,}\n', {}, "line 2: the JSON is not valid"),
         ('{"task":1}\n7\n', {}, "line 2: a JSON record must be an object"),
         ('[{"task":1,"worker":1,"label":1},\n', {}, "cut short"),
@@ -240,23 +253,23 @@ def test_errors_name_the_file_the_line_and_the_remedy(tmp_path, content, options
         dsfast.read(path, **options)
 
 
-@pytest.mark.parametrize("name", SAVED)
-def test_pyarrow_reads_as_the_csv_module_does(name, monkeypatch):
-    pytest.importorskip("pyarrow")
-    expected = read(SAVED[name])
-    monkeypatch.setattr("dsfast.io._delimited._LARGE", 0)
-    votes = read(SAVED[name])
-    assert (rows_of(votes), votes.summary) == (rows_of(expected), expected.summary)
-
-
-@pytest.mark.parametrize("has_arrow", [True, False])
-def test_a_large_file_names_its_lines_with_either_parser(has_arrow, monkeypatch):
-    if not has_arrow:
-        monkeypatch.setitem(sys.modules, "pyarrow.csv", None)
+def test_a_large_file_names_its_lines():
     text = "Title\n" + CLEAN + "".join(f'task {n},"worker {n % 9}",x\n' for n in range(100_000))
     assert read(text).n_labels == 100_005
     with pytest.raises(ValueError, match="line 100008: the worker is blank"):
         read(text + "t,,x\n")
+
+
+def test_cells_that_are_longer_than_the_first_rows_suggest_stay_whole():
+    rows = [(f"t{n}" + "é" * (n // 9), "ana", "x") for n in range(2000)]
+    assert rows_of(read("task,worker,label\n" + "\n".join(map(",".join, rows)))) == sorted(rows)
+
+
+def test_many_short_and_blank_rows_of_a_wide_header():
+    rng = random.Random(0)
+    for width in range(20, 400, 20):
+        rows = "".join(f"{n},a,x\n" + "\n" * rng.randrange(3) for n in range(300))
+        assert read("task,worker,label" + ",more" * width + "\n" + rows).n_labels == 300
 
 
 def test_a_long_irregular_file_agrees_with_the_csv_module():
@@ -304,7 +317,7 @@ WIDE = [("007", "ana", "x"), ("007", "ben", "x"), ("008", "ana", "y"), ("008", "
 def test_wide_sheets(text, options):
     votes = read(text, **options)
     assert rows_of(votes) == WIDE
-    assert (votes.n_tasks, votes.n_missing) == (2, 0)
+    assert (votes.n_tasks, votes.n_missing) == (2, text.count("NA"))
 
 
 def test_numbered_raters_gold_and_rows_without_identifiers():
@@ -322,15 +335,16 @@ def test_a_sheets_repeated_header_is_counted():
 
 def test_cells_may_be_the_columns_names():
     assert read("0,1,2\n1,0,2\n", task="0", worker="1", label="2").n_labels == 1
-    assert read("item,1,2\n1,1,2\n2,2,1\n").n_labels == 4
+    assert read("item,1,2\n1,1,2\n2,2,1\n", format="wide").n_labels == 4
     assert read("A,B\nA,B\nB,A\nC,C\n", format="wide").n_labels == 6
 
 
 def test_answer_keys_and_bookkeeping_do_not_vote():
     raters = [f"ana{letter}" for letter in "abcdefgh"]
     others = ["GT", "expected", "Correct answer", "prediction", "gold", "truth", "batch"]
+    others += ["majority_label", "final_answer", "consensus_label", "FinalLabel", "label_maj"]
     names = [*raters, *others, "difficulty"]
-    votes = read(f"item,{','.join(names)}\na{',1' * len(names)}\nb{',2' * len(names)}\n")
+    votes = read(f"item,{','.join(names)}\na{',x' * len(names)}\nb{',y' * len(names)}\n")
     assert votes.workers.tolist() == raters
     assert all(repr(name) in votes.summary for name in names)
 
@@ -350,17 +364,33 @@ def test_labels_that_sound_like_a_header_are_not_taken_for_it():
 def test_what_a_wide_sheet_leaves_open_is_named():
     with pytest.raises(ValueError, match=r"'caption' are unlike.*--raters"):
         read("item,caption,ana,ben\n1,hi,x,x\n2,ho,y,y\n")
-    with pytest.raises(ValueError, match="found no worker column"):
+    with pytest.raises(ValueError, match="Set --worker who --label what"):
         read("item,who,what\n1,1,2\n1,2,2\n2,1,1\n2,2,1\n")
     with pytest.raises(ValueError, match="--raters"):
         read("item,rater_1,label_1,rater_2,label_2\n1,ana,x,ben,x\n2,ben,y,ana,y\n")
     with pytest.raises(ValueError, match="two raters' columns are named 'ana'"):
         read("item,ana,ana\n1,x,x\n")
-    with pytest.warns(UserWarning, match="'NA' was read as a class.*--missing"):
-        read("item,ana,ben\n1,x,NA\n2,x,x\n")
 
 
 @pytest.mark.parametrize("name", ["björn", "Дом", "中文"])
-def test_a_file_that_mixes_encodings_is_warned_of(name):
-    with pytest.warns(UserWarning, match="may mix encodings"):
+def test_a_file_that_mixes_encodings_is_refused(name):
+    with pytest.raises(ValueError, match=r"neither UTF-8 nor Windows-1252.*--encoding"):
         read(f"task,worker,label\n1,{name},x\n".encode() + "1,zoé,x\n".encode("cp1252"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [("cp1251", "да нет"), ("gbk", "猫 狗"), ("shift_jis", "猫 犬"), ("euc_kr", "예 아니오")],
+)
+@pytest.mark.parametrize("n_plain", [0, 5000])
+def test_other_alphabets_need_their_encoding(encoding, labels, n_plain):
+    plain = "".join(f"p{n},a,x\n" for n in range(n_plain))
+    text = f"task,worker,label\n{plain}" + "1,a,{}\n1,b,{}\n".format(*labels.split())
+    with pytest.raises(ValueError, match="--encoding"):
+        read(text.encode(encoding))
+    assert {*read(text.encode(encoding), encoding=encoding).classes} >= {*labels.split()}
+
+
+@pytest.mark.parametrize("label", ["ação", "€€€", "“é”", "Größe", "à", "«été»", "N° 1"])
+def test_western_text_needs_none(label):
+    assert read(f"task,worker,label\n1,a,{label}\n".encode("cp1252")).classes.tolist() == [label]

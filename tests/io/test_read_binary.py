@@ -3,6 +3,7 @@
 import gzip
 import io
 import tracemalloc
+import zipfile
 
 import pytest
 from test_read import read, rows_of
@@ -79,14 +80,28 @@ def test_a_merged_cell_covers_its_rows():
     assert rows_of(read(saved(lambda sheet: sheet.merge_cells("A2:A3")))) == THREE
 
 
+def test_a_vast_merged_range_is_refused_and_a_far_cell_costs_nothing():
+    packed, data = (
+        zipfile.ZipFile(io.BytesIO(saved(lambda x: x.merge_cells("A2:A3")))),
+        io.BytesIO(),
+    )
+    with zipfile.ZipFile(data, "w") as archive:
+        for name in packed.namelist():
+            archive.writestr(name, packed.read(name).replace(b"A2:A3", b"A2:XFD1048576"))
+    with pytest.raises(ValueError, match="limit of 1,048,576 merged cells"):
+        read(data.getvalue())
+    assert rows_of(read(saved(lambda sheet: sheet.cell(10**6, 16000, "note")))) == THREE
+
+
 def test_errors_are_no_votes_and_escapes_are_characters():
     assert rows_of(read(saved(lambda sheet: sheet.cell(2, 3, "x_x000D_")))) == THREE
     votes = read(saved(lambda sheet: sheet.cell(2, 3, "#N/A")))
-    assert rows_of(votes) == THREE[1:] and "1 cell with a spreadsheet's error" in votes.summary
+    assert rows_of(votes) == THREE[1:] and "1 row without a label" in votes.summary
 
 
-def test_formulas_without_values_are_warned_of():
-    with pytest.warns(UserWarning, match="formulas in 'label' have no saved values"):
+def test_formulas_without_values_are_refused_only_where_they_are_used():
+    assert rows_of(read(saved(lambda sheet: sheet.cell(2, 4, "=C3")))) == THREE
+    with pytest.raises(ValueError, match="row 2: the label is a formula without a saved value"):
         read(saved(lambda sheet: sheet.cell(2, 3, "=C3")))
 
 

@@ -127,7 +127,7 @@ def test_files_past_a_limit_are_refused(make, message):
 def test_memory_follows_the_labels_of_sparse_records():
     text = "\n".join(f'{{"id": {n}, "w{n}": "x", "w{n + 1}": "y"}}' for n in range(20_000))
     tracemalloc.start()
-    assert read(text).n_labels == 40_000
+    assert read(text, format="wide").n_labels == 40_000
     assert tracemalloc.get_traced_memory()[1] < 5e7
     tracemalloc.stop()
 

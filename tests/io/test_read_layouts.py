@@ -1,12 +1,11 @@
 """Other ways to lay out the same votes, and guesses that the cells contradict."""
 
 import json
-import re
-import shlex
-import warnings
+import tracemalloc
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from test_read import read, rows_of
 
@@ -34,6 +33,7 @@ def by_task(record):
 ONE_HOT = text(
     "id,rater,cat,dog,fox", lambda t, w, x: ",".join([t, w, *("01"[x == c] for c in CLASSES)])
 )
+RECORDS = [dict(zip(("task", "worker", "label"), vote, strict=True)) for vote in NINE]
 FORM = "a,cat,dog,fox\nb,cat,dog,cat\nc,dog,dog,fox\n"
 QUALTRICS = (
     "StartDate,EndDate,Status,ResponseId,1,2,3\nStart,End,Type,Response ID,Which?,Which?,Which?\n"
@@ -52,9 +52,8 @@ KEYED = {
     for t in "123"
 }
 LAYOUTS = {
-    "one-hot": (ONE_HOT, {}),
-    "one-hot, named": (ONE_HOT, {"label": "cat,dog,fox"}),
-    "one-hot, joined files": (ONE_HOT + ONE_HOT.split()[0], {}),
+    "one-hot": (ONE_HOT, {"label": "cat,dog,fox"}),
+    "one-hot, joined files": (ONE_HOT + ONE_HOT.split()[0], {"label": ["cat", "dog", "fox"]}),
     "form": ("id,1,2,3\n" + FORM, {"format": "form"}),
     "form with times": (
         "Timestamp,Name,1,2,3\n" + FORM.replace("\n", "\n,")[:-1].join(",\n"),
@@ -83,6 +82,27 @@ LAYOUTS = {
         + FORM.replace("\n", ",9:00,9:05,anonymous\n"),
         {"format": "form"},
     ),
+    "keyed by task": (json.dumps({t: dict(votes_on(t)) for t in "123"}), {"format": "wide"}),
+    "keyed by worker": (
+        json.dumps({w: {t: x for t, own, x in NINE if own == w} for w in "abc"}),
+        {"format": "form"},
+    ),
+    "records keyed by task": (
+        json.dumps({t: [{"rater": w, "label": x} for w, x in votes_on(t)] for t in "123"}),
+        {},
+    ),
+    "records under a key": (json.dumps({"name": "pets", "tags": ["x"], "rows": RECORDS}), {}),
+    "records under two keys": (json.dumps({"data": {"v": 2, "rows": RECORDS}}), {}),
+    "records beside others": (json.dumps({"people": [{"age": 1}], "rows": RECORDS}), {}),
+    "columns, as pandas writes": (pd.DataFrame(RECORDS).to_json(), {}),
+    "columns as lists": (json.dumps(pd.DataFrame(RECORDS).to_dict("list")), {}),
+    "rejected rows": (text("task,worker,label,status\n1,d,owl,Rejected", "{},{},{},".format), {}),
+    "qualtrics codes": (QUALTRICS.replace("IP Address", "0").replace("Survey Preview", "1"), {}),
+    "a form sent twice": (
+        "Timestamp,Name,1,2,3\n13/01/2020 09:00,a,cat,dog,fox\n2/01/2020 09:00,a,owl,owl,owl\n"
+        ",b,cat,dog,cat\n,c,dog,dog,fox\n",
+        {"format": "form"},
+    ),
     "some rows": (
         text("task,worker,label,status\n1,d,owl,draft", "{},{},{},done".format),
         {"where": {"status": "Done"}},
@@ -99,11 +119,18 @@ def test_layouts_give_the_nine_votes(name):
 @pytest.mark.parametrize(
     ("content", "options"),
     [
-        ("id,cat,dog,fox\n1,2,1,0\n2,0,3,0\n3,1,0,2\n", {}),
-        ("id,text,cat,dog,fox,total\n1,hi,2.0,1.0,,3\n2,ho,,3.0,,3\n3,hm,1.0,,2.0,3\n", {}),
+        ("id,cat,dog,fox\n1,2,1,0\n2,0,3,0\n3,1,0,2\n", {"label": "*"}),
+        ("task,label,count\n1,cat,2\n1,dog,1\n2,dog,3\n2,fox,0\n3,fox,2\n3,cat,1\n", {}),
+        (
+            json.dumps({t: [x for _, x in votes_on(t)] + [None] * int(t) for t in "123"}),
+            {},
+        ),
+        (
+            "id,text,cat,dog,fox,total\n1,hi,2.0,1.0,,3\n2,ho,,3.0,,3\n3,hm,1.0,,2.0,3\n",
+            {"label": "cat,dog,fox"},
+        ),
         ("id,fox,dog,cat,n\n1,0,1,2,3\n2,0,3,0,3\n3,2,0,1,3\n", {"label": ["cat", "dog", "fox"]}),
-        (",cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {}),
-        ("id,cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {"format": "anonymous"}),
+        (",cat,dog,fox,n\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {"label": "cat,dog,fox"}),
         (by_task(lambda x: {"votes": Counter(x.values())}), {"format": "anonymous"}),
         (by_task(lambda x: {"votes": ",".join(x.values())}), {"format": "anonymous"}),
         (by_task(lambda x: {"annotator_labels": [*x.values()]}), {}),
@@ -133,59 +160,28 @@ def test_several_columns_name_a_task(task):
     assert read('"doc,line",worker,label\nd,a,x\n', task="doc,line").tasks[0] == "d"
 
 
-@pytest.mark.parametrize(
-    ("content", "n_tasks", "n_labels"),
-    [
-        (text("subject,worker,label,task", "{},{},{},T0".format), 3, 9),
-        (
-            "id,text,worker,label\n" + "".join(f"{n},{','.join(x)}\n" for n, x in enumerate(NINE)),
-            3,
-            9,
-        ),
-        ("item,judge_a,judge_b,gpt\n1,cat,cat,dog\n2,dog,dog,dog\n3,fox,cat,fox\n", 3, 9),
-        ("id,label_0,label_1\n1,3,0\n2,0,3\n3,1,2\n4,2,1\n5,0,3\n", 5, 15),
-        ("id,yes,no\n1,7,3\n2,5,5\n3,1,9\n4,2,8\n5,6,4\n", 5, 50),
-        ("id,cat,dog,All\n1,3,0,3\n2,0,2,2\n3,1,3,4\n", 3, 9),
-        (by_task(lambda x: {"votes": Counter(x.values())}), 3, 9),
-        ("ID,Start time,Completion time,A,B\n1,9:00,9:05,x,y\n2,9:10,9:15,x,y\n3,,,y,y\n", 2, 6),
-        ("StartDate,EndDate,Status,ResponseId,A,B\n,,0,a,x,y\n,,1,b,x,y\n,,0,c,y,y\n", 2, 4),
-        ("id,q1,q2\na,cat,dog\nb,cat,dog\nc,dog,dog\n", 2, 6),
-        ("item,caption,ana,ben\n1,hi,x,x\n2,ho,y,y\n", 2, 4),
-        ("id,hate,rude,neither,class\n1,0,3,0,1\n2,1,5,0,1\n3,0,0,3,2\n4,2,1,0,0\n", 4, 15),
-        (text("task,worker,label,status\n1,d,owl,draft", "{},{},{},submitted".format), 3, 9),
-        (
-            "task,question,worker,label\n"
-            + "".join(f"{t},{q},{w},{x}\n" for t, w, x in NINE for q in "pq"),
-            6,
-            18,
-        ),
-    ],
-)
-def test_the_first_option_that_is_suggested_gives_the_right_reading(content, n_tasks, n_labels):
-    with pytest.raises((ValueError, UserWarning)) as caught:
-        read(content)
-    name, value = re.search(r"--(\w+) (\S+) \(in Python, \w+=[^)]", str(caught.value)).groups()
-    [value] = shlex.split(value)
-    given = {
-        "where": dict([value.split("=")]) if "=" in value else None,
-        "raters": value.split(","),
-    }
-    votes = read(content, **{name: given.get(name, value)})
-    assert (votes.n_tasks, votes.n_labels) == (n_tasks, n_labels)
-
-
 def test_true_repeats_and_unrelated_columns_raise_no_doubt():
     rows = "".join(f"{t},{w},{x},{w}{t}{n}\n" for t, w, x in NINE for n in range(3))
     assert read("task,worker,label,stamp\n" + rows).n_repeats == 18
     assert read("item,rater1,rater2,age\n1,1,1,31\n2,2,2,2\n").n_workers == 2
 
 
-@pytest.mark.parametrize(
-    "body", ["1,3,5,\n2,,1,3\n3,1,,", "1,1,1,0\n2,0,1,1\n3,1,0,1", "1,2,0,2\n2,1,2,0\n3,0,1,0"]
-)
-def test_a_few_numeric_ratings_that_disagree_are_not_counts(body):
-    with warnings.catch_warnings(action="ignore"):
-        assert read("item,ana,ben,cy\n" + body).workers.tolist() == ["ana", "ben", "cy"]
+def test_counts_take_four_bytes_a_vote():
+    tracemalloc.start()
+    votes = read("task,label,count\n1,cat,15000000\n1,dog,4999999\n2,dog,1\n")
+    assert tracemalloc.get_traced_memory()[1] < 4.1 * votes.n_labels == 4.1 * 20_000_000
+    tracemalloc.stop()
+
+
+def test_a_column_of_row_numbers_names_the_tasks():
+    assert read("idx,rater1,rater2\n0,x,x\n1,y,y\n").tasks.tolist() == ["0", "1"]
+
+
+def test_a_form_may_repeat_a_heading_and_know_people_by_their_address():
+    rows = "1,a@x.org,cat,cat\n2,b@x.org,cat,dog\n3,a@x.org,cat,dog\n"
+    votes = read("ID,Email,Which?,Which?\n" + rows + "4,c@x.org,dog,dog\n", format="form")
+    assert votes.tasks.tolist() == ["Which? (1)", "Which? (2)"]
+    assert ("Which? (2)", "a@x.org", "dog") in rows_of(votes) and votes.n_labels == 6
 
 
 def test_a_rater_who_is_named_may_have_any_name():
@@ -198,13 +194,13 @@ def test_commas_in_names_make_no_lists():
 
 
 def test_a_consensus_is_not_taken_for_the_votes_silently():
-    with pytest.warns(UserWarning, match="each task has one vote"):
+    with pytest.raises(ValueError, match=r"may not be those in 'class'.*--label hate,rude"):
         read("id,hate,rude,class\n1,0,3,1\n2,2,1,0\n", format="anonymous")
 
 
 def test_columns_that_do_not_agree_are_doubted():
     cells = np.random.default_rng(0).choice(["x", "y"], (3000, 3))
-    with pytest.warns(UserWarning, match="no more than by chance"):
+    with pytest.raises(ValueError, match="no more than by chance"):
         read(
             "id,colour,size,shape\n" + "".join(f"{n},{','.join(x)}\n" for n, x in enumerate(cells))
         )
@@ -213,24 +209,24 @@ def test_columns_that_do_not_agree_are_doubted():
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("id,rater,joy,fear\n1,a,1,1\n2,a,0,1\n", {}, "--label joy or --label fear.*yes or no"),
+        ("id,rater,joy,fear\n1,a,1,1\n2,a,0,1\n", {}, "no label column.*--questions all"),
         ("id,rater,joy,fear\n1,a,1,1\n", {"label": "joy,fear"}, "line 2: .*several labels"),
         (
             "id,rater,joy,fear\n1,a,2,0\n",
             {"label": "joy,fear"},
             "line 2: '2' in 'joy' is not a tick",
         ),
-        ("id,joy,fear\n1,2,0.5\n", {"label": "joy,fear"}, "line 2: '0.5' in 'fear' is not a count"),
-        ("id,joy,fear\n1,2,99999999999\n", {"label": "joy,fear"}, "limit of 2,147,483,647"),
+        ("id,joy,fear\n1,2,0.5\n", {"label": "joy,fear"}, "line 2: '0.5' is not a count"),
+        ("id,joy,fear\n1,2,99999999999\n", {"label": "joy,fear"}, "at most 2,147,483,647"),
         ('{"id":1,"workers":["a","b"],"votes":["x"]}', {}, "line 1: .*differ in length"),
-        ('{"ana":{"1":"x","2":"y"},"ben":{"1":"x","2":"y"}}', {}, "orient='records'"),
-        (
-            "id,cat,dog,fox\n1,?,1,0\n2,0,3,0\n3,1,0,2\n4,3,0,0\n5,0,0,3\n",
-            {},
-            "--label cat,dog,fox",
-        ),
+        ('{"ana":{"1":"x","2":"y"},"ben":{"1":"x","2":"y"}}', {}, "keys could be tasks or workers"),
+        ("id,ana,ben,cy\n1,0,1,2\n2,2,1,0\n3,1,2,0\n", {}, "may be raters, counts of votes"),
         ("1,1,1\n1,2,1\n2,1,2\n2,2,2\n3,1,1\n3,2,2\n", {"header": False}, "--task 1 --worker 2"),
-        ("task,who,label\n1,a,x\n", {"label": "label"}, "no worker column.*--format anonymous"),
+        (
+            "task,who,label\n1,a,x\n1,b,y\n",
+            {"label": "label"},
+            "no worker column.*--format anonymous",
+        ),
     ],
 )
 def test_layouts_that_are_refused(content, options, message):

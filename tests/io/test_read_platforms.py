@@ -8,6 +8,8 @@ import pytest
 from test_read import read, rows_of
 from test_read_layouts import CLASSES, NINE, votes_on
 
+import dsfast
+
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
@@ -37,9 +39,10 @@ def test_mturk_counts_the_latest_answer_that_was_not_rejected():
     assert read(MTURK, duplicates="keep", label="mood").n_labels == 2
 
 
-def test_repeats_without_readable_times_get_a_warning():
-    with pytest.warns(UserWarning, match="file's order"):
-        assert rows_of(read(MTURK.replace("Sun Nov 01", "1/11"))) == [("H1", "W1", "angry")]
+def test_repeats_without_readable_times_are_asked_about():
+    with pytest.raises(ValueError, match=r"line 2: .*set --duplicates last"):
+        read(timeless := MTURK.replace("Sun Nov 01", "Domingo"))
+    assert rows_of(read(timeless, duplicates="last")) == [("H1", "W1", "angry")]
 
 
 def test_mturk_answers_in_json():
@@ -48,7 +51,7 @@ def test_mturk_answers_in_json():
 
     mood = {"mood": {"calm": False, "angry": True}}
     assert rows_of(read(results(mood))) == [("H", "W", "angry")]
-    with pytest.raises(ValueError, match=r"line 2: .*'Answer\.taskAnswers\.mood'"):
+    with pytest.raises(ValueError, match=r"'Answer\.taskAnswers\.mood'"):
         read(results(mood | {"why": "tone"}))
     votes = read(results(mood | {"why": "tone"}), label="Answer.taskAnswers.mood")
     assert rows_of(votes) == [("H", "W", "angry")]
@@ -60,7 +63,7 @@ def test_mturk_hits_of_several_tasks_pair_by_name():
         ("H", "W", "u1", "u2", "u10", "a", "c", "b"),
         ("I", "W", "u3", "", "", "a", "", ""),
     )
-    with pytest.raises(ValueError, match=r"any of the columns 'Answer\.q1'.*--label"):
+    with pytest.raises(ValueError, match=r"any of 'Answer\.q1'.*--label"):
         read(text)
     votes = read(text, task="Input.url*", label="Answer.q*")
     assert [row[::2] for row in rows_of(votes)] == [
@@ -176,9 +179,25 @@ def test_label_studio_flat_exports_put_the_newest_first(export, format):
     assert votes.n_tasks == 2
 
 
-def test_label_studio_flat_exports_may_not_show_which_column_is_the_label():
-    with pytest.raises(ValueError, match=r"any of the columns 'text', 'stars'.*--label"):
-        read(json.dumps(FLAT[2:]))
+SPAN = {"start": 0, "end": 2, "text": "hi", "labels": ["Name"]}
+
+
+def test_spans_are_named_as_not_supported_and_a_choice_beside_them_is_read():
+    def nested(*result):
+        answers = [{"completed_by": 1, "result": list(result)}]
+        return json.dumps([{"id": 7, "data": {}, "annotations": answers}])
+
+    span, mood = {"from_name": "label", "value": SPAN}, annotation(1, 1, "calm")["result"][-1]
+    record = {"id": 7, "annotator": 1, "annotation_id": 1, "label": [SPAN]}
+    for both, alone in (
+        (nested(span, mood), nested(span)),
+        map(flat_csv, [[record | {"mood": "calm"}], [record]]),
+    ):
+        assert rows_of(votes := read(both)) == [("7", "1", "calm")]
+        assert "'label' holds spans" in votes.summary
+        for content, options in (alone, {}), (both, {"label": "label"}):
+            with pytest.raises(ValueError, match=r"spans.*does not support"):
+                read(content, **options)
 
 
 def test_a_question_on_which_a_few_agree_is_not_taken_for_data():
@@ -186,7 +205,7 @@ def test_a_question_on_which_a_few_agree_is_not_taken_for_data():
         {"id": 1, "annotator": n, "annotation_id": n, "text": "hi", "mood": "calm", "why": why}
         for n, why in enumerate(["nice", "meh"])
     ]
-    with pytest.raises(ValueError, match=r"any of the columns 'mood', 'why'.*--label"):
+    with pytest.raises(ValueError, match=r"any of 'mood', 'why'.*--label"):
         read(json.dumps(records))
 
 
@@ -282,10 +301,10 @@ def test_exports_give_their_nine_votes(name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (APPEN.replace("pet_gold", "_gold"), "--label pet or --label label"),
-        (SURVEY, r"--label annotations\.T0 or --label annotations\.T1"),
+        (APPEN.replace("pet_gold", "_gold"), "--label pet.* or --label label"),
+        (SURVEY, r"--label annotations\.T0.* or --label annotations\.T1"),
         (zooniverse([(1, "a", 1, {"T0": "x"}), (1, "b", 1, {"T1": "y"})]), r"annotations\.T1"),
-        (EXPORTS["argilla nested"][0], r"--label pet\.responses or --label sure\.responses"),
+        (EXPORTS["argilla nested"][0], r"--label pet\.responses.* or --label sure\.responses"),
         ("HITId,WorkerId,Answer.a\n1,a,x\n1,b,x|y\n", r"line 3: .*'x\|y' holds several"),
         ('_unit_id,_worker_id,answer\n1,a,x\n1,b,"x\ny"\n', "holds several"),
         ("HITId,WorkerId,Answer.q.x,Answer.q.y\n1,a,true,true\n", "several labels"),
@@ -322,7 +341,7 @@ def test_zooniverses_workflows_are_not_mixed_silently():
     content = zooniverse(
         [(1, "a", 7, {"T0": "x"}), (2, "a", 7, {"T0": "y"}), (1, "b", 8, {"T0": "z"})]
     )
-    with pytest.warns(UserWarning, match="--where workflow_id=7"):
+    with pytest.raises(ValueError, match="--where workflow_id=7"):
         read(content)
     assert read(content, where={"workflow_id": 7}).classes.tolist() == ["x", "y"]
 
@@ -358,9 +377,9 @@ def test_mturk_tasks_that_are_true_or_false_stay_tasks():
 def test_where_all_agree_a_columns_name_is_not_trusted_silently():
     votes = read("_unit_id,_worker_id,pet,label,pet_gold\n1,a,cat,owl,\n2,a,dog,owl,dog\n")
     assert votes.classes.tolist() == ["cat", "dog"]
-    with pytest.raises(ValueError, match="--label pet or --label category"):
+    with pytest.raises(ValueError, match=r"--label pet.* or --label category"):
         read("_unit_id,_worker_id,pet,category\n1,a,cat,x\n1,b,dog,y\n")
-    with pytest.warns(UserWarning, match="'category' for its name alone. If it is in 'pet'"):
+    with pytest.raises(ValueError, match="any of 'pet', 'category'"):
         read("id,annotator,annotation_id,pet,text,category\n1,a,1,cat,hi,x\n1,b,2,cat,hi,x\n")
 
 
@@ -369,7 +388,7 @@ def test_prodigys_other_answers():
     assert rows_of(read(lines(rows), label="label")) == [("1", "a", "RUDE")]
     newer = prodigy("1", "c-1", _annotator_id="c", answer="reject")
     assert read(lines([*rows, newer])).workers.tolist() == ["a", "b", "c"]
-    with pytest.warns(UserWarning, match="every label is 'accept'"):
+    with pytest.raises(ValueError, match="every label is 'accept'"):
         read(lines([prodigy("1", "a", user_input="cat", answer="accept")]))
 
 
@@ -377,3 +396,37 @@ def test_argillas_discarded_answers_do_not_vote_in_the_nested_form():
     record = argilla_nested("1")
     record["responses"]["pet"][2]["status"] = "discarded"
     assert rows_of(read(json.dumps(record), label="pet")) == NINE[:2]
+
+
+def test_argillas_latest_answer_counts():
+    record = argilla_nested("1")
+    record["responses"]["pet"].insert(0, {"value": "owl", "user_id": "a"})
+    assert rows_of(read(json.dumps(record), label="pet")) == NINE[:3]
+
+
+def test_tolokas_verdicts_and_label_studios_predictions_do_not_vote():
+    header = "INPUT:text OUTPUT:mood ASSIGNMENT:worker_id ACCEPT:verdict"
+    votes = read(table(header, ("t", "x", "a", "+"), ("t", "y", "b", "-"), ("t", "x", "c", "")))
+    assert votes.workers.tolist() == ["a", "c"] and "1 row rejected" in votes.summary
+    votes = read(
+        studio(lambda x: {"choices": [x]}, lambda w: {"last_action": "prediction" * (w == "c")})
+    )
+    assert votes.n_labels == 6 and "3 rows copied from a model's prediction" in votes.summary
+
+
+def test_prodigys_empty_choice_is_a_vote_for_no_option():
+    rows = [prodigy(t, w, accept=[x] * (t + w != "1c"), answer="accept") for t, w, x in NINE]
+    assert rows_of(read(lines(rows)))[2] == ("1", "c", "(none)")
+    [votes] = dsfast.read_questions(io.StringIO(lines(rows))).values()
+    assert (votes.options.tolist(), votes.n_labels) == (list(CLASSES), 27)
+
+
+def test_zooniverses_versions_are_one_question_unless_its_wording_changes():
+    def export(*wordings):
+        header = "classification_id user_name workflow_id workflow_version annotations subject_ids"
+        answers = (json.dumps([{"task": "T0", "task_label": x, "value": "no"}]) for x in wordings)
+        return table(header, *((n, n, 1, f"{n}.1", x, 5) for n, x in enumerate(answers)))
+
+    assert read(export("A cat?", "a cat?")).n_labels == 2
+    with pytest.raises(ValueError, match=r"--where workflow_version=0\.1"):
+        read(export("A cat?", "Blurred?"))

@@ -29,7 +29,6 @@ ROWS = [
 OPTIONS = ["food", "price", "service"]
 MOODS = {"1": "calm", "2": "angry", "3": "angry"}
 TOPICS = {"1": {"food", "price"}, "2": {"service"}, "3": set()}
-pytestmark = pytest.mark.filterwarnings("ignore:.*counted as nothing ticked")
 
 
 def as_csv(header, rows):
@@ -104,7 +103,7 @@ def answers(text, *questions, **options):
     return {name: by_task(result) for name, result in results.items()}
 
 
-@pytest.mark.filterwarnings("ignore:.*differ only in case")
+@pytest.mark.filterwarnings("ignore:.*are spelt alike")
 @pytest.mark.parametrize("questions", [None, ["mood", "topics"]])
 @pytest.mark.parametrize("kind", EXPORTS)
 def test_every_layout_gives_the_same(kind, questions):
@@ -148,16 +147,19 @@ def test_a_frame(build, join):
 
 def test_blanks_are_no_ticks_unless_named_missing():
     text = joined(";".join) + "1,dee,calm,\n"
-    with pytest.warns(UserWarning, match="2 blank answers counted as nothing ticked"):
-        assert (
-            dsfast.read_questions(io.StringIO(text))["topics"].n_labels == 27
-        )  # dee was not asked
+    votes = dsfast.read_questions(io.StringIO(text))["topics"]
+    assert (
+        votes.n_labels == 27 and "2 blank answers as nothing ticked" in votes.summary
+    )  # not dee's
+    nobody = "task,worker,x\n1,a,p;q\n1,b,q;p\n2,a,\n"
+    results = dsfast.aggregate_questions(dsfast.read_questions(io.StringIO(nobody), missing=""))
+    assert "No labels on 1 task." in results._fits()["x"].notes
     assert answers(text, missing="")["topics"]["3"] == {"price"}
 
 
 def test_a_rare_separator_is_asked_for():
-    with pytest.warns(UserWarning, match="may hold several labels.*separator '/'"):
-        assert answers(joined("/".join), "topics")["topics"]["3"] == "price"
+    with pytest.raises(ValueError, match=r"may hold several labels.*--separator topics=/"):
+        answers(joined("/".join), "topics")
     assert answers(joined("/".join), separator="/")["topics"] == TOPICS
 
 
@@ -281,8 +283,7 @@ def test_the_first_task_of_awkward_tables(text, options, expected):
             {"ordered": True},
             "'Unsure' is no number",
         ),
-        ("task,worker,t_a,t_b / 1,a,1,1 / 1,b,,1 / 2,a,0,0", {}, "counts as not ticked"),
-        ("task,worker,x / 1,a,a;b / 1,b,NA / 2,a,a / 2,b,b", {}, "'NA' was read as a class"),
+        ("task,worker,x / 1,a,a;b / 1,b,NA / 2,a,a / 2,b,b", {}, "'NA' may be a class"),
         ('task,worker,x / 1,a,"[1, 0, 0]" / 1,b,"[0, 1, 1]"', {}, "a tick for each option"),
     ],
 )

@@ -63,7 +63,7 @@ def test_merging_changes_nothing(method, seed, n_classes, unmerged, instruction_
     gold = {0: 1, 1: 0, 2: 1, 3: 1} if seed in (1, 2) else None
     options = {"gold": gold, **options_of(method)}
     expected = unmerged(dsfast.aggregate, row_for_row(cells), method, **options)
-    dense = LabelMatrix.from_dense(cells)
+    dense = LabelMatrix.from_dense(cells, missing=-1)
     assert dense._rows.size < 0.8 * len(cells)
     for votes in (dense, row_for_row(cells)):
         result = dsfast.aggregate(votes, method, **options)
@@ -72,7 +72,7 @@ def test_merging_changes_nothing(method, seed, n_classes, unmerged, instruction_
 
 
 def test_rows_are_equal_in_any_order_of_their_labels():
-    tasks, workers, labels = columns_of(LabelMatrix.from_dense(panel(0, 2, 20_000)))
+    tasks, workers, labels = columns_of(LabelMatrix.from_dense(panel(0, 2, 20_000), missing=-1))
     order = np.random.default_rng(0).permutation(len(tasks))
     rows = LabelMatrix.from_triples(tasks[order], workers[order], labels[order])._rows.merged()
     assert rows.size == len(np.unique(panel(0, 2, 20_000), axis=0)) - 1
@@ -99,13 +99,15 @@ def test_counts_give_the_fit_of_that_many_tasks(method, case, unmerged):
         cells, counts = panel(1, 3, 200), np.random.default_rng(0).integers(0, 9, 200)
     options, kept = options_of(method), counts > 0
     whole = cells.repeat(counts, axis=0)
-    votes = row_for_row(whole) if case == "random" else LabelMatrix.from_dense(whole)
+    votes = row_for_row(whole) if case == "random" else LabelMatrix.from_dense(whole, missing=-1)
     expected = unmerged(dsfast.aggregate, votes, method, **options)
-    counted = LabelMatrix.from_dense(cells[kept], counts=counts[kept])
+    counted = LabelMatrix.from_dense(cells[kept], counts=counts[kept], missing=-1)
     assert_same_fit(
         dsfast.aggregate(counted, method, **options), expected, counts[kept].cumsum() - 1
     )
-    with_zeros = dsfast.aggregate(LabelMatrix.from_dense(cells, counts=counts), method, **options)
+    with_zeros = dsfast.aggregate(
+        LabelMatrix.from_dense(cells, counts=counts, missing=-1), method, **options
+    )
     np.testing.assert_allclose(with_zeros.accuracy, expected.accuracy, atol=1e-9)
     assert all(label is None for label in with_zeros.labels[~kept])
 
@@ -115,13 +117,13 @@ def test_updates_and_predictions_of_equal_rows(method, unmerged):
     model, cells = dsfast.aggregate(row_for_row(panel(1, 3)), method).model, panel(3, 3)
     expected = unmerged(model.update, row_for_row(cells), gold={1: 2})
     distinct, counts = np.unique(cells, axis=0, return_counts=True)
-    for votes in (LabelMatrix.from_dense(cells), row_for_row(cells)):
+    for votes in (LabelMatrix.from_dense(cells, missing=-1), row_for_row(cells)):
         updated = model.update(votes, gold={1: 2})
         np.testing.assert_allclose(
             updated.predict(votes).proba, expected.predict(row_for_row(cells)).proba, atol=1e-9
         )
     np.testing.assert_allclose(
-        model.update(LabelMatrix.from_dense(distinct, counts=counts)).accuracy,
+        model.update(LabelMatrix.from_dense(distinct, counts=counts, missing=-1)).accuracy,
         unmerged(model.update, row_for_row(cells)).accuracy,
     )
 
@@ -131,7 +133,9 @@ def test_equal_tasks_may_start_apart(unmerged):
     start = np.random.default_rng(0).dirichlet([1, 1], len(cells))
     for method in ("auto", "glad"):
         assert_same_fit(
-            dsfast.aggregate(LabelMatrix.from_dense(cells), method, init=start, gold={1: 0}),
+            dsfast.aggregate(
+                LabelMatrix.from_dense(cells, missing=-1), method, init=start, gold={1: 0}
+            ),
             unmerged(dsfast.aggregate, row_for_row(cells), method, init=start, gold={1: 0}),
         )
 

@@ -48,7 +48,7 @@ CONTAINERS = {
 
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize(
-    "values", [(True, False), (7, -(2**40)), (2.5, 0.5), ("é", "a rather long label"), ("x", "")]
+    "values", [(True, False), (7, -(2**40)), (2.5, 0.5), ("é", "a rather long label"), ("x", "\t.")]
 )
 def test_every_container_gives_values_back(container, values):
     a, b = values
@@ -83,7 +83,8 @@ def test_encoding_loses_nothing(data, values):
     pool = st.sampled_from(data.draw(st.lists(values, min_size=1, max_size=40)))
     rows = data.draw(st.lists(st.tuples(pool, pool, pool), min_size=1, max_size=150))
     for container in (list, pa.array):
-        votes = LabelMatrix.from_triples(*map(container, zip(*rows, strict=True)))
+        columns, classes = map(container, zip(*rows, strict=True)), {row[2] for row in rows}
+        votes = LabelMatrix.from_triples(*columns, list(classes), missing=())
         order = list(dict.fromkeys(task for task, _, _ in rows))
         assert rows_of(votes) == sorted(rows, key=lambda row: order.index(row[0]))
         assert votes.n_repeats == len(rows) - len({row[:2] for row in rows})
@@ -109,7 +110,7 @@ def test_frames(make):
     ],
 )
 def test_dense(cells):
-    votes = LabelMatrix.from_dense(cells)
+    votes = LabelMatrix.from_dense(cells, missing=-1)
     assert rows_of(votes) == [(0, 0, 0), (0, 2, 1), (2, 0, 1), (2, 1, 1)]
     assert (votes.n_tasks, votes.n_workers, votes.n_classes, votes.n_missing) == (3, 3, 2, 0)
 

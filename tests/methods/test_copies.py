@@ -107,7 +107,7 @@ def test_rules_for_one_class_are_no_copies_beside_people():
     cells[tasks, rules] = labels
     people = crowd.truth[:, None] ^ (rng.random((1500, 6)) > 0.85)
     cells[:, 4:] = np.where(rng.random((1500, 6)) < 0.2, people, -1)
-    votes = LabelMatrix.from_dense(cells)
+    votes = LabelMatrix.from_dense(cells, missing=-1)
     assert not noted(dsfast.aggregate(votes), "count as one")
     assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.03
 

@@ -144,4 +144,4 @@ def test_rules_that_fire_for_one_class_or_abstain(share, with_classifier):
     )
     if with_classifier:
         cells[:, 5] = truth ^ (rng.random(2000) > 0.65)
-    assert_near_majority(LabelMatrix.from_dense(cells), truth, 0.002)
+    assert_near_majority(LabelMatrix.from_dense(cells, missing=-1), truth, 0.002)

@@ -54,7 +54,7 @@ def test_other_ways_for_earlier_labels_to_decide(rule):
     )
     cells[asked == 0, 2:] = -1
     cells[:, 2 if rule == "until two agree" else 4] = -1
-    votes = LabelMatrix.from_dense(cells)
+    votes = LabelMatrix.from_dense(cells, missing=-1)
     assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.01
     assert not noted(dsfast.aggregate(votes), "count as one")
 
@@ -65,7 +65,7 @@ def test_one_pool_that_checks_its_own_positives(seed):
     cells = crowd.votes.to_csr()[2].reshape(-1, 5).copy()
     turn = np.random.default_rng(seed).permuted(np.tile(np.arange(5), (4000, 1)), axis=1)
     cells[turn > 2 * cells[turn == 0][:, None]] = -1
-    votes = LabelMatrix.from_dense(cells)
+    votes = LabelMatrix.from_dense(cells, missing=-1)
     assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.005
 
 
@@ -83,7 +83,7 @@ def test_one_reviewer_of_positives(share):
     crowd = simulate.one_coin(4000, 2, [0.8, 0.95], class_prior=[1 - share, share])
     cells = crowd.votes.to_csr()[2].reshape(-1, 2).copy()
     cells[cells[:, 0] == 0, 1] = -1
-    votes = LabelMatrix.from_dense(cells)
+    votes = LabelMatrix.from_dense(cells, missing=-1)
     assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") + 0.02
     assert noted(dsfast.aggregate(votes), "The vote is tied") or share == 0.5
 
@@ -186,7 +186,7 @@ def test_independent_rules_for_one_class_beside_a_weak_classifier():
     truth = 1 * (rng.random(4000) < 0.4)
     fired = rng.random((4000, 10)) < np.where(truth[:, None], 0.3, 0.005)
     guessed = truth ^ (rng.random(4000) > 0.7)
-    votes = LabelMatrix.from_dense(np.column_stack([np.where(fired, 1, -1), guessed]))
+    votes = LabelMatrix.from_dense(np.column_stack([np.where(fired, 1, -1), guessed]), missing=-1)
     result = dsfast.aggregate(votes)
     assert result.method == "rules" and np.mean(result.labels == truth) > 0.95
     assert dsfast.reference.aggregate(votes).proba == pytest.approx(result.proba, abs=1e-9)

@@ -88,7 +88,7 @@ def test_small_scores(text, options, score):
     assert dsfast.aggregate(parse(text, **options), "ratings").score[0] == pytest.approx(score)
 
 
-@pytest.mark.parametrize("text", ["a=low b=mid c=high", "a=1 b=2 c=NA", "a=1 b=2 c=1,000"])
+@pytest.mark.parametrize("text", ["a=low b=mid c=high", "a=1 b=2 c=skip", "a=1 b=2 c=1,000"])
 def test_an_order_is_never_guessed(text):
     with pytest.raises(ValueError, match="Declare them from low to high"):
         parse(text, ordered=True)
@@ -245,8 +245,8 @@ def test_a_parquet_file_knows_its_order(tmp_path):
 
 
 def test_minus_one_among_negative_ratings():
-    with pytest.warns(UserWarning, match="among other negative labels"):
-        LabelMatrix.from_dense([[-2, -1], [0, 2]], ordered=True)
+    votes = LabelMatrix.from_dense([[-2, -1], [0, 2]], ordered=True)
+    assert votes.classes.tolist() == [-2, -1, 0, 2]
 
 
 @pytest.mark.parametrize("name", ["adult", "llmjudge_graded", "alttest_prompts"])

@@ -112,13 +112,15 @@ def test_a_start_does_not_hide_rules_beside_a_classifier():
     cells = np.full((2000, 9), -1)
     cells[tasks, rules] = labels
     cells[:, 8] = crowd.truth ^ (np.random.default_rng(1).random(2000) > 0.8)
-    votes = LabelMatrix.from_dense(cells)
+    votes = LabelMatrix.from_dense(cells, missing=-1)
     result = dsfast.aggregate(votes)
     assert result.method == dsfast.aggregate(votes, init=result.model).method == "rules"
 
 
 def test_the_report_has_each_rule():
-    votes = LabelMatrix.from_dense([[1, 1, -1], [1, -1, 0], [-1, 1, -1], [-1] * 3, [-1, -1, 0]])
+    votes = LabelMatrix.from_dense(
+        [[1, 1, -1], [1, -1, 0], [-1, 1, -1], [-1] * 3, [-1, -1, 0]], missing=-1
+    )
     result = dsfast.aggregate(votes, "rules")
     report = dsfast.diagnose(votes, result)
     frame = report.rule_frame()

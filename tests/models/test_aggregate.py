@@ -57,7 +57,7 @@ def test_nothing_to_infer(method):
 @every_method
 def test_a_task_without_evidence_gets_no_label(method):
     cells = [[0, 0, -1], [-1, -1, -1], [1, 1, -1], [-1, -1, -1]]
-    result = dsfast.aggregate(LabelMatrix.from_dense(cells), method, gold={3: 1})
+    result = dsfast.aggregate(LabelMatrix.from_dense(cells, missing=-1), method, gold={3: 1})
     assert result.labels.tolist() == [0, None, 1, 1]
     assert np.isnan(result.accuracy).tolist() == [False, False, True]
     assert result.notes[0] == "No labels on 2 tasks."

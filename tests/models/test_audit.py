@@ -167,7 +167,7 @@ def test_checking_every_task_leaves_no_doubt():
 def test_tasks_without_labels_count_in_the_shares(method):
     truth = np.arange(2000) % 2
     cells = np.where((truth == 1) & (np.arange(2000) % 8 > 1), -1, truth)[:, None].repeat(3, 1)
-    votes = LabelMatrix.from_dense(cells)
+    votes = LabelMatrix.from_dense(cells, missing=-1)
     checked = audit_of(votes, truth)
     options = {"class_prior": [0.5, 0.5]} if method == "rules" else {}
     result = dsfast.aggregate(votes, method, audit=checked, **options)

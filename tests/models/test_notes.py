@@ -48,7 +48,7 @@ def test_scores_are_not_taken_silently_for_classes():
 
 
 def test_votes_of_minus_and_plus_one():
-    with pytest.warns(UserWarning, match="-1 was taken as missing, and only the class 1 is left"):
+    with pytest.raises(ValueError, match="-1 may be a class, or may mean no answer"):
         LabelMatrix.from_dense(np.array([[1, -1, 1], [-1, -1, 1]]))
 
 

@@ -8,6 +8,8 @@ import pytest
 from surface import MODULES, surface
 
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
+NEW_DEFAULTS = {("from_dense", "missing"): "Ellipsis"}
+"""Each has its upgrade step in CHANGELOG.md."""
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +28,7 @@ def test_names_and_arguments(then, now):
         required = {parameter[0] for parameter in old if parameter[2] is None}
         # An argument that was required may have gained a default.
         new = [[p, kind, None if p in required else x] for p, kind, x in now["names"][name]]
+        old = [[p, kind, NEW_DEFAULTS.get((name.rpartition(".")[2], p), x)] for p, kind, x in old]
         assert all(parameter in new for parameter in old), name
         by_position = [parameter for parameter in old if parameter[1].startswith("POSITIONAL")]
         assert new[: len(by_position)] == by_position, name
