@@ -82,7 +82,7 @@ def test_a_loop_reproduces_dawid_skene(given):
 def test_a_row_counts_as_often_as_it_is_given(prior):
     table, counts = np.array([[0, 0, 0], [0, 0, 1], [1, 1, 1], [1, -1, 0]]), [900, 40, 55, 5]
     counted = LabelMatrix.from_dense(table, counts=counts, missing=-1)
-    repeated = LabelMatrix.from_dense(table.repeat(counts, axis=0))
+    repeated = LabelMatrix.from_dense(table.repeat(counts, axis=0), missing=-1)
     priors = np.repeat(prior, counts, axis=0) if np.ndim(prior) == 2 else prior
     found = steps.e_step(counted, accuracy=[0.9, 0.8, 0.7], prior=prior)
     for votes in [repeated], repeated.to_csr():

@@ -180,7 +180,9 @@ class DaskShards(Shards):
         return [result for reply in replies for result in reply]
 
     def task_frame(self, proba: bool, model: Model, audit: dict[Any, int], gold: Any) -> Any:
-        dask, pd = import_extra("dask", "dask"), import_extra("pandas", "dask")
+        import pandas as pd
+
+        dask = import_extra("dask", "dask")
         task, label = (self._meta[name].dtype for name in ("task", "label"))
         if self._is_snapped:
             label = self.classes.dtype

@@ -10,7 +10,6 @@ import numpy as np
 
 from .._core.score import decide
 from .._utils.checks import one_of, real_number
-from .._utils.extras import import_extra
 from .._utils.intervals import critical_value, score_interval
 from .._utils.memory import require_memory
 from .._utils.types import (
@@ -518,7 +517,8 @@ class Findings:
         0      0.9  0.1
         1      0.1  0.9
         """
-        pandas = import_extra("pandas", "pandas")
+        import pandas
+
         frame = pandas.DataFrame(self.confusion(worker), index=self.classes, columns=self.classes)
         return frame.rename_axis(index="true", columns="given")
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from .._utils.checks import aligned, distributions, offers, one_of
-from .._utils.extras import import_extra
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import index_of, preview, to_array, to_list
 from ..labels.gold import gold_mapping, place_in
@@ -118,7 +117,8 @@ def _parameters(function: Callable[..., Any]) -> Any:
 
 def _in_crowd_kit(method: Any, votes: LabelMatrix, audit: Any) -> tuple[Any, Any]:
     """It gets a frame of integer codes, on which it is quickest. Making that is not timed."""
-    pandas = import_extra("pandas", "pandas")
+    import pandas
+
     aggregator = method() if isinstance(method, type) else deepcopy(method)
     task, worker, label = votes._triples()
     if (votes.counts > 1).any():

@@ -3,20 +3,20 @@
 import csv
 import io
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._core import encode
 from .._utils.extras import import_extra
 from .._utils.memory import require_memory
 from .._utils.quiet import no_warnings
+from .._utils.types import Values
 from .._utils.values import preview
 from ..labels.cells import Refusal
 from ..labels.columns import encode_column
@@ -39,7 +39,7 @@ from ._text import UNSAVED, as_text, trimmed
 
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _AS_IT_IS = {"header": None, "na_filter": False, "skip_blank_lines": False, "low_memory": False}
-_AS_IT_IS["skipinitialspace"] = True
+_PIECE = 2**20
 _QUOTING = 'Inside quotes, write a quote as "".'
 _RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\b[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
@@ -54,7 +54,7 @@ class Heading(NamedTuple):
 
 def find_heading(rows: list[list[str]], score: Score) -> Heading:
     """Among the first rows, the first of full width, unless another clearly names more."""
-    widths = [max((at + 1 for at, x in enumerate(row) if x.strip()), default=0) for row in rows]
+    widths = [next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0) for row in rows]
     if not any(widths):
         return Heading(-1, 0, len(rows), [], 0)
     usual = Counter(length for length in reversed(widths) if length).most_common(1)[0][0]
@@ -94,11 +94,14 @@ def _names(heading: Heading, choices: Choices, width: int) -> list[str]:
 def read_delimited(data: bytes, choices: Choices, score: Score) -> Table:
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    data, delimiters, n_above = data + b"\n" * (not data.endswith(b"\n")), choices.delimiter, 0
+    data, delimiters, n_above = data if data.endswith(b"\n") else data + b"\n", choices.delimiter, 0
     if declared := _DECLARATION.match(data[:99].decode(errors="ignore")):
         n_above, delimiters = 1, delimiters or declared[1]
-    starts = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
-    for at in np.flatnonzero(np.diff(starts) > MAX_COLUMNS).tolist():
+    pieces = np.array_split(np.frombuffer(data, np.uint8), range(_PIECE, len(data), _PIECE))
+    ends = (np.flatnonzero(x == ord("\n")) + (at * _PIECE + 1) for at, x in enumerate(pieces))
+    starts = np.concatenate([[0], *ends])
+    sizes = np.diff(starts)
+    for at in np.flatnonzero(sizes > MAX_COLUMNS).tolist():
         line = data[starts[at] : starts[at + 1] - 1].decode()
         at_most(MAX_LINE, len(line), "characters in a line or a record", at + 1)
         n_columns = max(map(re.sub('"[^"]*"', "", line).count, delimiters or ",\t;|")) + 1
@@ -110,14 +113,16 @@ def read_delimited(data: bytes, choices: Choices, score: Score) -> Table:
     heading, sample = headings[delimiter], list(samples[delimiter].values())
     if choices.header is None:
         n_above, sample = n_above + [*samples[delimiter], 0][heading.row], sample[heading.row :]
-    width = max([len(choices.header or ()), *map(len, sample)])
-    if not width:
+    if not sample:
         raise Refusal("it is empty")
-    grid = _Grid(data[starts[n_above] :], delimiter, width, sample, n_above)
+    width = max(len(choices.header or ()), *map(len, sample))
+    grid = _Grid(data, starts, n_above, delimiter, width)
     names = _names(heading, choices, grid.width)
     grid.check_rows(len(names))
-    if choices.header is None:  # without one, a blank line may be a task without labels
-        grid.keep(np.diff(starts)[grid.lines - 1] > 1)
+    if (
+        choices.header is None and sizes.min() == 1
+    ):  # without one, a blank line may be a task without labels
+        grid.keep(sizes[grid.lines - 1] > 1)
     return _headed(Table(names, grid.lines, grid.load), heading, choices)
 
 
@@ -136,19 +141,15 @@ class _LineByLine(io.StringIO):
 
 
 class _Grid:
-    """Cells are parsed as bytes of a fixed width, which takes a third of the time of strings."""
+    """The cells from the line `first` on. `starts` are those of all the lines."""
 
-    def __init__(self, data: bytes, delimiter: str, width: int, sample: Any, n_above: int) -> None:
-        self._delimiter, self.width, self._n_above = delimiter, width, n_above
+    def __init__(self, data: bytes, starts: Values, first: int, delimiter: str, width: int) -> None:
+        self._data, self._starts, self._delimiter, self.width = data, starts, delimiter, width
         self._sign = delimiter if delimiter.isascii() else "\x1f"  # pandas takes only one byte
-        self._data = data if delimiter.isascii() else data.replace(delimiter.encode(), b"\x1f")
-        self._n_lines, self._rows, self._breaks = data.count(b"\n"), slice(None), np.zeros(0, int)
-        longest = (max(map(len, cells)) for cells in zip_longest(*sample[-10:], fillvalue=""))
-        self._types = [np.dtype(f"S{min(size + 12, 128) // 8 * 8}") for size in longest]
-        self._as_bytes = self._parse(defaultdict(lambda: np.dtype("S8"), enumerate(self._types)))
-        self._as_text = cache(lambda: self._parse(object))
-        self.lines = np.arange(len(self._as_bytes)) + n_above + 1
-        if len(self.lines) < self._n_lines:
+        self._pieces, self._rows, self._breaks = list(self._parse(first)), slice(None), starts[:0]
+        size = sum(map(len, self._pieces))
+        self.lines = np.arange(first + 1, first + 1 + size, dtype=np.int32)
+        if first + 1 + size < len(starts):
             columns = map(self.load, range(self.width))
             breaks = (
                 np.array([x.count("\n") for x in texts])[codes] for _, codes, texts in columns
@@ -156,42 +157,49 @@ class _Grid:
             self._breaks = sum(breaks, 0 * self.lines)
             self.lines += self._breaks.cumsum() - self._breaks
 
-    def _parse(self, types: Any, is_by_line: bool = False) -> Any:
-        if (n_cells := self._n_lines * self.width) > MAX_ABSENT:
-            n_absent = n_cells - 10 * (self._data.count(self._sign.encode()) + self._n_lines)
-            at_most(MAX_ABSENT, n_absent, "absent cells in short rows")
-        require_memory(32 * n_cells + 2 * len(self._data), "reading the file")
-        # pandas takes the number of columns from a first row, which is put there for that.
-        data = self._sign.join(['""'] * self.width).encode() + b"\n" + self._data
+    def _parse(self, first: int) -> Iterator[Any]:
+        """Some lines at a time. In pieces of its own, pandas would not check every row's width."""
+        starts, n_lines, size, is_by_line = self._starts, len(self._starts) - 1, _PIECE, False
+        n_given = cache(lambda: self._data.count(self._delimiter.encode()) + n_lines)
+        while first < n_lines:
+            if (n_cells := n_lines * self.width) > MAX_ABSENT:
+                at_most(MAX_ABSENT, n_cells - 10 * n_given(), "absent cells in short rows")
+            last = min(int(starts.searchsorted(starts[first] + size + 999 * self.width)), n_lines)
+            require_memory((8 * (n_lines - first) + 40 * (last - first)) * self.width, "reading it")
+            data = self._data[starts[first] : starts[last]]
+            try:
+                yield self._piece(data, is_by_line)
+                first, size, is_by_line = last, _PIECE, False
+            except pd.errors.ParserError as error:
+                if (wider := re.search(r"saw (\d+)", str(error))) and int(wider[1]) > self.width:
+                    self.width = max(int(wider[1]), self.width * 5 // 4)
+                elif "overflow" in str(error) and not is_by_line:
+                    is_by_line = True
+                elif last < n_lines:
+                    size *= 2  # a quoted cell goes on in the next piece
+                else:
+                    line = first + 1 + data.count(b"\n", 0, data.replace(b'""', b"  ").rfind(b'"'))
+                    raise Refusal(f"a quoted cell is not closed. {_QUOTING}", at=line) from None
+
+    def _piece(self, data: bytes, is_by_line: bool) -> Any:
+        # A first row of text sets the width, and keeps all cells text faster than dtype=str does.
+        data = self._delimiter.join(['"_"'] * self.width).encode() + b"\n" + data
+        if self._sign != self._delimiter:
+            data = data.replace(self._delimiter.encode(), self._sign.encode())
         file = _LineByLine(data.decode()) if is_by_line else io.BytesIO(data)
-        try:
-            return pd.read_csv(file, sep=self._sign, dtype=types, **_AS_IT_IS)[1:]
-        except pd.errors.ParserError as error:
-            if (wider := re.search(r"saw (\d+)", str(error))) and int(wider[1]) > self.width:
-                at_most(MAX_COLUMNS, int(wider[1]), "columns")
-                self.width = max(int(wider[1]), self.width * 5 // 4)
-                return self._parse(types, is_by_line)
-            if "overflow" in str(error) and not is_by_line:
-                return self._parse(types, True)
-            if "EOF inside" not in str(error):
-                raise Refusal(f"it cannot be read as CSV ({error})") from None
-        line = self._data.count(b"\n", 0, self._data.replace(b'""', b"  ").rfind(b'"'))
-        raise Refusal(f"a quoted cell is not closed. {_QUOTING}", at=self._n_above + line + 1)
+        return pd.read_csv(file, sep=self._sign, skipinitialspace=True, **_AS_IT_IS)[1:]
 
     def keep(self, rows: Any) -> None:
-        if not rows.all():
-            self._rows, self.lines = rows, self.lines[rows]
+        self._rows, self.lines = rows, self.lines[rows]
 
     def load(self, at: int) -> Stored:
-        cells = np.asarray(self._as_bytes[at], self._types[at] if at < len(self._types) else "S8")
-        codes, values, _ = encode_column(cells[self._rows], "task")
-        if max(map(len, texts := values.tolist()), default=0) < cells.itemsize:
-            texts = b"\0".join(texts).decode().split("\0")[: len(texts)]
-        else:  # some may have been cut short
-            codes, texts = encode.encode_objects(self._as_text()[at][self._rows].tolist())
+        parts = [x[at] if at in x else pd.Series("", x.index, x[0].dtype) for x in self._pieces]
+        cells = pd.concat(parts, ignore_index=True) if parts else []
+        codes, values, _ = encode_column(cells, "task")
+        texts = values.tolist()
         if self._sign != self._delimiter:
             texts = [text.replace(self._sign, self._delimiter) for text in texts]
-        return None, codes, texts
+        return None, codes[self._rows], texts
 
     def check_rows(self, n_names: int) -> None:
         """A stray quote makes one row of several, and a stray delimiter moves cells sideways."""

@@ -122,7 +122,7 @@ def header_score(choices: Iterable[Iterable[str]], given: Iterable[str | None] =
     wanted = {name_key(name) for name in given if name}
 
     def score(row: list[str]) -> int:
-        names = Names(row[:200] + row[200:][-200:])
+        names = Names(list({*row[:200], *row[-200:]}))
         n_given = len(wanted.intersection(names._keys))
         return 2 * n_given + sum(bool(names.matching(role)) for role in roles)
 

@@ -117,7 +117,8 @@ def _as_utf8(data: bytes | io.StringIO, named: str | None) -> tuple[bytes, str]:
     """Also returns the name of the encoding that it had, if that was another."""
     if isinstance(data, io.StringIO):
         data, named = data.getvalue().encode(errors="backslashreplace"), None
-    text, name = _decoded(data, named)
+    is_plain = data.isascii() and not named and b"\0" not in data
+    text, name = ("", "") if is_plain else _decoded(data, named)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise Refusal(f"it holds a zero byte, so it is {_NOT_TEXT}", at=line)
@@ -129,7 +130,8 @@ def _decoded(data: bytes, named: str | None) -> tuple[str, str]:
     from charset_normalizer import from_bytes, utils
 
     named = utils.identify_sig_or_bom(data)[0] or (named and codecs.lookup(named).name) or ""
-    wide = [x for x in _WIDE if x.startswith(named.replace("-", "_")) and b"\0" in data]
+    has_zeros = data.count(b"\0", 0, 1000) > 1  # as delimiters and line ends have in UTF-16
+    wide = [x for x in _WIDE if x.startswith(named.replace("-", "_")) and has_zeros]
     advice = f"Save it as UTF-8, or name its encoding with {option('encoding')}."
     try:
         if named.replace("-", "_") in _WIDE and not wide:

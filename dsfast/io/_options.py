@@ -109,7 +109,9 @@ def _spelt(options: dict[str, Any]) -> str:
 def _argument(value: Any, prefix: str = "", is_list: bool = False) -> str:
     if is_list or isinstance(value, list):
         values = map(str, value if isinstance(value, list) else [value])
-        value = ",".join('"' + x.replace('"', '""') + '"' if {*x} & {*',"'} else x for x in values)
+        value = ",".join(
+            '"' + x.replace('"', '""') + '"' if {*x} & {*',"\n'} else x for x in values
+        )
     return shlex.quote(f"{prefix}{value}")
 
 

@@ -41,10 +41,10 @@ def limit_expansion(size: int, packed_size: int) -> None:
 
 def to_cells(codes: Values, texts: list[str]) -> Cells:
     """From a text for each code. Those that are equal become one."""
-    merged, distinct = encode.encode_objects(texts)
-    codes = codes if len(distinct) == len(texts) else expanded(merged, codes)
-    kind = pd.CategoricalDtype(pd.Index(distinct, dtype=object))
-    return pd.Categorical.from_codes(codes, dtype=kind, validate=False)
+    if not (index := pd.Index(texts, dtype=object)).is_unique:
+        merged, distinct = encode.encode_objects(texts)
+        codes, index = expanded(merged, codes), pd.Index(distinct, dtype=object)
+    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(index), validate=False)
 
 
 def codes_of(cells: Cells) -> Values:
@@ -76,7 +76,8 @@ def is_blank(cells: Cells) -> Flags:
 
 
 def equals(cells: Cells, text: str) -> Flags:
-    return codes_of(cells) == cells.dtype.categories.get_indexer([text])[0]
+    [codes] = (cells.dtype.categories.to_numpy() == text).nonzero()
+    return codes_of(cells) == codes[0] if len(codes) else np.zeros(len(cells), bool)
 
 
 def joint(*columns: Values) -> tuple[Codes, Codes]:
@@ -149,7 +150,7 @@ class Table:
             if rows is not None:
                 codes, given = np.full(len(self), len(texts), np.int32), codes
                 codes[rows], texts = given, [*texts, *[""] * (len(rows) < len(self))]
-            self._loaded[at] = to_cells(codes, list(map(trimmed, texts)))
+            self._loaded[at] = to_cells(codes, _trimmed(texts))
         return self._loaded[at]
 
     def melt(self, columns: list[int]) -> Any:
@@ -161,13 +162,19 @@ class Table:
         return cells.sort_values("row", kind="stable", ignore_index=True)
 
 
+def _trimmed(texts: list[str]) -> list[str]:
+    together = "".join(texts)  # at which one look is far quicker
+    is_clean = together.isascii() and not any(space in together for space in " \t\n\r\v\f")
+    return texts if is_clean else list(map(trimmed, texts))
+
+
 def _stacked(columns: Iterable[tuple[Stored, int]]) -> tuple[list[Values], list[Values], list[str]]:
     """The rows and codes of the cells that are not blank. Each column comes with its first row."""
     none: Values = np.empty(0, np.int32)
     all_rows, all_codes = [none], [none]
     all_texts, size = list[str](), 0
     for (rows, codes, texts), start in columns:
-        texts = list(map(trimmed, texts))
+        texts = _trimmed(texts)
         filled = np.flatnonzero(np.array(list(map(bool, texts)), bool)[codes])
         at_most(MAX_COUNT, size := size + len(filled), "cells that hold labels")
         if size >> 20 != (size - len(filled)) >> 20:

@@ -41,6 +41,8 @@ from ._text import NO_CLASS, UNSAVED, as_text, by_question, labels_in
 
 _OFTEN = 0.2
 """If so many answers tick nothing, the options are no single choice."""
+_NO_TASK = re.compile(r"\W+|\(.*\)|\[[^\"]*\]")  # a fence or a unit
+_DASHES = re.compile(r":?-+:?")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|all|count|average|mean", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]")
 _ROLES = "task", "worker", "label"
@@ -108,7 +110,11 @@ class VoteSelector:
             self._drop_non_votes()
         no_task, no_worker, no_label = (is_blank(self.frame[role]) for role in _ROLES)
         stray = no_task & (no_label | equals(self.frame["label"], "[]"))
-        footnotes = no_worker & no_label & ~no_task & (not self._kind.lists_all_tasks)
+        footnotes = no_worker & no_label & ~no_task
+        if self._kind.lists_all_tasks and footnotes.any():
+            footnotes &= where(self.frame["task"], _NO_TASK.fullmatch)
+        if (dashes := where(self.frame["label"], _DASHES.fullmatch)).any():  # a rule, or no units
+            footnotes |= dashes & where(self.frame["task"], _DASHES.fullmatch)
         self._require(no_task & ~stray, "task")
         self._drop(footnotes, "with neither worker nor label")
         why = "" if self._kind.across else "with neither task nor label"

@@ -9,7 +9,7 @@ from .._utils.checks import offers, one_of
 from .._utils.extras import import_extra
 from .._utils.values import to_list
 
-_EXTRAS = {"pandas": "pandas", "polars": "polars", "pyarrow": "parquet"}
+_EXTRAS = {"polars": "polars", "pyarrow": "parquet"}
 
 
 def open_frame(table: Any) -> tuple[Any, list[Any] | None]:
@@ -32,9 +32,11 @@ def open_frame(table: Any) -> tuple[Any, list[Any] | None]:
 
 
 def build_frame(columns: dict[str, Any], backend: str) -> Any:
-    library = import_extra(one_of(backend, "backend", list(_EXTRAS)), _EXTRAS[backend])
-    if backend == "pandas":
-        return library.DataFrame(columns)
+    if one_of(backend, "backend", ["pandas", *_EXTRAS]) == "pandas":
+        import pandas
+
+        return pandas.DataFrame(columns)
+    library = import_extra(backend, _EXTRAS[backend])
     import narwhals.stable.v2 as nw
 
     arrays = {name: np.asarray(values) for name, values in columns.items()}

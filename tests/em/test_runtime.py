@@ -145,9 +145,9 @@ def test_every_instruction_set_that_numpy_finds_is_built_and_detected():
 
 def test_a_missing_extra_names_its_command(monkeypatch):
     result = dsfast.aggregate(random_votes(0))
-    monkeypatch.setitem(sys.modules, "pandas", None)
-    with pytest.raises(ImportError, match=r'pip install ".\[pandas\]"'):
-        result.task_frame()
+    monkeypatch.setitem(sys.modules, "polars", None)
+    with pytest.raises(ImportError, match=r'pip install ".\[polars\]"'):
+        result.task_frame(backend="polars")
 
 
 def test_more_rows_than_32_bits_can_number_are_refused():

@@ -233,6 +233,7 @@ def test_a_header_alone_is_an_empty_matrix():
         (CLEAN + '1,a,"cut sh', {}, "line 7: a quoted cell is not closed"),
         (CLEAN, {"where": {"worker": "di"}}, "no row has 'di' in 'worker'"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
+        (CLEAN + "1,a,x\0\n", {}, "line 7: it holds a zero byte"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", {}, "not text"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "Save it as xlsx"),
         (
@@ -260,9 +261,19 @@ def test_a_large_file_names_its_lines():
         read(text + "t,,x\n")
 
 
-def test_cells_that_are_longer_than_the_first_rows_suggest_stay_whole():
-    rows = [(f"t{n}" + "é" * (n // 9), "ana", "x") for n in range(2000)]
-    assert rows_of(read("task,worker,label\n" + "\n".join(map(",".join, rows)))) == sorted(rows)
+@pytest.mark.parametrize("seed", range(20))
+def test_a_file_in_many_pieces_reads_as_in_one(seed, monkeypatch):
+    rng, text = random.Random(seed), io.StringIO()
+    tails = [(), ("a\nb" * 700,), ('say ""\n',), ("", "", ""), ("x" * 40,)]
+    rows = [
+        (f"t{n}", "w" * rng.randrange(1, 30), "xy"[n % 2], *rng.choice(tails)) for n in range(300)
+    ]
+    csv.writer(text).writerows([("task", "worker", "label", "text"), *rows])
+    monkeypatch.setattr("dsfast.io._grids._PIECE", 50)
+    assert rows_of(read(text.getvalue())) == sorted(row[:3] for row in rows)
+    last = text.getvalue().count("\n") + 1
+    with pytest.raises(ValueError, match=f"line {last}: a quoted cell is not closed"):
+        read(text.getvalue() + 't,a,"x\n' + "t,a,x\n" * 2000)
 
 
 def test_many_short_and_blank_rows_of_a_wide_header():
@@ -307,6 +318,7 @@ WIDE = [("007", "ana", "x"), ("007", "ben", "x"), ("008", "ana", "y"), ("008", "
         ("item,ana,ben,cy\n007,x,x,\n008,y,,y\n", {}),
         (",ana,ben,cy\n007,x,x\n,,,\n008,y,,y\n", {}),
         ("item,text,ana,ben,cy,majority\n007,hi,x,x,,x\n008,ho,y,,y,y\n", {}),
+        ("```\nitem,ana,ben,cy\n(number),,,\n-,-,-,-\n007,x,x,\n008,y,,y\n```\n", {}),
         ("item,ana,ben,cy\n007,x,x,\nitem,ana,ben,cy\n008,y,,y\n", {}),
         ("item,ana,ben,cy\n007,x,x,NA\n008,y,NA,y\n", {"missing": "NA"}),
         ("pic,ana,ben,cy\n007,x,x,\n008,y,,y\n", {"format": "wide", "task": "pic"}),

@@ -1,13 +1,8 @@
 """pandas itself, and the traits of it that show in crowd-kit's results."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..._utils.extras import import_extra
-
-if TYPE_CHECKING:
-    import pandas as pd
-else:
-    pd = import_extra("pandas", "pandas")
+import pandas as pd
 
 __all__ = ["SORTS_GROUPS", "as_series", "is_nullable", "pd"]
 
