@@ -13,6 +13,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import ROOT
 
@@ -23,7 +24,7 @@ DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 GUIDES = sorted((DOCS / "guides").glob("*.md"))
 MODULES = ["", ".cli", ".compat.crowdkit", ".dask", ".reference", ".simulate", ".steps"]
-EXTRAS = ["dask", "matplotlib", "openpyxl", "pandas", "polars", "pyarrow"]
+EXTRAS = ["dask", "matplotlib", "openpyxl", "polars", "pyarrow"]
 
 
 def name_of(page):
@@ -75,9 +76,12 @@ def outputs(page):
 
 
 @pytest.mark.parametrize("page", list(filter(has_python, PAGES)), ids=name_of)
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     if page in GUIDES:  # they promise to need no extra
+        if pd.get_option("future.infer_string"):  # pandas has already seen pyarrow here
+            request.addfinalizer(lambda: pd.set_option("future.infer_string", True))
+            pd.set_option("future.infer_string", False)
         for module in EXTRAS:
             monkeypatch.setitem(sys.modules, module, None)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

@@ -207,6 +207,6 @@ def doubtful_names(values):
             text, size = value, len(<str>value)
             if size == 0 or (size <= 4 and text[0] in "Nn#<\\"):
                 found.append(text)
-            elif size > 4 and text[size - 3] == "+" and text[size - 4] == "E":
+            elif size > 4 and text[size - 3] == "+" and text[size - 4] in "Ee":
                 found.append(text)
     return found

@@ -16,7 +16,7 @@ from ._formats import ANONYMOUS, LONG, NOTES, NUMBERED_RATER, REPEATS, TASK_DATA
 from ._layout import IDENTIFIER, Layout
 from ._names import FILE, KEY
 from ._options import option
-from ._questions import Question, count_columns
+from ._questions import Question
 from ._table import codes_of, in_use, is_blank, joint, mapped, n_distinct, texts_of, where
 from ._text import number_in
 
@@ -128,7 +128,11 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
     is_numbered = len(slots) > 1 and None not in words and not is_form
     is_guess, has_header = layout.is_guess and not is_numbered, layout.table.has_header
     is_long = layout.usual("label") or len(slots) < 2 or (has_header and not layout.task)
-    if not slots or (is_guess and is_long) or (is_numbered and len(words) > 1):
+    if is_numbered and len(words) > 1:
+        _refuse(layout, "its numbered columns are of several kinds")
+    if len(slots) == 1 and FILE in names.names and not (layout.task or is_form):
+        raise Refusal("each file has only labels. Give them a column that names the tasks.")
+    if not slots or (is_guess and is_long):
         cause = "found no tasks" if is_form else "found no worker column"
         _refuse(layout, cause, *_other_layouts(layout, kept))
     if is_keyed:
@@ -146,7 +150,7 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
         cause = (
             f"the cells of {preview(sheet.names[sheet.is_unlike])} are unlike the others' labels"
         )
-    elif len(sheet.groups()) > 1 and not choices.format:
+    elif len(sheet.groups()) > 1 and len(sheet.texts) > 3 * is_form and choices.format != "wide":
         cause = "its columns may answer several questions"
     elif is_guess and has_header and np.isfinite(sheet.numbers).sum() > 0.8 * len(sheet.rows):
         cause = "its columns of numbers may be raters, counts of votes, or other data"
@@ -213,11 +217,12 @@ def _other_layouts(layout: Layout, rows: Values) -> Iterator[Offer]:
             ("If these are the raters", named | {"raters": x}) for x in groups[:3]
         ]
     else:
-        offers = [_WIDE] if tasks else [_WIDE, _FORM]
-    if _is_form(layout, sheet.names) or (names.matching("Timestamp") and not tasks):
-        offers = [_FORM, *(offer for offer in offers if offer is not _FORM)]
+        offers = [] if len(sheet.columns) < 2 else [_WIDE] if tasks else [_WIDE, _FORM]
+    is_timed = names.matching("Timestamp") and not tasks
+    if is_timed or (sheet.columns and _is_form(layout, [*groups, sheet.names][0])):
+        offers = [_FORM, _WIDE]
     is_numeric = len(groups) < 2 and not repeats and np.isfinite(sheet.numbers).any()
-    if is_numeric and (counts := count_columns(layout)):
+    if is_numeric and (counts := layout.count_columns()):
         is_likely = sheet.has_one_sum() or not sheet.agreement > 0.1
         offers.insert(0 if is_likely else 3, ("If each counts a class's votes", {"label": counts}))
     yield from offers
@@ -231,7 +236,7 @@ def _lists_in(layout: Layout, at: int) -> set[str]:
 
 def check_nameless(layout: Layout, question: Question, frame: Any) -> None:
     """Where one column is to hold all the votes, since none is a worker's."""
-    if layout.kind is not ANONYMOUS or question.across or layout.count or frame.empty:
+    if layout.kind is not ANONYMOUS or question.columns[1:] or layout.count or frame.empty:
         return
     names, choices, [at] = layout.names, layout.choices, question.columns
     texts, name, listed = texts_of(frame["label"]), names.names[at], _lists_in(layout, at)
@@ -243,8 +248,9 @@ def check_nameless(layout: Layout, question: Question, frame: Any) -> None:
         others = names.of(
             x for x in layout.free[:50] if x != at and _lists_in(layout, x) & {*texts}
         )
-        if others or 1 < len(frame) == n_distinct(codes_of(frame["task"])):
-            labels: list[Any] = [*others[:3], count_columns(layout), name]
+        is_single = not listed and 1 < len(frame) == n_distinct(codes_of(frame["task"]))
+        if is_single or (others and at not in names.matching(VOTES)):
+            labels: list[Any] = [*others[:3], layout.count_columns(), name]
             cause = f"the votes may not be those in {name!r}. Name them with {option('label')}."
             raise Refusal(cause, *(("", {"label": label}) for label in labels if label))
     votes = frame[~is_blank(frame["worker"])]
@@ -286,52 +292,48 @@ def check_tasks(layout: Layout, used: set[int], votes: Any, n_repeats: int) -> N
     It is not if another column tells those answers apart. Nor is a bare id the task if no two
     workers ever share it, while they do share another column.
     """
-    names, choices, size, kind = layout.names, layout.choices, len(votes), layout.kind
-    task, worker, rows = codes_of(votes["task"]), codes_of(votes["worker"]), votes["row"].to_numpy()
-    is_often = n_repeats >= max(2, size / 10)
-    is_bare = kind is LONG and not choices.task and layout.task == names.matching("id", KEY)
-    if not layout.task or not (is_often or (is_bare and 3 < size == n_distinct(task))):
+    names, size, own = layout.names, len(votes), layout.names.of(layout.task)
+    is_bare = layout.kind is LONG and layout.task == names.matching("id", KEY)
+    if n_repeats >= max(2, size / 10):
+        sign = f"workers repeat a task {counted(n_repeats, 'time')}"
+        offers = list(_other_tasks(layout, used, votes, n_repeats))
+        same = "If they are repeats", {"duplicates": layout.kind.duplicates}
+        if not offers and layout.is_guess and n_repeats > size / 6:
+            others = _other_layouts(layout, votes["row"].unique())
+            offers = [offer for offer in others if "worker" in offer[1]] or [_NAMELESS]
+    elif is_bare and not layout.choices.task and 3 < size == n_distinct(codes_of(votes["task"])):
+        sign, same = "no task has two labels", ("If that is so", {"task": own[0]})
+        offers = list(_other_tasks(layout, used, votes, 0))
+    else:
         return
+    if offers:
+        where_in = f"with the task in {preview(own)}, " if own else ""
+        cause = f"{where_in}{sign}. Name the tasks with {option('task')}."
+        raise Refusal(cause, *offers[:4], same)
+
+
+def _other_tasks(layout: Layout, used: set[int], votes: Any, n_repeats: int) -> Iterator[Offer]:
+    names, kind, size, own = layout.names, layout.kind, len(votes), layout.names.of(layout.task)
+    task, worker, rows = codes_of(votes["task"]), codes_of(votes["worker"]), votes["row"].to_numpy()
     others = used | {*names.matching(f"{NOTES} {REPEATS} {kind.others}")}
-    others |= {*names.matching(*kind.task)} if kind.marks else set()
     of_tasks = {*names.matching(" ".join([*LONG.task, TASK_DATA, FILE, KEY]))}
     candidates = [at for at, name in enumerate(names.names) if name and at not in others]
-    offers, own = list[Offer](), names.of(layout.task)
+    if kind.marks and not kind.others:  # of a platform's columns, only a task's data can
+        candidates = names.matching(f"Input.* INPUT:* data.* {FILE}", but=others)
     for at in sorted(candidates, key=lambda at: at not in of_tasks)[:50]:
         name, (other, values) = names.names[at], in_use(layout.table[at][rows])
-        # A time or a serial number also tells them apart, but no two workers share it.
-        is_shared = n_distinct(other) <= size / 1.5 or (
-            is_often and n_distinct(task, other) <= 0.8 * size
-        )
-        if size - n_distinct(task, other, worker) > n_repeats / 4 or not (
-            is_shared or (is_often and at in of_tasks)
-        ):
+        # A time or a serial number also tells repeats apart, but no two workers share it.
+        is_shared = n_distinct(task, other) <= 0.8 * size or at in of_tasks
+        is_shared = is_shared if n_repeats else len(values) <= size / 1.5
+        if not is_shared or size - n_distinct(task, other, worker) > n_repeats / 4:
             continue
         uses = np.bincount(other)
-        if is_often and uses.max() == size - n_repeats > uses.min() and at not in of_tasks:
-            offers.append(
-                ("If only these rows are votes", {"where": {name: [values[uses.argmax()]]}})
-            )
-        elif size - n_distinct(other, worker) <= n_repeats / 4 and name != FILE:
-            offers.append(("", {"task": name}))
-        elif name == FILE and n_distinct(worker) == 1:
-            offers.append(("If each file is one worker's", {"worker": name}))
-        elif is_often:
-            offers.append(("", {"task": [name, *own] if at < layout.task[0] else [*own, name]}))
-    if not offers and layout.is_guess and n_repeats > size / 6 and kind is not ANONYMOUS:
-        offers = [x for x in _other_layouts(layout, np.unique(rows)) if "worker" in x[1]] or [
-            _NAMELESS
-        ]
-    if offers:
-        sign = (
-            f"workers repeat a task {counted(n_repeats, 'time')}"
-            if is_often
-            else "no task has two labels"
-        )
-        same = (
-            ("If they are repeats", {"duplicates": kind.duplicates})
-            if is_often
-            else ("If that is so", {"task": own[0]})
-        )
-        cause = f"with the task in {preview(own)}, {sign}. Name the tasks with {option('task')}."
-        raise Refusal(cause, *offers[:4], same)
+        if not own or (uses.max() == size - n_repeats > uses.min() and at not in of_tasks):
+            yield "To read only these rows", {"where": {name: [values[uses.argmax()]]}}
+        elif name == FILE:
+            yield "If each file has its own tasks", {"task": [*own, name]}
+            yield "If each file is one worker's", {"worker": name}
+        elif size - n_distinct(other, worker) <= n_repeats / 4:
+            yield "", {"task": name}
+        elif n_repeats:
+            yield "", {"task": [name, *own] if at < layout.task[0] else [*own, name]}

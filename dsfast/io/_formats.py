@@ -46,13 +46,15 @@ class Format(NamedTuple):
     """Whether a label without a worker is a fault, and not a vote by someone unknown."""
 
 
-ACCEPTED = {"", "approved", "accepted", "submitted", "completed", "complete", "done", "finished"}
+ACCEPTED = {"", "approved", "accepted", "submitted", "completed", "complete", "done", "ok"}
 REFUSED = {"rejected", "draft", "discarded", "cancelled", "canceled", "skipped", "expired", "spam"}
+FLAGS = "tainted rejected skipped was_cancelled is_deleted"
+"""Statuses that are true for a row that does not count."""
 VOTES = "annotator_labels annotations votes ratings judgments judgements responses answers"
 VOTERS = "annotators workers raters annotator_ids worker_ids"
 """The names of columns in which a cell holds all the votes on a task, or all their workers."""
-COUNT = "count n n_votes num_votes vote_count freq frequency"
-QUESTION = "question question_name question_id criterion dimension metric"
+COUNT = "count n n_votes num_votes vote_count freq frequency votes size"
+QUESTION = "question question_name question_id criterion dimension metric rubric"
 """The names of a column that says which question a row answers."""
 QUESTION_OR_ANSWER = "aspect attribute field"
 """Such a column does so only if workers have several rows for a task."""
@@ -62,16 +64,22 @@ NOTES = (
     "*_at *_time *_date duration seconds time_spent round id index idx row"
 )
 REPEATS = "repeat repetition replicate rep trial run seed attempt sample session pass confidence"
+NOT_VOTES = (
+    "text content sentence url comment comments note notes remark remarks date time timestamp "
+    "majority majority_vote consensus final final_label adjudicated agreement total count mean "
+    "average median batch round wave split fold set group order index row difficulty weight "
+    "priority confidence duration length version source status key solution reference target "
+    "actual prediction predictions predicted pred predicted_label answer_key"
+)
 NOT_RATERS = (
-    f"text content sentence title url {NOTES} {COUNT} {QUESTION} agreement total all mean average "
-    "median batch wave split fold set group order difficulty weight priority confidence length "
-    "version source status key solution reference target actual prediction predictions predicted "
-    "pred predicted_label answer_key"
+    f"{NOT_VOTES} {QUESTION} id idx title n all agreed mode original_label option* *_at state "
+    "rejected tainted"
 )
 GOLD_WORD = re.compile(r"(?<![a-z])(gold|golden|truth|gt)(?![a-z])", re.IGNORECASE)
 VERDICT_WORD = re.compile(
-    r"(?i)(?<![a-z])(gold|golden|truth|true|gt|expected|correct|maj|majority|consensus|final|"
-    r"adjudicated|aggregated?|resolved)((?![a-z])|label|answer|vote)"
+    r"(?i)(?<![a-z])(gold|golden|truth|true|gt|expected|correct|majority|consensus|adjudicated|"
+    r"aggregated?|(?<=[\W_])maj|maj(?=_)|final(?![\W_]*(reviewer|judge|rater|annotator)))"
+    r"((?![a-z])|label|answer|vote)"
 )
 """In the name of a column that holds labels, but not a rater's."""
 NUMBERED_RATER = re.compile(
@@ -103,13 +111,8 @@ LONG = Format(
         "labels choice class category decision grade score",
     ),
     gold=("gold gold_label gold_answer truth true_label ground_truth gold_standard",),
-    not_votes=(
-        ("tainted", _IS_TRUE, "tainted"),
-        ("rejected", _IS_TRUE, "rejected"),
-        ("was_cancelled", _IS_TRUE, "cancelled"),
-    ),
     duplicates="keep",
-    statuses="status assignment_status state",
+    statuses=f"status assignment_status review_status annotation_status state {FLAGS}",
     needs_workers=True,
 )
 _PRODIGY = Format(
@@ -129,11 +132,15 @@ _FORM = Format(
     "form, with a row for each worker",
     marks=(),
     task=(),
-    worker=(*LONG.worker, "ResponseId respondent respondent_id", "id", "name email email_address"),
+    worker=(
+        *LONG.worker,
+        "ResponseId respondent respondent_id",
+        "id",
+        "name your_name email email_address",
+    ),
     label=(),
     not_votes=(
-        ("StartDate", re.compile(r"\{.*|\D+").fullmatch, "of headings"),
-        ("ResponseId", re.compile(r"\{.*|response id").fullmatch, "of headings"),
+        ("ResponseId", "response id".__eq__, "of headings"),
         ("Status", re.compile(r"preview|survey test|spam").search, "of previews or spam"),
     ),
     times="Timestamp RecordedDate EndDate CompletionTime",
@@ -249,7 +256,7 @@ FORMATS = {
     "long": LONG,
     "form": _FORM,
     "wide": LONG._replace(
-        title="wide sheet", worker=(), not_votes=(), across="worker", lists_all_tasks=True
+        title="wide sheet", worker=(), statuses="status", across="worker", lists_all_tasks=True
     ),
     "anonymous": LONG._replace(
         title="votes without a worker column",

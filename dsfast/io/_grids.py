@@ -39,7 +39,8 @@ from ._text import UNSAVED, as_text, trimmed
 
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _AS_IT_IS = {"header": None, "na_filter": False, "skip_blank_lines": False, "low_memory": False}
-_PIECE = 2**20
+_PIECE, _WIDE = 2**20, 64
+"""The bytes that are parsed at once, and the columns past which pandas' cost for each shows."""
 _QUOTING = 'Inside quotes, write a quote as "".'
 _RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\b[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
@@ -74,7 +75,7 @@ def choose_sheet(scores: dict[str, Any], name: str | None, noun: str) -> str:
     if len(best) > 1 and scores[best[0]] >= 0:
         raise Refusal(
             f"the labels could be in any of the {noun}s {preview(best, 20)}. Choose one with "
-            f"{option('sheet')}.",
+            f"{option('sheet')}. To read several, save each as a file.",
             *(("", {"sheet": each}) for each in best),
         )
     return best[0]
@@ -113,17 +114,12 @@ def read_delimited(data: bytes, choices: Choices, score: Score) -> Table:
     heading, sample = headings[delimiter], list(samples[delimiter].values())
     if choices.header is None:
         n_above, sample = n_above + [*samples[delimiter], 0][heading.row], sample[heading.row :]
-    if not sample:
-        raise Refusal("it is empty")
-    width = max(len(choices.header or ()), *map(len, sample))
-    grid = _Grid(data, starts, n_above, delimiter, width)
-    names = _names(heading, choices, grid.width)
-    grid.check_rows(len(names))
-    if (
-        choices.header is None and sizes.min() == 1
-    ):  # without one, a blank line may be a task without labels
-        grid.keep(sizes[grid.lines - 1] > 1)
-    return _headed(Table(names, grid.lines, grid.load), heading, choices)
+    n_names = None if choices.header is False else len(choices.header or heading.names)
+    grid = _Grid(data, starts, delimiter, n_names)
+    # Without a header, a blank line may be a task without labels.
+    lines = grid.parse(n_above, max([1, *map(len, sample[:1])]), choices.header is not None)
+    table = Table(_names(heading, choices, grid.width if sample else 0), lines, grid.load)
+    return _headed(table, heading, choices)
 
 
 def _first_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -141,89 +137,117 @@ class _LineByLine(io.StringIO):
 
 
 class _Grid:
-    """The cells from the line `first` on. `starts` are those of all the lines."""
+    """A CSV file's cells. `starts` are those of its lines, and `n_names` the header's width."""
 
-    def __init__(self, data: bytes, starts: Values, first: int, delimiter: str, width: int) -> None:
-        self._data, self._starts, self._delimiter, self.width = data, starts, delimiter, width
+    def __init__(self, data: bytes, starts: Values, delimiter: str, n_names: int | None) -> None:
+        self._data, self._starts, self._delimiter, self._n_names = data, starts, delimiter, n_names
         self._sign = delimiter if delimiter.isascii() else "\x1f"  # pandas takes only one byte
-        self._pieces, self._rows, self._breaks = list(self._parse(first)), slice(None), starts[:0]
-        size = sum(map(len, self._pieces))
-        self.lines = np.arange(first + 1, first + 1 + size, dtype=np.int32)
-        if first + 1 + size < len(starts):
-            columns = map(self.load, range(self.width))
-            breaks = (
-                np.array([x.count("\n") for x in texts])[codes] for _, codes, texts in columns
-            )
-            self._breaks = sum(breaks, 0 * self.lines)
-            self.lines += self._breaks.cumsum() - self._breaks
+        self._pieces: list[Any] = []
+        self._rows: Any = slice(None)
+        self.width = n_names or 1
 
-    def _parse(self, first: int) -> Iterator[Any]:
+    def parse(self, first: int, width: int, keeps_blank: bool) -> Values:
+        """From this line on. Returns the line of each row."""
+        lines, tall = [np.zeros(0, np.int32)], dict[int, list[str]]()
+        for start, stop, frame in (
+            self._frames(first, max(width, self.width)) if self._n_names != 0 else ()
+        ):
+            lines.append(np.arange(start + 1, start + 1 + len(frame), dtype=np.int32))
+            if len(frame) < stop - start:
+                rows = frame.to_numpy().tolist()
+                breaks = np.array(["".join(row).count("\n") for row in rows], np.int32)
+                lines[-1] += breaks.cumsum() - breaks
+                tall |= {lines[-1][at]: rows[at][: self._n_names] for at in np.flatnonzero(breaks)}
+            self.width = self._n_names or max(self.width, frame.shape[1])
+            self._check_width(frame, lines[-1])
+            frame = frame.iloc[:, : self.width]
+            self._pieces.append(frame.to_numpy() if frame.shape[1] > _WIDE else frame)
+        self._check_quotes(tall)
+        found = np.concatenate(lines)
+        if not keeps_blank and (sizes := np.diff(self._starts)).min() == 1:
+            self._rows = sizes[found - 1] > 1
+        return found[self._rows]
+
+    def _frames(self, first: int, least: int) -> Iterator[tuple[int, int, Any]]:
         """Some lines at a time. In pieces of its own, pandas would not check every row's width."""
-        starts, n_lines, size, is_by_line = self._starts, len(self._starts) - 1, _PIECE, False
+        starts, n_lines, usual = self._starts, len(self._starts) - 1, (1, least, False, 0)
         n_given = cache(lambda: self._data.count(self._delimiter.encode()) + n_lines)
+        size, width, is_by_line, n_narrow = usual
         while first < n_lines:
             if (n_cells := n_lines * self.width) > MAX_ABSENT:
                 at_most(MAX_ABSENT, n_cells - 10 * n_given(), "absent cells in short rows")
-            last = min(int(starts.searchsorted(starts[first] + size + 999 * self.width)), n_lines)
-            require_memory((8 * (n_lines - first) + 40 * (last - first)) * self.width, "reading it")
+            last = int(starts.searchsorted(starts[first] + size * (_PIECE + 999 * width)))
+            last = min(last, first + size * (n_narrow or max(2**22 // width, 999)), n_lines)
+            n_bytes = 8 * (n_lines - first) * self.width + 40 * (last - first) * width
+            require_memory(n_bytes, "reading the file")
             data = self._data[starts[first] : starts[last]]
             try:
-                yield self._piece(data, is_by_line)
-                first, size, is_by_line = last, _PIECE, False
+                yield first, last, self._frame(data, width, is_by_line)
+                first, (size, width, is_by_line, n_narrow) = last, usual
             except pd.errors.ParserError as error:
-                if (wider := re.search(r"saw (\d+)", str(error))) and int(wider[1]) > self.width:
-                    self.width = max(int(wider[1]), self.width * 5 // 4)
+                wider = re.search(r"line (\d+), saw (\d+)", str(error))
+                if wider and int(wider[1]) > 999 and not n_narrow:  # the rows before it go first
+                    n_narrow = int(wider[1]) - 2
+                elif wider and int(wider[2]) > width:
+                    width = max(int(wider[2]), width * 5 // 4)
                 elif "overflow" in str(error) and not is_by_line:
                     is_by_line = True
-                elif last < n_lines:
-                    size *= 2  # a quoted cell goes on in the next piece
                 else:
-                    line = first + 1 + data.count(b"\n", 0, data.replace(b'""', b"  ").rfind(b'"'))
-                    raise Refusal(f"a quoted cell is not closed. {_QUOTING}", at=line) from None
+                    quote = data.replace(b'""', b"  ").rfind(b'"')
+                    line, size = first + 1 + data.count(b"\n", 0, quote), 2 * size
+                    at_most(MAX_LINE, len(data) - quote, f"characters in a cell. {_QUOTING}", line)
+                    if last == n_lines:  # or else the cell may end in the next piece
+                        raise Refusal(f"a quoted cell is not closed. {_QUOTING}", at=line) from None
 
-    def _piece(self, data: bytes, is_by_line: bool) -> Any:
+    def _frame(self, data: bytes, width: int, is_by_line: bool) -> Any:
         # A first row of text sets the width, and keeps all cells text faster than dtype=str does.
-        data = self._delimiter.join(['"_"'] * self.width).encode() + b"\n" + data
+        data = self._delimiter.join(['"_"'] * width).encode() + b"\n" + data
         if self._sign != self._delimiter:
             data = data.replace(self._delimiter.encode(), self._sign.encode())
         file = _LineByLine(data.decode()) if is_by_line else io.BytesIO(data)
-        return pd.read_csv(file, sep=self._sign, skipinitialspace=True, **_AS_IT_IS)[1:]
-
-    def keep(self, rows: Any) -> None:
-        self._rows, self.lines = rows, self.lines[rows]
+        kind = object if width > _WIDE else None
+        return pd.read_csv(file, sep=self._sign, skipinitialspace=True, dtype=kind, **_AS_IT_IS)[1:]
 
     def load(self, at: int) -> Stored:
-        parts = [x[at] if at in x else pd.Series("", x.index, x[0].dtype) for x in self._pieces]
-        cells = pd.concat(parts, ignore_index=True) if parts else []
+        parts = [
+            np.full(len(x), "", object)
+            if at >= x.shape[1]
+            else x[:, at]
+            if isinstance(x, np.ndarray)
+            else x[at]
+            for x in self._pieces
+        ]
+        is_pandas = {*map(type, parts)} == {pd.Series}
+        cells = pd.concat(parts) if is_pandas else np.concatenate([[], *parts]).tolist()
         codes, values, _ = encode_column(cells, "task")
         texts = values.tolist()
         if self._sign != self._delimiter:
             texts = [text.replace(self._sign, self._delimiter) for text in texts]
         return None, codes[self._rows], texts
 
-    def check_rows(self, n_names: int) -> None:
-        """A stray quote makes one row of several, and a stray delimiter moves cells sideways."""
-        if self._breaks.any():
-            columns = [self.load(at)[1:] for at in range(self.width)]
-            known = [{text.strip() for text in texts} - {""} for _, texts in columns]
-            for row in np.flatnonzero(self._breaks).tolist():
-                text = self._delimiter.join(texts[codes[row]] for codes, texts in columns[:n_names])
-                lines = [line.split(self._delimiter) for line in text.split("\n") if line]
-                if all(len(cells) == n_names for cells in lines) and any(
-                    cell.strip() in own
-                    for cells in lines[1:]
-                    for cell, own in zip(cells, known, strict=False)
-                ):
-                    cause = f"a stray quote makes one row of {len(lines)} lines. {_QUOTING}"
-                    raise Refusal(cause, at=self.lines[row])
-        for at in reversed(range(n_names, self.width)):
-            _, codes, texts = self.load(at)
-            if filled := [code for code, text in enumerate(texts) if text.strip()]:
+    def _check_width(self, frame: Any, lines: Values) -> None:
+        """A stray delimiter moves cells sideways."""
+        beyond = frame.iloc[:, self.width :].to_numpy()
+        for row, at in np.argwhere(beyond != "")[::-1] if beyond.size else ():
+            if beyond[row, at].strip():
                 raise Refusal(
-                    f"the row has {at + 1:,} cells and the header {n_names:,}. Quote any cell that "
-                    f"holds {self._delimiter!r}, or set {option('delimiter')}.",
-                    at=self.lines[(codes == filled[0]).argmax()],
+                    f"the row has {self.width + at + 1:,} cells and the header {self.width:,}. "
+                    f"Quote any cell that holds {self._delimiter!r}, or set {option('delimiter')}.",
+                    at=lines[row],
                 )
+
+    def _check_quotes(self, tall: dict[int, list[str]]) -> None:
+        """A stray quote makes one row of several: each line is full, with its columns' values."""
+        known = cache(lambda at: {text.strip() for text in self.load(at)[2]} - {""})
+        for line, row in tall.items():
+            lines = [x.split(self._sign) for x in self._sign.join(row).split("\n") if x]
+            own = [at for at, text in enumerate(row) if "\n" in text]
+            if own and lines[1:] and all(len(cells) == len(row) for cells in lines):
+                inner = [*enumerate(lines[0])][own[0] + 1 :] + [*enumerate(lines[-1])][: own[-1]]
+                inner += [each for cells in lines[1:-1] for each in enumerate(cells)]
+                if any(text.strip() in known(at) for at, text in inner):
+                    cause = f"a stray quote makes one row of {len(lines)} lines. {_QUOTING}"
+                    raise Refusal(cause, at=line)
 
 
 def read_workbook(data: bytes, choices: Choices, score: Score) -> Table:
@@ -245,6 +269,7 @@ def read_workbook(data: bytes, choices: Choices, score: Score) -> Table:
     title = choose_sheet({x: each.score for x, each in headings.items()}, choices.sheet, "sheet")
     heading, own = headings[title], cells[title]
     own = own[own.row > heading.row + 1] if choices.header is None else own
+    own = own[(own.text != "#N/A").groupby(own.row).transform("any").astype(bool)]  # all errors
     row, column = own.row.to_numpy(), own.column.to_numpy() - 1
     lines = np.unique(row) if choices.header is None else np.arange(row.max(initial=0)) + 1
     # Cells cannot slip sideways as in CSV, so any beyond the header are only remarks.

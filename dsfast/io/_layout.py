@@ -9,6 +9,7 @@ from ._formats import (
     FORMATS,
     LONG,
     NOT_RATERS,
+    NOT_VOTES,
     NUMBERED_RATER,
     QUESTION,
     VERDICT_WORD,
@@ -19,7 +20,8 @@ from ._formats import (
 )
 from ._names import FILE, KEY, Names, comma_list, name_key
 from ._options import Choices, option
-from ._table import Table, codes_of, n_distinct, texts_of
+from ._table import Table, codes_of, is_blank, n_distinct, texts_of
+from ._text import number_in
 
 IDENTIFIER = re.compile(r"(?:[\W_](?i:id)|[a-z]I[dD])$")
 
@@ -43,14 +45,16 @@ class Layout:
         self.task = self._find_task()
         if {*self.task} & {*self.worker} or labels & {*self.task[:1], *self.worker}:
             raise Refusal(f"task, worker and label must be three different columns. {self.names}")
-        self.count = self._take(COUNT)[:1] if self.kind is ANONYMOUS else []
+        self.taken |= {*self.task}
+        self.count = self._find_count() if self.kind is ANONYMOUS else []
         self.taken, kind = {*self.task, *self.worker, *self.count}, self.kind
         marks = [
             x[0] for x in kind.not_votes
         ] + f"{kind.times} {kind.statuses} {kind.steady}".split()
-        but = self.taken | (set() if kind.marks else given)
+        but = set() if kind.marks or kind.across == "task" else self.taken | given
         self.marks = {name: at for name in marks for at in self.names.matching(name, but=but)[:1]}
         """The columns that say whether and when a row counts, by their names in the format."""
+        given |= {*self.usual("label")}
         self.taken |= {*self.marks.values(), *self.where, *self._named(choices.gold_column)} - given
 
     def _find_format(self) -> None:
@@ -90,7 +94,8 @@ class Layout:
             return [self.names.named(self.choices.worker, "worker", *self.kind.worker)]
         found = [] if self.kind is FORMATS["argilla"] else self.usual("worker")
         if self.kind.across == "task":  # an address shows who sent a form twice, unlike a number
-            for at in self._take("email email_address"):
+            is_number = found in ([], self._take("id"))
+            for at in self._take("email email_address") if is_number else ():
                 texts = texts_of(self.table[at])
                 if len(texts) < len(self.table) and all("@" in text for text in texts):
                     return [at]
@@ -101,13 +106,13 @@ class Layout:
         """The votes are listed in a cell, counted, in a file for each worker, or side by side."""
         names, choices = self.names, self.choices
         is_numbered = sum(bool(NUMBERED_RATER.fullmatch(name)) for name in names.names) > 1
-        lists, labels = ([], []) if is_numbered else (self._take(VOTES), self._take(*LONG.label))
+        lists, labels = ([], []) if is_numbered else (self._lists(VOTES), self._take(*LONG.label))
         is_named = any("*" not in name for name in choices.questions or ())
         if lists and not (self.label or is_named):
             self.label = names.names[names.only(lists, "label")]
         is_one = is_named or len(self._named(self.label)) == 1
-        if is_one and self._take(VOTERS):
-            self.worker = self._take(VOTERS)[:1]
+        if is_one and self._lists(VOTERS):
+            self.worker = self._lists(VOTERS)[:1]
         elif (is_one or labels) and self._take(FILE) and not (lists or self._take(COUNT)):
             self.worker = self._take(FILE)
         elif self.label or is_named or (labels and self._take(COUNT)):
@@ -116,6 +121,31 @@ class Layout:
             raise Refusal(f"found no worker column. {names} Name it with {option('worker')}.")
         else:
             self.kind = WIDE
+
+    def _lists(self, choice: str) -> list[int]:
+        """A column of plain numbers counts the votes, or the workers, and does not list them."""
+        return [at for at in self._take(choice) if not self.holds_counts(at)]
+
+    def holds_counts(self, at: int) -> bool:
+        texts = (text for text in texts_of(self.table[at]) if text != self.table.names[at])
+        return all(number_in(text) >= 0 for text in texts)
+
+    def _find_count(self) -> list[int]:
+        """Only a table with one row for each task and class, and no other counts, has one."""
+        counts = list(filter(self.holds_counts, self._take(COUNT)))[:1]
+        labels = [*self._named(self.label)] or self.usual("label")
+        if not counts or len(labels) != 1 or self.count_columns():
+            return []
+        keys = (codes_of(self.table[at]) for at in self.task + labels + self._take(FILE))
+        has_lists = any(text.startswith(("[", "{")) for text in texts_of(self.table[labels[0]]))
+        has_lists |= labels[0] in self.names.matching(VOTES)
+        return counts if n_distinct(*keys) > 0.9 * len(self.table) and not has_lists else []
+
+    def count_columns(self) -> list[str]:
+        """The names of those that could each count a class, if there are several."""
+        labels = self.names.matching(" ".join([*LONG.label, COUNT]))
+        found = [x for x in self.side_by_side()[:200] if x not in labels and self.holds_counts(x)]
+        return self.names.of(found) if len(found) > 1 else []
 
     def _find_task(self) -> list[int]:
         names, kind = self.names, self.kind
@@ -144,14 +174,15 @@ class Layout:
             return []
         if self.names.names[0] in ("", "Unnamed: 0"):
             return [0]
-        numbers = self._take("idx index row_id")
+        numbers = [] if self.kind.across == "task" else self._take("idx index")
         unique = [at for at in numbers if len(texts_of(self.table[at])) == len(self.table)]
         return (self._take(KEY, "__index_level_0__") or unique)[:1]
 
     def side_by_side(self) -> list[int]:
         """The free columns whose names do not show them to be something other than votes."""
         names, free = self.names, self.free
-        others = {*names.matching(" ".join([NOT_RATERS, *LONG.gold, self.kind.others]))}
+        usual = NOT_VOTES if self.kind.across == "task" else NOT_RATERS
+        others = {*names.matching(" ".join([usual, *LONG.gold, self.kind.others]))}
         for at, name in (
             zip(free, names.of(free), strict=True) if self.kind.across != "task" else ()
         ):
@@ -162,9 +193,17 @@ class Layout:
 
     def question_column(self) -> list[int]:
         """One that is named so, and differs within a task. Otherwise it is the task's wording."""
-        named = self.names.matching(QUESTION, but={*self.task, *self._named(self.label)})
-        is_plain = self.task and not self.kind.marks
-        return [at for at in named if is_plain and not self.is_constant(at, self.task)][:1]
+        named = self.names.matching(
+            QUESTION, but={*self.task, *self._named(self.label), *self.where}
+        )
+        for at in named if self.task and not self.kind.marks else ():
+            rows = ~is_blank(self.table[at])
+            *tasks, asked = (codes_of(self.table[x])[rows] for x in [*self.task, at])
+            if n_distinct(*tasks) < n_distinct(*tasks, asked) and n_distinct(asked) < max(
+                len(asked), 10
+            ):
+                return [at]
+        return []
 
     def is_constant(self, at: int, within: list[int], least_repeats: int = 0) -> bool:
         """Whether it never differs within these columns, with enough repeats to show that."""

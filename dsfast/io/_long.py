@@ -16,13 +16,13 @@ from .._utils.literals import parse_literal
 from .._utils.types import Flags, Values
 from .._utils.values import preview, unrolled
 from ..labels.cells import Offer, Refusal, find_blanks, label_key
-from ._formats import ACCEPTED, ANONYMOUS, FORMATS, LONG, REFUSED, VOTERS
+from ._formats import ACCEPTED, ANONYMOUS, FLAGS, FORMATS, LONG, QUESTION, REFUSED, VOTERS
 from ._layout import Layout
 from ._names import FILE, KEY, Names, name_key
 from ._options import option
 from ._questions import ENOUGH_REPEATS, Question
 from ._table import Cells, codes_of, combined, in_use, joint, mapped, texts_of, to_cells, where
-from ._text import as_text, number_in, trimmed
+from ._text import ANSWER_KEYS, as_text, number_in, trimmed
 
 _NUMBER = re.compile(r"[-+.,\d]*")
 
@@ -36,15 +36,19 @@ def select_rows(layout: Layout, question: Question, left_out: Counter[tuple[str,
             reasons[where(mapped(table[layout.marks[name]], str.lower), test) & (reasons == 0)] = (
                 code
             )
-    kept[again := _repeated_headers(layout, question.columns, reasons == 0)] = False
+    for at in question.columns[:1]:  # Qualtrics has two more headings, of which the last is JSON
+        last = np.flatnonzero(where(table[at], lambda text: text.startswith('{"ImportId"')))
+        kept[last] = kept[(last - 1).clip(0)] = False
+    kept[_repeated_headers(layout, question.columns, kept & (reasons == 0))] = False
+    n_headers = len(table) - int(kept.sum())
     for at, values in layout.where.items():
         cells = mapped(table[at], label_key)
         if absent := [value for value in values if label_key(value) not in texts_of(cells)]:
             cause = f"no row has {absent[0]!r} in {table.names[at]!r}. Check {option('where')}."
             raise Refusal(cause)
         kept &= where(cells, set(map(label_key, values)).__contains__)
-    left_out["row", "repeating the header"] = len(again)
-    left_out["row", "ruled out by --where"] = len(table) - len(again) - int(kept.sum())
+    left_out["row", "repeating the header"] = n_headers
+    left_out["row", "ruled out by --where"] = len(table) - n_headers - int(kept.sum())
     why = to_cells(reasons, ["", *(reason for _, _, reason in tests)])
     for name in layout.kind.statuses.split():
         if name in layout.marks and layout.marks[name] not in layout.where:
@@ -69,9 +73,12 @@ def _with_status(layout: Layout, at: int, why: Cells, kept: Flags) -> Cells:
     """A status that is not known is asked about, and so is one that may describe the task."""
     cells, name = layout.table[at], layout.table.names[at]
     given = in_use(cells[kept])[1]
-    good, bad = ([x for x in given if x.lower() in words] for words in (ACCEPTED, REFUSED))
+    is_flag = at in layout.names.matching(FLAGS)
+    words = ({"", "false", "no", "0"}, {"true", "yes", "1"}) if is_flag else (ACCEPTED, REFUSED)
+    good, bad = ([x for x in given if x.lower() in each] for each in words)
     is_data = layout.kind.across == "worker" or layout.is_constant(at, layout.task, ENOUGH_REPEATS)
-    is_status = not is_data and len(given) > 1 and (any(good) or "status" in name.lower())
+    is_named = "status" in name.lower() and not layout.kind.across
+    is_status = not is_data and len(given) > 1 and (any(good) or is_named)
     if (is_data and bad) or ((is_status or bad) and len(good) + len(bad) < len(given)):
         offers: list[Offer] = [("If only these do", {"where": {name: good}})] if any(good) else []
         offers.append(
@@ -82,7 +89,7 @@ def _with_status(layout: Layout, at: int, why: Cells, kept: Flags) -> Cells:
         )
         raise Refusal(cause, *offers)
     return combined(
-        [why, cells], lambda x: x[0] or (f"with the status {x[1]!r}" if x[1] in bad else "")
+        [why, cells], lambda x: x[0] or (f"with {x[1]!r} in {name!r}" if x[1] in bad else "")
     )
 
 
@@ -214,6 +221,8 @@ def _spread_lists(layout: Layout, question: Question, rows: Any) -> Any:
     for at in first_rows.tolist():
         found = {role: _items(each[at], is_joined) for role, each in cells.items()}
         if len({*map(len, found.values())}) > 1 and found["label"]:
+            if not (is_list or "," in "".join(texts_of(rows["label"]))):
+                return rows
             cause = "its lists of labels and of workers differ in length."
             offer = "If the votes have no workers", {"format": "anonymous", "label": column}
             raise Refusal(cause, offer, at=rows["row"].iloc[at])
@@ -225,9 +234,11 @@ def _spread_lists(layout: Layout, question: Question, rows: Any) -> Any:
     }
     if layout.kind is FORMATS["argilla"]:  # which writes a user that it has lost as None
         columns["worker"] = mapped(columns["worker"], lambda x: "" if x == "None" else x)
+    if len(asked := texts_of(columns["question"]) if "question" in columns else []) > 1:
+        raise Refusal(f"its lists mix the questions {preview(asked)}. Give each vote its own row.")
     if "why" in columns:
         columns["why"] = mapped(
-            columns["why"], lambda x: "drafted or discarded" if x in REFUSED else ""
+            columns["why"], lambda x: f"with the status {x!r}" if x.lower() in REFUSED else ""
         )
     return _spread(rows, owners, **columns)
 
@@ -247,6 +258,9 @@ def _votes_in(found: dict[str, Any], are_counts: bool) -> list[dict[str, Any]]:
     votes = [dict(zip(found, each, strict=True)) for each in zip(*found.values(), strict=False)]
     for vote in (x for x in votes if isinstance(x["label"], dict) and "worker" not in x):
         fields, values = Names(list(map(as_text, vote["label"]))), [*vote["label"].values()]
-        for role, usual in ("worker", LONG.worker), ("label", (*LONG.label, "value")):
+        roles = {"worker": LONG.worker, "why": ["status"], "question": [QUESTION]}
+        if vote["label"].keys().isdisjoint(ANSWER_KEYS):
+            roles["label"] = [*LONG.label, "value"]
+        for role, usual in roles.items():
             vote |= {role: values[at] for at in fields.matching(*usual)[:1]}  # noqa: B035
     return votes

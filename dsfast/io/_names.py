@@ -78,7 +78,7 @@ class Names:
 
     def like(self, name: str) -> list[int]:
         """The columns that a caller may mean by this name, by the strictest rule that has any."""
-        key = name_key(name) or "?"
+        key = KEY if name == "id" and KEY in self._exact else name_key(name) or "?"
         return self._exact.get(name) or self._keys.get(key) or self._fields.get(key, [])
 
     def named(self, name: str, role: str, *usual: str) -> int:

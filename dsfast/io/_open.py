@@ -157,6 +157,7 @@ def open_table(file: Any, score: Score, encoding: str | None = None) -> Iterator
     """A table that goes with the labels. It has their `encoding`, unless it is UTF-8."""
     with advised():
         source = load_source(file)
+        encoding = None if "utf" in str(encoding).lower() else encoding  # which shows by itself
         with suppress(UnicodeError, AttributeError):
             encoding = encoding if "\0" in source.content.decode() else None
         table = _open(source, Choices(encoding=encoding), score)

@@ -49,7 +49,9 @@ def files_in(paths: Any) -> list[Any]:
         if not (isinstance(path, str | os.PathLike) and os.path.isdir(path)):
             files.append(path)
             continue
-        inner = sorted(x for x in Path(path).iterdir() if not x.name.startswith((".", "~$")))
+        inner = sorted(
+            x for x in Path(path).iterdir() if not x.name.startswith((".", "~$", "_SUCCESS"))
+        )
         files += files_in(list(map(str, inner))) if inner else []
     if not files:
         raise ValueError(f"there is no file to read in {paths}")
@@ -144,8 +146,10 @@ def _working(offer: Offer, trial: Trial, turns: Iterator[int]) -> Iterator[Offer
         if trial(options):
             yield offer
     except ValueError as error:
-        is_whole = "format" in options or isinstance(options.get("label"), list)
-        for also, more in () if is_whole or len(options) > 2 else getattr(error, "offers", ()):
-            if all(isinstance(more[name], dict) for name in more.keys() & options.keys()):
+        is_whole = len(options) > 2 or isinstance(options.get("label"), list)
+        for also, more in () if is_whole else getattr(error, "offers", ()):
+            # A second guess at the layout would reach nonsense, if it tried long enough.
+            is_guess = ("format" in options and "task" not in more) or "sheet" in options
+            if not is_guess and all(isinstance(more[x], dict) for x in more.keys() & options):
                 both = f"{when}, and {also[0].lower()}{also[1:]}" if when and also else when or also
                 yield from _working((both, merged(options, more)), trial, turns)

@@ -18,6 +18,7 @@ from ._text import NO_CLASS, as_text, by_question, labels_in, number_in
 ENOUGH_REPEATS = 20
 """Among this many further answers to tasks, some workers would be expected to disagree."""
 _MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
+_BEFORE_OPTION = re.compile(r"[.:\[]\s*\*")
 _OPTION = re.compile(r"(?i)(.+?)\s*[.:/\[]+\s*(.+?)\]?|(?!(?:is|has|q|question)_)(.+?)_+(.+)")
 
 
@@ -34,14 +35,6 @@ class Question(NamedTuple):
 
 
 Questions = dict[str, Question]
-
-
-def count_columns(layout: Layout, most: int = 10**12) -> list[str]:
-    """The names of those that could each count or tick a class, if there are several."""
-    table, labels = layout.table, layout.names.matching(" ".join(LONG.label))
-    columns = [at for at in layout.side_by_side()[:200] if at not in labels]
-    found = [x for x in columns if where(table[x], lambda y: 0 <= number_in(y) <= most).all()]
-    return layout.names.of(found) if len(found) > 1 else []
 
 
 class QuestionFinder:
@@ -72,8 +65,10 @@ class QuestionFinder:
         names: list[Any] = wanted or [label]
         for name in names:
             own = self._named(name, has_parts=not wanted)
-            is_renamed = len(own) == 1 and isinstance(name, str) and "*" not in name
-            found |= {str(name): own.popitem()[1]} if is_renamed else own
+            is_column = isinstance(self._choices.label, str) and self._names.like(name)
+            if len(own) == 1 and not (wanted and "*" in name):
+                own = {name if wanted or is_column else "label": own.popitem()[1]}
+            found |= own
         return found
 
     def _aspect_column(self) -> list[int]:
@@ -91,7 +86,7 @@ class QuestionFinder:
         if pattern:
             slots = {at: x for at, x in names.starred(pattern).items() if at not in layout.taken}
             stems = Names([*slots.values()])
-            others = {*stems.of(stems.matching(formats.NOT_RATERS))}
+            others = {*stems.of(stems.matching(formats.NOT_VOTES))}
             others.update(filter(formats.VERDICT_WORD.search, stems.names))
             if not (slots := {at: x for at, x in slots.items() if x not in others}):
                 raise Refusal(f"no columns fit {pattern!r}, as ana_mood fits '*_mood'. {names}")
@@ -118,10 +113,10 @@ class QuestionFinder:
         found = self._in_columns(self._likely([]))
         if self.by and len(found) == 1:
             return found
-        if self._kind is ANONYMOUS:
-            offer = "If each counts a class's votes", {"label": count_columns(self._layout)}
-        else:
-            offer = "If each ticks a class", {"label": count_columns(self._layout, 1)}
+        offer = "If each counts a class's votes", {"label": self._layout.count_columns()}
+        if self._kind is not ANONYMOUS:
+            ticked = [x.label for x in found.values() if self._tick(x.columns[0]) is not None]
+            offer = "If each ticks a class", {"label": ticked if ticked[1:] else []}
         is_grouped = any(len(question.columns) > 1 for question in found.values())
         offers = [offer] if offer[1]["label"] and not is_grouped else []
         cause = f"found no label column. {self._names} Name it with {option('label')}."
@@ -180,7 +175,7 @@ class QuestionFinder:
         if not found:
             raise Refusal(f"found no label column. {self._names} Name it with {option('label')}.")
         labels, offers = [question.label for question in found.values()], _offers(found)
-        pattern = re.sub(r"\d+(\.\*)?", "*", labels[0], count=1)
+        pattern = re.sub(r"\d+(\.\*)?", "*", str(labels[0]), count=1)
         stems = self._names.starred(pattern).values()
         if len(stems) > 1 and all(re.fullmatch(r"\d+(\..+)?", stem) for stem in stems):
             offers.append(("If each number is a task of its own", {"label": pattern}))
@@ -197,14 +192,17 @@ class QuestionFinder:
             return self._starred(name, stems, has_parts)
         if names.like(name):
             at = names.named(name, "label", *usual)
-            if self._tick(at) is None or len({*texts_of(self._table[at])} - {""}) > 1:
+            texts = sorted(texts_of(self._table[at]))
+            if self._tick(at) is None or len(texts) != 2 or texts[0] or not number_in(texts[1]):
                 return self._in_columns([at])
             near = [x for x in self._candidates if self._option(x)[0] == self._option(at)[0]]
             return self._in_columns(near if len(near) > 1 and has_parts else [at])  # not one class
         column, _, key = name.rpartition(".")
-        for at in names.like(column)[:1]:
+        for at in names.like(column)[:1] or (self._candidates if self._has_prefix else ()):
             if keyed := self._keyed(at, key):
                 return {key: Question(name, [at], {"": keyed[key]})}
+        if len(stems := names.starred(f"{name}.*")) > 1:
+            return self._starred(f"{name}.*", stems, has_parts)
         if "," in name and has_parts:
             return self._named(comma_list(name))
         known = self._in_columns(self._candidates)
@@ -228,14 +226,16 @@ class QuestionFinder:
     def _starred(self, pattern: str, stems: dict[int, str], has_parts: bool) -> Questions:
         """The star in pet.* stands for an option, and that in Answer.q* for a task."""
         if self._kind is ANONYMOUS and has_parts:
+            classes = {*self._layout.side_by_side()} if pattern == "*" else stems  # not a total
+            stems = {at: stem for at, stem in stems.items() if at in classes}
             return {"label": Question(pattern, [*stems], {}, "class", (*stems.values(),))}
         ticked = {at: _bare(stem) for at, stem in stems.items() if self._tick(at) is not None}
         group = {_bare(pattern): self._ticked(pattern, ticked)} if len(ticked) > 1 else {}
         if not has_parts:
             return group | self._in_columns([at for at in stems if not group or at not in ticked])
         is_prefix = self._has_prefix and field_of(pattern) == "*"
-        is_numbered = any(re.fullmatch(r"\d+\..+", stem) for stem in ticked.values())
-        if group and re.search(r"[.:\[]\s*\*", pattern) and not (is_prefix or is_numbered):
+        is_numbered = any(re.fullmatch(r"\d+(\..+)?", stem) for stem in ticked.values())
+        if group and _BEFORE_OPTION.search(pattern) and not (is_prefix or is_numbered):
             return group
         parts: dict[str, dict[int, str]] = {}
         for at, stem in stems.items():
@@ -263,23 +263,33 @@ class QuestionFinder:
             groups.setdefault(stem, {})[at] = own
         for at, full in zip(columns, self._names.of(columns), strict=True):
             if at in options and len(group := groups[stem := options[at][0]]) > 1:
-                pattern = "*".join(full.rsplit(group[at], 1))
-                asked = {stem: self._ticked(pattern, group)} if at == next(iter(group)) else {}
+                asked = {stem: self._group(group)} if at == next(iter(group)) else {}
             elif not self._has_lists and (keyed := self._keyed(at)):
                 asked = {x: Question(f"{full}.{x}", [at], {"": keyed[x]}) for x in keyed}
             else:
                 short = field_of(full) if self._has_prefix else full
                 asked = {short: Question(full, [at], {"": self._table[at]})}
             for name, question in asked.items():  # two questions may have one short name
-                found[question.label if name in found else name] = question
+                found[str(question.label) if name in found else name] = question
         return found
+
+    def _group(self, group: dict[int, str]) -> Question:
+        """It is picked by a star where that stands for options, or else by its columns."""
+        full, own = self._names.names[min(group)], group[min(group)]
+        pattern = "*".join(full.rsplit(own, 1))
+        is_clear = _BEFORE_OPTION.search(pattern) and not own.isdecimal()
+        return self._ticked(pattern if is_clear else self._names.of(group), group)
 
     def _keyed(self, at: int, key: str = "") -> dict[str, Cells]:
         """The answers under each key of a column's JSON. Plain text answers every one."""
         codes, texts = codes_of(self._table[at]), texts_of(self._table[at])
-        parsed = [(by_question(x, bool(key)), x if parse_json(x) is x else "") for x in texts]
-        keys = dict.fromkeys(x for each, _ in parsed for x in each if key in ("", x))
-        return {x: to_cells(codes, [as_text(each.get(x, y)) for each, y in parsed]) for x in keys}
+        plain, found = [x if parse_json(x) is x else "" for x in texts], dict[str, list[str]]()
+        for code, text in enumerate(texts):
+            for name, answer in by_question(text, bool(key)).items():
+                if key in ("", name):
+                    found[name] = found.get(name) or plain.copy()
+                    found[name][code] = as_text(answer)
+        return {name: to_cells(codes, own) for name, own in found.items()}
 
     def _option(self, at: int) -> tuple[str, str]:
         """The question and the option that a ticked column's name may hold."""

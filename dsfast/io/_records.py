@@ -32,7 +32,7 @@ def read_json(text: str, choices: Choices, score: Score) -> tuple[Table, str]:
     lines, sizes, keys, texts, unit = list[int](), list[int](), [], [], "line"
     remarks, shared = list[str](), dict[str, str]()
     for line, value, size, is_all in _values(text):
-        if isinstance(value, dict) and is_all:
+        if isinstance(value, dict) and (is_all or all(map(_has_votes, value.values()))):
             value = _records_of(value, choices.sheet, score, remarks)
         records = value if isinstance(value, list) else [value]
         unit = "record" if records is value else unit
@@ -74,6 +74,9 @@ def _values(text: str) -> Iterator[tuple[int, Any, int, bool]]:
 
 def _records_of(whole: dict[str, Any], sheet: str | None, score: Score, remarks: list[str]) -> Any:
     """A file's only object may be one record, be keyed by anything, or have them under a key."""
+    if whole.keys() == {"columns", "index", "data"}:  # pandas' "split"
+        with parsing("a table"):
+            return [dict(zip(whole["columns"], row, strict=True)) for row in whole["data"]]
     names, kinds = Names(list(whole)), {*map(type, whole.values())}
     tasks = [whole[name] for name in names.of(names.matching(*LONG.task))]
     lists = {
@@ -81,7 +84,9 @@ def _records_of(whole: dict[str, Any], sheet: str | None, score: Score, remarks:
     }
     if len(kinds) == 1 and kinds < {dict, list} and not (lists or _holds_records(whole)):
         rows = {key: x if kinds == {dict} else dict(enumerate(x, 1)) for key, x in whole.items()}
-        if tasks:  # as pandas writes a frame, column by column
+        if tasks and all(
+            str(at).isdecimal() for x in rows.values() for at in x
+        ):  # as pandas writes a frame, column by column
             index = dict.fromkeys(at for column in rows.values() for at in column)
             require_memory(100 * len(index) * len(rows), "parsing the JSON")
             return [{name: column.get(at) for name, column in rows.items()} for at in index]
@@ -93,7 +98,9 @@ def _records_of(whole: dict[str, Any], sheet: str | None, score: Score, remarks:
     if len({frozenset(x[0]) for x in lists.values()}) == 1 < len(lists) and sheet is None:
         return [{KEY: key} | record for key, records in lists.items() for record in records]
     inner: dict[str, Any] = lists | {
-        key: x for key, x in whole.items() if isinstance(x, dict) and x and not tasks
+        key: x
+        for key, x in whole.items()
+        if isinstance(x, dict) and {*map(type, x.values())} & {dict, list} and not tasks
     }
     if not inner:
         return whole
@@ -101,6 +108,10 @@ def _records_of(whole: dict[str, Any], sheet: str | None, score: Score, remarks:
     scores = {key: score(list(x)) if isinstance(x, dict) else -1 for key, x in first.items()}
     remarks.append(f"the records under {(key := choose_sheet(scores, sheet, 'key'))!r}")
     return inner[key] if key in lists else _records_of(inner[key], None, score, remarks)
+
+
+def _has_votes(value: Any) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint(VOTES.split())
 
 
 def _holds_records(whole: dict[str, Any]) -> bool:
@@ -148,8 +159,10 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
         "last_action": "rejected" if is_refused else action,
         **{time: annotation.get(time) for time in ("created_at", "updated_at")},
     }
-    for entry in (each for each in annotation.get("result") or () if "from_name" in each):
-        value = entry.get("value", {})
+    for entry in (
+        each for each in annotation.get("result") or () if each.get("value") and "from_name" in each
+    ):
+        value = entry["value"]
         keys = value.keys() & ANSWER_KEYS
         answer = {min(keys): value[min(keys)]} if keys and not is_shape(value) else NO_CLASS
         for prefix in ("result", "ground_truth")[: 1 + bool(annotation.get("ground_truth"))]:
@@ -175,7 +188,21 @@ def read_parquet(file: Any) -> Table:
         coded = set(names).intersection(chunks) - delta
         reader = open_file(metadata=metadata, read_dictionary=list(coded))
 
+        # pandas stores a range of row labels as its ends alone.
+        spans = [
+            x
+            for x in (schema.pandas_metadata or {}).get("index_columns", ())
+            if isinstance(x, dict)
+        ]
+        index = {
+            str(x["name"]): range(x["start"], x["stop"], x["step"]) for x in spans if x["name"]
+        }
+        index = {name: span for name, span in index.items() if len(span) == metadata.num_rows}
+
     def load(at: int) -> Stored:
+        if at >= len(names):
+            numbers = map(str, [*index.values()][at - len(names)])
+            return None, np.arange(metadata.num_rows, dtype=np.int32), list(numbers)
         name, codes, texts, size = names[at], [np.empty(0, np.int32)], list[str](), 0
         limit_expansion(sum(x.total_uncompressed_size for x in chunks.get(name, ())), packed_size)
         with parsing("Parquet"):
@@ -197,4 +224,4 @@ def read_parquet(file: Any) -> Table:
 
     ordered = (at for at, each in enumerate(schema) if getattr(each.type, "ordered", False))
     orders: Any = {at: partial(order_of, names[at]) for at in ordered}
-    return Table(names, np.arange(metadata.num_rows) + 1, load, orders=orders)
+    return Table([*names, *index], np.arange(metadata.num_rows) + 1, load, orders=orders)

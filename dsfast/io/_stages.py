@@ -12,19 +12,23 @@ from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix
 from ..labels.questions import by_question
 from ..labels.scale import numbers_of
 from ._checks import check_nameless, check_sheet
-from ._formats import FORMATS
+from ._formats import FORMATS, LONG, VERDICT_WORD
 from ._layout import Layout
 from ._long import make_long, select_rows
 from ._names import FILE, field_of, header_score, name_key
 from ._open import load_source, open_sources
 from ._options import Choices, advised, located, merged, option
 from ._questions import Question, QuestionFinder
-from ._table import Table, codes_of, is_blank, texts_of
+from ._table import Table, codes_of, is_blank, n_distinct, texts_of
 from ._text import as_text
 from ._votes import VoteSelector
 
 _MOST_CLASSES = 100
 """A column with more, that nobody named, is taken for free text or a measurement."""
+_NO_QUESTION = (
+    "{!r} was not taken for a question, since {}. If it is one, list them all with "
+    f"{option('questions')}."
+)
 
 
 class Reading(NamedTuple):
@@ -55,7 +59,9 @@ def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], 
 
     def trial(options: dict[str, Any]) -> bool:
         if "missing" in options:
-            options = options | {"missing": [*(choices.missing or ()), str(options["missing"])]}
+            options = options | {
+                "missing": [*(choices.missing or ()), *map(str, listed(options["missing"]) or ())]
+            }
         found, _ = read(Choices(**merged(choices._asdict(), options)))
         votes = [each.votes for each in found.values()]
         is_repeated = any(
@@ -82,7 +88,7 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
     _check_parts(layout, used)
     rows = select_rows(layout, next(iter(questions.values())), left_out)
     frames = dict(_frames(layout, questions, rows, finder.by))
-    gold = {name: _gold_column(layout, name, x, len(frames)) for name, (x, _) in frames.items()}
+    gold = {name: _gold_column(layout, name, x, len(questions)) for name, (x, _) in frames.items()}
     used |= layout.taken | {*finder.by, *(at for x in gold.values() for at in x)}
     unused = [x for at, x in enumerate(table.names) if x not in ("", FILE) and at not in used]
     found, by_doubt = {}, dict[str, list[str]]()
@@ -95,15 +101,15 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
             if not is_optional:
                 _check_labels(layout, question, votes)
         except Refusal as error:
+            if is_optional and n_distinct(codes_of(frame["label"])) > max(0.8 * len(frame), 10):
+                doubts.append(_NO_QUESTION.format(name, "nearly all its answers differ"))
+                continue
             if choices.questions is not None:
                 error.cause = f"question {name!r}: {error.cause}"
                 error.offers = tuple((when, _for_question(x, name)) for when, x in error.offers)
             raise
         if is_optional and (flaw := _why_no_question(votes)):
-            doubts.append(
-                f"{name!r} was not taken for a question, since {flaw}. If it is one, list them "
-                f"all with {option('questions')}."
-            )
+            doubts.append(_NO_QUESTION.format(name, flaw))
             continue
         selector.left_out = left_out + selector.left_out
         account = _summary(layout, question.columns, selector, unused)
@@ -129,8 +135,27 @@ def _check_parts(layout: Layout, labels: set[int]) -> None:
             part.columns
         ):
             error = Refusal(f"it has no column {names.show(lacking)}, as the other files have.")
-            error.place = part.name
+            error.place, error.cause = part.name, f"{error.cause} List only the files to read."
             raise error
+    if FILE in names.names and not (layout.choices.task or layout.choices.worker):
+        _check_files_agree(layout)
+
+
+def _check_files_agree(layout: Layout) -> None:
+    names = layout.names
+    file, own = names.names.index(FILE), names.of(layout.task)
+    for name in filter(VERDICT_WORD.search, texts_of(layout.table[file])):
+        if layout.worker == [file]:
+            cause = f"the file {name!r} is named like known labels. List only the workers' files."
+            raise Refusal(cause, ("If it is a worker's", {"worker": FILE}))
+    for at in names.matching("text", but=layout.taken) if own else ():
+        rows = ~is_blank(layout.table[at])
+        task, text, part = (codes_of(layout.table[x])[rows] for x in (layout.task[0], at, file))
+        if n_distinct(task, text) > 1.1 * n_distinct(task) and n_distinct(
+            task, text, part
+        ) == n_distinct(task, part):
+            cause = f"one task of {preview(own)} has different texts in different files."
+            raise Refusal(cause, ("", {"task": names.names[at]}), ("If it is one", {"task": own}))
 
 
 def _frames(
@@ -184,7 +209,7 @@ def _for_question(options: dict[str, Any], name: str) -> dict[str, Any]:
 def _gold_column(layout: Layout, name: str, question: Question, n_questions: int) -> list[int]:
     """With several questions, a plain table's gold must say which it is for."""
     names, kind, given = layout.names, layout.kind, layout.choices.gold_column
-    if given and "*" not in given:
+    if given and ("*" not in given or given in names.names):
         if n_questions > 1:
             raise Refusal(
                 f"with several questions, {option('gold_column')} needs a * for their names"
@@ -193,9 +218,8 @@ def _gold_column(layout: Layout, name: str, question: Question, n_questions: int
     column = "".join("".join(names.of(question.columns[:1])).replace("*", "").split())
     usual = [x.format(y) for x in kind.gold for y in (field_of(column), column)]
     if given or (layout.choices.questions is not None and not kind.marks):
-        own = [
-            x.replace("*", name) for x in ([given] if given else ["*_gold", "gold_*", "*_truth"])
-        ]
+        forms = [form for word in LONG.gold[0].split() for form in (f"*_{word}", f"{word}_*")]
+        own = [x.replace("*", name) for x in ([given] if given else forms)]
         found = next(filter(None, map(names.like, own)), [])
         if found or given or n_questions > 1:
             return found[:1]
@@ -208,8 +232,15 @@ def _check_labels(layout: Layout, question: Question, votes: LabelMatrix) -> Non
     choices, flaw = layout.choices, _why_no_question(votes, np.inf)
     others = [at for at in layout.free[:50] if at not in question.columns and not question.across]
     if votes.n_classes == 1 and (votes.n_labels >= 50 or votes.classes[0] == "accept"):
-        is_varied = any(len(texts_of(layout.table[at])) > 1 for at in others)
-        flaw = f"every label is {votes.classes[0]!r}" if is_varied or layout.kind.marks else ""
+        is_varied = any(
+            len(texts_of(layout.table[at])) > 1 and not layout.holds_counts(at) for at in others
+        )
+        is_doubtful = layout.kind is FORMATS["prodigy"] if layout.kind.marks else is_varied
+        flaw = f"every label is {votes.classes[0]!r}" if is_doubtful else ""
+    rivals = [at for at in layout.names.matching(" ".join(LONG.label)) if at in others]
+    if layout.kind is LONG and rivals and layout.is_constant(question.columns[0], layout.task, 2):
+        others = [at for at in rivals if not layout.is_constant(at, layout.task)]
+        flaw = "it never differs within a task, and another column does" if others else flaw
     is_named = choices.label or choices.questions or choices.classes is not None or question.across
     if flaw and votes.n_tasks and not (is_named and votes.n_labels):
         names = [] if layout.kind.marks else layout.names.of(others[:4])

@@ -12,7 +12,7 @@ UNSAVED = "\ue000a formula without a saved value. Open the workbook in a spreads
 """These stand in cells that cannot be used, so that only using one is an error."""
 ANSWER_KEYS = ("choice", "choices", "label", "number", "rating", "selected", "taxonomy")
 """The keys under which a JSON answer holds its class."""
-_SHAPES = {"start", "end"}, {"x", "y"}, {"x1", "y1"}, {"points"}, {"rle"}
+_SHAPES = {"start", "end"}, {"x", "y"}, {"x1", "y1"}, {"rle"}
 _BLANKS = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -40,7 +40,9 @@ def as_text(value: Any) -> str:
 
 
 def is_shape(answer: dict[str, Any]) -> bool:
-    return any(keys <= answer.keys() for keys in _SHAPES)
+    """Whether it is a span or a drawing, and not a choice that was made for one."""
+    is_drawn = isinstance(answer.get("points"), list) or any(x <= answer.keys() for x in _SHAPES)
+    return is_drawn and answer.keys() & ANSWER_KEYS <= {"label"}
 
 
 def _is_ticks(answer: dict[str, Any]) -> bool:
@@ -75,7 +77,7 @@ def labels_in(answer: Any) -> str | list[str]:
                 found = [x for each in inner for x in (each if isinstance(each, list) else [each])]
                 return NO_CLASS if NO_CLASS in found else list(filter(None, found))
             answer = answer[0]
-        elif is_shape(answer) and "choice" not in answer:
+        elif is_shape(answer):
             return NO_CLASS
         elif isinstance(paths := answer.get("taxonomy"), list):
             answer = [" > ".join(map(as_text, x)) if isinstance(x, list) else x for x in paths]

@@ -42,8 +42,10 @@ from ._text import NO_CLASS, UNSAVED, as_text, by_question, labels_in
 _OFTEN = 0.2
 """If so many answers tick nothing, the options are no single choice."""
 _NO_TASK = re.compile(r"\W+|\(.*\)|\[[^\"]*\]")  # a fence or a unit
-_DASHES = re.compile(r":?-+:?")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|all|count|average|mean", re.IGNORECASE)
+_DASHES = re.compile(r":?-+:?")  # a ruled line, or a row of no units
+_TOTAL = re.compile(
+    r"(grand )?totals?:?|sum|all|count|average|mean|median|sd|std|kappa", re.IGNORECASE
+)
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]")
 _ROLES = "task", "worker", "label"
 
@@ -75,6 +77,7 @@ class VoteSelector:
             self._drop_non_votes()
             self._read_answers(must_order)
             self._drop_blanks()
+            self._check_summaries()
             self._tidy("worker")
             n_dropped = self._settle_repeats(used, by)
             task = Column(codes_of(self.frame["task"]).astype(np.int32), tasks)
@@ -113,7 +116,7 @@ class VoteSelector:
         footnotes = no_worker & no_label & ~no_task
         if self._kind.lists_all_tasks and footnotes.any():
             footnotes &= where(self.frame["task"], _NO_TASK.fullmatch)
-        if (dashes := where(self.frame["label"], _DASHES.fullmatch)).any():  # a rule, or no units
+        if self._kind.across and (dashes := where(self.frame["label"], _DASHES.fullmatch)).any():
             footnotes |= dashes & where(self.frame["task"], _DASHES.fullmatch)
         self._require(no_task & ~stray, "task")
         self._drop(footnotes, "with neither worker nor label")
@@ -222,6 +225,11 @@ class VoteSelector:
 
     def _drop_blanks(self) -> None:
         no_worker, no_label = is_blank(self.frame["worker"]), is_blank(self.frame["label"])
+        if self._kind.across == "task":  # where several people may give no name
+            named = mapped(
+                self.frame["worker"], lambda x: UNKNOWN_WORKER if x.lower() == "anonymous" else x
+            )
+            self.frame = self.frame.assign(worker=named)
         if self._kind.needs_workers:
             self._require(no_worker & ~no_label, "worker")
         elif (unknown := no_worker & ~no_label).any():
@@ -233,15 +241,20 @@ class VoteSelector:
         self._drop(
             no_label & no_worker, "without a label", no_label & ~gaps
         )  # the rest are missing
-        [last] = self.frame["task"].dtype.categories[-1:].tolist() or [""]
-        if _TOTAL.fullmatch(last) and self._known is None:  # sums are numbers that no task has
-            own, labels = equals(self.frame["task"], last), np.asarray(self.frame["label"])
-            new = to_array(list({*labels[own]} - {"", *labels[~own]}))
-            if "count" in self.frame or (
-                len(new) and not own.all() and np.isfinite(numbers_of(new)).all()
-            ):
+
+    def _check_summaries(self) -> None:
+        """A row of sums or means at the end has numbers that no task has."""
+        frame = self.frame
+        for last in filter(_TOTAL.fullmatch, frame["task"].dtype.categories[-3:]):
+            own, labels = equals(frame["task"], last), np.asarray(frame["label"])
+            workers = codes_of(frame["worker"])
+            if not self._question.across and np.isin(workers[own], workers[~own]).all():
+                continue
+            new = numbers_of(to_array(list({*labels[own]} - {"", *labels[~own]})))
+            is_sum = "count" in frame and 2 * frame["count"][own].sum() == frame["count"].sum()
+            if is_sum or (len(new) and np.isfinite(new).all() and not (own.all() or self._known)):
                 raise Refusal(
-                    f"the last task is {last!r}, like a summary. Delete its row.", value=last
+                    f"the task {last!r} looks like a summary. Delete its row.", value=last
                 )
 
     def _settle_repeats(self, used: set[int], by: list[int]) -> int:
@@ -281,7 +294,7 @@ class VoteSelector:
         for name in filter(self._layout.marks.__contains__, self._kind.times.split()):
             codes, texts = in_use(cells := self._table[self._layout.marks[name]][rows[matters]])
             moments, is_timed = np.zeros(len(rows)), is_timed or any(texts_of(cells))
-            moments[matters] = _moments(texts, texts_of(cells))[codes]
+            moments[matters] = _moments(texts, [] if self._kind.marks else texts_of(cells))[codes]
             is_known = np.bincount(pair, np.isnan(moments)) == 0
             keys.append(np.where(is_known[pair], moments, 0))
             is_open &= ~is_known
@@ -392,6 +405,7 @@ def _moments(texts: list[str], column: list[str]) -> Floats:
     """Times or serial numbers, as numbers to sort by. NaN for anything else.
 
     Whether 1/2/2020 is in January shows in the whole `column`: in a day past 12, or by its order.
+    Platforms put the month first.
     """
     dates = [(int(x[1]), int(x[2])) for x in map(_DAY_AND_MONTH.match, column) if x]
     is_day_first = bool(dates) and max(dates)[0] > 12
@@ -401,10 +415,13 @@ def _moments(texts: list[str], column: list[str]) -> Floats:
         [x.replace("PST", "-0800").replace("PDT", "-0700") for x in texts], dtype=object
     )
     numbers = pd.to_numeric(cells, errors="coerce").astype(float)
-    with no_warnings():
-        times = pd.to_datetime(
-            cells[numbers.isna()], "coerce", is_day_first, utc=True, format="mixed"
+    numeric = "%d/%m/%Y %H:%M:%S" if is_day_first else "%m/%d/%Y %H:%M:%S"
+    for form in ("%a %b %d %H:%M:%S %z %Y", numeric, "mixed"):  # the last is a hundred times slower
+        with no_warnings():
+            times = pd.to_datetime(
+                cells[numbers.isna()], "coerce", is_day_first, utc=True, format=form
+            )
+        numbers = numbers.fillna(
+            (times - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds()
         )
-    return numbers.fillna(
-        (times - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds()
-    ).to_numpy(float)
+    return numbers.to_numpy(float)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ _NO_NUMBER = {"na", "nan", "none", "null", *_FILLERS}
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)", re.ASCII)
 _LIST, _DECIMAL = re.compile(r"\d+(,\d+)+"), re.compile(r"\d+,(00?|50?|25|75)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+[1-9]\d")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+[1-9]\d")
 
 
 class Refusal(ValueError):
@@ -62,7 +63,8 @@ def identifier_key(text: str) -> str:
 
 def label_key(text: str) -> str:
     """Equal for labels that differ only in case, spaces, a final stop or how a letter is coded."""
-    words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    words = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u200b", "").split())
+    words = {"true": "1", "false": "0"}.get(words, words)
     if any(map(str.isdigit, words)):
         return without_decimals(words)
     return re.sub(r"(?<=\w)[.,;]$", "", words.replace(" ", ""))
@@ -102,7 +104,24 @@ def check_names(names: Values, role: str, missing: list[Any] | None) -> None:
         is_name = missing is not None and ("" in missing or text not in missing)
         if text in _BLANK | _NULL and not is_name:
             cause = f"the {role} {text!r} may stand for a missing one. If so, fill it in."
-            raise Refusal(cause, ("If it is a name", {"missing": ""}), value=text)
+            raise Refusal(
+                cause,
+                ("If it is a name", {"missing": [*missing, ""] if missing else ""}),
+                value=text,
+            )
+
+
+def are_plain(values: Values, known: list[Any] | None) -> bool:
+    """A quick look, for a service's many small calls, at whether no rule can change a label."""
+    if known is not None:
+        return set(known).issuperset(values.tolist())
+    return len(values) < 100 and _are_plain_words(tuple(values.tolist()))
+
+
+@lru_cache
+def _are_plain_words(values: tuple[Any, ...]) -> bool:
+    words = {x.lower() for x in values if type(x) is str and x.isascii() and x.isalpha()}
+    return len(words - _NO_NUMBER) == len(values)
 
 
 def find_blanks(
@@ -135,7 +154,7 @@ def find_blanks(
             for x in sorted(marks):
                 if texts[x] in _NULL or (may_fill and texts[x].lower() in _FILLERS):
                     raise _class_or_blank(x)
-    minus_one = [x for x in values if x in (-1, "-1")] if is_sheet and missing is None else []
+    minus_one = [x for x in values if is_sheet and missing is None and number_of(x) == -1]
     if minus_one and known is None:
         rest = {number_of(x) for x in values if x not in blanks and x not in minus_one}
         if not _is_minus_one_a_class(rest, has_gaps or not blanks.isdisjoint(values), ordered):
@@ -229,7 +248,7 @@ def _is_plain_word(text: str) -> bool:
 
 def _are_kept_apart(task: Values, worker: Values, label: Values) -> bool:
     """Whether most workers use several of these spellings, and agree on them beyond chance."""
-    label = np.unique(label, return_inverse=True)[1]
+    label, worker = (np.unique(codes, return_inverse=True)[1] for codes in (label, worker))
     size = label.max() + 1
     pair, uses = np.unique(worker.astype(np.int64) * size + label, return_counts=True)
     totals, most = np.bincount(worker), np.zeros(worker.max() + 1)

@@ -96,6 +96,8 @@ def read_dense(
 
 def _refuse_task_column(frame: Any, names: list[Any]) -> None:
     """A pivot's first column names its tasks. Unlike a worker, it never gives a value twice."""
+    if {"task", "worker", "label"} <= set(names):
+        raise ValueError("this frame has a row for each label: use LabelMatrix.from_frame")
     if len(names) < 2 or (n_rows := min(len(frame), 1000)) < 2:
         return
     first, second = (encode_column(_head(frame[x], n_rows), "label").values for x in names[:2])

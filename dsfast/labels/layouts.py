@@ -9,7 +9,7 @@ from .._utils.checks import MAX_COUNT, count_within_limit, offers, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
 from .._utils.values import preview
-from .cells import check_names, read_labels, warn
+from .cells import are_plain, check_names, read_labels, warn
 from .columns import Column, encode_column
 from .frames import open_frame
 
@@ -34,7 +34,7 @@ def cleaned(
     task, worker, label = triples
     check_names(task.values, "task", missing)
     check_names(worker.values, "worker", missing)
-    if label.values.dtype != object and not missing:
+    if not missing and (label.values.dtype != object or are_plain(label.values, known)):
         return triples
 
     def votes() -> tuple[Values, Values, Values]:

@@ -740,6 +740,7 @@ def assemble_counts(triples: layouts.Triples, counts: Values, classes: Any) -> L
     kept = codes >= 0
     votes._rows = repeated_rows(task.codes[kept], codes[kept], counts[kept], votes.n_tasks, pairs)
     votes._n_labels = len(votes._rows.codes)
+    votes._n_repeats += votes._n_labels - int(np.count_nonzero(kept))
     return votes
 
 

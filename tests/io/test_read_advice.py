@@ -31,6 +31,24 @@ def three(option):
 
 # Each has the tasks and labels that the first offer must give.
 ASKED = {
+    "a response that is rated": (
+        "id,response,rater,score\n1,p,a,4\n1,p,b,5\n2,q,a,1\n2,q,b,1\n",
+        2,
+        4,
+    ),
+    "counts beside their sum and winner": (
+        "id,count,hate,fine,class\n1,3,0,3,1\n2,4,3,1,0\n",
+        2,
+        7,
+    ),
+    "crosses": ("task,worker,cat,dog\n1,a,x,\n1,b,,x\n2,a,x,\n", 2, 3),
+    "ticks with one stem": ("task,worker,pet_cat,pet_dog\n1,a,1,0\n1,b,0,1\n", 1, 2),
+    "a form with a score": (
+        "Timestamp,Score,Pet 0?,Pet 1?\n1,7,cat,dog\n2,9,dog,dog\n3,8,cat,cat\n",
+        2,
+        6,
+    ),
+    "-1.0 in a sheet": ("item,rater1,rater2\n1,0.0,-1.0\n2,1.0,1.0\n", 2, 3),
     "a task column that is the kind of task": (
         text("subject,worker,label,task", "{},{},{},T0".format),
         3,
@@ -229,16 +247,19 @@ def test_several_files_are_batches_or_one_for_each_worker(files, tmp_path, monke
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ("task,worker,label\n1,a,y\n2,a,x\n1,b,y\n", r"Set --task 'task,\(file\)'"),
+        ("task,worker,label\n1,a,y\n2,a,x\n1,b,y\n", r"set --task 'task,\(file\)'"),
         ("task,worker,label\n3,a,x\n3,,x\n", r"2\.csv, line 3: the worker is blank"),
         ("task,worker,mood\n3,a,x\n", r"2\.csv: it has no column 'label'"),
+        ("task,text,worker,label\n1,p,c,x\n2,q,c,x\n", "different texts in different files"),
         ("Notes on the study\nnone\n", r"2\.csv: it has no column 'task'"),
     ],
 )
 def test_files_that_do_not_belong_together(second, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ValueError, match=message):
-        dsfast.read(write({"1.csv": "task,worker,label\n1,a,x\n2,a,y\n1,b,x\n", "2.csv": second}))
+        dsfast.read(
+            write({"1.csv": "task,worker,label,text\n1,a,x,r\n2,a,y,s\n1,b,x,r\n", "2.csv": second})
+        )
 
 
 @pytest.mark.parametrize("encoding", ["cp1251", "utf-8"])

@@ -122,3 +122,14 @@ def test_a_long_text_that_repeats_is_read_once_or_refused():
     assert pa.default_memory_pool().max_memory() < peak + 1e8
     with pytest.raises(ValueError, match="over 300 times"):
         read(file(400, use_dictionary=False, compression="zstd"))
+
+
+def test_parquet_keeps_a_range_of_row_labels():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"rater1": [*"xy"], "rater2": [*"xy"]}, pd.RangeIndex(7, 9, name="task"))
+    assert read(frame.to_parquet()).tasks.tolist() == ["7", "8"]
+
+
+def test_identifiers_that_a_workbook_holds_as_rounded_numbers_are_refused():
+    with pytest.raises(ValueError, match=r"row 2: .*has rounded"):
+        read(saved(lambda sheet: sheet.cell(2, 1, 1.234567890123457e18)))

@@ -116,6 +116,7 @@ def test_damaged_files_give_questions_or_a_message_that_names_the_file():
         (lambda: b"," * 2**20, "limit of 262,144 columns"),
         (lambda: CLEAN * 5000 + "," * 2**20, "line 30001: .*262,144 columns"),
         (lambda: "task,worker,label" + ",x" * 200_000 + "\n1" * 10**5, "absent cells"),
+        (lambda: CLEAN + '1,a,"' + ("x" * 99 + "\n") * 700_000, "characters in a cell"),
         (lambda: '{"task":' + "[" * 10**6, "nested too deeply"),
     ],
 )

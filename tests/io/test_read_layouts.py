@@ -103,6 +103,33 @@ LAYOUTS = {
         ",b,cat,dog,cat\n,c,dog,dog,fox\n",
         {"format": "form"},
     ),
+    "columns, split": (pd.DataFrame(RECORDS).to_json(orient="split"), {}),
+    "votes as objects, with more fields": (
+        by_task(
+            lambda x: {
+                "votes": [{"rater": w, "score": 0.9, "choice": x[w]} for w in x]
+                + [{"rater": "d", "label": "owl", "status": "rejected"}]
+            }
+        ),
+        {},
+    ),
+    "lists beside their length": (by_task(lambda x: {"votes": x, "n_votes": 3, "raters": 3}), {}),
+    "headings without a StartDate": (
+        "id,1,2,3\nYou,Pet?,Pet?,Pet?\nx" + ',"{""ImportId"":""q""}"' * 3 + "\n" + FORM,
+        {"format": "form"},
+    ),
+    "a shared address": (
+        "respondent,1,2,3,Email\n" + FORM.replace("\n", ",lab@x.org\n"),
+        {"format": "form"},
+    ),
+    "some labels": (
+        text("task,worker,label\n1,d,owl", "{},{},{}".format),
+        {"where": {"label": CLASSES}},
+    ),
+    "a text of two lines": (
+        text("task,worker,text,label", '{},{},"Hi, Bo\nthanks, again, bye",{}'.format),
+        {},
+    ),
     "some rows": (
         text("task,worker,label,status\n1,d,owl,draft", "{},{},{},done".format),
         {"where": {"status": "Done"}},
@@ -120,6 +147,8 @@ def test_layouts_give_the_nine_votes(name):
     ("content", "options"),
     [
         ("id,cat,dog,fox\n1,2,1,0\n2,0,3,0\n3,1,0,2\n", {"label": "*"}),
+        ("task,label,votes\n1,cat,2\n1,dog,1\n2,dog,3\n3,fox,2\n3,cat,1\n", {}),
+        ("id,cat,dog,fox,total\n1,2,1,0,3\n2,0,3,0,3\n3,1,0,2,3\n", {"label": "*"}),
         ("task,label,count\n1,cat,2\n1,dog,1\n2,dog,3\n2,fox,0\n3,fox,2\n3,cat,1\n", {}),
         (
             json.dumps({t: [x for _, x in votes_on(t)] + [None] * int(t) for t in "123"}),
@@ -220,6 +249,17 @@ def test_columns_that_do_not_agree_are_doubted():
         ("id,joy,fear\n1,2,99999999999\n", {"label": "joy,fear"}, "at most 2,147,483,647"),
         ('{"id":1,"workers":["a","b"],"votes":["x"]}', {}, "line 1: .*differ in length"),
         ('{"ana":{"1":"x","2":"y"},"ben":{"1":"x","2":"y"}}', {}, "keys could be tasks or workers"),
+        ("id,rater1,rater2\n1,3,4\n2,5,5\nMean,4,4.5\nSD,1.4,0.7\n", {}, "line 4: .*a summary"),
+        (
+            by_task(lambda x: {"votes": [{"rater": w, "question": w, "label": 1} for w in x]}),
+            {},
+            "mix the questions",
+        ),
+        (
+            "name,photo,q1,q2\na,p,x,x\nb,p,x,y\na,q,y,y\nb,q,y,y\n",
+            {"format": "form", "task": "q1,q2"},
+            "repeat a task 4 times.*--where photo=p",
+        ),
         ("id,ana,ben,cy\n1,0,1,2\n2,2,1,0\n3,1,2,0\n", {}, "may be raters, counts of votes"),
         ("1,1,1\n1,2,1\n2,1,2\n2,2,2\n3,1,1\n3,2,2\n", {"header": False}, "--task 1 --worker 2"),
         (

@@ -430,3 +430,14 @@ def test_zooniverses_versions_are_one_question_unless_its_wording_changes():
     assert read(export("A cat?", "a cat?")).n_labels == 2
     with pytest.raises(ValueError, match=r"--where workflow_version=0\.1"):
         read(export("A cat?", "Blurred?"))
+
+
+def test_control_tasks_that_come_again_are_no_other_tasks():
+    header = "INPUT:text OUTPUT:mood ASSIGNMENT:worker_id ASSIGNMENT:task_suite_id"
+    rows = [("control", "x", worker, page) for page in "pqr" for worker in "ab"]
+    assert read(table(header, *rows)).n_labels == 2
+
+
+def test_appens_dates_put_the_month_first():
+    rows = [(1, "a", "2/1/2020 10:00:00", "cat"), (1, "a", "1/2/2020 10:00:00", "dog")]
+    assert rows_of(read(table("_unit_id _worker_id _created_at pet", *rows))) == [("1", "a", "cat")]

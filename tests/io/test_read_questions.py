@@ -367,3 +367,19 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     shown = run("agreement --level ordinal --pair-table pairs.csv")
     assert (shown.count("nominal"), shown.count("ordinal")) == (2, 1)
     assert pd.read_csv("pairs.csv").columns[:3].tolist() == ["question", "first", "second"]
+
+
+def test_gold_follows_its_question():
+    by_row = "task,worker,question,answer,gold / 1,a,mood,calm,sad / 1,a,pet,cat,dog / 1,b,pet,cat,"
+    questions = dsfast.read_questions(io.StringIO(table(by_row)))
+    assert [votes.gold for votes in questions.values()] == [{"1": "sad"}, {"1": "dog"}]
+    wide = io.StringIO(table("id,ana_pet,ben_pet,truth_pet / 1,cat,cat,dog"))
+    assert dsfast.read_questions(wide, "*_pet")["pet"].gold == {"1": "dog"}
+
+
+def test_free_text_is_left_out_whatever_it_holds():
+    rows = [(n // 3, n % 3, "xy"[n % 2], f"since {n}" if n else "NA") for n in range(15)]
+    with pytest.warns(UserWarning, match="'why' was not taken"):
+        assert [*dsfast.read_questions(io.StringIO(as_csv("task,worker,mood,why", rows)))] == [
+            "mood"
+        ]
