@@ -11,8 +11,19 @@ from .._utils.literals import parse_json, parse_literal
 from .._utils.types import Flags, Values
 from .._utils.values import counted, preview, to_array
 from ..labels.cells import Offer, Refusal, find_blanks, label_key
+from ..labels.matrix import LabelMatrix
 from ..labels.scale import numbers_of
-from ._formats import ANONYMOUS, LONG, NOTES, NUMBERED_RATER, REPEATS, TASK_DATA, VOTES
+from ._formats import (
+    ANONYMOUS,
+    FORMATS,
+    LONG,
+    NOTES,
+    NUMBERED_RATER,
+    REPEATS,
+    TASK_DATA,
+    VERDICT_WORD,
+    VOTES,
+)
 from ._layout import IDENTIFIER, Layout
 from ._names import FILE, KEY
 from ._options import option
@@ -337,3 +348,71 @@ def _other_tasks(layout: Layout, used: set[int], votes: Any, n_repeats: int) -> 
             yield "", {"task": name}
         elif n_repeats:
             yield "", {"task": [name, *own] if at < layout.task[0] else [*own, name]}
+
+
+def check_files(layout: Layout, labels: set[int]) -> None:
+    """Each of several must have the columns, or its rows would pass for blank ones."""
+    names, table, own = layout.names, layout.table, layout.names.of(layout.task)
+    if len(table.parts) < 2:
+        return
+    file = len(names.names) - 1
+    for part in table.parts:
+        lacking = [
+            at for at in layout.task + layout.worker if at != file and at not in part.columns
+        ]
+        if lacking := lacking or (sorted(labels) if labels.isdisjoint(part.columns) else []):
+            error = Refusal(f"it has no column {names.show(lacking)}. List only the files that do.")
+            error.place = part.name
+            raise error
+    if layout.choices.task or layout.choices.worker:
+        return
+    for name in filter(
+        VERDICT_WORD.search, texts_of(table[file]) if layout.worker == [file] else ()
+    ):
+        cause = f"the file {name!r} is named like known labels. List only the workers' files."
+        raise Refusal(cause, ("If it is a worker's", {"worker": FILE}))
+    for at in names.matching("text", but=layout.taken) if own else ():
+        rows = ~is_blank(table[at])
+        task, text, batch = (codes_of(table[x])[rows] for x in (layout.task[0], at, file))
+        is_by_file = n_distinct(task, text, batch) == n_distinct(task, batch)
+        if is_by_file and n_distinct(task, text) > 1.1 * n_distinct(task):
+            cause = f"one task of {preview(own)} has different texts in different files."
+            raise Refusal(cause, ("", {"task": names.names[at]}), ("If it is one", {"task": own}))
+
+
+def check_labels(layout: Layout, question: Question, votes: LabelMatrix) -> None:
+    """Signs that the labels are in another column. One that is named need only have some."""
+    choices, names, flaw = layout.choices, layout.names, flaw_of(votes)
+    is_named = choices.label or choices.questions or choices.classes is not None or question.across
+    if not votes.n_tasks or (is_named and votes.n_labels):
+        return
+    others = [] if layout.kind.marks else [x for x in layout.free[:50] if x not in question.columns]
+    if votes.n_classes == 1 and (votes.n_labels >= 50 or votes.classes[0] == "accept"):
+        others = [x for x in others if texts_of(layout.table[x])[1:] and not layout.holds_counts(x)]
+        if others or layout.kind is FORMATS["prodigy"]:
+            flaw = f"every label is {votes.classes[0]!r}"
+    rivals = [at for at in names.matching(" ".join(LONG.label)) if at in others]
+    rivals = [
+        at for at in rivals if layout.kind is LONG and not layout.is_constant(at, layout.task)
+    ]
+    if rivals and layout.is_constant(question.columns[0], layout.task, 2):
+        others, flaw = rivals, "it never differs within a task, and another column does"
+    if flaw:
+        offers: list[Offer] = [("", {"label": name}) for name in names.of(others[:4])]
+        offers.append(("If they are", {"label": question.label}))
+        cause = f"the labels may not be in {names.show(question.columns)}, since {flaw}."
+        raise Refusal(f"{cause} Name their column with {option('label')}.", *offers)
+
+
+def flaw_of(votes: LabelMatrix, is_guess: bool = False) -> str:
+    """Why these are no answers. A column that is only guessed to be a question must do better."""
+    width = 1 if votes.options is None else len(votes.options)
+    size = votes.n_classes if votes.options is None else width
+    if not (n_answers := votes.n_labels // max(width, 1)):
+        return "nobody answered it"
+    is_varied = size > max(0.8 * n_answers, 10)
+    if is_guess:  # it may be a measurement, or a few remarks
+        n_answered = votes.n_tasks - votes._rows.n_blank
+        is_varied |= size > 100 or 1 < size == votes.n_labels == n_answered < votes.n_missing
+    are_scores = votes.ordered or (not is_guess and np.isfinite(numbers_of(votes.classes)).all())
+    return f"it has {size:,} different answers" if is_varied and not are_scores else ""

@@ -10,9 +10,8 @@ from .._utils.values import counted, preview, to_list
 from ..labels.cells import Refusal, listed
 from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix
 from ..labels.questions import by_question
-from ..labels.scale import numbers_of
-from ._checks import check_nameless, check_sheet
-from ._formats import FORMATS, LONG, VERDICT_WORD
+from ._checks import check_files, check_labels, check_nameless, check_sheet, flaw_of
+from ._formats import FORMATS, LONG
 from ._layout import Layout
 from ._long import make_long, select_rows
 from ._names import FILE, field_of, header_score, name_key
@@ -23,8 +22,6 @@ from ._table import Table, codes_of, is_blank, n_distinct, texts_of
 from ._text import as_text
 from ._votes import VoteSelector
 
-_MOST_CLASSES = 100
-"""A column with more, that nobody named, is taken for free text or a measurement."""
 _NO_QUESTION = (
     "{!r} was not taken for a question, since {}. If it is one, list them all with "
     f"{option('questions')}."
@@ -58,20 +55,15 @@ def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], 
         return found, [f"{table.name}: {doubt}" for doubt in doubts]
 
     def trial(options: dict[str, Any]) -> bool:
+        tried = Choices(**merged(choices._asdict(), options))
         if "missing" in options:
-            options = options | {
-                "missing": [*(choices.missing or ()), *map(str, listed(options["missing"]) or ())]
-            }
-        found, _ = read(Choices(**merged(choices._asdict(), options)))
-        votes = [each.votes for each in found.values()]
-        is_repeated = any(
-            x.n_workers and 2 * x.n_repeats >= x.n_labels > 3
-            for x in votes
-            if UNKNOWN_WORKER not in x.workers
-        )
-        return not any(_why_no_question(x, np.inf) for x in votes) and (
-            "duplicates" in options or not is_repeated
-        )
+            more = map(str, listed(options["missing"]) or ())
+            tried = tried._replace(missing=[*(choices.missing or ()), *more])
+        for votes, *_ in read(tried)[0].values():
+            is_repeated = 2 * votes.n_repeats >= votes.n_labels > 3 and not tried.duplicates
+            if flaw_of(votes) or (is_repeated and UNKNOWN_WORKER not in votes.workers):
+                return False
+        return True
 
     with advised():
         sources = list(map(load_source, files))
@@ -85,7 +77,7 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
     if not (questions := finder.find()):
         raise Refusal(f"found no question. {layout.names} Name some with {option('questions')}.")
     used = {at for question in questions.values() for at in question.columns}
-    _check_parts(layout, used)
+    check_files(layout, used)
     rows = select_rows(layout, next(iter(questions.values())), left_out)
     frames = dict(_frames(layout, questions, rows, finder.by))
     gold = {name: _gold_column(layout, name, x, len(questions)) for name, (x, _) in frames.items()}
@@ -99,7 +91,7 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
         try:
             votes = selector.select(used, finder.by, gold[name], must_order)
             if not is_optional:
-                _check_labels(layout, question, votes)
+                check_labels(layout, question, votes)
         except Refusal as error:
             if is_optional and n_distinct(codes_of(frame["label"])) > max(0.8 * len(frame), 10):
                 doubts.append(_NO_QUESTION.format(name, "nearly all its answers differ"))
@@ -108,7 +100,7 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
                 error.cause = f"question {name!r}: {error.cause}"
                 error.offers = tuple((when, _for_question(x, name)) for when, x in error.offers)
             raise
-        if is_optional and (flaw := _why_no_question(votes)):
+        if is_optional and (flaw := flaw_of(votes, is_guess=True)):
             doubts.append(_NO_QUESTION.format(name, flaw))
             continue
         selector.left_out = left_out + selector.left_out
@@ -124,38 +116,6 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
     if choices.ordered is True and not any(each.votes.ordered for each in found.values()):
         doubts.append(f"no question is ordered. Declare its classes with {option('classes')}.")
     return found, doubts + [f"in {preview(names)}, {doubt}" for doubt, names in by_doubt.items()]
-
-
-def _check_parts(layout: Layout, labels: set[int]) -> None:
-    """Each of several files must have the columns, or its rows would pass for blank ones."""
-    names = layout.names
-    for part in layout.table.parts[: len(layout.table.parts) * (FILE in names.names)]:
-        roles = [at for at in layout.task + layout.worker if names.names[at] != FILE]
-        if lacking := [x for x in roles if x not in part.columns] or [*labels] * labels.isdisjoint(
-            part.columns
-        ):
-            error = Refusal(f"it has no column {names.show(lacking)}, as the other files have.")
-            error.place, error.cause = part.name, f"{error.cause} List only the files to read."
-            raise error
-    if FILE in names.names and not (layout.choices.task or layout.choices.worker):
-        _check_files_agree(layout)
-
-
-def _check_files_agree(layout: Layout) -> None:
-    names = layout.names
-    file, own = names.names.index(FILE), names.of(layout.task)
-    for name in filter(VERDICT_WORD.search, texts_of(layout.table[file])):
-        if layout.worker == [file]:
-            cause = f"the file {name!r} is named like known labels. List only the workers' files."
-            raise Refusal(cause, ("If it is a worker's", {"worker": FILE}))
-    for at in names.matching("text", but=layout.taken) if own else ():
-        rows = ~is_blank(layout.table[at])
-        task, text, part = (codes_of(layout.table[x])[rows] for x in (layout.task[0], at, file))
-        if n_distinct(task, text) > 1.1 * n_distinct(task) and n_distinct(
-            task, text, part
-        ) == n_distinct(task, part):
-            cause = f"one task of {preview(own)} has different texts in different files."
-            raise Refusal(cause, ("", {"task": names.names[at]}), ("If it is one", {"task": own}))
 
 
 def _frames(
@@ -225,45 +185,6 @@ def _gold_column(layout: Layout, name: str, question: Question, n_questions: int
             return found[:1]
     found = names.matching(*usual, but={*question.columns, *layout.task, *layout.worker})
     return found * (len(found) == 1)
-
-
-def _check_labels(layout: Layout, question: Question, votes: LabelMatrix) -> None:
-    """Signs that the labels are in another column. One that is named need only have some."""
-    choices, flaw = layout.choices, _why_no_question(votes, np.inf)
-    others = [at for at in layout.free[:50] if at not in question.columns and not question.across]
-    if votes.n_classes == 1 and (votes.n_labels >= 50 or votes.classes[0] == "accept"):
-        is_varied = any(
-            len(texts_of(layout.table[at])) > 1 and not layout.holds_counts(at) for at in others
-        )
-        is_doubtful = layout.kind is FORMATS["prodigy"] if layout.kind.marks else is_varied
-        flaw = f"every label is {votes.classes[0]!r}" if is_doubtful else ""
-    rivals = [at for at in layout.names.matching(" ".join(LONG.label)) if at in others]
-    if layout.kind is LONG and rivals and layout.is_constant(question.columns[0], layout.task, 2):
-        others = [at for at in rivals if not layout.is_constant(at, layout.task)]
-        flaw = "it never differs within a task, and another column does" if others else flaw
-    is_named = choices.label or choices.questions or choices.classes is not None or question.across
-    if flaw and votes.n_tasks and not (is_named and votes.n_labels):
-        names = [] if layout.kind.marks else layout.names.of(others[:4])
-        offers = [*(("", {"label": x}) for x in names), ("If they are", {"label": question.label})]
-        cause = f"the labels may not be in {layout.names.show(question.columns)}, since {flaw}."
-        raise Refusal(f"{cause} Name their column with {option('label')}.", *offers)
-
-
-def _why_no_question(votes: LabelMatrix, most: float = _MOST_CLASSES) -> str:
-    width = 1 if votes.options is None else len(votes.options)
-    size = votes.n_classes if votes.options is None else width
-    if not (n_answers := votes.n_labels // max(width, 1)):
-        return "nobody answered it"
-    are_scores = votes.ordered or (
-        most > _MOST_CLASSES and np.isfinite(numbers_of(votes.classes)).all()
-    )
-    are_remarks = (
-        1 < size == votes.n_labels == votes.n_tasks - votes._rows.n_blank < votes.n_missing
-    )
-    is_varied = (are_remarks and most == _MOST_CLASSES) or size > min(
-        most, max(0.8 * n_answers, 10)
-    )
-    return f"it has {size:,} different answers" if is_varied and not are_scores else ""
 
 
 def _sizes(votes: LabelMatrix, frame: Any) -> str:
