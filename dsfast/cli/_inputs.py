@@ -139,7 +139,7 @@ def task_labels(
     from ..io._companions import read_mapping  # which imports pandas
 
     known = to_list(votes.classes if votes.options is None else votes.options)
-    match = _matcher(known, label_key)
+    match, plain = _matcher(known, label_key), set(known).difference(args.missing or ())
     if votes.options is not None:
         match = options_matcher(
             votes.options, *(x.rpartition("=")[2] for x in args.separator or ())
@@ -147,6 +147,8 @@ def task_labels(
 
     @cache
     def to_class(text: str) -> Any:
+        if text in plain:  # `find_blanks` would go through all the classes, for each of them
+            return match(text)
         return None if find_blanks([text], args.missing, known)[0] else match(text)
 
     tasks = _choice(args.task) + LONG.task

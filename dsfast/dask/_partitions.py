@@ -17,7 +17,7 @@ from .._utils.types import Codes, Duplicates, Floats, Offsets, Values
 from .._utils.values import expanded, index_of, to_list
 from ..em.local import blank_posteriors
 from ..em.shards import Kernel, Part, Shards, add, shard_of
-from ..labels.cells import check_names, listed, read_labels, warn
+from ..labels.cells import listed, read_labels, warn
 from ..labels.columns import encode_column, ordered_categories
 from ..labels.gold import match_gold
 from ..labels.layouts import from_triples
@@ -125,7 +125,7 @@ class EncodedPartitions:
 
         read, note = read_labels(values, votes, missing, None if known is None else to_list(known))
         warn(note)
-        new = read.by_code(read.values.astype(object), None)[read.codes]
+        new = read.decoded()
         return {x: y for x, y in zip(to_list(values), new, strict=True) if y is None or x != y}
 
     def are_scores(self) -> bool:
@@ -231,9 +231,9 @@ def _encode(
     frame: Any, duplicates: Duplicates, missing: Any, changes: dict[Any, Any]
 ) -> _Partition:
     frame = frame.sort_values("row")
-    task, worker, label = from_triples(frame["task"], frame["worker"], frame["label"])
-    check_names(task.values, "task", missing)
-    check_names(worker.values, "worker", missing)
+    task, worker, label = from_triples(
+        frame["task"], frame["worker"], frame["label"], missing=missing
+    )
     if changes:
         label = label.through(
             encode_column([changes.get(x, x) for x in to_list(label.values)], "label")

@@ -16,7 +16,7 @@ from ..labels.cells import Offer, Refusal
 from ..labels.columns import Column, encode_column
 from ..labels.joined import Joined, find_joined, options_matcher, split
 from ..labels.layouts import cleaned
-from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, assemble, assemble_counts, assemble_options
+from ..labels.matrix import UNKNOWN_WORKER, LabelMatrix, assemble, assemble_options
 from ..labels.multi_select import cleaned_answers
 from ..labels.pairs import declared_classes
 from ..labels.scale import Order, no_order, numbers_of
@@ -138,8 +138,8 @@ class VoteSelector:
         if texts != texts_of(self.frame[role]):
             self.frame = self.frame.assign(**{role: to_cells(codes, texts)})
         names = self.frame[role].dtype.categories.to_numpy()
-        if role != self._kind.across:  # or else they are the columns' names
-            rules.check_names(names, role, self._choices.missing)
+        # The name of a column is never a missing one.
+        rules.check_names(names, role, [""] if role == self._kind.across else self._choices.missing)
         return names
 
     def _read_answers(self, must_order: bool) -> None:
@@ -336,10 +336,8 @@ class VoteSelector:
                 f"the classes are not ordered, since {preview(words)} is no number. Name it with "
                 f"{option('missing')}, or declare the classes."
             )
-        if "count" in self.frame:
-            votes = assemble_counts(triples, self.frame["count"].to_numpy(), classes)
-        else:
-            votes = assemble(triples, classes, "keep")
+        counts = self.frame["count"].to_numpy() if "count" in self.frame else None
+        votes = assemble(triples, classes, "keep", counts=counts)
         is_ordered = must_order or (self._choices.ordered and len(classes) and not words)
         votes._order = Order.ORDERED if is_ordered else Order(self._known is not None)
         return votes

@@ -36,6 +36,10 @@ class Column(NamedTuple):
         codes = self.by_code(positions.astype(np.int32), len(values)).take(self.codes)
         return Column(codes, values, None if self.present is None else _all_but_last(len(values)))
 
+    def decoded(self) -> Values:
+        """[row]: its value as an object, or None where it is missing."""
+        return self.by_code(self.values.astype(object), None)[self.codes]
+
     def through(self, other: "Column") -> "Column":
         """With each value replaced by its row of `other`."""
         if other.present is None and len(other.values) == len(self.values):

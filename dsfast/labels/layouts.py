@@ -16,8 +16,15 @@ from .frames import open_frame
 Triples = tuple[Column, Column, Column]
 
 
-def from_triples(tasks: Any, workers: Any, labels: Any) -> Triples:
+def tasks_and_workers(tasks: Any, workers: Any, missing: Any) -> tuple[Column, Column]:
     task, worker = identifiers(tasks, "task"), identifiers(workers, "worker")
+    check_names(task.values, "task", missing)
+    check_names(worker.values, "worker", missing)
+    return task, worker
+
+
+def from_triples(tasks: Any, workers: Any, labels: Any, *, missing: Any) -> Triples:
+    task, worker = tasks_and_workers(tasks, workers, missing)
     label = encode_column(labels, "label")
     if not len(task.codes) == len(worker.codes) == len(label.codes):
         raise ValueError(
@@ -32,8 +39,6 @@ def cleaned(
 ) -> Triples:
     """With the labels as the rules for cells read them, given the `known` classes."""
     task, worker, label = triples
-    check_names(task.values, "task", missing)
-    check_names(worker.values, "worker", missing)
     if not missing and (label.values.dtype != object or are_plain(label.values, known)):
         return triples
 

@@ -28,14 +28,14 @@ from .._utils.types import (
     SparseLike,
     Values,
 )
-from .._utils.values import as_array, counted, expanded, preview, read_only, to_array, to_list
+from .._utils.values import as_array, counted, expanded, read_only, to_array, to_list
 from . import layouts
 from .cells import listed
 from .columns import Column, ordered_categories
 from .dense import read_dense
 from .frames import build_frame
 from .multi_select import NO_OR_YES, Selectable, cleaned_answers, encode_answers, yes_or_no
-from .pairs import declared_classes, number_pairs, order_classes
+from .pairs import declared_classes, number_pairs, order_classes, without_repeats
 from .rows import Rows, build_rows, repeated_rows
 from .scale import Order, declare_order, rating_numbers, scale_of, snapped_rows, takes_numbers
 from .subset import chosen, chosen_tasks, renumbered, thinned
@@ -397,10 +397,11 @@ class LabelMatrix:
         >>> votes.tasks.tolist()
         [(1, 'food'), (1, 'price')]
         """
-        task, worker = layouts.identifiers(tasks, "task"), layouts.identifiers(workers, "worker")
+        missing = listed(missing)
+        task, worker = layouts.tasks_and_workers(tasks, workers, missing)
         codes, lists = encode_answers(answers, separator, options)
         known = None if options is None else to_list(declared_classes(options))
-        lists = cleaned_answers(task, worker, codes, lists, listed(missing), known)
+        lists = cleaned_answers(task, worker, codes, lists, missing, known)
         return assemble_options(task, worker, codes, lists, options, duplicates)
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
@@ -692,14 +693,17 @@ def _from_columns(
     known: Values | None = None,
 ) -> LabelMatrix:
     missing, labels = listed(missing), columns[2]
-    if classes is None and type(labels) is not list and (order := ordered_categories(labels)):
+    if (
+        classes is None
+        and type(labels) is not list
+        and (order := ordered_categories(labels)) is not None
+    ):
         classes, ordered = [x for x in order if x not in (missing or ())], True
     if classes is not None:
         classes = known = declared_classes(classes)
-    return assemble(
-        layouts.cleaned(
-            layouts.from_triples(*columns), missing, None if known is None else to_list(known)
-        ),
+    usual = None if known is None else to_list(known)
+    return assemble(  # with no name here for the columns, whose memory `assemble` frees
+        layouts.cleaned(layouts.from_triples(*columns, missing=missing), missing, usual),
         classes,
         duplicates,
         ordered,
@@ -707,9 +711,16 @@ def _from_columns(
 
 
 def assemble(
-    triples: layouts.Triples, classes: Any, duplicates: str, ordered: bool = False
+    triples: layouts.Triples,
+    classes: Any,
+    duplicates: str,
+    ordered: bool = False,
+    counts: Values | None = None,
 ) -> LabelMatrix:
-    """Build the matrix. The columns' codes are its own to overwrite."""
+    """Build the matrix. The columns' codes are its own to overwrite.
+
+    With `counts`, each row stands for so many votes, and `duplicates` must be "keep".
+    """
     task, worker, label = triples
     del triples
     one_of(duplicates, "duplicates", DUPLICATES)
@@ -717,30 +728,21 @@ def assemble(
     classes, class_of = order_classes(label, classes)
     pairs, codes = number_pairs(worker, label.codes, class_of, len(classes))
     del label  # at a hundred million rows, its memory matters to the next step
-    rows = build_rows(task.codes, codes, len(task.values), pairs)
-    n_missing = len(codes) - len(rows.codes)
+    if counts is None:
+        rows = build_rows(task.codes, codes, len(task.values), pairs)
+        n_missing = len(codes) - len(rows.codes)
+    else:
+        rows = repeated_rows(task.codes, codes, counts, len(task.values), pairs)
+        n_missing = int(np.count_nonzero(codes < 0))
     n_repeats = csr.count_repeats(rows.indptr, rows.codes, pairs)
     if n_repeats and duplicates != "keep":
-        pairs, codes = _without_repeats(task, worker.values, pairs, codes, duplicates)
+        pairs, codes = without_repeats(task, worker.values, pairs, codes, duplicates)
         rows = build_rows(task.codes, codes, len(task.values), pairs)
     votes = object.__new__(LabelMatrix)  # `_from_fields` would show in the time of one small task
     votes._tasks, votes._workers, votes._classes = task.values, worker.values, classes
     votes._rows, votes._n_labels, votes._n_missing = rows, len(rows.codes), n_missing
     votes._n_repeats, votes._repeats_kept = n_repeats, duplicates == "keep"
     votes._order, votes._selectable = order, None
-    return votes
-
-
-def assemble_counts(triples: layouts.Triples, counts: Values, classes: Any) -> LabelMatrix:
-    """As `assemble`, where each row stands for so many votes, and all of them count."""
-    task, worker, label = triples
-    votes = assemble((task, worker._replace(codes=worker.codes.copy()), label), classes, "keep")
-    class_of = order_classes(label, classes)[1]
-    pairs, codes = number_pairs(worker, label.codes, class_of, votes.n_classes)
-    kept = codes >= 0
-    votes._rows = repeated_rows(task.codes[kept], codes[kept], counts[kept], votes.n_tasks, pairs)
-    votes._n_labels = len(votes._rows.codes)
-    votes._n_repeats += votes._n_labels - int(np.count_nonzero(kept))
     return votes
 
 
@@ -755,28 +757,3 @@ def assemble_options(
         votes.n_missing // max(len(selectable.options), 1),
     )
     return votes
-
-
-def _without_repeats(
-    task: Column, workers: Values, pairs: Pairs, codes: Codes, duplicates: str
-) -> tuple[Pairs, Codes]:
-    rows = np.flatnonzero(codes >= 0)[:: -1 if duplicates == "last" else 1]
-    keys = task.codes[rows].astype(np.int64) * pairs.n_workers + pairs.worker[codes[rows]]
-    repeats = np.delete(rows, np.unique(keys, return_index=True)[1])
-    if duplicates == "error":
-        row = repeats[0]
-        raise ValueError(
-            f"in row {row}, worker {preview(workers[[pairs.worker[codes[row]]]])} labels task "
-            f"{preview(task.values[[task.codes[row]]])} again ({counted(len(repeats), 'repeat')} "
-            "in all). Set duplicates to 'keep', 'first' or 'last'."
-        )
-    counts = pairs.count - np.bincount(codes[repeats], minlength=pairs.size)
-    codes[repeats] = -1
-    kept = counts > 0
-    renumbered = np.append(np.cumsum(kept) - 1, -1).astype(np.int32)
-    return (
-        Pairs(
-            pairs.worker[kept], pairs.label[kept], counts[kept], pairs.n_workers, pairs.n_classes
-        ),
-        renumbered[codes],
-    )

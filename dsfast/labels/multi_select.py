@@ -68,7 +68,7 @@ def cleaned_answers(
     triples = Column(task.codes[rows], task.values), Column(worker.codes[rows], worker.values)
     read = cleaned((*triples, parts._replace(codes=parts.codes[at])), *rules)[2]
     spelt = np.empty(len(parts.codes), object)
-    spelt[at] = read.by_code(read.values.astype(object), None)[read.codes]
+    spelt[at] = read.decoded()
     each = iter(spelt.tolist())
     lists = [answer and [next(each) for _ in answer] for answer in answers]
     return [x and ([option for option in x if option is not None] or None) for x in lists]

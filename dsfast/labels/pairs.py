@@ -8,7 +8,7 @@ from .._core import csr
 from .._core.shard import Pairs
 from .._utils.checks import MAX_COUNT
 from .._utils.types import Codes, Offsets, Values
-from .._utils.values import index_of, preview, sort_order, to_list
+from .._utils.values import counted, index_of, preview, sort_order, to_list
 from .columns import Column, encode_column
 
 
@@ -68,4 +68,29 @@ def pairs_from_keys(keys: Values, counts: Values, n_workers: int, n_classes: int
         counts.astype(float),
         n_workers,
         n_classes,
+    )
+
+
+def without_repeats(
+    task: Column, workers: Values, pairs: Pairs, codes: Codes, duplicates: str
+) -> tuple[Pairs, Codes]:
+    rows = np.flatnonzero(codes >= 0)[:: -1 if duplicates == "last" else 1]
+    keys = task.codes[rows].astype(np.int64) * pairs.n_workers + pairs.worker[codes[rows]]
+    repeats = np.delete(rows, np.unique(keys, return_index=True)[1])
+    if duplicates == "error":
+        row = repeats[0]
+        raise ValueError(
+            f"in row {row}, worker {preview(workers[[pairs.worker[codes[row]]]])} labels task "
+            f"{preview(task.values[[task.codes[row]]])} again ({counted(len(repeats), 'repeat')} "
+            "in all). Set duplicates to 'keep', 'first' or 'last'."
+        )
+    counts = pairs.count - np.bincount(codes[repeats], minlength=pairs.size)
+    codes[repeats] = -1
+    kept = counts > 0
+    renumbered = np.append(np.cumsum(kept) - 1, -1).astype(np.int32)
+    return (
+        Pairs(
+            pairs.worker[kept], pairs.label[kept], counts[kept], pairs.n_workers, pairs.n_classes
+        ),
+        renumbered[codes],
     )

@@ -129,6 +129,7 @@ def build_rows(tasks: Codes, codes: Codes, n_tasks: int, pairs: Pairs) -> Rows:
 
 def repeated_rows(tasks: Codes, codes: Codes, counts: Values, n_tasks: int, pairs: Pairs) -> Rows:
     """As `build_rows`, with each label so many times. Only the result grows with the counts."""
+    tasks, codes, counts = (column[codes >= 0] for column in (tasks, codes, counts))
     totals = np.bincount(tasks, counts, n_tasks).astype(np.int64)
     count_within_limit(n_labels := int(totals.sum()), "labels")
     require_memory(4 * n_labels, f"{n_labels:,} labels")
