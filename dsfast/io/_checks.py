@@ -265,13 +265,19 @@ def check_nameless(layout: Layout, question: Question, frame: Any) -> None:
             cause = f"the votes may not be those in {name!r}. Name them with {option('label')}."
             raise Refusal(cause, *(("", {"label": label}) for label in labels if label))
     votes = frame[~is_blank(frame["worker"])]
-    are_counts = len(votes) and where(votes["label"], lambda text: number_in(text) >= 0).all()
-    is_keyed = are_counts and layout.table[at][votes["row"].iloc[0]].startswith("{")
-    roles = (codes_of(votes[role]) for role in ("task", "worker", "label"))
-    if is_keyed and not choices.format and not kappa(*roles) > 0.1:
+    if votes.empty or choices.format or not layout.table[at][votes["row"].iloc[0]].startswith("{"):
+        return
+    workers: Offer = "If they are workers", {"format": "long"}
+    if at in names.matching("answers responses") and names.matching("name email respondent"):
+        raise Refusal(
+            f"the keys in {name!r} may be workers or tasks. If a record is one worker, save its "
+            f"answers under that worker's name in one JSON object, and read it as a form.",
+            workers,
+        )
+    are_counts = where(votes["label"], lambda text: number_in(text) >= 0).all()
+    if are_counts and not kappa(*(codes_of(votes[x]) for x in ("task", "worker", "label"))) > 0.1:
         counts = "If they are classes with their counts", {"format": "anonymous", "label": name}
-        cause = f"the keys in {name!r} may be workers or classes."
-        raise Refusal(cause, counts, ("If they are workers", {"format": "long"}))
+        raise Refusal(f"the keys in {name!r} may be workers or classes.", counts, workers)
 
 
 def check_one_question(layout: Layout, question: Question, rows: Values, by: list[int]) -> None:

@@ -112,6 +112,7 @@ LONG = Format(
     ),
     gold=("gold gold_label gold_answer truth true_label ground_truth gold_standard",),
     duplicates="keep",
+    times="updated_at created_at timestamp",
     statuses=f"status assignment_status review_status annotation_status state {FLAGS}",
     needs_workers=True,
 )
@@ -256,7 +257,12 @@ FORMATS = {
     "long": LONG,
     "form": _FORM,
     "wide": LONG._replace(
-        title="wide sheet", worker=(), statuses="status", across="worker", lists_all_tasks=True
+        title="wide sheet",
+        worker=(),
+        times="",
+        statuses="status",
+        across="worker",
+        lists_all_tasks=True,
     ),
     "anonymous": LONG._replace(
         title="votes without a worker column",

@@ -23,6 +23,7 @@ from .scale import Order, declare_order
 
 _PIECE = 2**16
 _TASK_NAME = re.compile(r"task|item|index|(.*[\W_])?id", re.IGNORECASE)
+_GOLD_NAME = re.compile(r"(gold|(ground[ _]?)?truth|true(?=[ _]))([ _]labels?)?", re.IGNORECASE)
 _MOST_LABELS = 1e15  # up to here, doubles count exactly
 
 
@@ -56,6 +57,11 @@ def read_dense(
         names.remove(task)
     elif names and classes is None:
         _refuse_task_column(array, names)
+    for name in (x for x in names or () if isinstance(x, str) and _GOLD_NAME.fullmatch(x)):
+        raise ValueError(
+            f"the column {name!r} is named like known labels, and would vote. Drop it and pass it "
+            "to aggregate as gold, or if it is a worker, rename it."
+        )
     source = _array_or_columns(array, names)
     if classes is None and isinstance(source, list) and source:
         first, *others = map(ordered_categories, source)

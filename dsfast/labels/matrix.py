@@ -241,8 +241,9 @@ class LabelMatrix:
         Raises
         ------
         ValueError
-            If the array is not 2-D. Without `classes`, also if a frame's first column looks like
-            the tasks' names, or if a cell is ambiguous, as -1 is beside only 0 and 1.
+            If the array is not 2-D, or a column is named like gold. Without `classes`, also if a
+            frame's first column looks like the tasks' names, or if a cell is ambiguous, as -1 is
+            beside only 0 and 1.
 
         Examples
         --------

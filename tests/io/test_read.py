@@ -189,6 +189,12 @@ def test_duplicates(duplicates, labels):
     assert "".join(row[2] for row in rows_of(votes)) == labels
 
 
+@pytest.mark.parametrize(("duplicates", "label"), [("first", "old"), ("last", "new")])
+def test_a_plain_tables_times_say_which_repeat_is_the_later(duplicates, label):
+    text = "task,worker,label,updated_at\n1,a,new,2024-01-02\n1,a,old,2024-01-01\n"
+    assert rows_of(read(text, duplicates=duplicates)) == [("1", "a", label)]
+
+
 def test_options_settle_what_cannot_be_recognised():
     assert rows_of(read(BODY, header=["task", "worker", "label"])) == ROWS
     assert rows_of(read("Title\nx,Y y,z\n" + BODY, task="x", worker="y_y", label="Z")) == ROWS

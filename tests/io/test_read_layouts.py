@@ -260,6 +260,7 @@ def test_columns_that_do_not_agree_are_doubted():
             {"format": "form", "task": "q1,q2"},
             "repeat a task 4 times.*--where photo=p",
         ),
+        ('{"id":0,"name":"ana","answers":{"p":"x","q":"y"}}', {}, "may be workers or tasks"),
         ("id,ana,ben,cy\n1,0,1,2\n2,2,1,0\n3,1,2,0\n", {}, "may be raters, counts of votes"),
         ("1,1,1\n1,2,1\n2,1,2\n2,2,2\n3,1,1\n3,2,2\n", {"header": False}, "--task 1 --worker 2"),
         (

@@ -134,6 +134,14 @@ def test_a_models_classes_are_the_spellings_of_new_labels_and_of_gold():
     )
 
 
+@pytest.mark.parametrize("name", ["gold", "Ground Truth", "true_label"])
+def test_known_labels_never_vote_as_a_worker(name):
+    frame = pd.DataFrame({"ana": [*"xy"], "ben": [*"xy"], name: [*"xy"]})
+    assert dsfast.read(io.StringIO(frame.to_csv())).workers.tolist() == ["ana", "ben"]
+    with pytest.raises(ValueError, match="named like known labels"):
+        LabelMatrix.from_dense(frame, classes=[*"xy"])
+
+
 def test_marks_are_counted():
     for build in (SHEETS | TABLES).values():
         assert build([["1", "NA"], ["#N/A", "2"], ["1", "NA"]]).n_missing == 3
