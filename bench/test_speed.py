@@ -40,9 +40,9 @@ def test_one_iteration(benchmark, runner, method, n_classes):
     if runner == "scipy":
         assert np.isfinite(benchmark(baselines.baseline(method, triples).fit, 1)).all()
         return
-    from dsfast.em.method import Run
-    from dsfast.em.shards import LocalShards
-    from dsfast.methods import create_method
+    from dsfast._em.method import Run
+    from dsfast._em.shards import LocalShards
+    from dsfast._methods import create_method
 
     dsfast.set_instruction_set(runner)
     votes = dsfast.LabelMatrix.from_triples(*triples)

@@ -14,14 +14,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ._core import capi
+from ._em import single_steps
+from ._em.shards import LocalShards
+from ._labels.matrix import LabelMatrix
+from ._methods.projected_em import TINY, check_moments, moment_start
+from ._model.moments import Moments
 from ._utils.checks import MAX_COUNT, one_of, real_number, whole_number
 from ._utils.memory import require_memory
 from ._utils.types import ArrayLike, Floats, Values
-from .em import single_steps
-from .em.shards import LocalShards
-from .labels.matrix import LabelMatrix
-from .methods.projected_em import TINY, check_moments, moment_start
-from .models.moments import Moments
+from .errors import InputError, InputTypeError
 
 __all__ = ["Posteriors", "e_step", "estimate_moments", "m_step"]
 
@@ -109,7 +110,7 @@ def e_step(
     """
     votes, csr, n_tasks = _votes(indptr, workers, labels)
     if (accuracy is None) == (confusion is None):
-        raise TypeError("e_step needs either accuracy or confusion, and not both")
+        raise InputTypeError("e_step needs either accuracy or confusion, and not both")
     skill = _floats(accuracy, "accuracy", 1) if confusion is None else _confusion(confusion)
     in_place = out is prior
     prior = None if prior is None else _floats(prior, "prior", 1, 2)
@@ -118,13 +119,13 @@ def e_step(
         n_classes = _match(votes.n_classes, n_classes, "classes")
     n_classes = _size(n_classes, "n_classes", None if confusion is None else skill, prior, out)
     if confusion is not None and skill.shape[2] != n_classes:
-        raise ValueError(f"confusion has {skill.shape[2]} classes, but n_classes is {n_classes}")
+        raise InputError(f"confusion has {skill.shape[2]} classes, but n_classes is {n_classes}")
     if prior is not None and prior.shape not in ((n_classes,), (n_tasks, n_classes)):
-        raise ValueError(
+        raise InputError(
             f"prior must have the shape {(n_classes,)} or {(n_tasks, n_classes)}, not {prior.shape}"
         )
     if n_tasks and not n_classes:
-        raise ValueError("n_classes must be at least 1 where there are tasks")
+        raise InputError("n_classes must be at least 1 where there are tasks")
     require_memory(24 * n_classes, f"{n_classes:,} classes")
     proba = _output(out, (n_tasks, n_classes), *csr, skill, None if in_place else prior)
     priors = None if prior is None else np.atleast_2d(prior)
@@ -194,7 +195,7 @@ def m_step(
     votes, csr, n_tasks = _votes(indptr, workers, labels)
     proba = _floats(proba, "proba", 2)
     if len(proba) != n_tasks:
-        raise ValueError(f"proba has {len(proba):,} rows for {n_tasks:,} tasks")
+        raise InputError(f"proba has {len(proba):,} rows for {n_tasks:,} tasks")
     projection = max(real_number(projection, "projection", 0, 0.5), TINY)
     smoothing = real_number(smoothing, "smoothing", 0, 1e12)
     one_coin = one_of(form, "form", ["accuracy", "confusion"]) == "accuracy"
@@ -293,33 +294,35 @@ def _votes(
     """The matrix or else the arrays, and the number of tasks."""
     is_matrix = isinstance(indptr, LabelMatrix)
     if (workers is None, labels is None) != (is_matrix, is_matrix):
-        raise TypeError("give either a LabelMatrix, or the three arrays indptr, workers and labels")
+        raise InputTypeError(
+            "give either a LabelMatrix, or the three arrays indptr, workers and labels"
+        )
     if is_matrix:
         return indptr, (), indptr.n_tasks
     indptr = _integers(indptr, "indptr", np.int64)
     workers, labels = _integers(workers, "workers", np.int32), _integers(labels, "labels", np.int32)
     if not len(indptr):
-        raise ValueError("indptr must have one entry more than there are tasks, and is empty")
+        raise InputError("indptr must have one entry more than there are tasks, and is empty")
     if len(workers) != len(labels):
-        raise ValueError(f"workers has {len(workers):,} entries and labels has {len(labels):,}")
+        raise InputError(f"workers has {len(workers):,} entries and labels has {len(labels):,}")
     return None, (indptr, workers, labels), len(indptr) - 1
 
 
 def _match(size: int, given: Any, what: str) -> int:
     if given is not None and given != size:
-        raise ValueError(f"the LabelMatrix has {size:,} {what}, but an argument has {given}")
+        raise InputError(f"the LabelMatrix has {size:,} {what}, but an argument has {given}")
     return size
 
 
 def _array(values: Any, name: str, kinds: str, what: str, ndims: tuple[int, ...]) -> Values:
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries")
+        raise InputError(f"{name} has masked entries")
     array = np.asarray(values)
     if array.size and array.dtype.kind not in kinds:
-        raise TypeError(f"{name} must be an array of {what}, not of {array.dtype}")
+        raise InputTypeError(f"{name} must be an array of {what}, not of {array.dtype}")
     if array.ndim not in ndims:
         wanted = " or ".join(f"{ndim}-D" for ndim in ndims)
-        raise ValueError(f"{name} must be {wanted}, not of the shape {array.shape}")
+        raise InputError(f"{name} must be {wanted}, not of the shape {array.shape}")
     return array
 
 
@@ -334,7 +337,7 @@ def _integers(values: Any, name: str, dtype: type) -> Values:
     array = _array(values, name, "biu", "integers", (1,))
     converted = _contiguous(array, name, dtype)
     if not np.can_cast(array.dtype, dtype) and (wrapped := converted != array).any():
-        raise ValueError(f"{name} holds {array[wrapped][0]}, which is out of range")
+        raise InputError(f"{name} holds {array[wrapped][0]}, which is out of range")
     return converted
 
 
@@ -345,10 +348,10 @@ def _floats(values: Any, name: str, *ndims: int) -> Floats:
 def _confusion(values: Any) -> Floats:
     confusion = _floats(values, "confusion", 3)
     if confusion.shape[1] != confusion.shape[2]:
-        raise ValueError(f"confusion must be [worker, true, given], not {confusion.shape}")
+        raise InputError(f"confusion must be [worker, true, given], not {confusion.shape}")
     # NaN passes here, and is refused only if a label needs it: a worker may have no labels.
     if (np.abs(np.einsum("wtg->wt", confusion) - 1) > 1e-3).any():
-        raise ValueError("confusion[worker, true, given] must sum to 1 over its last axis")
+        raise InputError("confusion[worker, true, given] must sum to 1 over its last axis")
     return confusion
 
 
@@ -357,7 +360,7 @@ def _size(given: Any, name: str, *arrays: Any) -> int:
     if given is None:
         given = next((shape[-1] for a in arrays if (shape := np.shape(a))), None)
     if given is None:
-        raise TypeError(f"{name} is needed, since no other argument shows it")
+        raise InputTypeError(f"{name} is needed, since no other argument shows it")
     return whole_number(given, name, 0, MAX_COUNT)
 
 
@@ -372,11 +375,11 @@ def _output(out: Any, shape: tuple[int, ...], *inputs: Values | None) -> Floats:
         require_memory(8 * math.prod(shape), f"a result of the shape {shape}")
         return np.empty(shape)
     if not isinstance(out, np.ndarray) or out.dtype != np.float64:
-        raise TypeError("out must be a NumPy array of float64")
+        raise InputTypeError("out must be a NumPy array of float64")
     if out.shape != shape:
-        raise ValueError(f"out must have the shape {shape}, not {out.shape}")
+        raise InputError(f"out must have the shape {shape}, not {out.shape}")
     if not out.flags.carray:
-        raise ValueError("out must be writable, aligned and C-contiguous")
+        raise InputError("out must be writable, aligned and C-contiguous")
     if any(array is not None and np.may_share_memory(out, array) for array in inputs):
-        raise ValueError("out shares memory with an input")
+        raise InputError("out shares memory with an input")
     return out

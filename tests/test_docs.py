@@ -17,8 +17,8 @@ import pandas as pd
 import pytest
 from helpers import ROOT
 
-from dsfast.em.method import Method
-from dsfast.methods import METHODS
+from dsfast._em.method import Method
+from dsfast._methods import METHODS
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]

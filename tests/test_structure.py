@@ -9,17 +9,17 @@ from helpers import ROOT
 LAYERS = [
     {"__main__"},
     {"cli", "compat", "dask"},
-    {"benchmarking"},
-    {"io"},
-    {"diagnostics"},
-    {"evaluation"},
-    {"simulate", "steps"},
-    {"models"},
-    {"methods"},
-    {"em"},
-    {"labels"},
+    {"_diagnostics"},
+    {"_evaluation"},
+    {"_io", "_report", "simulate"},
+    {"steps"},
+    {"_model"},
+    {"_methods"},
+    {"_em"},
+    {"_labels"},
     {"_utils"},
     {"_core"},
+    {"errors"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 SOURCES = sorted((ROOT / "dsfast").rglob("*.py"))

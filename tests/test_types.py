@@ -11,8 +11,8 @@ from typing import get_args, get_overloads, get_type_hints
 import pytest
 
 import dsfast
-from dsfast.methods import METHODS, all_options
-from dsfast.models import options
+from dsfast._methods import METHODS, all_options
+from dsfast._model import options
 
 COMMON = {
     name

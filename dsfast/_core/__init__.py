@@ -5,6 +5,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from ..errors import InputError
+
 if find_spec(f"{__name__}.cpu") is None:
     raise ImportError(
         f"dsfast's compiled core is not in {__path__[0]}. If that is a source checkout hiding "
@@ -81,7 +83,7 @@ def set_instruction_set(name: str) -> None:
     """
     available = available_instruction_sets()
     if name not in available:
-        raise ValueError(
+        raise InputError(
             f"the instruction set {name!r} is not available here; choose from "
             f"{', '.join(available)} (in set_instruction_set or {_FORCED})"
         )

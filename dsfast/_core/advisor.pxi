@@ -65,7 +65,7 @@ cdef class Advisor:
             try:
                 known = scorer.worker_index.get(worker)
             except TypeError:
-                raise TypeError(f"a worker must be a single value, not {worker!r}") from None
+                raise InputTypeError(f"a worker must be a single value, not {worker!r}") from None
             if known is None:
                 scorer.on_stranger(worker)
             w = scorer.c_rule.n_workers if known is None else known

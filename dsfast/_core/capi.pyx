@@ -12,6 +12,8 @@ from .arrays cimport doubles, int32s, int64s, new_table
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .vector cimport *
 
+from ..errors import InputError
+
 cnp.import_array()
 
 include "steps/reading.pxi"
@@ -152,7 +154,7 @@ def sum_by_row(proba, of_task, counts, int64_t n_rows):
                 for k in range(n_classes):
                     out[row[t] * n_classes + k] += weight * q[t * n_classes + k]
     if not fits:
-        raise ValueError(status_message(DSFAST_BAD_DISTRIBUTION).decode())
+        raise InputError(status_message(DSFAST_BAD_DISTRIBUTION).decode())
     return sums
 
 

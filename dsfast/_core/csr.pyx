@@ -7,6 +7,8 @@ from libc.string cimport memcpy
 from .arrays cimport doubles, empty, frozen, int32s, int64s, zeros
 from .shard cimport Pairs
 
+from ..errors import InputError
+
 cnp.import_array()
 
 cdef extern from "vector.h" nogil:
@@ -147,7 +149,7 @@ def from_cells(const uint8_t[:, ::1] cells, counts, class_of, Py_ssize_t n_class
             cursor[t] = at
             n_labels += at
     if n_labels > INT32_MAX:
-        raise ValueError(f"a label matrix holds at most {INT32_MAX:,} labels in distinct rows")
+        raise InputError(f"a label matrix holds at most {INT32_MAX:,} labels in distinct rows")
     table = totals.reshape(n_workers, n_classes + 1)
     table[:, 0] = 0
     workers, labels = table.nonzero()

@@ -11,6 +11,8 @@ from libc.string cimport memcmp, memcpy
 
 from .arrays cimport empty, int32s, zeros
 
+from ..errors import InputError
+
 cnp.import_array()
 
 ctypedef fused Integer:
@@ -120,7 +122,7 @@ def encode_text(const uint8_t[::1] data, const int64_t[::1] offsets):
                 begin, length = offsets[first + i], offsets[first + i + 1]
                 if not 0 <= begin <= length <= limit:
                     with gil:
-                        raise ValueError(f"the text in row {first + i} lies outside its buffer")
+                        raise InputError(f"the text in row {first + i} lies outside its buffer")
                 begins[i], lengths[i] = begin, length - begin
                 keys[i] = text_key(text + begin, lengths[i])
                 ds_prefetch(table.first_slot(keys[i]))

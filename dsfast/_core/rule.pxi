@@ -44,7 +44,7 @@ cdef class Rule:
         if status == DS_NO_MEMORY:
             raise MemoryError("not enough memory for the model's scoring rule")
         if status != DS_OPENED:
-            raise ValueError("the model's scoring rule has sizes or numbers that are out of range")
+            raise InputError("the model's scoring rule has sizes or numbers that are out of range")
 
     def __dealloc__(self):
         ds_close_rule(&self.rule)
@@ -65,4 +65,4 @@ cdef class Rule:
 
 
 cdef int refuse_overflow() except -1:
-    raise ValueError("the model's numbers are too large to give probabilities for these labels")
+    raise InputError("the model's numbers are too large to give probabilities for these labels")

@@ -15,6 +15,8 @@ from .shard cimport Pairs
 
 import numpy as np
 
+from ..errors import InputError, InputTypeError
+
 cnp.import_array()
 
 include "rule.pxi"
@@ -50,7 +52,7 @@ cdef class Scorer:
         on_stranger, on_unknown,
     ):
         if (len(worker_index), len(class_index)) != rule.shape:
-            raise ValueError("the model's workers and classes must be distinct")
+            raise InputError("the model's workers and classes must be distinct")
         self.rule, self.c_rule = rule, &rule.rule
         self.worker_index, self.class_index = worker_index, class_index
         self.classes = tuple(class_index)
@@ -64,7 +66,7 @@ cdef class Scorer:
             known_label = self.class_index.get(label)
             known_worker = self.worker_index.get(worker)
         except TypeError:
-            raise TypeError(
+            raise InputTypeError(
                 f"a worker and a label must be single values, not {worker!r} and {label!r}"
             ) from None
         if known_worker is None and self.on_stranger(worker):
@@ -80,7 +82,7 @@ cdef class Scorer:
         """Returns any further memory that `out` points to, which the caller must hold."""
         cdef Py_ssize_t i, n = 0, size = len(workers), n_classes = self.c_rule.n_classes
         if len(labels) != size or (ratings is not None and len(ratings) != size):
-            raise ValueError(f"there are {size} workers but {len(labels)} labels")
+            raise InputError(f"there are {size} workers but {len(labels)} labels")
         cdef Py_ssize_t n_doubles = n_classes + self.c_rule.n_scratch + 3 * size
         memory = None if n_doubles <= STACK_DOUBLES else empty(n_doubles, cnp.NPY_FLOAT64)
         out.q = &out.memory[0] if memory is None else doubles(memory, n_doubles)
@@ -142,7 +144,7 @@ cdef class Scorer:
         for i in range(pairs.size):
             worker, label = workers[pairs.workers[i]], classes[pairs.labels[i]]
             if not self.identify(worker, label, named, known + 2 * i, known + 2 * i + 1):
-                raise ValueError(f"{label!r} is not a class of the model")
+                raise InputError(f"{label!r} is not a class of the model")
         cdef ds_task task
         task.workers, task.labels, task.n_named = row, row + longest, len(named)
         cdef ds_answer answer

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError, InputTypeError
 from .types import Floats, Values
 from .values import preview
 
@@ -16,30 +17,30 @@ MAX_COUNT = 2**31 - 1
 
 def whole_number(value: Any, name: str, low: int, high: int = 2**63 - 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
+        raise InputTypeError(f"{name} must be a whole number, not {value!r}")
     if not low <= int(value) <= high:
         bound = f"at least {low:,}" if int(value) < low else f"at most {high:,}"
-        raise ValueError(f"{name} must be {bound}, not {value:,}")
+        raise InputError(f"{name} must be {bound}, not {value:,}")
     return int(value)
 
 
 def real_number(value: Any, name: str, low: float, high: float = 1e100) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise InputTypeError(f"{name} must be a number, not {value!r}")
     if not low <= value <= high:  # type: ignore[operator]
-        raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value}")
+        raise InputError(f"{name} must be from {low:g} to {high:g}, not {value}")
     return float(value)
 
 
 def true_or_false(value: Any, name: str) -> bool:
     if not isinstance(value, bool):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
+        raise InputTypeError(f"{name} must be True or False, not {value!r}")
     return value
 
 
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
 
 
@@ -50,10 +51,10 @@ def probabilities(values: Any, name: str) -> Floats:
             raise TypeError
         array = np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
-        raise TypeError(f"{name} must be an array of numbers") from None
+        raise InputTypeError(f"{name} must be an array of numbers") from None
     outside = ~((array >= 0) & (array <= 1 + 1e-9))
     if outside.any():
-        raise ValueError(f"{name} must hold numbers from 0 to 1, not {array[outside].flat[0]}")
+        raise InputError(f"{name} must hold numbers from 0 to 1, not {array[outside].flat[0]}")
     return array.clip(max=1, out=array)
 
 
@@ -63,12 +64,12 @@ def distributions(
     """A fresh array of this shape whose last axis sums to one. `slack` is room for rounding."""
     array = probabilities(values, name)
     if array.shape != shape:
-        raise ValueError(f"{name} must have the shape {shape}, not {array.shape}")
+        raise InputError(f"{name} must have the shape {shape}, not {array.shape}")
     totals = array.sum(axis=-1, keepdims=True)
     wrong = np.abs(totals - 1) > slack
     if array.size and wrong.any():
         found = f"{totals[wrong][0]:g}" + f" in row {wrong.argmax()}" * (array.ndim == 2)
-        raise ValueError(f"{name} must sum to 1 over the classes, not {found}{advice}")
+        raise InputError(f"{name} must sum to 1 over the classes, not {found}{advice}")
     return array / totals
 
 
@@ -83,7 +84,7 @@ def aligned(values: Any, name: str, *axes: Values) -> Any:
         return values
     for number, (own, wanted) in enumerate(zip(values.axes, axes, strict=True)):
         if len(own) != len(wanted) or set(own) != set(wanted):
-            raise ValueError(
+            raise InputError(
                 f"the {('index', 'columns')[number]} of {name} must be {preview(wanted)}. "
                 "To go by position instead, give a NumPy array."
             )
@@ -93,7 +94,7 @@ def aligned(values: Any, name: str, *axes: Values) -> Any:
 
 def count_within_limit(count: int, what: str) -> None:
     if count > MAX_COUNT:
-        raise ValueError(
+        raise InputError(
             f"a label matrix holds at most {MAX_COUNT:,} {what}, not {count:,}; "
             "dsfast.dask.aggregate takes more, in partitions"
         )
@@ -111,7 +112,7 @@ def is_missing(value: Any) -> bool:
 def items(mapping: Any, name: str, keys: str, values: str) -> Iterator[tuple[Any, Any]]:
     """The entries of a mapping or a pandas Series, which may repeat a key."""
     if not hasattr(mapping, "items") or offers(mapping, "columns"):
-        raise TypeError(
+        raise InputTypeError(
             f"{name} must map each {keys} to its {values}, as a dict or a pandas Series does; "
             f"this is a {type(mapping).__module__.partition('.')[0]} {type(mapping).__name__}"
         )

@@ -4,12 +4,10 @@ import os
 import sys
 from contextlib import suppress
 
+from ..errors import TooLargeError
+
 _NOT_WORTH_ASKING = 2**27
 _OWN_GROUPS, _GROUPS = "/proc/self/cgroup", "/sys/fs/cgroup"
-
-
-class TooLargeError(MemoryError, ValueError):
-    """A request needs more memory than this process can have."""
 
 
 def require_memory(n_bytes: float, what: str, advice: str = "") -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike as ArrayLike
@@ -48,20 +48,5 @@ ColumnLike: TypeAlias = Iterable[Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 Duplicates: TypeAlias = Literal["keep", "first", "last", "error"]
 Backend: TypeAlias = Literal["pandas", "polars", "pyarrow"]
-
-# Only a type checker imports these libraries, which are optional and slow to load.
-if TYPE_CHECKING:
-    import dask.dataframe
-    import pandas
-    import polars
-    import pyarrow
-
-    PandasFrame: TypeAlias = pandas.DataFrame
-    PolarsFrame: TypeAlias = polars.DataFrame
-    ArrowTable: TypeAlias = pyarrow.Table
-    DaskFrame: TypeAlias = dask.dataframe.DataFrame
-else:
-    PandasFrame = PolarsFrame = ArrowTable = DaskFrame = Any
-
-Frame: TypeAlias = PandasFrame | PolarsFrame | ArrowTable
-"""What a method with `backend` returns."""
+Frame: TypeAlias = Any
+"""A pandas, polars or Arrow frame. Those libraries are slow to import, and two are optional."""

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ..errors import InputError
 from ._fitting import declare_fit, fit, method_options
 from ._inputs import STANDARD, declare_labels, read_labels
 from ._outputs import check_files, declare_answers, put_answers, put_table
@@ -31,7 +32,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     if args.save_model == STANDARD:
-        raise ValueError("--save-model needs the name of a file")
+        raise InputError("--save-model needs the name of a file")
     check_files(args, tables=("output", "worker_table"), others=("save_model",))
     options = method_options(args)
     if has_questions(args):

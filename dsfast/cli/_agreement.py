@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from .._evaluation.agreement import LEVELS, Agreement, agreement
+from .._labels.matrix import LabelMatrix
+from .._model.questions import stacked
 from .._utils.checks import whole_number
-from ..evaluation.agreement import LEVELS, Agreement, agreement
-from ..labels.matrix import LabelMatrix
-from ..models.questions import stacked
 from ._inputs import STANDARD, declare_labels, read_labels
 from ._outputs import check_files, declare_table, put_table, put_text
 from ._questions import declare_questions, has_questions, read_all

@@ -8,8 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from .._methods import METHODS
 from .._utils.values import preview
-from ..methods import METHODS
+from ..errors import InputError
 from ._inputs import STANDARD, comma_list
 from ._outputs import check_files, check_page, put_table, put_text
 from ._terminal import tell
@@ -58,11 +59,12 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..benchmarking import _benchmark, _sets
+    from .._evaluation.benchmark import benchmark as _benchmark
+    from .._evaluation.benchmark import sets as _sets
     from ..simulate import projects
 
     if not (args.folders or args.projects):
-        raise ValueError("give a folder of data sets, or --projects")
+        raise InputError("give a folder of data sets, or --projects")
     read = [Path(folder, "sets.csv") for folder in args.folders]
     read += [
         x
@@ -82,7 +84,7 @@ def run(args: Namespace) -> None:
     sets = _sets.as_sets([*args.folders, *[projects()] * args.projects])
     for pattern in args.sets or ():
         if not any(_fits(name, pattern) for name in sets):
-            raise ValueError(f"no set is named like {pattern!r}. They are {preview(list(sets))}.")
+            raise InputError(f"no set is named like {pattern!r}. They are {preview(list(sets))}.")
     sets = {name: x for name, x in sets.items() if any(_fits(name, y) for y in args.sets or "*")}
     keywords = "baseline", "metric", "n_seeds", "labels_per_task", "audit_sizes", "timeout"
     found = _benchmark.benchmark(sets, methods, **{x: getattr(args, x) for x in keywords})
@@ -109,6 +111,6 @@ def _imported(method: str) -> Any:
     try:
         return getattr(import_module(module), name)
     except Exception as error:  # the caller's own code may raise anything
-        raise ValueError(
+        raise InputError(
             f"cannot load the method {method!r}: {type(error).__name__}: {error}"
         ) from None

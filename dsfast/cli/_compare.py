@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
+from .._methods import METHODS
 from .._utils.checks import one_of
-from ..methods import METHODS
 from ._fitting import aggregate_in_view, declare_threads
 from ._inputs import STANDARD, comma_list, declare_labels, known_labels, read_labels
 from ._outputs import check_files, put_text
@@ -42,7 +42,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..evaluation.comparison import compare, default_methods
+    from .._evaluation.comparison import compare, default_methods
 
     check_files(args, tables=(), others=("output",))
     names = [one_of(name, "--methods", METHODS) for name in args.methods or ()]

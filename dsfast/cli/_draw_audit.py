@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
+from .._model.audit.sample import draw_audit
 from .._utils.checks import whole_number
-from ..models.audit.sample import draw_audit
+from ..errors import InputError
 from ._inputs import STANDARD, declare_labels, read_labels
 from ._outputs import check_files, declare_table, put_table
 
@@ -29,7 +30,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     check_files(args, tables=("output",))
     if args.output != STANDARD and os.path.isfile(args.output) and os.path.getsize(args.output):
-        raise ValueError(f"{args.output} exists, and may hold checked labels. Name a new file.")
+        raise InputError(f"{args.output} exists, and may hold checked labels. Name a new file.")
     size, seed = whole_number(args.size, "--size", 1), whole_number(args.seed, "--seed", 0)
     tasks = draw_audit(read_labels(args), size, seed=seed)
     # Without the crowd's answers, which would sway the person who checks.

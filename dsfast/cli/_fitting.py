@@ -4,13 +4,14 @@ import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
+from .._io.read import LabelFile
+from .._labels.cells import matcher
+from .._methods import COMMON_STARTS, METHODS, all_options
+from .._model.aggregate import aggregate
+from .._model.audit.sample import NOT_RANDOM
+from .._model.result import Result
 from .._utils.values import to_list
-from ..io import LabelFile
-from ..labels.cells import matcher
-from ..methods import COMMON_STARTS, METHODS, all_options
-from ..models.aggregate import aggregate
-from ..models.audit.sample import NOT_RANDOM
-from ..models.result import Result
+from ..errors import InputError
 from ._inputs import (
     classifier_table,
     comma_list,
@@ -93,7 +94,7 @@ def method_options(args: Namespace) -> dict[str, Any]:
             continue
         if name not in METHODS[args.method].declared:
             given = f"--init {value}" if name == "init" else _flag(name)
-            raise ValueError(
+            raise InputError(
                 f"{given} is not an option of the method {args.method}. "
                 f"It goes with --method {', '.join(_OPTIONS[name][1])}."
             )

@@ -8,15 +8,17 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
+from .._io import names as _names
+from .._io.formats import FORMAT_NAMES, LONG
+from .._io.names import field_of
+from .._io.options import files_in
+from .._io.read import LabelFile, read
+from .._io.write import guarded
+from .._labels.cells import find_blanks, identifier_key, label_key, matcher
+from .._labels.joined import options_matcher
+from .._labels.matrix import DUPLICATES, LabelMatrix
 from .._utils.values import to_list
-from ..io import LabelFile, _names, read
-from ..io._formats import FORMAT_NAMES, LONG
-from ..io._names import field_of
-from ..io._options import files_in
-from ..io._write import guarded
-from ..labels.cells import find_blanks, identifier_key, label_key, matcher
-from ..labels.joined import options_matcher
-from ..labels.matrix import DUPLICATES, LabelMatrix
+from ..errors import InputError
 from ._terminal import read_progress, tell
 
 STANDARD = "-"
@@ -96,9 +98,9 @@ def read_options(args: Namespace) -> dict[str, Any]:
     options: dict[str, Any] = {name: getattr(args, name, None) for name in _READ_OPTIONS}
     options["ordered"] = vars(args).get("ordered", False) or vars(args).get("method") == "ratings"
     if args.no_header and args.header:
-        raise ValueError("give only one of --header and --no-header")
+        raise InputError("give only one of --header and --no-header")
     if len(where := dict(args.where or ())) < len(args.where or ()):
-        raise ValueError("--where names a column twice. List its values, as in status=a,b.")
+        raise InputError("--where names a column twice. List its values, as in status=a,b.")
     return options | {"where": where} | ({"header": False} if args.no_header else {})
 
 
@@ -122,7 +124,7 @@ def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
 def known_labels(args: Namespace, path: str | None, votes: LabelFile) -> dict[Any, Any] | None:
     """Gold or truth: from a file of its own, from the labels' file, or none."""
     if args.use_gold and not votes.gold:
-        raise ValueError("the labels' file has no gold. Name its column with --gold-column.")
+        raise InputError("the labels' file has no gold. Name its column with --gold-column.")
     if path is None:
         return votes.gold if args.use_gold else None
     return task_labels(args, path, votes)
@@ -136,7 +138,7 @@ def task_labels(
     question: str | None = None,
     is_only: bool = True,
 ) -> dict[Any, Any]:
-    from ..io._companions import read_mapping  # which imports pandas
+    from .._io.companions import read_mapping  # which imports pandas
 
     known = to_list(votes.classes if votes.options is None else votes.options)
     match, plain = _matcher(known, label_key), set(known).difference(args.missing or ())
@@ -170,7 +172,7 @@ def declare_classifier(group: Any) -> None:
 def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | None:
     if args.classifier is None:
         return None
-    from ..io._companions import read_probabilities
+    from .._io.companions import read_probabilities
 
     tasks, to_task = _choice(args.task) + LONG.task, _matcher(to_list(votes.tasks))
     to_class = _matcher(to_list(votes.classes), label_key)
@@ -180,13 +182,13 @@ def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | No
 
 
 def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, float]:
-    from ..io._companions import read_mapping
+    from .._io.companions import read_mapping
 
     def to_weight(text: str) -> float:
         try:
             return float(text.replace(",", "."))
         except ValueError:
-            raise ValueError(f"the weight {text!r} is not a number") from None
+            raise InputError(f"the weight {text!r} is not a number") from None
 
     workers, to_worker = _choice(args.worker) + LONG.worker, _matcher(to_list(votes.workers))
     return read_mapping(
@@ -210,5 +212,5 @@ def source(path: Any) -> Any:
     if path != STANDARD:
         return path
     if sys.stdin is None:
-        raise ValueError("standard input is closed")
+        raise InputError("standard input is closed")
     return sys.stdin.buffer

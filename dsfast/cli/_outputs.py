@@ -11,13 +11,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from .._io.options import files_in
+from .._io.write import OUTPUT_FORMATS, Columns, write_table
+from .._labels.matrix import LabelMatrix
+from .._model.prediction import Prediction
 from .._utils.atomic import atomic_write
 from .._utils.extras import import_extra
 from .._utils.values import counted
-from ..io._options import files_in
-from ..io._write import OUTPUT_FORMATS, Columns, write_table
-from ..labels.matrix import LabelMatrix
-from ..models.prediction import Prediction
+from ..errors import InputError
 from ._inputs import STANDARD
 from ._terminal import printable, tell
 
@@ -69,30 +70,30 @@ def check_files(
     outputs = _given(args, tables + others)
     for paths, stream in ((inputs, "input"), (outputs, "output")):
         if paths.count(STANDARD) > 1:
-            raise ValueError(f"only one file can be standard {stream}")
+            raise InputError(f"only one file can be standard {stream}")
     if "" in inputs + outputs:
-        raise ValueError("a file's name is empty")
+        raise InputError("a file's name is empty")
     used = {_identity(path, sys.stdin): "an input" for path in inputs}
     for path in outputs:
         shown = "standard output" if path == STANDARD else path
         if (identity := _identity(path, sys.stdout)) and identity in used:
-            raise ValueError(f"{shown} is also {used[identity]}, so it will not be written")
+            raise InputError(f"{shown} is also {used[identity]}, so it will not be written")
         used[identity] = "another output"
         if path != STANDARD and (os.path.isdir(path) or not os.path.basename(path)):
-            raise ValueError(f"{path} is a folder. Give the name of a file.")
+            raise InputError(f"{path} is a folder. Give the name of a file.")
         if path != STANDARD and not os.path.isdir(os.path.dirname(path) or "."):
-            raise ValueError(f"the folder of {path} does not exist")
+            raise InputError(f"the folder of {path} does not exist")
     for path in _given(args, tables):
         if _format(args, path) == "parquet":
             import_extra("pyarrow.parquet", "parquet")
             if path == STANDARD and sys.stdout.isatty():
-                raise ValueError("Parquet is not for a terminal. Name a file with --output.")
+                raise InputError("Parquet is not for a terminal. Name a file with --output.")
 
 
 def check_page(path: str | None) -> None:
     ending = os.path.splitext(path or "")[1]
     if ending.lower() not in ("", ".html", ".htm"):
-        raise ValueError(f"{path}: the page is HTML, not {ending}. End its name with .html.")
+        raise InputError(f"{path}: the page is HTML, not {ending}. End its name with .html.")
 
 
 def _given(args: Namespace, names: tuple[str, ...]) -> list[str]:
@@ -115,7 +116,7 @@ def _format(args: Namespace, path: str) -> str:
     if args.output_format and (path == args.output or ending not in _ENDINGS):
         return args.output_format
     if ending in _NOT_WRITTEN:
-        raise ValueError(
+        raise InputError(
             f"{path}: dsfast does not write {ending} files. End the name with .csv, .tsv, .jsonl "
             "or .parquet, or set --output-format."
         )
@@ -126,7 +127,7 @@ def _format(args: Namespace, path: str) -> str:
 def _opened(path: str) -> Iterator[Any]:
     if path == STANDARD:
         if sys.stdout is None:
-            raise ValueError("standard output is closed")
+            raise InputError("standard output is closed")
         try:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()

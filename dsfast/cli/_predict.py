@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from .._labels.cells import identifier_key, matcher
+from .._labels.matrix import LabelMatrix
+from .._labels.scale import takes_numbers
+from .._model.model import load
 from .._utils.values import counted, to_array, to_list
-from ..labels.cells import identifier_key, matcher
-from ..labels.matrix import LabelMatrix
-from ..labels.scale import takes_numbers
-from ..models.model import load
 from ._inputs import classifier_table, declare_classifier, declare_labels, read_labels
 from ._outputs import check_files, declare_answers, put_answers
 from ._terminal import tell

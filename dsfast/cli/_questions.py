@@ -5,11 +5,12 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from .._io.read import LabelFile, read_questions
+from .._labels.questions import about
+from .._model.audit.sample import NOT_RANDOM
+from .._model.questions import Results, aggregate_questions
 from .._utils.values import counted, preview
-from ..io import LabelFile, read_questions
-from ..labels.questions import about
-from ..models.audit.sample import NOT_RANDOM
-from ..models.questions import Results, aggregate_questions
+from ..errors import InputError
 from ._fitting import tell_of_fit
 from ._inputs import comma_list, opened_labels, read_options, source, task_labels
 from ._terminal import fit_progress, tell
@@ -39,12 +40,12 @@ def has_questions(args: Namespace) -> bool:
     """It refuses the options that do not go with the answer."""
     if args.questions is None:
         if args.separator is not None:
-            raise ValueError("--separator is for multi-select questions: also give --questions all")
+            raise InputError("--separator is for multi-select questions: also give --questions all")
         return False
     for name in _FOR_ONE:
         if getattr(args, name, None) is not None:
             flag = name.replace("_", "-")
-            raise ValueError(
+            raise InputError(
                 f"--{flag} is for one question. Choose it with --label, not --questions."
             )
     return True
@@ -54,7 +55,7 @@ def read_all(args: Namespace) -> dict[str, LabelFile]:
     options = read_options(args) | {"classes": _by_question(args.classes)}
     wanted = None if args.questions == _ALL else args.questions
     if wanted is not None and not (wanted and all(wanted)):
-        raise ValueError("--questions needs the questions' names, or all")
+        raise InputError("--questions needs the questions' names, or all")
     with opened_labels(args) as file:
         questions = read_questions(
             file, wanted, separator=_separators(args.separator or []), **options
@@ -66,7 +67,7 @@ def read_all(args: Namespace) -> dict[str, LabelFile]:
 def _separators(given: list[str]) -> Any:
     named = [text.split("=", 1) for text in given if "=" in text[1:-1]]
     if len(named) < len(given) > 1:
-        raise ValueError("several --separator must each name a question, as in topics=/")
+        raise InputError("several --separator must each name a question, as in topics=/")
     return dict(named) or next(iter(given), None)
 
 
@@ -88,7 +89,7 @@ def fit_all(args: Namespace, options: dict[str, Any], questions: dict[str, Label
     if args.use_gold:
         known["gold"] = {name: votes.gold for name, votes in questions.items() if votes.gold}
         if not known["gold"]:
-            raise ValueError("the labels' file has no gold. Name its columns with --gold-column.")
+            raise InputError("the labels' file has no gold. Name its columns with --gold-column.")
     with warnings.catch_warnings(), fit_progress(args.method) as progress:
         warnings.filterwarnings("ignore", NOT_RANDOM)  # it is among the notes
         options = options | known | {"n_threads": args.threads, "progress": progress}
@@ -114,7 +115,7 @@ def _known(args: Namespace, path: str | None, kind: str, questions: dict[str, La
                 args, again, votes, kind == "audit", name, len(questions) == 1
             )
     if not any(found.values()):
-        raise ValueError(
+        raise InputError(
             f"{path}: it has no {kind} for {preview(list(questions))}. Give it a column for each "
             "question, or the columns task, question and label."
         )

@@ -25,7 +25,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..diagnostics import Diagnoses, Diagnosis, diagnose, diagnose_questions
+    from .._diagnostics.diagnosis import Diagnoses, Diagnosis, diagnose, diagnose_questions
 
     is_page_only = args.output == STANDARD
     check_files(args, tables=(), others=("output",) if is_page_only else ("output", "terminal"))

@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
+from .._labels.pairs import declared_classes
 from .._utils.checks import MAX_COUNT, probabilities, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Values
-from ..labels.pairs import declared_classes
+from ..errors import InputError
 from ._fitting import numbers
 from ._inputs import comma_list
 from ._outputs import check_files, declare_table, put_table
@@ -52,7 +53,7 @@ def run(args: Namespace) -> None:
 
     check_files(args, tables=("output", "truth", "worker_table"))
     if len(args.accuracy) > 2:
-        raise ValueError("--accuracy takes one number, or the lowest and the highest")
+        raise InputError("--accuracy takes one number, or the lowest and the highest")
     low, high = probabilities(args.accuracy, "--accuracy")[[0, -1]]
     n_tasks = whole_number(args.tasks, "--tasks", 0, MAX_COUNT)
     n_workers = whole_number(args.workers, "--workers", 1, MAX_COUNT)
@@ -86,7 +87,7 @@ def _classes(given: list[str]) -> Values:
         require_memory(64 * n_classes, "the classes")
         return np.arange(n_classes)
     if len(given) < 2 or "" in given:
-        raise ValueError("--classes takes a number, or at least two names")
+        raise InputError("--classes takes a number, or at least two names")
     return declared_classes(given)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..em.shards import Progress
+from .._em.shards import Progress
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BAR = {"delay": 0.5, "leave": False}  # short work shows nothing, and long work leaves nothing

@@ -5,24 +5,25 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+from .._em.local import require_room
+from .._em.method import Fit
+from .._labels.gold import gold_classes, gold_mapping, unmatched_gold_note
+from .._labels.joined import notes_on_classes
+from .._labels.layouts import check_column_names
+from .._labels.matrix import DUPLICATES
+from .._methods import METHODS, method_for
+from .._model.audit.auditor import Auditor
+from .._model.audit.sample import encode_audit
+from .._model.fitting import fit_model
+from .._model.model import Model
+from .._model.prediction import Prediction
+from .._model.ratings import snapped_labels
+from .._model.result import FitSummary, notes_on_labels
 from .._utils.checks import one_of
 from .._utils.extras import import_extra
-from .._utils.types import ColumnLike, DaskFrame, Duplicates, MappingLike
+from .._utils.types import ColumnLike, Duplicates, Frame, MappingLike
 from .._utils.values import counted
-from ..em.local import require_room
-from ..em.method import Fit
-from ..labels.gold import gold_classes, gold_mapping, unmatched_gold_note
-from ..labels.joined import notes_on_classes
-from ..labels.layouts import check_column_names
-from ..labels.matrix import DUPLICATES
-from ..methods import METHODS, method_for
-from ..models.audit.auditor import Auditor
-from ..models.audit.sample import encode_audit
-from ..models.fitting import fit_model
-from ..models.model import Model
-from ..models.prediction import Prediction
-from ..models.ratings import snapped_labels
-from ..models.result import FitSummary, notes_on_labels
+from ..errors import InputTypeError
 from ._partitions import DaskShards, EncodedPartitions
 
 __all__ = ["Result", "aggregate"]
@@ -60,7 +61,7 @@ class Result(FitSummary):
         self._shards, self._gold = shards, gold
         self._checked: dict[Any, int] = {}
 
-    def task_frame(self, *, proba: bool = False) -> DaskFrame:
+    def task_frame(self, *, proba: bool = False) -> Frame:
         """Return the answers as a lazy frame, which stays on the cluster.
 
         Parameters
@@ -93,7 +94,7 @@ class Result(FitSummary):
 
 
 def aggregate(
-    frame: DaskFrame,
+    frame: Frame,
     method: str = "auto",
     *,
     task: Hashable = "task",
@@ -159,7 +160,7 @@ def aggregate(
     ['x', 'y']
     """
     if not isinstance(frame, import_extra("dask.dataframe", "dask").DataFrame):
-        raise TypeError(f"expected a Dask frame, not a {type(frame).__name__}")
+        raise InputTypeError(f"expected a Dask frame, not a {type(frame).__name__}")
     one_of(method, "method", _METHODS)
     one_of(duplicates, "duplicates", DUPLICATES)
     check_column_names(list(frame.columns), (task, worker, label))

@@ -12,22 +12,22 @@ import numpy as np
 
 from .. import _core
 from .._core.shard import Pairs, realigned
+from .._em.local import blank_posteriors
+from .._em.shards import Kernel, Part, Shards, add, shard_of
+from .._labels.cells import listed, read_labels, warn
+from .._labels.columns import encode_column, ordered_categories
+from .._labels.gold import match_gold
+from .._labels.layouts import from_triples
+from .._labels.matrix import LabelMatrix, Sizes, assemble, sizes_of
+from .._labels.pairs import declared_classes, order_classes, pair_keys, pairs_from_keys
+from .._labels.rows import Rows
+from .._labels.scale import declare_order, numbers_of, snapped_pairs
+from .._labels.scores import are_scores, sum_misses
+from .._model.model import Model
+from .._model.prediction import Prediction
 from .._utils.extras import import_extra
 from .._utils.types import Codes, Duplicates, Floats, Offsets, Values
 from .._utils.values import expanded, index_of, to_list
-from ..em.local import blank_posteriors
-from ..em.shards import Kernel, Part, Shards, add, shard_of
-from ..labels.cells import listed, read_labels, warn
-from ..labels.columns import encode_column, ordered_categories
-from ..labels.gold import match_gold
-from ..labels.layouts import from_triples
-from ..labels.matrix import LabelMatrix, Sizes, assemble, sizes_of
-from ..labels.pairs import declared_classes, order_classes, pair_keys, pairs_from_keys
-from ..labels.rows import Rows
-from ..labels.scale import declare_order, numbers_of, snapped_pairs
-from ..labels.scores import are_scores, sum_misses
-from ..models.model import Model
-from ..models.prediction import Prediction
 
 _EVIDENCE = 10**6
 """The votes that are looked at to tell whether workers keep two spellings apart."""

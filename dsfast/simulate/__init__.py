@@ -13,6 +13,7 @@ import numpy as np
 
 from .._utils.checks import MAX_COUNT, distributions, probabilities, real_number, whole_number
 from .._utils.types import ArrayLike
+from ..errors import InputError
 from ._draw import Draw, Simulation, for_each_worker
 from ._projects import project, projects, special_projects
 
@@ -119,7 +120,7 @@ def confusion(
     """
     matrices = probabilities(confusion, "confusion")
     if matrices.ndim < 2 or matrices.shape[-1] < 2:
-        raise ValueError("confusion must hold matrices [true, given] of at least two classes")
+        raise InputError("confusion must hold matrices [true, given] of at least two classes")
     n_classes = matrices.shape[-1]
     draw = Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
     matrices = for_each_worker(matrices, "confusion", n_workers, (n_classes, n_classes))

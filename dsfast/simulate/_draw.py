@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._labels.matrix import LabelMatrix
 from .._utils.checks import MAX_COUNT, count_within_limit, distributions, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Floats
-from ..labels.matrix import LabelMatrix
+from ..errors import InputError
 
 _BYTES_PER_LABEL = 48
 
@@ -120,7 +121,7 @@ def for_each_worker(values: Floats, name: str, n_workers: int, shape: tuple[int,
     full = (int(n_workers), *shape)
     if values.shape not in (shape, full):
         one = f"one matrix of the shape {shape}" if shape else "one number"
-        raise ValueError(
+        raise InputError(
             f"{name} must be {one}, or one for each of the {n_workers:,} workers, "
             f"not of the shape {values.shape}"
         )

@@ -9,7 +9,7 @@ from scipy.stats import binom
 
 import dsfast
 from dsfast import LabelMatrix, simulate
-from dsfast.methods import METHODS
+from dsfast._methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -4,8 +4,8 @@ import pytest
 from helpers import ROOT, parse
 
 import dsfast
+from dsfast._methods import METHODS
 from dsfast.cli import main
-from dsfast.methods import METHODS
 
 OWN = [
     (name, option)

@@ -27,7 +27,7 @@ def python(code, **environment):
 
 @pytest.fixture
 def small_shards(monkeypatch):
-    monkeypatch.setattr("dsfast.em.shards._SHARD_LABELS", 500)
+    monkeypatch.setattr("dsfast._em.shards._SHARD_LABELS", 500)
 
 
 @pytest.mark.parametrize("method", METHODS)

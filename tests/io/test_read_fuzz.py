@@ -19,8 +19,8 @@ from test_read_platforms import EXPORTS, FLAT, MTURK, annotation, flat_csv, tolo
 from test_read_questions import EXPORTS as QUESTIONS
 
 import dsfast
-from dsfast.io._formats import FORMAT_NAMES
-from dsfast.io._write import OUTPUT_FORMATS, write_table
+from dsfast._io.formats import FORMAT_NAMES
+from dsfast._io.write import OUTPUT_FORMATS, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

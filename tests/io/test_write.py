@@ -7,7 +7,7 @@ import json
 import numpy as np
 import pytest
 
-from dsfast.io._write import write_table
+from dsfast._io.write import write_table
 
 FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\t=1", " =1", "\uff1d1", "-A1"]
 HARMLESS = ["-1", "+1.5", "-1e-3", "-", "007", "a=b", 'a,"b"\nc', "a;=b", "é\r"]

@@ -9,7 +9,7 @@ from helpers import METHODS, columns_of
 
 import dsfast
 from dsfast import LabelMatrix, simulate
-from dsfast.labels.rows import Rows
+from dsfast._labels.rows import Rows
 
 CASE = np.array([[1, 1, 1], [1, 1, 2], [2, 2, 2], [2, 1, 1]]), np.array([900, 40, 55, 5])
 

@@ -8,7 +8,7 @@ import pytest
 from binding import Loaded, Refused, signed
 from helpers import ROOT
 
-MODELS = ROOT / "tests" / "models"
+MODELS = ROOT / "tests" / "model"
 ODD = [0, -1, 0.5, 1, 2, 3, 7, 2**31, 1e100, -1e100, 1e308, 5e-324, np.inf, -np.inf, np.nan]
 
 

@@ -12,7 +12,7 @@ from helpers import ROOT, needs_posix, random_votes
 
 import dsfast
 
-MODELS = ROOT / "tests" / "models"
+MODELS = ROOT / "tests" / "model"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs GNU's linker and binutils")
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import dsfast
 
-FILES = sorted((ROOT / "tests" / "models").glob("v*/*.dsfast"))
+FILES = sorted((ROOT / "tests" / "model").glob("v*/*.dsfast"))
 
 
 def assert_as_python(library, model, data=None):

@@ -15,7 +15,7 @@ import dsfast
 from dsfast import cli
 
 ROOT = Path(__file__).parents[2]
-MODULES = "cli compat.crowdkit dask diagnostics io reference simulate steps"
+MODULES = "cli compat.crowdkit dask reference simulate steps"
 
 
 def parameters(function):
@@ -74,7 +74,7 @@ def fields():
 def options():
     """Each method's, as its refusal of another lists them."""
     found = []
-    for method in import_module("dsfast.methods").METHODS:
+    for method in import_module("dsfast._methods").METHODS:
         try:
             dsfast.aggregate({"task": [0], "worker": [0], "label": [0]}, method, unheard_of=1)
         except TypeError as error:

@@ -49,7 +49,7 @@ def test_c_declarations_only_grow_at_their_ends(then, now):
 
 def test_c_functions_stay(then, now):
     assert now["c_functions"]
-    assert not set(then.get("c_functions", ())) - set(now["c_functions"])  # 0.1.0 has no library
+    assert not set(then["c_functions"]) - set(now["c_functions"])
 
 
 @pytest.mark.parametrize("path", ["dsfast", *(f"dsfast.{name}" for name in MODULES.split())])

@@ -18,8 +18,8 @@ from racing import IS_FREE_THREADED, N_THREADS, meanwhile, together
 
 import dsfast
 from dsfast import LabelMatrix, _core
+from dsfast._em.shards import shard_of
 from dsfast._utils.literals import parse_literal
-from dsfast.em.shards import shard_of
 
 
 def same_on_every_thread(make, use, n_rounds=3):
@@ -100,7 +100,7 @@ def test_a_model_file_is_whole_while_it_is_replaced(tmp_path):
 
 @pytest.mark.parametrize("method", [*METHODS, "kos"])
 def test_labels_are_fitted(method, monkeypatch):
-    monkeypatch.setattr("dsfast.em.shards._SHARD_LABELS", 500)
+    monkeypatch.setattr("dsfast._em.shards._SHARD_LABELS", 500)
 
     def fit(votes):
         result = dsfast.aggregate(votes, method, max_iter=6, n_threads=2, gold={5: 1})

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.encode import encode_integers
+from ..._em.tally import all_vote, voting_rows
+from ..._labels.columns import Column, encode_series
+from ..._labels.layouts import Triples
 from ..._utils.types import Values
 from ..._utils.values import sort_order
-from ...em.tally import all_vote, voting_rows
-from ...labels.columns import Column, encode_series
-from ...labels.layouts import Triples
+from ...errors import InputError, InputTypeError
 from ._pandas import SORTS_GROUPS, pd
 
 
@@ -82,7 +83,7 @@ class CodedFrame(NamedTuple):
 
 def read_frame(data: pd.DataFrame) -> CodedFrame:
     if not isinstance(data, pd.DataFrame):
-        raise TypeError(f"data must be a pandas DataFrame, not a {type(data).__name__}")
+        raise InputTypeError(f"data must be a pandas DataFrame, not a {type(data).__name__}")
     task, tasks = _read_column(data, "task")
     worker, workers = _read_column(data, "worker")
     label, classes = _read_column(data, "label")
@@ -92,6 +93,6 @@ def read_frame(data: pd.DataFrame) -> CodedFrame:
 def _read_column(data: pd.DataFrame, name: str) -> tuple[Column, Axis]:
     series = data[name]
     if series.ndim != 1:
-        raise ValueError(f"data has several columns named {name!r}")
+        raise InputError(f"data has several columns named {name!r}")
     column = encode_series(series, name)
     return column, Axis(name, column.values, series.dtype)

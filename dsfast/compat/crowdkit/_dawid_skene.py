@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...em.floored import FlooredEM, FlooredOneCoinEM, Gold
-from ...em.tally import all_vote, voting_rows
+from ..._em.floored import FlooredEM, FlooredOneCoinEM, Gold
+from ..._em.tally import all_vote, voting_rows
 from ._aggregator import Aggregator
 from ._columns import CodedFrame, read_frame
 from ._frames import EMFrames

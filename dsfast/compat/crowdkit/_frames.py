@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..._core.encode import encode_integers
+from ..._em.floored import FlooredEM
+from ..._em.tally import Vote, winners_of
 from ..._utils.types import Codes, Floats, Values
-from ...em.floored import FlooredEM
-from ...em.tally import Vote, winners_of
 from ._columns import CodedFrame
 from ._initial_error import first_errors
 from ._pandas import is_nullable, pd

@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from ...errors import InputTypeError
+
 __all__ = ["SORTS_GROUPS", "as_series", "is_nullable", "pd"]
 
 SORTS_GROUPS = int(pd.__version__.partition(".")[0]) < 3
@@ -19,5 +21,5 @@ def as_series(values: pd.Series | dict[Any, Any], name: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     if not isinstance(values, dict):
-        raise TypeError(f"{name} must be a pandas Series, not a {type(values).__name__}")
+        raise InputTypeError(f"{name} must be a pandas Series, not a {type(values).__name__}")
     return pd.Series(values)

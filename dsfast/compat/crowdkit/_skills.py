@@ -7,6 +7,7 @@ import numpy as np
 from ..._utils.checks import one_of
 from ..._utils.types import Floats
 from ..._utils.values import counted, preview
+from ...errors import InputError
 from ._columns import CodedFrame, read_frame
 from ._pandas import as_series, pd
 
@@ -20,7 +21,7 @@ def skill_weights(
     """Each worker's weight, and then that of rows without one. NaN is a vote to drop."""
     one_of(on_missing, "on_missing_skill", ["error", "ignore", "value"])
     if (on_missing == "value") != (default is not None):
-        raise ValueError('default_skill and on_missing_skill="value" must be given together')
+        raise InputError('default_skill and on_missing_skill="value" must be given together')
     series = as_series(skills, "skills")
     if not series.index.is_unique:
         series = series.groupby(level=0).sum(min_count=1)
@@ -39,9 +40,9 @@ def checked_weights(
         weights[lacking] = default
     elif on_missing == "error" and (lacking[:-1].any() or worker.present is not None):
         names = preview(worker.values[lacking[:-1]]) or "that is missing from some rows"
-        raise ValueError(f"there is no skill for the worker {names}")
+        raise InputError(f"there is no skill for the worker {names}")
     if np.isinf(weights).any():
-        raise ValueError("skills must be finite")
+        raise InputError("skills must be finite")
     return weights
 
 
@@ -49,5 +50,5 @@ def without_unskilled(data: pd.DataFrame, frame: CodedFrame, weights: Floats) ->
     _, worker, _ = frame.triples
     kept = read_frame(data[~np.isnan(weights)[worker.codes]])
     if lost := len(frame.task.values) - len(kept.task.values):
-        raise ValueError(f"no worker with a skill has labelled {counted(lost, 'task')}")
+        raise InputError(f"no worker with a skill has labelled {counted(lost, 'task')}")
     return kept

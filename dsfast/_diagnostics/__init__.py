@@ -1,0 +1,1 @@
+"""What a fit says about the crowd, its workers and its tasks."""

@@ -1,0 +1,418 @@
+"""How far the workers agree, which needs no fit. docs/agreement.md has the equations."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .._core.agreement import row_terms, sum_by_class
+from .._core.overlap import are_first, cohen_kappas
+from .._em.shards import shard_of
+from .._labels.frames import build_frame
+from .._labels.joined import notes_on_classes
+from .._labels.matrix import LabelMatrix, as_label_matrix, find_nameless
+from .._labels.rows import Rows
+from .._labels.scale import no_order, refuse_missing_codes, scale_of
+from .._labels.scores import votes_are_scores
+from .._utils.checks import one_of, whole_number
+from .._utils.display import html_table
+from .._utils.intervals import critical_value
+from .._utils.memory import require_memory
+from .._utils.types import (
+    Backend,
+    Floats,
+    Frame,
+    FrameLike,
+    Values,
+)
+from .._utils.values import counted, expanded, preview
+from ..errors import InputError
+
+LEVELS = ("nominal", "ordinal", "interval")
+FIGURES = ("observed", "alpha", "fleiss_kappa", "ac1")
+_DOMINANT = 0.9
+_MOST_MEETINGS = 2e10
+
+
+def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agreement:
+    """Measure how far the workers agree. It needs no fit, and any label may be missing.
+
+    Where a worker labels a task again, only the first label counts.
+
+    Parameters
+    ----------
+    votes : LabelMatrix or frame
+        The labels. A frame needs the columns task, worker and label.
+    level : str, optional
+        Alpha's distance between two classes: 1 for "nominal", the squared difference of their
+        mean ranks for "ordinal", or that of their numbers for "interval". By default it is
+        "ordinal" for ordered classes, "interval" for numbers that are plainly scores, and
+        otherwise "nominal".
+
+    Returns
+    -------
+    Agreement
+        Four coefficients with their intervals, and frames by class and by pair of workers.
+
+    Raises
+    ------
+    ValueError
+        If the level needs an order, and three or more classes are neither numbers nor declared.
+
+    References
+    ----------
+    Fleiss. Measuring Nominal Scale Agreement among Many Raters. Psychological Bulletin 76(5),
+    1971.
+
+    Krippendorff. Computing Krippendorff's Alpha-Reliability. 2011.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+    >>> round(dsfast.agreement(votes).alpha, 3)
+    0.533
+    """
+    votes = as_label_matrix(votes)
+    if level is None:
+        level = "ordinal" if votes.ordered else "interval" if votes_are_scores(votes) else "nominal"
+        if level == "interval":
+            refuse_missing_codes(votes.classes)
+    found = Agreement(votes, one_of(level, "level", LEVELS))
+    if type(votes) is LabelMatrix:  # a file's reader has warned already
+        found.notes += tuple(notes_on_classes(votes._classes, votes._order))
+    return found
+
+
+class Agreement:
+    """How far the workers agree, from `agreement`. A figure that is undefined is NaN.
+
+    Attributes
+    ----------
+    observed, observed_low, observed_high : float
+        The chance that two labels of a task are the same, and its 95% interval.
+    alpha, alpha_low, alpha_high : float
+        Krippendorff's alpha at `level`, for which 0 is chance and 1 is perfect.
+    fleiss_kappa, fleiss_kappa_low, fleiss_kappa_high : float
+        Fleiss' kappa, which counts only exact matches.
+    ac1, ac1_low, ac1_high : float
+        Gwet's AC1, which does too, and stays steady where one class is common.
+    level : str
+        "nominal", "ordinal" or "interval".
+    n_tasks, n_labels : int
+        The tasks that have two labels or more, and their labels.
+    notes : tuple of str
+        Why a figure is NaN, and what else bears on reading them.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+    >>> dsfast.agreement(votes).observed
+    0.75
+    """
+
+    def __init__(self, votes: LabelMatrix, level: str) -> None:
+        self.level, self._votes = level, votes
+        self._scale = None if level == "nominal" else scale_of(votes.classes, votes._order)
+        if level != "nominal" and self._scale is None:
+            raise no_order(votes.classes, f"the level {level!r}")
+        rows = _without_repeats(votes)
+        require_memory(120 * (rows.size + votes.n_classes), "the agreement")
+        shard = shard_of(rows, None, None, 0, rows.size)
+        shares, self._sizes, self._matches = sum_by_class(shard).T.copy()
+        self.n_labels = round(self._sizes.sum())
+        shares /= max(shares.sum(), 1)
+        values, distances = _distances(self._sizes, self._scale, level)
+        terms = row_terms(shard, shares, distances, values)
+        counts = np.ones(rows.size) if rows.counts is None else rows.counts
+        self.n_tasks = round(np.einsum("r,r->", counts, terms[:, 2]))
+        found = np.full((3, len(FIGURES)), np.nan)
+        if self.n_tasks:
+            extremes = _extreme_terms(self._sizes, shares, distances, values)
+            found = _coefficients(terms, counts, extremes, votes.n_classes)
+        self.observed, self.alpha, self.fleiss_kappa, self.ac1 = found[0].tolist()
+        self.observed_low, self.alpha_low, self.fleiss_kappa_low, self.ac1_low = found[1].tolist()
+        self.observed_high, self.alpha_high, self.fleiss_kappa_high, self.ac1_high = found[
+            2
+        ].tolist()
+        self._found = found
+        self.notes: tuple[str, ...] = self._notes(shares, len(votes._rows.codes) - len(rows.codes))
+
+    def _notes(self, shares: Floats, n_repeats: int) -> tuple[str, ...]:
+        votes, notes = self._votes, []
+        if not self.n_tasks:
+            return ("No task has two labels, so no figure of agreement is defined.",)
+        common = preview(votes.classes[[self._sizes.argmax()]])
+        if undefined := [name for name in FIGURES if np.isnan(getattr(self, name))]:
+            notes.append(
+                f"Undefined: {', '.join(undefined)}. Every label on the shared tasks is {common}, "
+                "so chance alone would give the same agreement."
+            )
+        elif shares.max() >= _DOMINANT:
+            notes.append(
+                f"{shares.max():.0%} of the labels are {common}, so chance alone would give "
+                f"{shares @ shares:.0%} agreement. alpha and kappa then depend on the few other "
+                "labels, and can be low where the observed agreement and AC1 are high."
+            )
+        if self.n_tasks == 1:
+            notes.append("The intervals are undefined, since only one task has two labels.")
+        if n_repeats:
+            notes.append(
+                f"{counted(n_repeats, 'repeat')} of a task by the same worker: left out, since a "
+                "worker's agreement with themself is none. Their first label counts."
+            )
+        return tuple(notes)
+
+    def to_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return the four coefficients with their intervals.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are figure, value, low and high.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+        >>> dsfast.agreement(votes).to_frame()["figure"].tolist()
+        ['observed', 'alpha', 'fleiss_kappa', 'ac1']
+        """
+        return build_frame(self._columns(), backend)
+
+    def class_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return the agreement on each class, over the tasks with two labels or more.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are class, n_labels, observed and alpha. `observed` is the chance that
+            another label of the task is this class, given that one is. `alpha` is that of this
+            class against all the others. Both are NaN without labels of the class.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+        >>> dsfast.agreement(votes).class_frame().round(2)
+           class  n_labels  observed  alpha
+        0      0         3      0.67   0.53
+        1      1         5      0.80   0.53
+        """
+        return build_frame(self._class_columns, backend)
+
+    def pair_frame(self, *, min_shared: int = 1, backend: Backend = "pandas") -> Frame:
+        """Return Cohen's kappa for each two workers who overlap.
+
+        Where a worker labels a task again, only the first label counts.
+
+        Parameters
+        ----------
+        min_shared : int, default 1
+            The fewest tasks that a pair must share.
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are first, second, n_shared, observed and kappa; unless the level is
+            nominal, linear_kappa and quadratic_kappa; and note, which says why a kappa is NaN.
+
+        Raises
+        ------
+        ValueError
+            If the workers meet more than 2e10 times, or their pairs would not fit in memory.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
+        >>> dsfast.agreement(votes).pair_frame()["kappa"].round(2).tolist()
+        [0.5]
+        """
+        return build_frame(self._pair_columns(whole_number(min_shared, "min_shared", 1)), backend)
+
+    def _columns(self) -> dict[str, Values]:
+        figures = dict(zip(("value", "low", "high"), self._found, strict=True))
+        return {"figure": np.array(FIGURES, object), **figures}
+
+    @cached_property
+    def _class_columns(self) -> dict[str, Values]:
+        sizes, total = self._sizes, self._sizes.sum()
+        with np.errstate(all="ignore"):
+            observed = self._matches / sizes
+            alpha = np.where(
+                sizes < total, 1 - (1 - observed) * (total - 1) / (total - sizes), np.nan
+            )
+        n_labels = sizes.round().astype(np.int64)
+        return {
+            "class": self._votes.classes,
+            "n_labels": n_labels,
+            "observed": observed,
+            "alpha": alpha,
+        }
+
+    def _pair_columns(self, min_shared: int) -> dict[str, Values]:
+        votes, rows = self._votes, self._votes._rows
+        require_memory(80 * len(rows.codes), "the pairs of workers")
+        scale = np.arange(votes.n_classes, dtype=float) if self._scale is None else self._scale
+        row, worker, is_first = _by_label(rows)
+        kept = is_first & (rows.pairs.worker_count >= min_shared)[worker]
+        row, worker, rank = row[kept], worker[kept], scale.argsort().argsort().astype(np.int32)
+        counts = np.ones(len(row)) if rows.counts is None else rows.counts[row]
+        sizes, by_worker = np.bincount(row), np.bincount(worker, minlength=votes.n_workers)
+        meetings, n_active = sizes @ (sizes - 1.0) / 2, np.count_nonzero(by_worker)
+        most = min(
+            int(meetings) // (min_shared if rows.counts is None else 1), int(n_active) ** 2 // 2
+        )
+        advice = "Raise min_shared, or take fewer workers."
+        require_memory(160 * most, f"up to {most:,} pairs of workers", advice)
+        if meetings > _MOST_MEETINGS:
+            raise InputError(
+                f"these workers meet {meetings:.1e} times, past {_MOST_MEETINGS:.0e}. {advice}"
+            )
+        labels = rank[rows.pairs.label[rows.codes[kept]]]
+        arrays = np.append(0, sizes.cumsum()), worker, labels, counts, by_worker
+        found = cohen_kappas(*arrays, _standardised(np.sort(scale)), min_shared, most).T
+        first, second, n_shared = found[:3].astype(np.int64)
+        columns = {
+            "first": votes.workers[first],
+            "second": votes.workers[second],
+            "n_shared": n_shared,
+        }
+        names = ["observed", "kappa"] + ["linear_kappa", "quadratic_kappa"] * (
+            self._scale is not None
+        )
+        notes = np.array(["", "both gave only one class, the same"], object)
+        return (
+            columns
+            | dict(zip(names, found[3:], strict=False))
+            | {"note": notes[np.isnan(found[4]) * 1]}
+        )
+
+    def _repr_html_(self) -> str:
+        return html_table(
+            f"Agreement, with alpha at the {self.level} level", self._columns(), self.notes
+        )
+
+    def __repr__(self) -> str:
+        meanings = (
+            "two labels of a task are the same",
+            f"Krippendorff's, {self.level}",
+            "Fleiss'",
+            "Gwet's",
+        )
+        lines = [
+            f"Agreement on {counted(self.n_tasks, 'task')} with two labels or more (95% intervals)"
+        ]
+        for name, meaning, (value, low, high) in zip(FIGURES, meanings, self._found.T, strict=True):
+            ends = "" if np.isnan(low) else f"{low:6.3f} to {high:6.3f}"
+            shown = "undefined" if np.isnan(value) else f"{value:.3f}"
+            lines.append(f"{name:<13}{shown:>9}  {ends:<18}{meaning}")
+        return "\n".join([*lines, *self.notes])
+
+
+def _by_label(rows: Rows) -> tuple[Values, Values, Values]:
+    """Each label's row and worker, and whether it is that worker's first on the row."""
+    row = np.arange(rows.size, dtype=np.int32).repeat(np.diff(rows.indptr))
+    worker = expanded(rows.pairs.worker, rows.codes)
+    return row, worker, are_first(row, worker, rows.pairs.n_workers)
+
+
+def _without_repeats(votes: LabelMatrix) -> Rows:
+    """A worker's agreement with themself is none. Nameless votes come from different people."""
+    rows = votes._rows
+    if not votes.n_repeats:
+        return rows
+    require_memory(24 * len(rows.codes), "the agreement")
+    _, worker, is_first = _by_label(rows)
+    kept = is_first | find_nameless(votes.workers)[worker]
+    indptr = np.append(0, kept.cumsum())[rows.indptr]
+    return rows._replace(indptr=indptr, codes=rows.codes[kept])
+
+
+def _standardised(values: Floats) -> Floats:
+    return (values - values.min()) / (np.ptp(values) or 1) if len(values) else values
+
+
+def _distances(sizes: Floats, scale: Floats | None, level: str) -> tuple[Floats | None, Floats]:
+    """By class: values whose squared differences are the distances, and the mean distance."""
+    shares = sizes / max(sizes.sum(), 1)
+    if scale is None:
+        return None, 1 - shares
+    if level == "ordinal":  # Krippendorff's distance is the difference of the mean ranks
+        _, place = np.unique(scale, return_inverse=True)
+        at_place = np.bincount(place, shares)
+        scale = (at_place.cumsum() - at_place / 2)[place]
+    values = _standardised(scale)
+    values = values - values[sizes.argsort()[-1:]]  # exactly 0, where all the labels agree
+    squares = (values - shares @ values) ** 2
+    return values, squares + shares @ squares
+
+
+def _extreme_terms(
+    sizes: Floats, shares: Floats, distances: Floats, values: Floats | None
+) -> Floats:
+    """The `row_terms` of two more tasks: a rare label with a common one, and two rare ones."""
+    given = np.flatnonzero(sizes)
+    rare, common = given[distances[given].argmax()], given[distances[given].argmin()]
+    if rare == common and len(given) > 1:
+        common = given[-1]
+    gap = 1 if values is None else (values[rare] - values[common]) ** 2
+    split = [1, shares[[rare, common]].mean(), 1, 1, 2, 2 * gap, distances[[rare, common]].sum()]
+    return np.array([split, [1, shares[rare], 1, 0, 2, 0, 2 * distances[rare]]])
+
+
+def _coefficients(terms: Floats, counts: Floats, extremes: Floats, n_classes: int) -> Floats:
+    """[value or low or high, figure]. Each figure is 1 - R, for a ratio R of sums over tasks."""
+    n_all, chance, n_tasks, differing, n, within, between = np.einsum("r,rj->j", counts, terms)
+    chance, differing, within, between = (
+        chance / n_all,
+        differing / n_tasks,
+        within / n,
+        between / n,
+    )
+    # What one task adds to R, to first order, is its terms times these.
+    on_chance = np.array([-chance, 1, 0, 0, 0, 0, 0]) * 2 / n_all
+    on_differing = np.array([0, 0, -differing, 1, 0, 0, 0]) / n_tasks
+    with np.errstate(all="ignore"):
+        by_fleiss, by_gwet = 1 - chance, 1 - (1 - chance) / np.float64(n_classes - 1)
+        by_fleiss, between = (
+            x if x > 0 else np.nan for x in (by_fleiss * (chance < 1 - 1e-15), between)
+        )
+        by_gwet = by_gwet if n_classes > 1 else np.nan
+        ratios = np.array(
+            [differing, within / between * (n - 1) / n, differing / by_fleiss, differing / by_gwet]
+        )
+        slopes = [
+            on_differing,
+            np.array([0, 0, 0, 0, within, 1, -2 * within / between]) / (n * between),
+            (on_differing + ratios[2] * on_chance) / by_fleiss,
+            (on_differing - ratios[3] * on_chance / (n_classes - 1)) / by_gwet,
+        ]
+    effects, z = np.array(slopes) @ terms.T, critical_value(0.95)
+    squares = effects * effects * counts
+    second, third = squares.sum(axis=1), np.einsum("fr,fr->f", squares, effects)
+    variance = second * n_tasks / (n_tasks - 1) if n_tasks > 1 else np.nan
+    ends = []
+    for side, extreme in zip((1, -1), extremes, strict=True):
+        # A score interval: the variance grows with R by the skewness, which counts one more task.
+        jump = (side * (slopes @ extreme)).clip(0)
+        jump = jump if side > 0 else jump * ratios / (ratios + z**2 * jump + 1e-300)
+        lean = z**2 / 2 * (side * third + jump**3) / (second + jump**2 + 1e-300)
+        ends.append(1 - ratios - side * (lean + np.sqrt(z**2 * variance + lean**2)))
+    least = np.minimum([0, -1, -1, -1], 1 - ratios)
+    return np.array([1 - ratios, *ends]).clip(least, 1)

@@ -1,0 +1,1 @@
+"""Many methods over many data sets."""

@@ -1,0 +1,222 @@
+"""The stages in turn, from the files' contents to each question's votes and summary."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._labels.cells import Refusal, listed
+from .._labels.matrix import UNKNOWN_WORKER, LabelMatrix
+from .._labels.questions import by_question
+from .._utils.values import counted, preview, to_list
+from .checks import check_files, check_labels, check_nameless, check_sheet, flaw_of
+from .formats import FORMATS, LONG
+from .layout import Layout
+from .long import make_long, select_rows
+from .names import FILE, field_of, header_score, name_key
+from .open import load_source, open_sources
+from .options import Choices, advised, located, merged, option
+from .questions import Question, QuestionFinder
+from .table import Table, codes_of, is_blank, n_distinct, texts_of
+from .text import as_text
+from .votes import VoteSelector
+
+_NO_QUESTION = (
+    "{!r} was not taken for a question, since {}. If it is one, list them all with "
+    f"{option('questions')}."
+)
+
+
+class Reading(NamedTuple):
+    votes: LabelMatrix
+    summary: str
+    gold: dict[str, Any]
+    gold_conflict: str
+
+
+def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], list[str]]:
+    """Each question by its name, and the warnings."""
+    usual = (
+        [name for kind in FORMATS.values() for name in getattr(kind, role) if "{" not in name]
+        for role in ("task", "worker", "label")
+    )
+    given = (*choices[1:5], choices.questions)
+    score = header_score(usual, [name for names in given for name in listed(names) or ()])
+
+    @cache
+    def opened(header: Any, sheet: str | None) -> Table:
+        return open_sources(sources, choices._replace(header=header, sheet=sheet), score)
+
+    def read(choices: Choices) -> tuple[dict[str, Reading], list[str]]:
+        table = opened(choices.header, choices.sheet)
+        with located(table.place):
+            found, doubts = _read_table(table, choices)
+        return found, [f"{table.name}: {doubt}" for doubt in doubts]
+
+    def trial(options: dict[str, Any]) -> bool:
+        tried = Choices(**merged(choices._asdict(), options))
+        if "missing" in options:
+            more = map(str, listed(options["missing"]) or ())
+            tried = tried._replace(missing=[*(choices.missing or ()), *more])
+        for votes, *_ in read(tried)[0].values():
+            is_repeated = 2 * votes.n_repeats >= votes.n_labels > 3 and not tried.duplicates
+            if flaw_of(votes) or (is_repeated and UNKNOWN_WORKER not in votes.workers):
+                return False
+        return True
+
+    with advised():
+        sources = list(map(load_source, files))
+    with advised(trial):
+        return read(choices)
+
+
+def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], list[str]]:
+    layout, doubts, left_out = Layout(table, choices), list[str](), table.left_out.copy()
+    finder = QuestionFinder(layout, doubts)
+    if not (questions := finder.find()):
+        raise Refusal(f"found no question. {layout.names} Name some with {option('questions')}.")
+    used = {at for question in questions.values() for at in question.columns}
+    check_files(layout, used)
+    rows = select_rows(layout, next(iter(questions.values())), left_out)
+    frames = dict(_frames(layout, questions, rows, finder.by))
+    gold = {name: _gold_column(layout, name, x, len(questions)) for name, (x, _) in frames.items()}
+    used |= layout.taken | {*finder.by, *(at for x in gold.values() for at in x)}
+    unused = [x for at, x in enumerate(table.names) if x not in ("", FILE) and at not in used]
+    found, by_doubt = {}, dict[str, list[str]]()
+    for name, own, must_order in _choices_of(choices, list(frames)):
+        question, frame = frames.pop(name)
+        selector = VoteSelector(layout, question, frame, own)
+        is_optional = choices.questions == [] and len(gold) > 1
+        try:
+            votes = selector.select(used, finder.by, gold[name], must_order)
+            if not is_optional:
+                check_labels(layout, question, votes)
+        except Refusal as error:
+            if is_optional and n_distinct(codes_of(frame["label"])) > max(0.8 * len(frame), 10):
+                doubts.append(_NO_QUESTION.format(name, "nearly all its answers differ"))
+                continue
+            if choices.questions is not None:
+                error.cause = f"question {name!r}: {error.cause}"
+                error.offers = tuple((when, _for_question(x, name)) for when, x in error.offers)
+            raise
+        if is_optional and (flaw := flaw_of(votes, is_guess=True)):
+            doubts.append(_NO_QUESTION.format(name, flaw))
+            continue
+        selector.left_out = left_out + selector.left_out
+        account = _summary(layout, question.columns, selector, unused)
+        summary = f"Read {_sizes(votes, selector.frame)}, {account}"
+        found[name] = Reading(votes, summary, selector.gold, selector.gold_conflict)
+        for doubt in selector.doubts:
+            by_doubt.setdefault(doubt, []).append(name)
+    if not found:
+        raise Refusal(" ".join(doubts))
+    if choices.questions is None:
+        return found, doubts + list(by_doubt)
+    if choices.ordered is True and not any(each.votes.ordered for each in found.values()):
+        doubts.append(f"no question is ordered. Declare its classes with {option('classes')}.")
+    return found, doubts + [f"in {preview(names)}, {doubt}" for doubt, names in by_doubt.items()]
+
+
+def _frames(
+    layout: Layout, questions: dict[str, Question], rows: Any, by: list[int]
+) -> Iterator[tuple[str, tuple[Question, Any]]]:
+    """Each question's long frame. The column `by` splits one into several."""
+    for name, question in questions.items():
+        if layout.kind.across:
+            check_sheet(layout, question, rows)
+        frame = make_long(layout, question, rows)
+        check_nameless(layout, question, frame)
+        if not by:
+            yield name, (question, frame)
+            continue
+        asked = layout.table[by[0]][frame["row"].to_numpy()]
+        if (lacking := is_blank(asked) & ~is_blank(frame["task"])).any():
+            cause = f"the row names no question in {layout.names.show(by)}"
+            raise Refusal(cause, at=frame["row"].iloc[lacking.argmax()])
+        parts = {texts_of(asked)[code]: x for code, x in frame.groupby(codes_of(asked), sort=False)}
+        keys = {name_key(value): value for value in parts}
+        for wanted in layout.choices.questions or filter(None, parts):
+            if (value := wanted if wanted in parts else keys.get(name_key(wanted))) is None:
+                raise Refusal(f"there is no question {wanted!r}. They are {preview([*parts], 50)}.")
+            yield wanted, (question, parts[value])
+
+
+def _choices_of(choices: Choices, names: list[str]) -> Iterator[tuple[str, Choices, bool]]:
+    """Each question's own, and whether it has to be ordered."""
+    questions, ordered = dict.fromkeys(names), choices.ordered
+    classes, separators = (
+        by_question(x, name, questions) if isinstance(x, Mapping) else dict.fromkeys(names, x)
+        for name, x in [("classes", choices.classes), ("separator", choices.separator)]
+    )
+    is_forced = isinstance(choices.separator, Mapping) or len(names) == 1
+    must = by_question(
+        dict.fromkeys(ordered if isinstance(ordered, list) else ()), "ordered", questions
+    )
+    for name in names:
+        own = choices._replace(
+            classes=classes.get(name),
+            separator=separators.get(name) and (separators[name], is_forced),
+            ordered=ordered is True or name in must,
+        )
+        yield name, own, name in must or (ordered is True and choices.questions is None)
+
+
+def _for_question(options: dict[str, Any], name: str) -> dict[str, Any]:
+    return options | {x: {name: options[x]} for x in ("classes", "separator") if x in options}
+
+
+def _gold_column(layout: Layout, name: str, question: Question, n_questions: int) -> list[int]:
+    """With several questions, a plain table's gold must say which it is for."""
+    names, kind, given = layout.names, layout.kind, layout.choices.gold_column
+    if given and ("*" not in given or given in names.names):
+        if n_questions > 1:
+            raise Refusal(
+                f"with several questions, {option('gold_column')} needs a * for their names"
+            )
+        return [names.named(given, "gold_column")]
+    column = "".join("".join(names.of(question.columns[:1])).replace("*", "").split())
+    usual = [x.format(y) for x in kind.gold for y in (field_of(column), column)]
+    if given or (layout.choices.questions is not None and not kind.marks):
+        forms = [form for word in LONG.gold[0].split() for form in (f"*_{word}", f"{word}_*")]
+        own = [x.replace("*", name) for x in ([given] if given else forms)]
+        found = next(filter(None, map(names.like, own)), [])
+        if found or given or n_questions > 1:
+            return found[:1]
+    found = names.matching(*usual, but={*question.columns, *layout.task, *layout.worker})
+    return found * (len(found) == 1)
+
+
+def _sizes(votes: LabelMatrix, frame: Any) -> str:
+    workers = counted(votes.n_workers, "worker")
+    if choices := votes._selectable:
+        answers = counted(int(np.count_nonzero(~is_blank(frame["label"]))), "answer")
+        return (
+            f"{answers} to {counted(len(choices.tasks), 'task')} by {workers}, multi-select with "
+            f"{counted(len(choices.options), 'option')} ({preview(choices.options)})"
+        )
+    classes = counted(votes.n_classes, "ordered class" if votes.ordered else "class")
+    if votes.n_classes:
+        classes += f" ({preview(list(map(as_text, to_list(votes.classes[:7]))))})"
+    labels, tasks = counted(votes.n_labels, "label"), counted(votes.n_tasks, "task")
+    return f"{labels} of {tasks} by {workers}, in {classes}"
+
+
+def _summary(layout: Layout, columns: list[int], selector: VoteSelector, unused: list[str]) -> str:
+    """What follows the sizes: how it was read, and what was left out."""
+    names, across = layout.names, layout.kind.across
+    roles = [
+        f"{role} in {names.show(found, 3)}" if found else f"{role}s numbered from 1"
+        for role, found in (("task", layout.task), ("worker", layout.worker))
+        if found or (across and across != role)
+    ]
+    noun = counted(len(columns), "rater" if across == "worker" else "task") if across else "label"
+    roles.append(f"{noun} in {names.show(columns, 50 if across else 3)}")
+    how = "; ".join([layout.kind.title, *layout.remarks, ", ".join(roles + selector.remarks)])
+    reasons = [f"{counted(n, noun)} {why}" for (noun, why), n in selector.left_out.items() if n]
+    if unused:
+        reasons.append(
+            f"{counted(len(unused), 'column')} ({preview(unused, 50 if across else 10)})"
+        )
+    gold = f" It has gold for {counted(len(selector.gold), 'task')}." if selector.gold else ""
+    return f"from {layout.table.name} ({how}).{gold} Left out: {'; '.join(reasons) or 'nothing'}."

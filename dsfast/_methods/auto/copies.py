@@ -1,0 +1,242 @@
+"""Finding workers who are copies of one another, so that each group can count once.
+
+Experts agree closely too. What sets copies apart is that the other workers, who agree among
+themselves, contradict them together. The busiest workers are compared in pairs. In a sparse
+crowd, where two copies seldom meet, a search for one whole bloc follows the fit.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ... import _core
+from ..._core.links import Links, are_lower
+from ..._core.shard import Pairs
+from ..._em.shards import Shards
+from ..._em.shared_tasks import (
+    MOST_WORKERS,
+    components,
+    count_shared_tasks,
+    group_numbers,
+    name_groups,
+)
+from ..._labels.matrix import find_nameless
+from ..._utils.types import Flags, Floats, Values
+from .sources import UNLIMITED, Groups, Sources, SourceShards
+
+LEAST_LABELS = 20
+"""A worker needs this many to be compared, and a group must lack as many disagreements."""
+EXACT, TIGHT, NEAR = 0.05, 0.15, 0.35
+"""How often copies disagree with each other, as a share of how often they do with the others.
+Near copies must also disagree with the others more than those do among themselves."""
+SAME_TASKS = 0.9
+LEAST_DISPUTES = 3.1
+"""Among the others on a group's own tasks. With fewer, one stray label could decide."""
+SIGNIFICANT = 3.0
+"""The nats of evidence, or for a bloc the standard errors, that tell one rate from another."""
+BLOC_START, BLOC_ROUNDS, HOPELESS = 0.2, 8, 0.55
+"""The share of the sources that it starts with, and a ratio that it is under after a round."""
+LEAST_BLOC = 10
+"""Fewer are left to the search by pairs, whose checks can tell reviewers and teams from copies."""
+
+
+def find_copies(shards: Shards) -> tuple[Groups, Values]:
+    """The groups, and by worker those that look like exact copies but that nobody can check."""
+    n_workers, previous = shards.pairs.n_workers, shards.previous
+    groups, unchecked = Groups(np.zeros(n_workers), np.ones(n_workers)), np.zeros(n_workers)
+    if previous:
+        groups = Groups(previous["group"].copy(), previous["worth"].clip(1))
+    # A model's copies are tested again, but leave room for the others whom they are tested against.
+    members = np.flatnonzero(groups.group)
+    busiest = members[np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]]
+    compared, links = count_shared_tasks(shards, LEAST_LABELS, busiest)
+    close, closeness = links.close(NEAR, SIGNIFICANT)
+    root = alone = np.arange(len(compared), dtype=np.int64)
+    if groups.group.any():
+        root = _still_copies(groups, compared, links)
+    # Two rules for one class cannot disagree, so they must also fire on much the same tasks.
+    varies = (shards.pairs.worker_start[1:] - shards.pairs.worker_start[:-1])[compared] > 1
+    a, b = links.first[close], links.second[close]
+    is_apart = links.shared[close] < SAME_TASKS * np.maximum(links.own[a], links.own[b])
+    closeness[is_apart & ~(varies[a] | varies[b])] = 1
+    for level in (EXACT, NEAR):
+        first, second = a[closeness < level], b[closeness < level]
+        if (root[first] == root[second]).all():
+            continue
+        proposed = components(len(root), np.append(first, alone), np.append(second, root))
+        is_close, are_copies, ratio = _judge(shards, compared, links, root, proposed, level)
+        before, after = (
+            np.bincount(proposed, links.own * links.weights(x)) for x in (root, proposed)
+        )
+        for found in np.flatnonzero(are_copies):
+            _join(groups, compared[proposed == found], before[found] / after[found], ratio[found])
+        root = np.where(are_copies[proposed], proposed, root)
+        if level == EXACT:
+            unchecked[compared] = group_numbers(
+                compared, np.where(is_close[proposed], proposed, alone)
+            )
+    nameless = np.flatnonzero(find_nameless(shards.workers))
+    groups.group[nameless], groups.worth[nameless] = 0, UNLIMITED
+    return groups, unchecked
+
+
+def find_bloc(
+    merged: SourceShards, sources: Sources, n_votes: Floats, skill: Floats
+) -> Groups | None:
+    """The groups with one more, if some of the sources that a fit rates highest answer as one.
+
+    The arrays are by source. Each round pools three rates of disagreement, and then takes in the
+    sources whose agreement with the members is likelier at the rate within than at that between.
+    """
+    is_named = (n_votes > 0) & (sources.worth < UNLIMITED)
+    if (n_named := np.count_nonzero(is_named)) <= LEAST_BLOC:
+        return None
+    place = int((1 - BLOC_START) * n_named)
+    proposed = is_named & (skill >= np.partition(skill[is_named], place)[place] - 1e-9)
+    for n_rounds in range(BLOC_ROUNDS):
+        inside, outside = proposed, ~proposed
+        if not 0 < 2 * n_votes[inside].sum() < n_votes.sum():  # most of the labels are the crowd
+            return None
+        table, n_joined = merged.sum(_core.kernels.meet_bloc, inside.astype(np.int32))
+        (_, n_within, _, same_within), (n_among, n_between, same_among, same_between) = (
+            np.array([inside, outside], float) @ table
+        )
+        if min(n_within, n_between, n_among) < 1:
+            return None
+        within, between, among = (
+            (n - same + 1) / (n + 2)
+            for n, same in [
+                (n_within, same_within),
+                (n_between, same_between),
+                (n_among, same_among),
+            ]
+        )
+        if n_rounds and within > HOPELESS * between:
+            return None
+        met, agreed, share = table[:, 1], table[:, 3], np.count_nonzero(inside) / n_named
+        evidence = agreed * np.log((1 - within) / (1 - between))
+        evidence += (met - agreed) * np.log(within / between)
+        proposed = is_named & (evidence > np.log((1 - share + 1e-9) / share))
+        if (proposed == inside).all():
+            break
+    error = (between * (1 - between) / n_between + 2 * among * (1 - among) / n_among) ** 0.5
+    is_close = within < NEAR * between and among < between - SIGNIFICANT * error
+    if not is_close or np.count_nonzero(inside) < LEAST_BLOC:
+        return None
+    # Spammers who share a favourite answer agree too, but no more than their habits explain.
+    others = _habits(sources.pairs, table[:, 0] * outside)
+    chance_among = 1 - others @ others
+    chance_between = 1 - _habits(sources.pairs, table[:, 0] * inside) @ _habits(
+        sources.pairs, met * outside
+    )
+    is_clear = chance_among - among > chance_between - between + SIGNIFICANT * error
+    if not (
+        _beats_chance(among, chance_among, n_among / 2)
+        and (is_clear or within < TIGHT * between)
+        and 2 * n_joined > n_within  # a team that works alone only has easier tasks
+    ):
+        return None
+    groups = Groups(*(array.copy() for array in sources.groups))
+    _join(groups, np.flatnonzero(inside), 1 + n_within / n_votes[inside].sum(), within / between)
+    return groups
+
+
+def notes_on_copies(workers: Values, groups: Groups, unchecked: Values) -> list[str]:
+    is_one, notes = groups.worth < 1.5, []
+    if (copies := groups.group * is_one).any():
+        notes.append(
+            "Workers who give the same or nearly the same labels, like copies, count as one: "
+            f"{name_groups(workers, copies)}."
+        )
+    if (similar := groups.group * ~is_one).any():
+        notes.append(
+            "Workers who give very similar labels count as fewer than they are: "
+            f"{name_groups(workers, similar)}."
+        )
+    if (unchecked := unchecked * (groups.group == 0)).any():
+        notes.append(
+            "Workers who give the same labels count separately, since the others cannot show "
+            f"whether they are experts or copies: {name_groups(workers, unchecked)}. "
+            "If they are copies, keep one of each group."
+        )
+    return notes
+
+
+def _join(groups: Groups, members: Values, size: float, ratio: float) -> None:
+    """Make one group of these workers and of their groups. `size` of them meet on a task.
+
+    It is worth one vote while the `ratio` of within to between is well under NEAR, and all its
+    members as that nears NEAR. So a long chain of merely similar workers keeps most of its say.
+    """
+    earlier = groups.group[members]
+    members = np.append(members, np.flatnonzero(np.isin(groups.group, earlier[earlier > 0])))
+    groups.group[members] = groups.group.max() + 1
+    groups.worth[members] = round(1 + (size - 1) * (ratio / NEAR) ** 6, 1)
+
+
+def _beats_chance(among: Any, by_chance: Any, n_meetings: Any) -> Any:
+    """Whether the others agree. Counting experts once among guessers would erase all they know."""
+    error = np.sqrt(np.abs(by_chance * (1 - by_chance)) / n_meetings)
+    return by_chance - among > np.maximum(2 * error, 0.02 * by_chance)
+
+
+def _habits(pairs: Pairs, weights: Floats) -> Floats:
+    """[class]: how often the sources give it, on an average with these weights."""
+    by_pair = pairs.count * (weights / pairs.worker_count.clip(1e-100))[pairs.worker]
+    return np.bincount(pairs.label, by_pair, pairs.n_classes) / by_pair.sum()
+
+
+def _n_repeated(links: Links, group: Values) -> Any:
+    """The labels that each group would lose by counting once."""
+    return np.bincount(group, links.own * (1 - links.weights(group)), len(group))
+
+
+def _judge(
+    shards: Shards, compared: Values, links: Links, root: Values, group: Values, level: float
+) -> tuple[Flags, Flags, Floats]:
+    """By proposed group: whether it is close enough, whether it is copies, and within / between."""
+    within, between, among, n_among = links.rates(root, group)
+    is_new, n_repeated = np.bincount(group, root != group, len(root)) > 0, _n_repeated(links, group)
+    is_close = is_new & (within < level * between) & (n_repeated * between > LEAST_LABELS)
+    are_copies, ratio = np.zeros(len(root), bool), within / between.clip(1e-100)
+    suspects = np.flatnonzero(is_close & (n_among > 1) & ((level == EXACT) | (between >= among)))
+    if not len(suspects):
+        return is_close, are_copies, ratio
+    by_chance = links.rates(root, group, _class_shares(shards.pairs, compared))[2, suspects]
+    others_agree = _beats_chance(among[suspects], by_chance, n_among[suspects])
+    is_odd = np.array(
+        are_lower(n_repeated[suspects], among[suspects], between[suspects], SIGNIFICANT)
+    )
+    if not (others_agree | is_odd).any():
+        return is_close, are_copies, ratio
+    # Reviewers who see only disputes, or only flagged tasks, pass the tests above. So the others
+    # are asked again on the group's own tasks, unless it mostly works without them.
+    by_group, numbers = (np.full(n, -1, np.int32) for n in (len(root), shards.pairs.n_workers))
+    by_group[suspects] = np.arange(len(suspects))
+    numbers[compared] = by_group[group]
+    alone, joined, between, among = shards.sum(_core.kernels.check_groups, numbers, len(suspects))
+    is_checked = (among > LEAST_DISPUTES) & ((level == EXACT) | (between >= among))
+    are_copies[suspects] = np.where(alone > joined, is_odd, others_agree & is_checked)
+    return is_close, are_copies, ratio
+
+
+def _class_shares(pairs: Pairs, compared: Values) -> Floats:
+    """[compared, class]: how often each gives each class."""
+    slots = np.full(pairs.n_workers, len(compared))
+    slots[compared] = np.arange(len(compared))
+    counts = np.zeros((len(compared) + 1, pairs.n_classes))
+    counts[slots[pairs.worker], pairs.label] = pairs.count
+    return counts[:-1] / np.maximum(pairs.worker_count[compared, None], 1e-100)
+
+
+def _still_copies(groups: Groups, compared: Values, links: Links) -> Values:
+    """Dissolve a model's groups that this batch shows to have parted. Returns the others' roots."""
+    alone, earlier = np.arange(len(compared), dtype=np.int64), groups.group[compared]
+    _, first, at = np.unique(earlier, return_index=True, return_inverse=True)
+    root = np.where(earlier > 0, first[at], alone)
+    within, between, _, _ = links.rates(alone, root)
+    is_tested = _n_repeated(links, root) * between > LEAST_LABELS
+    has_parted = (is_tested & (within > 2 * NEAR * between))[root]
+    are_free = np.isin(groups.group, earlier[has_parted])
+    groups.group[are_free], groups.worth[are_free] = 0, 1
+    return np.where(has_parted, alone, root)

@@ -1,0 +1,111 @@
+"""Who counts as one. A source is a worker, or a group of workers who copy one another."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import _core
+from ..._core import csr
+from ..._core.shard import Counts, Pairs, Shard, realigned
+from ..._em.shards import Kernel, Shards
+from ..._labels.pairs import pair_keys, pairs_from_keys
+from ..._utils.types import Codes, Floats, Offsets, Values
+
+UNLIMITED = 1e15
+"""The worth of the source of nameless votes, each of which comes from someone else."""
+
+
+class Groups(NamedTuple):
+    """Arrays by worker, which a model keeps among its statistics."""
+
+    group: Floats
+    """A number that copies share, or 0."""
+    worth: Floats
+    """The most votes that their source's labels on one task are together worth."""
+
+
+class Sources:
+    """Each source has the number of its first worker, and the other members have no pairs."""
+
+    def __init__(self, by_worker: Pairs, groups: Groups) -> None:
+        self.by_worker = self.pairs = by_worker
+        self.groups, self.worth = groups, groups.worth.clip(1)
+        self.of_worker: Values = np.arange(by_worker.n_workers)
+        self.pair_at: Codes = np.arange(by_worker.size, dtype=np.int32)
+        if len(members := np.flatnonzero(groups.group)):
+            _, first, at = np.unique(groups.group[members], return_index=True, return_inverse=True)
+            self.of_worker[members] = members[first][at]
+            keys = pair_keys(self.of_worker[by_worker.worker], by_worker.label, by_worker.n_classes)
+            keys, at = np.unique(keys, return_inverse=True)
+            counts, self.pair_at = np.bincount(at, by_worker.count, len(keys)), at.astype(np.int32)
+            self.pairs = pairs_from_keys(keys, counts, by_worker.n_workers, by_worker.n_classes)
+
+    def pooled(self, counts: Counts) -> Counts:
+        """A copy of the workers' counts, by source."""
+        if self.pairs is self.by_worker:
+            return Counts(counts.by_pair.copy(), counts.by_state.copy())
+        table = np.zeros((self.pairs.size, counts.by_pair.shape[1]))
+        np.add.at(table, self.pair_at, counts.by_pair)
+        return Counts(table, counts.by_state.copy())
+
+    def pooled_by_worker(self, values: Floats) -> Floats:
+        return np.bincount(self.of_worker, values, len(values)).astype(float, copy=False)
+
+    def shared_out(self, counts: Counts) -> Counts:
+        """The sources' counts by worker, in proportion to their labels."""
+        if self.pairs is self.by_worker:
+            return counts
+        shares = self.by_worker.count / self.pairs.count[self.pair_at]
+        return Counts(counts.by_pair[self.pair_at] * shares[:, None], counts.by_state)
+
+    def shared_by_worker(self, values: Floats) -> Floats:
+        totals = self.pairs.worker_count[self.of_worker].clip(1e-300)
+        return values[self.of_worker] * (self.by_worker.worker_count / totals)
+
+
+class _Merged(NamedTuple):
+    """A shard's labels by source, and what a kernel keeps between passes over them."""
+
+    indptr: Offsets
+    codes: Codes
+    weights: Floats | None
+    state: tuple[Any, ...] = ()
+
+
+class SourceShards:
+    """`sum` and `map` as in `Shards`, for compiled kernels, on the labels merged by source."""
+
+    def __init__(self, shards: Shards, sources: Sources) -> None:
+        self._shards, self._pairs, self._merged = shards, sources.pairs, None
+        if sources.pairs is not shards.pairs or shards.sum(_count_repeats):
+            self._merged = shards.map(_merge, sources.pairs, sources.pair_at, sources.worth)
+
+    def sum(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:
+        if self._merged is None:
+            return self._shards.sum(kernel, *args, state=state)
+        state = state or self._merged
+        return self._shards.sum(_run, self._pairs, kernel.__name__, *args, state=state)
+
+    def map(self, kernel: Kernel, *args: Any) -> Any:
+        if self._merged is None:
+            return self._shards.map(kernel, *args)
+        return self._shards.map(_keep, self._pairs, kernel.__name__, *args, state=self._merged)
+
+
+def _count_repeats(shard: Shard) -> int:
+    return csr.count_repeats(shard.indptr, shard.codes[: shard.indptr[-1]], shard.pairs)
+
+
+def _merge(shard: Shard, *args: Any) -> _Merged:
+    return _Merged(*_core.kernels.merge_sources(shard, *args))
+
+
+def _run(shard: Shard, merged: _Merged, pairs: Pairs, kernel: str, *args: Any) -> Any:
+    """The kernel comes by name, so that each machine of a cluster uses its own instruction set."""
+    indptr, codes, weights = map(realigned, merged[:3])
+    own = Shard(pairs, indptr, codes, shard.counts, shard.gold, shard.proba, weights=weights)
+    return getattr(_core.kernels, kernel)(own, *merged.state, *args)
+
+
+def _keep(shard: Shard, merged: _Merged, *args: Any) -> _Merged:
+    return merged._replace(state=(_run(shard, merged, *args),))

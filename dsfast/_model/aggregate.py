@@ -1,0 +1,341 @@
+"""Fitting any method to labels in this process."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+
+import numpy as np
+
+from .. import _core
+from .._em.local import blank_posteriors, require_room, rows_to_fit
+from .._em.shards import LocalShards, Progress
+from .._labels.gold import encode_gold, impose_gold
+from .._labels.joined import notes_on_classes
+from .._labels.matrix import LabelMatrix, as_label_matrix, sizes_of
+from .._labels.scores import votes_are_scores
+from .._methods import method_for
+from .._methods.projected_em import TINY
+from .._utils.checks import aligned, distributions, probabilities
+from .._utils.types import ArrayLike, Floats, FrameLike, MappingLike
+from .._utils.values import index_of, preview, to_list
+from ..errors import InputError, InputTypeError
+from .fitting import fit_model
+from .model import Model
+from .ratings import on_scale, snapped_labels
+from .result import Result, notes_on_labels
+
+if TYPE_CHECKING:
+    from .options import (
+        CommonOptions,
+        DawidSkeneOptions,
+        EBCCOptions,
+        MajorityOptions,
+        MinimaxOptions,
+        PriorOptions,
+        ProjectedOptions,
+        RestartOptions,
+        RulesOptions,
+        ShrunkOptions,
+    )
+
+
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike,
+    method: Literal["auto"] = "auto",
+    **options: Unpack[PriorOptions],
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike,
+    method: Literal["projected_em"],
+    **options: Unpack[ProjectedOptions],
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike,
+    method: Literal["dawid_skene"],
+    **options: Unpack[DawidSkeneOptions],
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike, method: Literal["majority"], **options: Unpack[MajorityOptions]
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike, method: Literal["shrunk"], **options: Unpack[ShrunkOptions]
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike, method: Literal["mace"], **options: Unpack[RestartOptions]
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike, method: Literal["ebcc"], **options: Unpack[EBCCOptions]
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike, method: Literal["rules"], **options: Unpack[RulesOptions]
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike,
+    method: Literal["minimax_entropy"],
+    **options: Unpack[MinimaxOptions],
+) -> Result: ...
+@overload
+def aggregate(
+    votes: LabelMatrix | FrameLike,
+    method: Literal["wawa", "glad", "ratings", "kos"] | str,
+    **options: Unpack[CommonOptions],
+) -> Result: ...
+def aggregate(
+    votes: LabelMatrix | FrameLike,
+    method: str = "auto",
+    *,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    gold: MappingLike | None = None,
+    audit: MappingLike | None = None,
+    classifier: ArrayLike | FrameLike | None = None,
+    init: Model | ArrayLike | str | None = None,
+    n_threads: int = 1,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Infer each task's true label, and how far to trust each worker.
+
+    Parameters
+    ----------
+    votes : LabelMatrix or frame
+        The labels. A frame needs the columns task, worker and label.
+    method : str, default "auto"
+        One of the methods under Notes. "auto" may improve between releases, and the others
+        keep their meaning.
+    max_iter : int, optional
+        The most iterations. Each method has its own default.
+    tol : float, optional
+        Stop once an iteration changes less than this. With 0, it runs `max_iter` iterations.
+    gold : dict or pandas Series, optional
+        From task to known label. Those tasks keep it, and teach the method whom to trust.
+    audit : dict or pandas Series, optional
+        The same, for tasks that you promise are a random sample, as from `draw_audit`. It
+        corrects the other answers, and `result.audit` then has figures with intervals. A task
+        that is also in `gold` counts as gold.
+    classifier : array_like or frame of shape (n_tasks, n_classes), optional
+        A classifier's out-of-fold probabilities, to join to the votes. An array is in the order
+        of `votes.tasks` and `votes.classes`. A frame has a column named after each class, or
+        `proba_<class>`. Its tasks are its column "task", or else a pandas index, or else go by
+        position. Tasks that only the frame has are added at the end of the result.
+    init : Model or array_like or str, optional
+        Where to start: a model, probabilities of shape (n_tasks, n_classes), accuracies of
+        shape (n_workers,), "auto" or "votes". A pandas frame or Series goes by its labels.
+        projected_em also takes "moments" and "moments_plug_in", for two classes. majority,
+        wawa, rules, ratings and kos take only a name.
+    n_threads : int, default 1
+        The result has the same bits at any number. Threads help from about half a million
+        labels, and end with the call.
+    progress : callable, optional
+        Called with `(iteration, max_iter)` after each iteration, anew for each start.
+    **options
+        The method's own, under Other Parameters. None stands for the default.
+
+    Returns
+    -------
+    Result
+        The answers in `labels`, `confidence` and `proba`, the workers' `accuracy`, the `model`
+        for new tasks, and `notes` on what the votes cannot settle.
+
+    Other Parameters
+    ----------------
+    class_prior : array_like of shape (n_classes,) or dict
+        Fixed class shares, in the order of the classes or by class.
+    projection : float
+        Accuracies are clipped to `[projection, 1 - projection]`. 0 gives classical EM.
+    smoothing : float
+        Pseudo-labels, spread evenly over each confusion row and over the class prior.
+    weights : dict or pandas Series
+        From each worker to the weight of their vote.
+    blend : bool
+        Whether to temper the model's probabilities with the votes.
+    n_restarts : int
+        The number of random starts.
+    seed : int
+        The seed of those starts, which never depend on the order of the rows.
+    n_subtypes : int
+        The subtypes of each class, from 1 to 30. With 1, EBCC is IBCC.
+    label_silent : bool
+        With `class_prior`, whether to label the tasks on which no rule fired.
+    penalty : float
+        The precision of a worker's effects. By default it is estimated from the labels.
+
+    Raises
+    ------
+    ValueError
+        If an argument is out of range, or does not match the labels.
+    TypeError
+        If an argument has the wrong type, or the method has no such option.
+    MemoryError
+        Before it starts, if the fit cannot fit in memory. This error is a ValueError too.
+
+    Notes
+    -----
+    The methods, each with its options and their defaults:
+
+    - `"auto"`: confusion matrices as detailed as the labels call for, with copies counted once.
+      `class_prior=None, max_iter=30, tol=1e-3`
+    - `"projected_em"`: one accuracy for each worker (Gao and Zhou).
+      `projection=0.01, init="auto", class_prior=None, max_iter=100, tol=1e-7`
+    - `"dawid_skene"`: a confusion matrix for each worker (Dawid and Skene).
+      `smoothing=0.5, class_prior=None, max_iter=100, tol=1e-7`
+    - `"majority"`: shares of the vote.
+      `weights=None, max_iter=1, tol=0`
+    - `"wawa"`: a vote, weighted by each worker's agreement with the plain vote.
+      `max_iter=1, tol=0`
+    - `"shrunk"`: smoothed confusion matrices that leave each task out, blended with votes.
+      `blend=True, max_iter=30, tol=1e-4`
+    - `"mace"`: a worker knows the class, or guesses by habit (Hovy and others).
+      `n_restarts=10, seed=0, max_iter=50, tol=1e-7`
+    - `"glad"`: an ability for each worker, and an ease for each task (Whitehill and others).
+      `max_iter=100, tol=1e-5`
+    - `"ebcc"`: classes with subtypes, on which workers err together (Li and others).
+      `n_subtypes=10, n_restarts=3, seed=0, max_iter=500, tol=1e-7`
+    - `"rules"`: for rules that fire or abstain, a chance of firing on each class.
+      `class_prior=None, label_silent=True, max_iter=1, tol=0`
+    - `"ratings"`: for grades or numbers, an offset, a slope and a noise for each worker.
+      `max_iter=30, tol=1e-3`
+    - `"kos"`: message passing, for two classes (Karger and others).
+      `max_iter=100, tol=1e-5`
+    - `"minimax_entropy"`: a matrix for each worker and for each task (Zhou and others).
+      `penalty=None, class_prior=None, max_iter=100, tol=1e-4`
+
+    "auto" hands labels that are plainly rules to "rules", and plain scores to "ratings".
+
+    `tol` bounds the objective's gain per label in projected_em, dawid_skene, mace and ebcc, and
+    the change in the workers' parameters in ratings and kos. In the others that iterate, it
+    bounds how far a task's probabilities move, on average.
+
+    References
+    ----------
+    Dawid and Skene. Maximum Likelihood Estimation of Observer Error-Rates Using the EM
+    Algorithm. Applied Statistics 28(1), 1979.
+
+    Gao and Zhou. Minimax Optimal Convergence Rates for Estimating Ground Truth from
+    Crowdsourced Labels. arXiv:1310.5764.
+
+    Hovy, Berg-Kirkpatrick, Vaswani and Hovy. Learning Whom to Trust with MACE. NAACL-HLT, 2013.
+
+    Karger, Oh and Shah. Budget-Optimal Task Allocation for Reliable Crowdsourcing Systems.
+    Operations Research 62(1), 2014.
+
+    Li, Rubinstein and Cohn. Exploiting Worker Correlation for Label Aggregation in
+    Crowdsourcing. ICML, 2019.
+
+    Whitehill, Ruvolo, Wu, Bergsma and Movellan. Whose Vote Should Count More: Optimal
+    Integration of Labels from Labelers of Unknown Expertise. NIPS, 2009.
+
+    Zhou, Liu, Platt, Meek and Shah. Regularized Minimax Conditional Entropy for Crowdsourcing.
+    arXiv:1503.07240.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = {
+    ...     "task": [1, 1, 1, 2, 2, 2],
+    ...     "worker": ["ana", "ben", "cy", "ana", "ben", "cy"],
+    ...     "label": ["cat", "cat", "dog", "dog", "dog", "dog"],
+    ... }
+    >>> dsfast.aggregate(votes).labels.tolist()
+    ['cat', 'dog']
+    >>> dsfast.aggregate(votes, "majority", weights={"ana": 1, "ben": 1, "cy": 3}).proba.tolist()
+    [[0.4, 0.6], [0.0, 1.0]]
+    """
+    votes = as_label_matrix(votes)
+    options.update(max_iter=max_iter, tol=tol, init=init if isinstance(init, str) else None)
+    has_start = init is not None and not isinstance(init, str)
+    is_by_class = has_start and not (isinstance(init, Model) and init._method.is_rating)
+    are_scores = (lambda: False) if is_by_class else partial(votes_are_scores, votes)
+    chosen, classes = method_for(method, options, votes.classes, votes._order, are_scores)
+    votes, exact_gold = on_scale(chosen, classes, votes), gold
+    gold, audit = (
+        snapped_labels(chosen, classes, x, name) for x, name in [(gold, "gold"), (audit, "audit")]
+    )
+    if progress is not None and not callable(progress):
+        raise InputTypeError(
+            f"progress must be a function of (iteration, max_iter), not {progress!r}"
+        )
+    revision = None
+    if audit is not None or classifier is not None:
+        from .revision import Revision  # which most fits need not import
+
+        revision = Revision(votes, audit, classifier)
+    gold, gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
+    given_start = start = None
+    if has_start and chosen.name == method:  # a method that takes over has a start of its own
+        if not chosen.takes_start:
+            raise InputTypeError(
+                f"the method {method!r} has a start of its own, so it takes no init"
+            )
+        given_start = "model" if isinstance(init, Model) else "given"
+        start = _checked_start(init, votes)
+    if isinstance(start, np.ndarray) and start.ndim == 2:  # equal tasks may then start apart
+        rows = votes._rows.split(np.arange(votes.n_tasks))
+    else:
+        rows = rows_to_fit(chosen, votes, gold_codes)
+    require_room(chosen, rows.pairs, rows.size)
+    proba = blank_posteriors(rows, votes.n_classes)
+    names: Any = {"tasks": votes._tasks, "workers": votes.workers}
+    shards = LocalShards(
+        rows, gold_codes, proba, given_start=given_start, progress=progress, **names
+    )
+    if start is not None:
+        _write_start(start, votes, shards, proba)
+        impose_gold(proba, None if gold_codes is None else rows.by_row(gold_codes))
+    notes = gold_notes
+    if type(votes) is LabelMatrix:  # a file's reader has warned already
+        notes += notes_on_classes(votes._classes, votes._order)
+    shards.is_final = revision is None
+    with shards.threads(n_threads):
+        model, fit = fit_model(method, chosen, shards, votes.classes)
+        notes = notes_on_labels(sizes_of(votes), model, audit is not None) + notes
+        if revision:
+            return revision.result(shards, proba, gold, gold_codes, model, fit, notes)
+    result = Result(votes._tasks, rows, proba, gold_codes, model, fit, notes)
+    if chosen.is_rating:
+        result._rate(model._score(votes, rows)[1], exact_gold)
+    return result
+
+
+def _checked_start(init: Any, votes: LabelMatrix) -> Model | Floats:
+    if isinstance(init, Model):
+        index = index_of(init.classes)
+        if unknown := [value for value in to_list(votes.classes) if value not in index]:
+            raise InputError(f"the model given as init lacks the class {preview(unknown)}")
+        return init
+    init = aligned(aligned(init, "init", votes.workers), "init", votes.tasks, votes.classes)
+    start, shape = probabilities(init, "init"), (votes.n_tasks, votes.n_classes)
+    if start.ndim == 2:
+        return distributions(start, "init", shape)
+    if start.shape != (votes.n_workers,):
+        raise InputError(
+            f"init must have the shape {shape} of tasks x classes, or hold "
+            f"{votes.n_workers} workers' accuracies, not the shape {start.shape}"
+        )
+    return start
+
+
+def _write_start(
+    start: Model | Floats, votes: LabelMatrix, shards: LocalShards, proba: Floats
+) -> None:
+    if isinstance(start, Model):
+        index = index_of(start.classes)
+        columns = [index[value] for value in to_list(votes.classes)]
+        # All of a task's probability may lie on classes that these labels lack.
+        scored = start._score(votes, shards.rows)[0][:-1, columns] + TINY
+        proba[:-1] = scored / scored.sum(axis=1, keepdims=True)
+    elif start.ndim == 2:
+        proba[:-1] = shards.rows.by_row(start)
+    elif votes.n_classes > 1:
+        even = np.full(votes.n_classes, 1 / votes.n_classes)
+        shards.sum(_core.kernels.one_coin_step, start.clip(TINY, 1 - TINY), even, True)

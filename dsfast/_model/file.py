@@ -1,0 +1,254 @@
+"""Saving and loading a model. docs/model-format.md describes the bytes."""
+
+import io
+import math
+import operator
+import os
+import struct
+from contextlib import nullcontext
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.score import Rule
+from .._core.shard import Counts, Pairs
+from .._em.method import Method
+from .._em.stats import Stats, from_arrays, to_arrays
+from .._labels.columns import encode_column
+from .._labels.scale import numbers_of
+from .._methods import create_method
+from .._utils.atomic import atomic_write
+from .._utils.memory import require_memory
+from .._utils.types import Values
+from .._utils.values import to_list
+from ..errors import InputError, InputTypeError
+from . import migration
+from .classifier import ClassifierWeight
+from .correction import Correction
+
+MAGIC = b"DSFAST\r\n"
+VERSION = 3
+_PREFIX = struct.Struct("<8sIQ")  # the magic, the version, and the length of the header
+_SIZES = struct.Struct("<QQ")  # the lengths of the names and of the rule, before the digest
+_DIGEST_SIZE = 32
+_MAX_COUNT = 1e18  # far above any real count, and far below what could overflow a kernel
+_BYTES_A_NAME = 300  # while the header is written. The arrays are written without a copy.
+
+_ADDITIONS: dict[str, Any] = {"correction": Correction, "classifier": ClassifierWeight}
+
+
+class Parts(NamedTuple):
+    """What a `Model` is made from."""
+
+    method: Method
+    workers: Values
+    classes: Values
+    pairs: Pairs
+    stats: Stats
+    correction: Correction | None
+    classifier: ClassifierWeight | None
+
+
+def save(path: Any, model: Parts, rule: Rule) -> None:
+    # These are imported here, and in `load`, to keep them out of `import dsfast`.
+    import hashlib
+    import json
+
+    from .tagged_json import from_json, to_json
+
+    method, workers, classes, pairs, stats, *_ = model
+    additions = {name: x for name in _ADDITIONS if (x := getattr(model, name)) is not None}
+    require_memory(_BYTES_A_NAME * (len(workers) + len(classes)), "saving the model")
+    header: dict[str, Any] = {
+        "method": method.name,
+        "options": {name: to_json(getattr(method, name)) for name in method.declared},
+        "scale": None if method.scale is None else method.scale.tolist(),
+        "n_pairs": pairs.size,
+        "stats": [[name, *(a.shape for a in to_arrays(value))] for name, value in stats.items()],
+        "additions": list(additions),
+    }
+    for name, values in (("workers", workers), ("classes", classes)):
+        header[name] = {
+            "dtype": values.dtype.name,
+            "values": [to_json(value) for value in to_list(values)],
+        }
+    text = json.dumps(header, allow_nan=False).encode()
+    arrays: list[tuple[Values, str]] = [(pairs.worker, "<i4"), (pairs.label, "<i4")]
+    arrays += [(a, "<f8") for value in (pairs.count, *stats.values()) for a in to_arrays(value)]
+    arrays += [(a, "<f8") for addition in additions.values() for a in addition]
+    identifiers = map(from_json, chain(header["classes"]["values"], header["workers"]["values"]))
+    names = b"".join(map(_encoded_name, identifiers))
+    parts = chain(
+        [_PREFIX.pack(MAGIC, VERSION, len(text)), text],
+        (_bytes_of(*array) for array in arrays),
+        [names, _bytes_of(rule.values, "<f8"), _SIZES.pack(len(names), rule.values.nbytes)],
+    )
+    digest = hashlib.sha256()
+    with nullcontext(path) if _is_open(path, "write") else atomic_write(path) as file:
+        for part in parts:
+            digest.update(part)
+            _write_all(file, part)
+        _write_all(file, digest.digest())
+        if hasattr(file, "flush"):
+            file.flush()
+
+
+def _bytes_of(array: Values, dtype: str) -> Any:
+    return np.ascontiguousarray(array, dtype).ravel().view(np.uint8).data
+
+
+def _encoded_name(value: Any) -> bytes:
+    name = value if isinstance(value, bytes) else str(value).encode(errors="surrogatepass")
+    return len(name).to_bytes(4, "little") + name
+
+
+def _write_all(file: Any, part: Any) -> None:
+    """A file without a buffer may take only the start of a write."""
+    while len(part):
+        n_taken = file.write(part)
+        if n_taken == 0 or (n_taken is None and isinstance(file, io.RawIOBase)):
+            raise BlockingIOError("the file takes no more bytes, so the model is cut short")
+        part = b"" if n_taken is None else memoryview(part)[n_taken:]
+
+
+def _is_open(file: Any, method: str) -> bool:
+    """Some kinds of path have `read` and `write` too."""
+    if isinstance(file, os.PathLike) or not hasattr(file, method):
+        return False
+    if isinstance(file, io.TextIOBase) or getattr(file, "encoding", None):
+        raise InputTypeError("a model needs a binary file. Open it with 'rb' or 'wb'.")
+    return True
+
+
+def load(path: Any) -> tuple[Parts, Rule | None]:
+    """A file of version 1 has no rule."""
+    if _is_open(path, "read"):
+        return _read_named(path, "the model", 0)
+    with open(name := os.fspath(path), "rb") as file:
+        return _read_named(file, name, os.fstat(file.fileno()).st_size)
+
+
+def _read_named(file: Any, name: str, size: int) -> tuple[Parts, Rule | None]:
+    try:
+        return _read(file, size)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cannot load {name}: {error}") from None
+
+
+def _read(file: Any, size: int) -> tuple[Parts, Rule | None]:
+    import hashlib
+
+    data = file.read(len(MAGIC))
+    if not data:
+        raise InputError("it is not a dsfast model: it is empty, or was already read to its end")
+    if MAGIC.startswith(data):  # any other file may be endless
+        require_memory(3 * size, "reading it")
+        data += file.read()
+    if not MAGIC.startswith(data[: len(MAGIC)]):
+        raise InputError("it is not a dsfast model")
+    if len(data) < _PREFIX.size:
+        raise InputError("it is truncated")
+    _, version, header_size = _PREFIX.unpack_from(data)
+    if version > VERSION:
+        raise InputError(
+            f"it has format version {version}, which is newer than the version {VERSION} "
+            "that this dsfast reads. Upgrade dsfast."
+        )
+    body = memoryview(data)[:-_DIGEST_SIZE]
+    if version < 1 or hashlib.sha256(body).digest() != data[-_DIGEST_SIZE:]:
+        raise InputError("it is truncated or altered, since its checksum does not match")
+    body, rule = body[_PREFIX.size :], None
+    try:
+        if version > 1:
+            body, rule = _split_rule(body)
+        parts = _parse(body, header_size, version)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
+        raise InputError(f"its contents are damaged ({error!r})") from None
+    if rule is not None and rule.shape != (len(parts.workers), len(parts.classes)):
+        raise InputError("its scoring rule is for other workers or classes")
+    return parts, rule
+
+
+def _split_rule(body: memoryview) -> tuple[memoryview, Rule]:
+    """What precedes the names, which only other languages need, and the rule that follows them."""
+    end = len(body) - _SIZES.size
+    names_size, rule_size = _SIZES.unpack_from(body, end) if end > 0 else (0, 0)
+    if names_size + rule_size > end or rule_size % 8:
+        raise InputError("its scoring rule is not where it says")
+    rule = Rule(np.frombuffer(body[end - rule_size : end], "<f8"))
+    return body[: end - rule_size - names_size], rule
+
+
+def _parse(body: memoryview, header_size: int, version: int) -> Parts:
+    import json
+
+    from .tagged_json import from_json
+
+    header = json.loads(bytes(body[:header_size]))
+    offset = header_size
+
+    def take(dtype: str, *shape: int) -> Values:
+        nonlocal offset
+        shape = tuple(map(operator.index, shape))
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        if min(shape, default=0) < 0 or offset + size > len(body):
+            raise InputError("its arrays are shorter than its header says")
+        array = np.frombuffer(body[offset : offset + size], dtype).astype(dtype[1:]).reshape(shape)
+        offset += size
+        if not (np.abs(array) <= _MAX_COUNT).all():
+            raise InputError("it holds counts that are not finite")
+        return array
+
+    def identifiers(name: str) -> Values:
+        values, dtype = (
+            list(map(from_json, header[name]["values"])),
+            np.dtype(header[name]["dtype"]),
+        )
+        if dtype.kind not in "biufMmO":
+            raise InputError(f"its {name} have the unknown type {dtype}")
+        array = np.fromiter(values, dtype, len(values))
+        distinct = encode_column(array, "label" if name == "classes" else "worker").values
+        if len(distinct) != len(array):
+            raise InputError(f"its {name} are repeated or missing")
+        return array
+
+    workers, classes, size = identifiers("workers"), identifiers("classes"), header["n_pairs"]
+    pairs = Pairs(
+        take("<i4", size), take("<i4", size), take("<f8", size), len(workers), len(classes)
+    )
+    entries = migration.version1_entries(header, size) if version == 1 else header["stats"]
+    stats = {name: from_arrays(*(take("<f8", *s) for s in shapes)) for name, *shapes in entries}
+    additions = dict.fromkeys(_ADDITIONS)
+    for name in header.get("additions", ()):
+        kind = _ADDITIONS[name]
+        additions[name] = kind(*(take("<f8", *shape) for shape in kind.layout(pairs)))
+    if (weight := additions["classifier"]) and (weight.power < 0 or (weight.mean < 1e-100).any()):
+        raise InputError("its classifier's weight is out of range")
+    if offset != len(body):
+        raise InputError("its arrays are longer than its header says")
+    options = {name: from_json(value) for name, value in header["options"].items()}
+    method = create_method(header["method"], options, classes)
+    if version == 1:
+        stats = migration.from_version1(pairs, stats)
+    method = migration.method_of(method, stats)
+    if method.is_rating or header.get("scale") is not None:
+        method.scale = numbers_of(np.array(header["scale"], float).reshape(-1))
+        if method.scale.shape != classes.shape or np.isnan(method.scale).any():
+            raise InputError("its scale does not have a number for each class")
+    _check_stats(method, pairs, stats)
+    return Parts(method, workers, classes, pairs, stats, **additions)
+
+
+def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
+    shapes = {name: tuple(a.shape for a in to_arrays(value)) for name, value in stats.items()}
+    if shapes != method.layout(pairs):
+        raise InputError(f"its arrays are not those of {method.name}")
+    most = pairs.count * (1 + 1e-6) + 1e-9
+    for name, value in stats.items():
+        if isinstance(value, Counts) and (
+            (value.by_pair < 0).any()
+            or (value.by_state < 0).any()
+            or (value.by_pair.sum(axis=1) > most).any()
+        ):
+            raise InputError(f"its counts ({name}) are negative, or more than its labels")

@@ -1,0 +1,206 @@
+"""What a fit returns."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._em.method import Fit
+from .._em.stats import share_correct
+from .._labels.frames import build_frame
+from .._labels.matrix import Sizes, find_nameless
+from .._labels.rows import Rows
+from .._utils.display import html_table
+from .._utils.types import (
+    Backend,
+    Codes,
+    Floats,
+    Frame,
+    Values,
+)
+from .._utils.values import counted
+from .model import Model
+from .prediction import Prediction
+
+if TYPE_CHECKING:
+    from .audit.estimates import Audit
+
+
+class FitSummary:
+    """The part of a result that is not per task. `Result` documents the fields."""
+
+    audit: Audit | None = None
+
+    def __init__(self, model: Model, fit: Fit, notes: list[str]) -> None:
+        self.model = model
+        self.method: str = model.method
+        self.workers: Values = model.workers
+        self.accuracy: Floats = model.accuracy
+        self._figures = model._worker_figures()
+        self.offset, self.slope, self.noise = map(self._figures.get, ("offset", "slope", "noise"))
+        self.n_iter: int = fit.n_iter
+        self.converged: bool = fit.converged
+        self.history: Floats = np.array(fit.history, float)
+        self.init: str = fit.init
+        self.notes: tuple[str, ...] = (*notes, *fit.notes)
+
+    @cached_property
+    def classes(self) -> Values:
+        """The classes: shape (n_classes,)."""
+        return self.model.classes
+
+    def worker_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return a frame with a row for each worker.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are worker, n_labels and accuracy. The method "ratings" adds offset,
+            slope and noise.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
+        >>> dsfast.aggregate(votes, "majority").worker_frame()
+           worker  n_labels  accuracy
+        0       0         2       1.0
+        1       1         2       1.0
+        2       2         2       0.5
+        """
+        return build_frame(self._worker_columns(), backend)
+
+    def _worker_columns(self) -> dict[str, Values]:
+        counts = self.model._pairs.worker_count.astype(np.int64)
+        return {
+            "worker": self.workers,
+            "n_labels": counts,
+            "accuracy": self.accuracy,
+        } | self._figures
+
+    def _judge_workers(self, correct: Floats) -> None:
+        """Given each pair's right labels, where the answers are no longer the method's own."""
+        self.accuracy = share_correct(self.model._pairs, correct)
+
+    def _describe(self, tasks: str) -> str:
+        ending = "converged after" if self.converged else "stopped at"
+        parts = [
+            f"{tasks}, {counted(len(self.workers), 'worker')}, "
+            f"{counted(len(self.classes), 'class')}"
+        ]
+        parts += [f"{ending} {counted(self.n_iter, 'iteration')}"] * bool(self.n_iter)
+        head = f"<{type(self).__name__} of {self.method}: {'; '.join(parts)}>"
+        return "\n".join([head, *self.notes, *([str(self.audit)] if self.audit else [])])
+
+
+class Result(Prediction, FitSummary):
+    """The inferred labels, how far to trust each worker, and how the fit ended.
+
+    `aggregate` returns it. It is a `Prediction` of the tasks that were fitted, and shows as a
+    table in a notebook.
+
+    Attributes
+    ----------
+    tasks, workers, classes : array
+        The caller's own values, which give the order of every array here.
+    labels : array of shape (n_tasks,)
+        Each task's likeliest class, or None without evidence. A tie goes to the first class.
+    confidence : float64 array of shape (n_tasks,)
+        The probability of that label, or 0 without evidence.
+    tied : bool array of shape (n_tasks,)
+        Whether another class is as likely.
+    proba : float64 array of shape (n_tasks, n_classes)
+        The probability of each class. majority and wawa give shares of the vote, and kos a
+        ranking.
+    score, score_error : float64 array of shape (n_tasks,) or None
+        For ordered classes, the expected class and its standard deviation. From the method
+        "ratings", the score and its standard error.
+    accuracy : float64 array of shape (n_workers,)
+        Each worker's expected share of right labels, or NaN without labels. From a few labels
+        it is rough, and `diagnose` gives intervals.
+    offset : float64 array of shape (n_workers,) or None
+        From the method "ratings": how far above its score a worker rates a typical task.
+    slope : float64 array of shape (n_workers,) or None
+        From "ratings": how much of a change in the score they follow. A spammer's is near 0.
+    noise : float64 array of shape (n_workers,) or None
+        From "ratings": the standard deviation of the rest of their rating.
+    method, init : str
+        The method that was used, and its start.
+    n_iter : int
+        The number of iterations.
+    converged : bool
+        Whether the fit settled. Reaching `max_iter` is not convergence.
+    history : float64 array
+        The objective after each iteration. It is empty if the method has none.
+    notes : tuple of str
+        What was left out, where the votes cannot settle the matter, and what to do.
+    model : Model
+        The parameters, for scoring new tasks, updating and saving.
+    audit : Audit or None
+        With an audit, the class shares and the answers' accuracy, with intervals.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
+    >>> result = dsfast.aggregate(votes, "majority")
+    >>> result.labels.tolist(), result.accuracy.tolist()
+    (['cat', 'dog'], [1.0, 1.0, 0.5])
+    """
+
+    def __init__(
+        self,
+        tasks: Values | range,
+        rows: Rows,
+        proba: Floats,
+        gold: Codes | None,
+        model: Model,
+        fit: Fit,
+        notes: list[str],
+    ) -> None:
+        Prediction.__init__(
+            self, tasks, rows, model.classes, proba, gold, model._silent, model._method.scale
+        )
+        FitSummary.__init__(self, model, fit, notes)
+        self._gold = self._known = gold  # an audit's tasks are known, and no gold
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + html_table("Workers", self._worker_columns())
+
+    def __repr__(self) -> str:
+        ties = int(self.tied.sum())
+        return self._describe(counted(len(self._tasks), "task") + f" ({ties:,} tied)" * bool(ties))
+
+
+def notes_on_labels(sizes: Sizes, model: Model, is_audited: bool) -> list[str]:
+    n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
+    notes = []
+    if n_missing:
+        notes.append(f"No vote from {counted(n_missing, 'row')} with a missing label.")
+    if n_blank:
+        notes.append(f"No labels on {counted(n_blank, 'task')}.")
+    if len(model.workers) == 1 and find_nameless(model.workers)[0]:
+        return [*notes, "The votes name no workers, so all are taken as equally reliable."]
+    if n_repeats:
+        fate = f"{_worth_of_repeats(model)} (see duplicates)" if n_kept else "left out"
+        notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")
+    if n_labels and n_labels - n_kept == n_tasks - n_blank and not is_audited:
+        notes.append(
+            "No task has two workers, and without overlap their reliability cannot be learnt. "
+            "Have some tasks labelled by three workers or more."
+        )
+    return notes
+
+
+def _worth_of_repeats(model: Model) -> str:
+    if model.method != "auto":
+        return "each counts as a vote"
+    unless = ", unless they name no worker" if find_nameless(model.workers).any() else ""
+    return f"a worker's labels on a task are together worth one vote{unless}"
