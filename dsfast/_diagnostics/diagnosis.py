@@ -9,12 +9,14 @@ from .._labels.matrix import LabelMatrix, as_label_matrix
 from .._labels.questions import about, as_questions
 from .._model.questions import Results
 from .._model.result import Result
-from .._report import questions_page, questions_text, render_page, render_text
 from .._utils.display import html_frame
 from .._utils.types import ArrayLike, FrameLike
 from ..errors import InputError
 from .findings import Findings
+from .page import render_page
+from .pooled_text import questions_page, questions_text
 from .questions import PooledFindings
+from .text import render_text
 
 
 def diagnose(votes: LabelMatrix | FrameLike, result: Result | ArrayLike | FrameLike) -> Diagnosis:

@@ -1,7 +1,19 @@
-"""Findings as text and as a page. It reads only their public fields."""
+"""Reports: one list of sections, shown as text, as a page or in a notebook.
 
-from .page import render_page
-from .questions import questions_page, questions_text
-from .text import render_text
+A tool says what its report holds, and nothing about the layout. A `Section` is a title and then
+sentences, tables and charts, in any order:
 
-__all__ = ["questions_page", "questions_text", "render_page", "render_text"]
+    table = Table(["Worker", "Accuracy"], [["ann", "90%"], ["bob", "70%"]])
+    chart = charts.histogram(accuracy, "accuracy", "workers")
+    report = Report("Two workers.", [Section("Workers", ["The best come first.", table, chart])])
+
+`report.text()` is then the tool's `__repr__`, `report.page(title)` its `to_html`, and
+`report.notebook(title)` its `_repr_html_`. The text leaves out the charts. All three escape every
+string, so a caller's names need only be shortened, by `_utils.display.name`.
+"""
+
+from . import charts
+from .charts import Interval
+from .sections import Report, Section, Table
+
+__all__ = ["Interval", "Report", "Section", "Table", "charts"]

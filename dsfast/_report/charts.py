@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,15 @@ from .._utils.types import Floats
 Ticks = dict[float, str]
 Chart = dict[str, Any]
 """`chart` names the macro that draws it."""
+
+
+class Interval(NamedTuple):
+    """A point and its interval between 0 and 1, drawn in a table's cell."""
+
+    low: float
+    middle: float
+    high: float
+    is_alert: bool = False
 
 
 def histogram(shares: Floats, x_title: str, y_title: str, weights: Any = None) -> Chart:

@@ -6,11 +6,18 @@ from typing import Any
 _MOST_ROWS = 10
 
 
+def printable(text: str) -> str:
+    """The text with escapes for line breaks, and for characters that would steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def name(value: Any, limit: int = 40) -> str:
-    """A caller's value on one short line, without characters that would steer a terminal."""
+    """A caller's value on one short, printable line."""
     text = str(value)
     text = text if len(text) <= limit else f"{text[: limit // 2]}...{text[3 - limit // 2 :]}"
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return printable(text)
 
 
 def cell(value: Any, digits: int = 4) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._diagnostics.questions import PooledFindings
+from .._report.page import Sections, fill_page, table_of
 from .._utils.display import aligned_lines, name
 from .._utils.values import counted
-from .page import Sections, fill_page, table_of
 from .text import can_judge, is_rating, lay_out, percent
 
 _QUESTION_HEADINGS = ["Question", "Kind", "Answers", "Agree", "Alpha", "Wrong", "Flagged"]

@@ -1,0 +1,141 @@
+"""The parts of a report, and its two renderers: text, and HTML through page.html."""
+
+import textwrap
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+from .._utils.display import printable
+from .charts import Chart, Interval
+
+_WIDTH = 88
+_MOST_ROWS = 200
+"""So a page does not grow with the crowd."""
+
+Row = Sequence[str | Interval]
+
+
+@dataclass
+class Table:
+    """Rows of formatted cells. An `Interval` is drawn on the page, and is blank in the text.
+
+    The columns at the positions `left` hold words, and the others numbers. The first `n_open` rows
+    are shown, or all if it is None, and the page folds the others away. `size` counts the rows
+    before any were cut off, and the text sends its reader to `rest` for those that it leaves out.
+    """
+
+    headings: Sequence[str]
+    rows: Sequence[Row]
+    left: Container[int] = (0,)
+    n_open: int | None = None
+    size: int = 0
+    rest: str = "the page"
+
+    @classmethod
+    def of(
+        cls, headings: Sequence[str], items: Any, row: Callable[[Any], Row], **layout: Any
+    ) -> Self:
+        """A table of any number of items, of which 10 are open and at most 200 are formatted."""
+        rows = [row(item) for item in items[:_MOST_ROWS]]
+        return cls(headings, rows, size=len(items), **{"n_open": 10, **layout})
+
+    def lines(self) -> list[str]:
+        from tabulate import tabulate
+
+        shown = self.rows[: self.n_open]
+        cells = [
+            [printable(cell) if isinstance(cell, str) else "" for cell in row]
+            for row in (self.headings, *shown)  # as headers, tabulate would widen their columns
+        ]
+        sides = ["left" if at in self.left else "right" for at in range(len(self.headings))]
+        lines = tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True).split("\n")
+        if n_more := max(self.size, len(self.rows)) - len(shown):
+            lines.append(f"And {n_more:,} more: see {self.rest}.")
+        return lines
+
+
+@dataclass
+class Section:
+    """Sentences, tables and charts under a title, which may be empty.
+
+    A section without parts is left out. A wide one takes both columns of the page, and the text
+    leaves out one that is a detail.
+    """
+
+    title: str
+    parts: Sequence[str | Table | Chart]
+    is_wide: bool = False
+    is_detail: bool = False
+
+    def lines(self) -> list[str]:
+        indent, lines = "  " if self.title else "", []
+        for part in self.parts:
+            if isinstance(part, Table):
+                lines += [indent + line for line in part.lines()]
+            elif isinstance(part, str):
+                lines += _wrapped(part, indent)
+        return [printable(self.title), *lines] if self.title and lines else lines
+
+
+@dataclass
+class Report:
+    """In order: a sentence on the input, the verdict, the warnings, the sections and the notes.
+
+    The first sentence of the verdict is the page's headline.
+    """
+
+    subject: str
+    sections: Sequence[Section]
+    verdict: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+    def text(self) -> str:
+        sections = [
+            Section("", [self.subject]),
+            Section("", self.verdict),
+            Section("Warnings", self.warnings),
+            *(section for section in self.sections if not section.is_detail),
+            Section("Notes", self.notes),
+        ]
+        return "\n\n".join("\n".join(lines) for lines in map(Section.lines, sections) if lines)
+
+    def page(self, title: str) -> str:
+        """One self-contained page, with no script and no request."""
+        return str(_macros().page(self, title))
+
+    def notebook(self, title: str) -> str:
+        """The page in a frame, or plain tables in the notebook's own style if nothing is drawn."""
+        from html import escape
+
+        if "<svg" not in (plain := str(_macros().plain(self, title))):
+            return plain
+        style = "width: 100%; height: 720px; border: 0; resize: vertical"
+        page = escape(self.page(title))
+        return f'<iframe sandbox title="dsfast" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _wrapped(sentence: str, indent: str) -> list[str]:
+    """Options and names, such as --ordered, are not broken at a hyphen."""
+    lines = textwrap.wrap(printable(sentence), _WIDTH - len(indent), break_on_hyphens=False)
+    return [indent + line for line in lines]
+
+
+@cache
+def _macros() -> Any:
+    from jinja2 import Environment, PackageLoader
+
+    templates = Environment(
+        loader=PackageLoader(__name__.rpartition(".")[0], "."),
+        autoescape=True,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html").module
+
+
+def _as_text(value: Any) -> Any:
+    """Every value of the template passes through here. Only a macro's output has `__html__`."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value

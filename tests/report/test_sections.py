@@ -1,0 +1,46 @@
+"""One list of sections gives the text, the page and the notebook view."""
+
+import numpy as np
+
+from dsfast._report import Interval, Report, Section, Table, charts
+
+HOSTILE = "<i>\x1b[2J\n\ud800"
+
+
+def test_the_text():
+    table = Table(["Name", "Size", ""], [["007", "1e5", Interval(0, 0.5, 1)], ["b", "2", ""]])
+    sections = [
+        Section("Sizes", ["Two of them.", table]),
+        Section("Empty", []),
+        Section("Drawn", [charts.histogram(np.ones(2), "x", "y")]),
+        Section("Detail", ["For the page."], is_detail=True),
+    ]
+    report = Report("The input.", sections, ["Good."], ["Careful."], ["Aside."])
+    assert report.text().split("\n\n") == [
+        "The input.",
+        "Good.",
+        "Warnings\n  Careful.",
+        "Sizes\n  Two of them.\n  Name  Size\n  007    1e5\n  b        2",
+        "Notes\n  Aside.",
+    ]
+    page = report.page("Title")
+    assert page.startswith("<!DOCTYPE html>") and page.count("<svg") == 2
+    assert "For the page." in page and "Empty" not in page
+    assert report.notebook("Title").startswith("<iframe sandbox")
+
+
+def test_a_long_table_says_what_it_leaves_out():
+    table = Table.of(["Number"], range(1500), lambda i: [f"n{i}."], rest="frame()")
+    report = Report("", [Section("", [table])])
+    assert report.text().endswith("n9.\nAnd 1,490 more: see frame().")
+    page = report.page("Title")
+    assert "190 more, of 1,500 in all" in page and "n199." in page and "n200." not in page
+
+
+def test_every_string_stays_text():
+    section = Section(HOSTILE, [HOSTILE, Table([HOSTILE], [[HOSTILE]])])
+    report = Report(HOSTILE, [section], [HOSTILE], [HOSTILE], [HOSTILE])
+    assert report.text().count(r"<i>\x1b[2J\n\ud800") == 8
+    escaped = r"&lt;i&gt;\x1b[2J\n\ud800"
+    assert report.page(HOSTILE).count(escaped) == 10
+    assert report.notebook(HOSTILE).count(escaped) == 9
