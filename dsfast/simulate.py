@@ -1,18 +1,384 @@
-"""Labelling projects as teams run them: who labels what, and how they err."""
+"""Simulated crowds whose truth is known.
+
+Tasks, workers and classes are numbered from 0. Every worker labels every task, unless
+`labels_per_task` says how many distinct workers to draw for each. The same arguments and seed
+give the same crowd. Each function checks its arguments as `one_coin` does.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from .._utils.checks import MAX_COUNT, one_of, probabilities, whole_number
-from .._utils.memory import require_memory
-from .._utils.types import ArrayLike, Codes, Flags, Floats
-from ._draw import Draw, Simulation, distinct_workers, for_each_worker
+from ._labels.matrix import LabelMatrix
+from ._utils.checks import (
+    MAX_COUNT,
+    count_within_limit,
+    distributions,
+    one_of,
+    probabilities,
+    real_number,
+    whole_number,
+)
+from ._utils.memory import require_memory
+from ._utils.types import ArrayLike, Codes, Flags, Floats
+from .errors import InputError
+
+__all__ = [
+    "Simulation",
+    "confusion",
+    "experts_among_spammers",
+    "one_coin",
+    "project",
+    "projects",
+    "rules",
+    "special_projects",
+    "two_types",
+]
+
+_BYTES_PER_LABEL = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """A crowd's labels, and what they were drawn from.
+
+    Attributes
+    ----------
+    votes : LabelMatrix
+        The labels. A worker who drew no task is still listed.
+    truth : int32 array of shape (n_tasks,)
+        The true classes. `dict(enumerate(crowd.truth))` makes them a mapping.
+    accuracy : float64 array of shape (n_workers,)
+        The probability of a right label on a task drawn at random. From `project` and `rules`,
+        the share of right labels in this draw.
+    confusion : float64 array of shape (n_workers, n_classes, n_classes) or None
+        From `confusion` only: `[worker, true, given]`.
+    task_type : int32 array of shape (n_tasks,) or None
+        From `two_types` only: 0 for the common type and 1 for the rare.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.one_coin(100, 3, 0.8).truth.shape
+    (100,)
+    """
+
+    votes: LabelMatrix
+    truth: Codes
+    accuracy: Floats
+    confusion: Floats | None = None
+    task_type: Codes | None = None
+
+
+class _Draw:
+    """The truth, and int32[task, slot] of the workers on each task."""
+
+    def __init__(
+        self, n_tasks: int, n_workers: int, n_classes: int, prior: Any, per_task: Any, seed: int
+    ) -> None:
+        n_tasks = whole_number(n_tasks, "n_tasks", 0, MAX_COUNT)
+        self.n_workers = n_workers = whole_number(n_workers, "n_workers", 1, MAX_COUNT)
+        self.n_classes = n_classes = whole_number(n_classes, "n_classes", 2, MAX_COUNT)
+        per_task = n_workers if per_task is None else per_task
+        per_task = whole_number(per_task, "labels_per_task", 1, n_workers)
+        count_within_limit(n_tasks * per_task, "labels")
+        n_entries = n_tasks * per_task + n_workers + n_classes
+        require_memory(_BYTES_PER_LABEL * n_entries, "the simulated crowd")
+        prior = np.full(n_classes, 1 / n_classes) if prior is None else prior
+        self.class_prior = distributions(prior, "class_prior", (n_classes,))
+        self.rng = np.random.default_rng(whole_number(seed, "seed", 0))
+        self.truth = self.rng.choice(n_classes, n_tasks, p=self.class_prior).astype(np.int32)
+        self.workers = _distinct_workers(self.rng, n_tasks, n_workers, per_task)
+
+    def by_worker(self, chances: Any, name: str, shape: tuple[int, ...] = ()) -> Floats:
+        """[worker, ...], from probabilities of this shape for all the workers, or for each."""
+        values, full = probabilities(chances, name), (self.n_workers, *shape)
+        if values.shape not in (shape, full):
+            one = f"one matrix of the shape {shape}" if shape else "one number"
+            raise InputError(
+                f"{name} must be {one}, or one for each of the {self.n_workers:,} workers, "
+                f"not of the shape {values.shape}"
+            )
+        require_memory(32 * math.prod(full), f"the workers' {name}")
+        return np.broadcast_to(values, full).copy()
+
+    def coin_labels(self, chances: Floats) -> Any:
+        """Labels that are right with the probabilities [task, slot]."""
+        offsets = self.rng.integers(1, self.n_classes, chances.shape)
+        offsets *= self.rng.random(chances.shape) >= chances
+        offsets += self.truth[:, None]
+        return offsets % self.n_classes
+
+    def coin_votes(self, chances: Floats) -> LabelMatrix:
+        return self.votes(self.coin_labels(chances))
+
+    def of_some(self, is_given: Flags, workers: Any, labels: Any, n_workers: int) -> Simulation:
+        """From three arrays [task, slot], of which only the given cells are labels."""
+        indptr, workers = np.append(0, is_given.sum(axis=1).cumsum()), workers[is_given]
+        votes = LabelMatrix.from_csr(
+            indptr, workers, labels[is_given], n_workers=n_workers, n_classes=self.n_classes
+        )
+        right = np.bincount(workers, (labels == self.truth[:, None])[is_given], n_workers)
+        counts = np.bincount(workers, minlength=n_workers)
+        return Simulation(votes, self.truth, right / np.where(counts, counts, np.nan))
+
+    def votes(self, labels: Any) -> LabelMatrix:
+        n_tasks, per_task = self.workers.shape
+        return LabelMatrix.from_csr(
+            np.arange(n_tasks + 1) * per_task,
+            self.workers.ravel(),
+            labels.ravel(),
+            n_workers=self.n_workers,
+            n_classes=self.n_classes,
+        )
+
+
+def _distinct_workers(rng: np.random.Generator, n_tasks: int, n_workers: int, size: int) -> Codes:
+    if 4 * size > n_workers:  # a shuffle of everyone costs little more than the labels do
+        everyone = np.tile(np.arange(n_workers, dtype=np.int32), (n_tasks, 1))
+        if size < n_workers:
+            rng.permuted(everyone, axis=1, out=everyone)
+        return np.sort(everyone[:, :size], axis=1)
+    workers = rng.integers(n_workers, size=(n_tasks, size), dtype=np.int32)
+    unsettled = np.arange(n_tasks)
+    while len(unsettled):  # each round leaves at most a quarter of the repeats, on average
+        rows = np.sort(workers[unsettled], axis=1)
+        repeats = rows[:, 1:] == rows[:, :-1]
+        rows[:, 1:][repeats] = rng.integers(n_workers, size=repeats.sum(), dtype=np.int32)
+        workers[unsettled] = rows
+        unsettled = unsettled[repeats.any(axis=1)]
+    return workers
+
+
+def one_coin(
+    n_tasks: int,
+    n_workers: int,
+    accuracy: ArrayLike,
+    *,
+    n_classes: int = 2,
+    class_prior: ArrayLike | None = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Draw workers who are right with one probability each, and otherwise give any other class.
+
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    accuracy : float or array_like of shape (n_workers,)
+        One for all the workers, or one for each.
+    n_classes : int, default 2
+        The number of classes.
+    class_prior : array_like of shape (n_classes,), optional
+        The probability of each class. It is even by default.
+    labels_per_task : int, optional
+        How many distinct workers to draw for each task, with equal chances. By default, all.
+    seed : int, default 0
+        The same arguments and seed give the same crowd, under one version of NumPy.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Raises
+    ------
+    ValueError
+        If a size or a probability is out of range, or an array has the wrong shape.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.one_coin(100, 20, 0.8, labels_per_task=3).votes
+    <LabelMatrix: 300 labels, 100 tasks, 20 workers, 2 classes>
+    """
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    accuracy = draw.by_worker(accuracy, "accuracy")
+    return Simulation(draw.coin_votes(accuracy[draw.workers]), draw.truth, accuracy)
+
+
+def confusion(
+    n_tasks: int,
+    n_workers: int,
+    confusion: ArrayLike,
+    *,
+    class_prior: ArrayLike | None = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Draw workers who answer by a confusion matrix.
+
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    confusion : array_like of shape (n_classes, n_classes) or (n_workers, n_classes, n_classes)
+        One matrix `[true, given]` for all the workers, or one for each.
+    class_prior, labels_per_task, seed : optional
+        As in `one_coin`.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.confusion(100, 2, [[0.9, 0.1], [0.4, 0.6]]).accuracy.round(2).tolist()
+    [0.75, 0.75]
+    """
+    matrices = probabilities(confusion, "confusion")
+    if matrices.ndim < 2 or matrices.shape[-1] < 2:
+        raise InputError("confusion must hold matrices [true, given] of at least two classes")
+    n_classes = matrices.shape[-1]
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    matrices = draw.by_worker(matrices, "confusion", (n_classes, n_classes))
+    matrices = distributions(matrices, "confusion", matrices.shape)
+    # Row r of all the matrices covers [r, r + 1), so one search draws from every row at once.
+    edges = matrices.cumsum(axis=2).clip(max=1).reshape(-1, n_classes)[:, :-1]
+    edges = (edges + np.arange(len(edges))[:, None]).ravel()
+    rows = draw.workers.astype(np.int64) * n_classes + draw.truth[:, None]
+    found = np.searchsorted(edges, rows + draw.rng.random(rows.shape), side="right")
+    labels = np.minimum(found - rows * (n_classes - 1), n_classes - 1)
+    accuracy = matrices.diagonal(axis1=1, axis2=2) @ draw.class_prior
+    return Simulation(draw.votes(labels), draw.truth, accuracy, confusion=matrices)
+
+
+def experts_among_spammers(
+    n_tasks: int,
+    n_workers: int,
+    n_experts: int,
+    *,
+    n_classes: int = 2,
+    class_prior: ArrayLike | None = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Draw a few workers who are always right, among others who guess.
+
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    n_experts : int
+        How many are always right. They come first.
+    n_classes, class_prior, labels_per_task, seed : optional
+        As in `one_coin`.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.experts_among_spammers(100, 4, 1).accuracy.tolist()
+    [1.0, 0.5, 0.5, 0.5]
+    """
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    accuracy = np.full(n_workers, 1 / n_classes)
+    accuracy[: whole_number(n_experts, "n_experts", 0, n_workers)] = 1
+    return Simulation(draw.coin_votes(accuracy[draw.workers]), draw.truth, accuracy)
+
+
+def two_types(
+    n_tasks: int,
+    n_workers: int,
+    accuracy: float = 0.8,
+    *,
+    n_rare: int | None = None,
+    n_classes: int = 2,
+    class_prior: ArrayLike | None = None,
+    labels_per_task: int | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Draw two types of task. The first half of the workers know the common, the rest the rare.
+
+    Parameters
+    ----------
+    n_tasks, n_workers : int
+        The size of the crowd.
+    accuracy : float, default 0.8
+        A worker's on their own type. They guess on the other.
+    n_rare : int, optional
+        So many tasks, the last, are rare. By default, the square root of `n_tasks`, rounded up.
+    n_classes, class_prior, labels_per_task, seed : optional
+        As in `one_coin`.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.two_types(9, 4).task_type.tolist()
+    [0, 0, 0, 0, 0, 0, 1, 1, 1]
+    """
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, labels_per_task, seed)
+    knowing, guessing = real_number(accuracy, "accuracy", 0, 1), 1 / n_classes
+    n_rare = math.ceil(math.sqrt(n_tasks)) if n_rare is None else n_rare
+    is_rare = np.arange(n_tasks) >= n_tasks - whole_number(n_rare, "n_rare", 0, n_tasks)
+    knows_rare = np.arange(n_workers) >= n_workers / 2
+    chances = np.where(knows_rare[draw.workers] == is_rare[:, None], knowing, guessing)
+    known = np.where(knows_rare, n_rare, n_tasks - n_rare) / max(n_tasks, 1)
+    overall = guessing + known * (knowing - guessing)
+    task_type = is_rare.astype(np.int32)
+    return Simulation(draw.coin_votes(chances), draw.truth, overall, task_type=task_type)
+
+
+def rules(
+    n_tasks: int,
+    n_rules: int,
+    recall: ArrayLike = 0.3,
+    false_rate: ArrayLike = 0.02,
+    *,
+    n_classes: int = 2,
+    class_prior: ArrayLike | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Draw independent rules. Rule r gives the class `r % n_classes`, or abstains.
+
+    Parameters
+    ----------
+    n_tasks, n_rules : int
+        Their numbers. Tasks on which nothing fired are kept, without labels.
+    recall : float or array_like of shape (n_rules,), default 0.3
+        The share of its class's tasks on which a rule fires.
+    false_rate : float or array_like of shape (n_rules,), default 0.02
+        The share of the other tasks on which it fires.
+    n_classes, class_prior, seed : optional
+        As in `one_coin`.
+
+    Returns
+    -------
+    Simulation
+        The votes and the truth.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> dsfast.simulate.rules(100, 4, false_rate=0).accuracy.tolist()
+    [1.0, 1.0, 1.0, 1.0]
+    """
+    whole_number(n_rules, "n_rules", 1, MAX_COUNT)
+    draw = _Draw(n_tasks, n_rules, n_classes, class_prior, None, seed)
+    recall, false_rate = draw.by_worker(recall, "recall"), draw.by_worker(false_rate, "false_rate")
+    labels = draw.workers % n_classes
+    chances = np.where(labels == draw.truth[:, None], recall, false_rate)
+    return draw.of_some(draw.rng.random(labels.shape) < chances, draw.workers, labels, n_rules)
+
 
 _ROUTINGS = {  # the most workers on a task, or None for all, and the reviewers beside them
     "three_each": (3, 0),
@@ -116,22 +482,13 @@ def project(
         - "ring": the first 30% share one random answer sheet.
         - "pasted": on 95% of their tasks, the first 30% paste a model of accuracy 0.75.
         - "pre_labelled": each keeps the answer of such a model on up to 70% of their tasks.
-    n_classes : int, default 2
-        The number of classes.
-    class_prior : array_like of shape (n_classes,), optional
-        The probability of each class. It is even by default.
-    seed : int, default 0
-        The same arguments and seed give the same crowd, under one version of NumPy.
+    n_classes, class_prior, seed : optional
+        As in `one_coin`.
 
     Returns
     -------
     Simulation
         The votes and the truth.
-
-    Raises
-    ------
-    ValueError
-        If a size or a probability is out of range, or an array has the wrong shape.
 
     Examples
     --------
@@ -142,8 +499,8 @@ def project(
     depth, n_reviewers = _ROUTINGS[one_of(routing, "routing", _ROUTINGS)]
     one_of(errors, "errors", _ERRORS)
     whole_number(n_workers, f"n_workers for {routing}", depth or 1, MAX_COUNT)
-    draw = Draw(n_tasks, n_workers, n_classes, class_prior, depth, seed)
-    accuracy = for_each_worker(probabilities(accuracy, "accuracy"), "accuracy", n_workers, ())
+    draw = _Draw(n_tasks, n_workers, n_classes, class_prior, depth, seed)
+    accuracy = draw.by_worker(accuracy, "accuracy")
     workers = _deal(draw, routing)
     labels = _annotate(draw, workers, accuracy, errors)
     is_asked = _ask(draw.rng, routing, labels, workers.shape[1] + n_reviewers)
@@ -243,7 +600,7 @@ def _of_design(
     )
 
 
-def _deal(draw: Draw, routing: str) -> Any:
+def _deal(draw: _Draw, routing: str) -> Any:
     """[task, slot]: the workers who may be asked, in their turn."""
     rng, n_workers, (n_tasks, depth) = draw.rng, draw.n_workers, draw.workers.shape
     workers = rng.permuted(draw.workers, axis=1)
@@ -252,7 +609,7 @@ def _deal(draw: Draw, routing: str) -> Any:
         if routing == "shifts":
             n_working = min(_ON_SHIFT, n_workers)
             first = place * (n_workers - n_working + 1) // max(n_tasks, 1)
-            return distinct_workers(rng, n_tasks, n_working, depth) + first[:, None]
+            return _distinct_workers(rng, n_tasks, n_working, depth) + first[:, None]
         teams = rng.permutation(n_workers)[: n_workers // 3 * 3].reshape(-1, 3)
         return teams[place * len(teams) // max(n_tasks, 1)]
     if routing == "cascade":
@@ -268,7 +625,7 @@ def _deal(draw: Draw, routing: str) -> Any:
     return workers
 
 
-def _annotate(draw: Draw, workers: Codes, accuracy: Floats, errors: str) -> Any:
+def _annotate(draw: _Draw, workers: Codes, accuracy: Floats, errors: str) -> Any:
     """[task, slot]: what these workers say. Those who differ are the first three in ten."""
     rng, chances, n_tasks, k = draw.rng, accuracy[workers], len(workers), draw.n_classes
     is_special, truth = workers < max(round(0.3 * draw.n_workers), 1), draw.truth[:, None]
