@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _audit, _bayesian, _default, _em, _ratings, _rivals, _rules, _shrunk, _voting
+from . import _audit, _default, _em, _own_methods, _rivals
 from ._audit import Audit
 from ._labels import Array, Fit, Labels, Votes, winners
 
@@ -20,14 +20,14 @@ _METHODS: dict[str, Callable[..., Fit]] = {
     "auto": _default.auto,
     "projected_em": _em.projected_em,
     "dawid_skene": _em.dawid_skene,
-    "majority": _voting.majority,
-    "shrunk": _shrunk.shrunk,
-    "wawa": _voting.wawa,
-    "mace": _bayesian.mace,
-    "glad": _bayesian.glad,
-    "ebcc": _bayesian.ebcc,
-    "rules": _rules.rules,
-    "ratings": _ratings.ratings,
+    "majority": _rivals.majority,
+    "shrunk": _own_methods.shrunk,
+    "wawa": _rivals.wawa,
+    "mace": _rivals.mace,
+    "glad": _rivals.glad,
+    "ebcc": _rivals.ebcc,
+    "rules": _own_methods.rules,
+    "ratings": _own_methods.ratings,
     "kos": _rivals.kos,
     "minimax_entropy": _rivals.minimax_entropy,
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._labels import Array, normalised, winners
+from ._labels import Array, normalised, softmax, winners
 
 SPREADS = 0.25, 0.5, 1.0, 2.0
 Z = 1.959963984540054
@@ -21,10 +21,6 @@ class Audit:
     accuracy: float
     accuracy_low: float
     accuracy_high: float
-
-
-def softmax(scores: Array) -> Array:
-    return normalised(np.exp(scores - scores.max(axis=-1, keepdims=True)))
 
 
 def corrected(votes: Any, p: Array, checked: Array, truth: Array) -> tuple[Array, Array]:

@@ -114,8 +114,26 @@ class Labels:
         return float(np.abs(new - old).sum() / 2 / self.n_tasks)
 
 
+def meetings(data: Labels, least_labels: int) -> tuple[Array, Array, Array]:
+    """The 256 busiest workers, with the tasks that each two share and those they agree on."""
+    counts = data.worker_size
+    compared = counts >= least_labels
+    if compared.sum() > 256:
+        last = np.sort(counts)[-256]
+        compared = counts >= last if (counts >= last).sum() <= 1024 else counts > last
+    sheet = np.full((data.n_tasks, data.n_workers), data.n_classes)
+    np.minimum.at(sheet, (data.task, data.worker), data.label)
+    said = [1.0 * (sheet[:, compared] == k) for k in range(data.n_classes)]
+    present = np.sum(said, axis=0)
+    return np.flatnonzero(compared), present.T @ present, np.sum([x.T @ x for x in said], axis=0)
+
+
 def normalised(weights: Array, axis: int = -1) -> Array:
     return weights / weights.sum(axis=axis, keepdims=True)
+
+
+def softmax(scores: Array) -> Array:
+    return normalised(np.exp(scores - scores.max(axis=-1, keepdims=True)))
 
 
 def is_top(q: Array) -> Array:
