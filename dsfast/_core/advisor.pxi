@@ -46,14 +46,16 @@ cdef class Advisor:
                     return True
         return False
 
-    def advise(
-        self, tuple workers not None, tuple labels not None, tuple available not None,
-        double confidence,
-    ):
+    def advise(self, workers, labels, available, double confidence):
         """As `Scorer.score_one`, and then: whether it is settled, whom to ask, and their nats."""
         cdef Scorer scorer = self.scorer
         cdef Scored scored
-        _memory = scorer.score_task(workers, labels, None, &scored)
+        cdef tuple asked = in_order(workers, "workers"), candidates
+        if type(available) is not list and isinstance(available, Set):
+            candidates = tuple(available)  # whose order matters only to ties
+        else:
+            candidates = in_order(available, "available", "worker")
+        _memory = scorer.score_task(asked, in_order(labels, "labels"), None, &scored)
         cdef Py_ssize_t w, n = scored.task.size
         cdef const double* belief = self.prior if n == 0 else <const double*>scored.q
         cdef double nats, most = 0
@@ -61,7 +63,7 @@ cdef class Advisor:
         # One label from a worker of accuracy 0.9 reaches 0.9, however it is rounded.
         if n and scored.answer.confidence >= confidence - 1e-12 and not scored.answer.tied:
             return answer, True, None, 0.0
-        for worker in available:
+        for worker in candidates:
             try:
                 known = scorer.worker_index.get(worker)
             except TypeError:
@@ -72,6 +74,6 @@ cdef class Advisor:
             if known is not None and self.has_answered(w, &scored.task):
                 continue
             nats = self.information(belief, w)
-            if nats > most + 1e-12 and worker not in workers:  # who may have declined, or be new
+            if nats > most + 1e-12 and worker not in asked:  # who may have declined, or be new
                 best, most = worker, nats
         return answer, False, best, most

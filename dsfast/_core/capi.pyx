@@ -12,7 +12,7 @@ from .arrays cimport doubles, int32s, int64s, new_table
 from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .vector cimport *
 
-from ..errors import InputError
+from ..errors import InputError, TooLargeError
 
 cnp.import_array()
 
@@ -68,7 +68,7 @@ cdef dsfast_votes as_votes(tuple csr, int64_t n_workers, int64_t n_classes) exce
 cdef int raise_for(int status, const dsfast_votes* votes) except -1:
     if status == DSFAST_OK:
         return 0
-    raise (MemoryError if status == DSFAST_NO_MEMORY else ValueError)(
+    raise (TooLargeError if status == DSFAST_NO_MEMORY else InputError)(
         f"{status_message(status).decode()} (here n_tasks={votes.n_tasks}, "
         f"n_workers={votes.n_workers}, n_classes={votes.n_classes}, n_labels={votes.n_labels})"
     )

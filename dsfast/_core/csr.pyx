@@ -37,7 +37,7 @@ def number_pairs(workers, labels, class_of, Py_ssize_t n_workers, Py_ssize_t n_c
         for row in range(size):
             if <uint32_t>worker[row] >= n_workers or <uint32_t>label[row] >= n_codes:
                 with gil:
-                    raise ValueError(f"row {row} has a code that is out of range")
+                    raise InputError(f"row {row} has a code that is out of range")
             k = classes[label[row]]
             if 0 <= k < n_classes:
                 worker[row] = worker[row] * n_classes + k
@@ -110,7 +110,7 @@ def build(tasks, pair_codes, Py_ssize_t n_tasks, Py_ssize_t n_pairs):
         for i in range(size):
             if <uint32_t>task[i] >= n_tasks or pair[i] >= n_pairs:
                 with gil:
-                    raise ValueError(f"row {i} has a code that is out of range")
+                    raise InputError(f"row {i} has a code that is out of range")
             cursor[task[i]] += pair[i] >= 0
     indptr, rows, n_labels = arrange(cursor, n_tasks)
     codes = empty(n_labels, cnp.NPY_INT32)

@@ -8,6 +8,8 @@ from libc.string cimport memcpy
 
 from .arrays cimport doubles, empty, int32s, int64s, zeros
 
+from ..errors import TooLargeError
+
 cnp.import_array()
 
 include "hash_table.pxi"
@@ -33,7 +35,7 @@ cdef class Store:
             grown = realloc(self.words, 2 * n_words * sizeof(uint64_t))
             if grown == NULL:
                 with gil:
-                    raise MemoryError("not enough memory for the distinct rows")
+                    raise TooLargeError("not enough memory for the distinct rows")
             self.words, self.capacity = <uint64_t*>grown, 2 * n_words
         return 0
 

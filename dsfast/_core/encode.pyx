@@ -11,7 +11,7 @@ from libc.string cimport memcmp, memcpy
 
 from .arrays cimport empty, int32s, zeros
 
-from ..errors import InputError
+from ..errors import InputError, TooLargeError
 
 cnp.import_array()
 

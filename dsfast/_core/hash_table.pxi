@@ -47,7 +47,7 @@ cdef class HashTable:
         if slots == NULL or rows == NULL:
             free(slots)
             with gil:
-                raise MemoryError("not enough memory to number the identifiers")
+                raise TooLargeError("not enough memory to number the identifiers")
         for i in range(self.mask + 1 if self.slots != NULL else 0):
             if self.slots[i].number:
                 at = mixed(self.slots[i].key) >> (64 - bits)

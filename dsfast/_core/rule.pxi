@@ -42,7 +42,7 @@ cdef class Rule:
         cdef Py_ssize_t size = self.values.size
         cdef int status = ds_open_rule(&self.rule, doubles(self.values, size), size)
         if status == DS_NO_MEMORY:
-            raise MemoryError("not enough memory for the model's scoring rule")
+            raise TooLargeError("not enough memory for the model's scoring rule")
         if status != DS_OPENED:
             raise InputError("the model's scoring rule has sizes or numbers that are out of range")
 

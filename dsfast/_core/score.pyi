@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._utils.types import Codes, Flags, Floats, Offsets
@@ -29,9 +29,9 @@ class Scorer:
     ) -> None: ...
     @property
     def rule(self) -> Rule: ...
-    def score_one(self, workers: tuple[Any, ...], labels: tuple[Any, ...]) -> _Answer: ...
+    def score_one(self, workers: Iterable[Any], labels: Iterable[Any]) -> _Answer: ...
     def rate_one(
-        self, workers: tuple[Any, ...], labels: tuple[Any, ...], ratings: tuple[float, ...] | None
+        self, workers: Iterable[Any], labels: Iterable[Any], ratings: tuple[float, ...] | None
     ) -> tuple[_Answer, int, float, float]: ...
     def score_rows(
         self,
@@ -51,10 +51,11 @@ class Advisor:
     ) -> None: ...
     def advise(
         self,
-        workers: tuple[Any, ...],
-        labels: tuple[Any, ...],
-        available: tuple[Any, ...],
+        workers: Iterable[Any],
+        labels: Iterable[Any],
+        available: Iterable[Any],
         confidence: float,
     ) -> tuple[_Answer, bool, Any, float]: ...
 
+def in_order(values: Iterable[Any], name: str, entry: str = "label") -> tuple[Any, ...]: ...
 def decide(proba: Floats) -> tuple[Codes, Floats, Flags]: ...

@@ -13,9 +13,11 @@ from .arrays cimport doubles, empty, frozen, int32s, int64s
 from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, winner
 from .shard cimport Pairs
 
+from collections.abc import Iterable, KeysView, Mapping, Set
+
 import numpy as np
 
-from ..errors import InputError, InputTypeError
+from ..errors import InputError, InputTypeError, TooLargeError
 
 cnp.import_array()
 
@@ -30,6 +32,21 @@ cdef struct Scored:
     ds_answer answer
     double* q
     double[STACK_DOUBLES] memory  # enough for most tasks, which then allocate nothing
+
+
+cpdef tuple in_order(values, str name, str entry="label"):
+    """The items of any iterable that has an order. A dict's keys have one, and a set has none."""
+    if type(values) is list or type(values) is tuple:
+        return tuple(values)
+    if hasattr(type(values), "to_pylist"):  # Arrow's own iterator gives wrapped values
+        return tuple(values.to_pylist())
+    if not isinstance(values, KeysView) and (
+        isinstance(values, (str, bytes, Set, Mapping)) or not isinstance(values, Iterable)
+    ):
+        raise InputTypeError(
+            f"{name} must be a sequence with one entry for each {entry}, not {values!r}"
+        )
+    return tuple(values)
 
 
 @cython.final
@@ -106,16 +123,20 @@ cdef class Scorer:
         label = None if best < 0 else self.classes[best]
         return label, scored.answer.confidence, scored.answer.tied, proba
 
-    def score_one(self, tuple workers not None, tuple labels not None):
+    def score_one(self, workers, labels):
         """Returns the label, its probability, whether it is tied, and all the probabilities."""
         cdef Scored scored
-        _memory = self.score_task(workers, labels, None, &scored)
+        _memory = self.score_task(
+            in_order(workers, "workers"), in_order(labels, "labels"), None, &scored
+        )
         return self.answer(&scored)
 
-    def rate_one(self, tuple workers not None, tuple labels not None, tuple ratings):
+    def rate_one(self, workers, labels, tuple ratings):
         """What `score_one` does, then the number of labels, the score and its standard error."""
         cdef Scored scored
-        _memory = self.score_task(workers, labels, ratings, &scored)
+        _memory = self.score_task(
+            in_order(workers, "workers"), in_order(labels, "labels"), ratings, &scored
+        )
         return (
             self.answer(&scored), scored.task.size, scored.answer.score, scored.answer.score_error
         )

@@ -6,6 +6,8 @@ cimport numpy as cnp
 from .arrays cimport doubles, frozen, int32s, int64s, zeros
 from .vector cimport row_width
 
+from ..errors import InputError
+
 cnp.import_array()
 
 
@@ -38,7 +40,7 @@ cdef class Pairs:
             w = self.workers[pair]
             key = w * n_classes + self.labels[pair]
             if not (0 <= w < n_workers and 0 <= self.labels[pair] < n_classes and key > previous):
-                raise ValueError("the (worker, label) pairs are out of range or out of order")
+                raise InputError("the (worker, label) pairs are out of range or out of order")
             previous = key
             starts[w + 1] += 1
             worker_counts[w] += self.counts[pair]

@@ -1,12 +1,12 @@
 """A fitted crowd without its tasks: for scoring new ones, updating and saving."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
 
-from .._core.score import Advisor, Rule, Scorer, decide
+from .._core.score import Advisor, Rule, Scorer, decide, in_order
 from .._core.shard import Pairs
 from .._em.local import blank_posteriors, require_room, rows_to_fit
 from .._em.method import Method, run_method
@@ -15,11 +15,11 @@ from .._labels.gold import encode_gold
 from .._labels.matrix import LabelMatrix, as_label_matrix
 from .._labels.probabilities import rounded_distributions, task_probabilities
 from .._labels.rows import Rows
-from .._utils.checks import aligned, offers, real_number
+from .._utils.checks import aligned, real_number
 from .._utils.memory import require_memory
 from .._utils.types import ArrayLike, ColumnLike, Floats, FrameLike, MappingLike, PathLike, Values
 from .._utils.values import counted, expanded, read_only, to_list
-from ..errors import InputError, InputTypeError
+from ..errors import InputError
 from . import file
 from .advice import Advice, build_advisor
 from .classifier import ClassifierWeight
@@ -191,12 +191,10 @@ class Model:
         >>> answer.label, round(answer.confidence, 3)
         ('cat', 0.857)
         """
-        if type(workers) is not list or type(labels) is not list:
-            workers, labels = _in_order(workers, "workers"), _in_order(labels, "labels")
         scorer = self._scorer or self._prepare()
         if self._reader is None and classifier is None:
-            return tuple.__new__(Answer, scorer.score_one(tuple(workers), tuple(labels)))
-        return self._full_answer(scorer, tuple(workers), tuple(labels), classifier)
+            return tuple.__new__(Answer, scorer.score_one(workers, labels))
+        return self._full_answer(scorer, workers, in_order(labels, "labels"), classifier)
 
     def advise(
         self,
@@ -237,14 +235,10 @@ class Model:
         >>> advice.settled, advice.worker
         (False, 'a')
         """
-        if type(workers) is not list or type(labels) is not list or type(available) is not list:
-            workers, labels = _in_order(workers, "workers"), _in_order(labels, "labels")
-            if not isinstance(available, Set):  # whose order matters only to ties
-                available = _in_order(available, "available", "worker")
         if type(confidence) is not float or not 0 <= confidence <= 1:
             confidence = real_number(confidence, "confidence", 0, 1)
         advisor = self._advisor or self._prepare_advisor()
-        found, *advice = advisor.advise(tuple(workers), tuple(labels), tuple(available), confidence)
+        found, *advice = advisor.advise(workers, labels, available, confidence)
         return tuple.__new__(Advice, (*advice, tuple.__new__(Answer, found)))
 
     def update(
@@ -354,7 +348,7 @@ class Model:
         return proba, scores
 
     def _full_answer(
-        self, scorer: Scorer, workers: tuple[Any, ...], labels: tuple[Any, ...], classifier: Any
+        self, scorer: Scorer, workers: ColumnLike, labels: tuple[Any, ...], classifier: Any
     ) -> Answer:
         """For ordered classes, or with a classifier."""
         given = (labels, None) if self._reader is None else self._reader.read(labels)
@@ -446,13 +440,3 @@ def load(path: PathLike | IO[bytes]) -> Model:
     """
     parts, rule = file.load(path)
     return Model(*parts, rule)
-
-
-def _in_order(values: Any, name: str, entry: str = "label") -> Any:
-    if offers(values, "to_pylist"):
-        return values.to_pylist()
-    if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
-        raise InputTypeError(
-            f"{name} must be a sequence with one entry for each {entry}, not {values!r}"
-        )
-    return values

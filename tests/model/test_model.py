@@ -245,6 +245,19 @@ def test_workers_and_labels_come_in_order():
     for unordered in (set, dict.fromkeys, "".join):
         with pytest.raises(TypeError, match="must be a sequence"):
             model.predict_one(*map(unordered, columns))
+        with pytest.raises(TypeError, match="must be a sequence"):
+            model.advise(*map(unordered, columns))
+
+
+@pytest.mark.parametrize("method", ["projected_em", "ratings"])
+def test_one_task_comes_as_any_iterables(method):
+    votes = LabelMatrix.from_dense([[1, 1, 2], [2, 2, 3], [3, 3, 3], [1, 2, 1]], ordered=True)
+    model, given = dsfast.aggregate(votes, method).model, {2: 3, 0: 1}
+    answer, advice = model.predict_one([2, 0], [3, 1]), model.advise([2, 0], [3, 1], [0, 1])
+    assert model.predict_one(given.keys(), given.values()) == answer
+    assert model.predict_one(iter(given), (x for x in given.values())) == answer
+    assert model.advise(given.keys(), given.values(), {0, 1}) == advice
+    assert model.advise(iter(given), iter(given.values()), iter([0, 1])) == advice
 
 
 def test_pandas_parameters_go_by_their_labels():
