@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -83,8 +83,21 @@ def parsing(kind: str) -> Iterator[None]:
         raise Refusal(f"it cannot be read as {kind} ({str(error)[:200]!r})") from None
 
 
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def option(name: str) -> str:
-    return f"--{name.replace('_', '-')} (in Python, {name}=)"
+    return f"{flag(name)} (in Python, {name}=)"
+
+
+def explained(cause: str, offers: Iterable[Offer]) -> str:
+    """A message that ends with the offers."""
+    sentences = [cause]
+    for when, same in groupby(offers, lambda offer: offer[0]):
+        spelt = ", or ".join(_spelt(options) for _, options in same)
+        sentences.append(f"{when}, set {spelt}." if when else f"Set {spelt}.")
+    return " ".join(sentences)
 
 
 def _spelt(options: dict[str, Any]) -> str:
@@ -97,10 +110,9 @@ def _spelt(options: dict[str, Any]) -> str:
         elif isinstance(value, dict):
             flags += [f"--{name} {_argument(x, f'{key}=')}" for key, x in value.items()]
         else:
-            flag = name.replace("_", "-")
             text = _argument(value, is_list=name in ("missing", "raters", "classes"))
             sign = "=" if text[0] == "-" and not text[1:2].isdigit() else " "
-            flags.append("--no-header" if value is False else f"--{flag}{sign}{text}")
+            flags.append("--no-header" if value is False else f"{flag(name)}{sign}{text}")
         arguments += [f"{name}={value!r}"] * (name != "questions")
     listed = ", ".join(filter(None, arguments))
     python = (
@@ -130,12 +142,7 @@ def advised(trial: Trial | None = None) -> Iterator[None]:
     except Refusal as error:
         turns = iter(range(_MOST_TRIALS))
         tried = (next(_working(x, trial, turns), None) for x in error.offers) if trial else ()
-        offers = list(filter(None, tried))
-        sentences = [f"{error.place}: {error.cause}"]
-        for when, same in groupby(offers, lambda offer: offer[0]):
-            spelt = ", or ".join(_spelt(options) for _, options in same)
-            sentences.append(f"{when}, set {spelt}." if when else f"Set {spelt}.")
-        raise InputError(" ".join(sentences)) from None
+        raise InputError(explained(f"{error.place}: {error.cause}", filter(None, tried))) from None
 
 
 def _working(offer: Offer, trial: Trial, turns: Iterator[int]) -> Iterator[Offer]:

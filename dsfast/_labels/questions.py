@@ -14,10 +14,12 @@ from .multi_select import cells_of, is_several
 
 @contextmanager
 def about(question: Any) -> Iterator[None]:
-    """An error within the block names the question."""
+    """An error within the block names the question, unless that is None, for the only one."""
     try:
         yield
     except (ValueError, TypeError) as error:
+        if question is None:
+            raise
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"question {question!r}: {error}") from None
 

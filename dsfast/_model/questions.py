@@ -300,6 +300,8 @@ class Results(Mapping[Any, "Result | Selection"]):
 
 def stacked(parts: dict[Any, Columns], together: bool = True) -> Columns:
     """One table from each question's, with the rows of one task or worker `together`."""
+    if list(parts) == [None]:  # the only question, which has no name
+        return parts[None]
     key, *names = dict.fromkeys(name for part in parts.values() for name in part)
     sizes, index = [len(part[key]) for part in parts.values()], dict[Any, int]()
     place = [index.setdefault(x, len(index)) for part in parts.values() for x in to_list(part[key])]

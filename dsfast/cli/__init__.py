@@ -1,41 +1,20 @@
-"""The `dsfast` command. Each subcommand is a module with `declare` and `run`."""
+"""The `dsfast` command. Here is how it starts and ends: its messages, signals and exit status."""
 
-import argparse
 import errno
 import os
-import re
 import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from .. import __version__, get_instruction_set
-from . import (
-    _aggregate,
-    _agreement,
-    _benchmark,
-    _compare,
-    _draw_audit,
-    _predict,
-    _report,
-    _simulate,
-)
-from ._once import StoreOnce
-from ._terminal import tell
+from .._io.options import explained
+from .._labels.cells import Refusal
+from ._arguments import parse
+from ._outputs import check_files, tell
 
 __all__ = ["main"]
 
-_COMMANDS = {
-    "aggregate": _aggregate,
-    "report": _report,
-    "agreement": _agreement,
-    "draw-audit": _draw_audit,
-    "compare": _compare,
-    "benchmark": _benchmark,
-    "predict": _predict,
-    "simulate": _simulate,
-}
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports signals
 _STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all three
 
@@ -75,9 +54,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     try:
         with warnings.catch_warnings(action="default", category=UserWarning), _tidy_signals():
-            warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
-            args = _parser().parse_args(_with_negatives(sys.argv[1:] if argv is None else argv))
-            _COMMANDS[args.command].run(args)
+            warnings.showwarning = _show_warning
+            args = parse(sys.argv[1:] if argv is None else argv)
+            check_files(args)
+            args.run(args)
         return 0
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -86,11 +66,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         tell(f"dsfast: error: {place}{_cause(error)}")
+    except Refusal as error:
+        tell(f"dsfast: error: {explained(error.cause, error.offers)}")
     except (ValueError, TypeError, ImportError, MemoryError) as error:
         tell(f"dsfast: error: {str(error) or 'there is not enough memory'}")
     finally:
         _settle_output()
     return _BAD_INPUT
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    if getattr(message, "code", None) != "audit_not_random":  # which is among the fit's notes
+        tell(f"Warning: {message}")
 
 
 def _cause(error: OSError) -> str:
@@ -114,46 +101,6 @@ def _tidy_signals() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="dsfast",
-        description="Infer true labels, and how far to trust each labeller, from labels that "
-        "disagree.",
-        epilog="example:\n  dsfast aggregate labels.csv -o answers.csv\n\n"
-        "Each command has its own --help.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    version = f"dsfast {__version__} ({get_instruction_set()})"
-    parser.add_argument("--version", action="version", version=version)
-    commands = parser.add_subparsers(dest="command", required=True, title="commands")
-    for name, module in _COMMANDS.items():
-        command = commands.add_parser(
-            name,
-            usage=f"dsfast {name} {module.USAGE}",
-            help=module.SUMMARY,
-            description=f"{module.SUMMARY.capitalize()}.",
-            epilog="examples:" + "".join(f"\n  {line}" for line in module.EXAMPLES),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,  # so that a new option never breaks a script
-            prog=f"dsfast {name}",
-        )
-        command.register("action", None, StoreOnce)
-        module.declare(command)
-    return parser
-
-
-def _with_negatives(argv: Sequence[str]) -> list[str]:
-    """argparse would take the value in `--classes -1,1` for an option."""
-    joined: list[str] = []
-    for argument in argv:
-        if re.match(r"-[\d,]", argument) and joined and re.fullmatch(r"--[\w-]+", joined[-1]):
-            joined[-1] += f"={argument}"
-        else:
-            joined.append(argument)
-    return joined
 
 
 def _settle_output() -> None:

@@ -1,151 +1,140 @@
-"""The options that say how to read labels, and the files that go with them."""
+"""Reading the labels, and the files that go with them, as the flags say."""
 
+import io
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
-from .._io import names as _names
-from .._io.formats import FORMAT_NAMES, LONG
+from .._io.formats import LONG
 from .._io.names import field_of
-from .._io.options import files_in
-from .._io.read import LabelFile, read
+from .._io.options import Choices, files_in
+from .._io.read import LabelFile, read, read_questions
 from .._io.write import guarded
 from .._labels.cells import find_blanks, identifier_key, label_key, matcher
 from .._labels.joined import options_matcher
-from .._labels.matrix import DUPLICATES, LabelMatrix
-from .._utils.values import to_list
+from .._labels.matrix import LabelMatrix
+from .._labels.questions import about
+from .._utils.values import counted, preview, to_list
 from ..errors import InputError
-from ._terminal import read_progress, tell
+from ._outputs import STANDARD, read_progress, tell
 
-STANDARD = "-"
-"""As a file's name, standard input or standard output."""
-
-_READ_OPTIONS = (
-    "format", "task", "worker", "label", "raters", "gold_column", "missing", "classes",
-    "duplicates", "header", "delimiter", "encoding", "sheet",
-)  # fmt: skip
+Questions = dict[Any, LabelFile]
+"""By name. Without --questions there is one, whose name is None."""
 
 
-def comma_list(text: str) -> list[str]:
-    try:
-        return _names.comma_list(text)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
+def lead(question: str | None) -> str:
+    """What a line about this question starts with."""
+    return "" if question is None else f"{question}: "
 
 
-def _condition(text: str) -> tuple[str, list[str]]:
-    column, sign, values = text.partition("=")
-    if not sign:
-        raise ArgumentTypeError("give a column and its values, as in status=submitted,approved")
-    return column, comma_list(values)
-
-
-def declare_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None:
-    parser.add_argument(
-        "labels",
-        nargs="+",
-        metavar="LABELS",
-        help="files or a folder of CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not; "
-        "- is standard input",
-    )
-    add = parser.add_argument_group("reading the labels (recognised by default)").add_argument
-    several: dict[str, Any] = {"type": comma_list, "action": "extend", "metavar": "A,B,..."}
-    add("--format", choices=FORMAT_NAMES, metavar="NAME", help=", ".join(FORMAT_NAMES))
-    add("--task", metavar="COLUMN", help="the column of the tasks, or several: a,b")
-    add("--worker", metavar="COLUMN", help="the column of the workers")
-    add("--label", metavar="COLUMN", help="the column of the labels, or one for each class: a,b")
-    add("--raters", **several, help="the raters' columns in a wide sheet; 'rater*' names several")
-    add("--gold-column", metavar="COLUMN", help="the column of known labels")
-    add(
-        "--where",
-        type=_condition,
-        action="append",
-        metavar="COLUMN=A,B",
-        help="read only such rows",
-    )
-    or_blank: dict[str, Any] = several | {"type": lambda text: comma_list(text) or [""]}
-    add(
-        "--missing",
-        **or_blank,
-        help="more labels that mean no answer, such as NA, or '' for none",
-    )
-    if with_classes:
-        add("--classes", **several, help="the classes, in order; any other label is an error")
-        add(
-            "--ordered", action="store_true", help="the classes run from low to high, as ratings do"
-        )
-    add(
-        "--duplicates",
-        choices=DUPLICATES,
-        help="for a worker's repeats on a task (default: last for a platform or form, else keep)",
-    )
-    add("--header", **several, help="the names of the columns, for a file that has none")
-    add("--no-header", action="store_true", help="the file has none: number the columns from 1")
-    add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, or the word tab")
-    add("--encoding", metavar="NAME", help="such as shift_jis or cp1250")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook, or the key of JSON records")
-
-
-def _delimiter(text: str) -> str:
-    return "\t" if text in ("tab", r"\t") else text
-
-
-def read_options(args: Namespace) -> dict[str, Any]:
-    options: dict[str, Any] = {name: getattr(args, name, None) for name in _READ_OPTIONS}
-    options["ordered"] = vars(args).get("ordered", False) or vars(args).get("method") == "ratings"
-    if args.no_header and args.header:
-        raise InputError("give only one of --header and --no-header")
-    if len(where := dict(args.where or ())) < len(args.where or ()):
-        raise InputError("--where names a column twice. List its values, as in status=a,b.")
-    return options | {"where": where} | ({"header": False} if args.no_header else {})
-
-
-@contextmanager
-def opened_labels(args: Namespace) -> Iterator[Any]:
+def read_labels(args: Namespace, **overrides: Any) -> Questions:
+    options = _read_options(args) | overrides
     with ExitStack() as stack:
-        (file, *others), size = files_in(list(map(source, args.labels))), None
-        if isinstance(file, str) and not others:
-            size, file = os.path.getsize(file), stack.enter_context(open(file, "rb"))
-        yield [file, *others] if others else stack.enter_context(read_progress(file, size))
+        files, size = files_in(list(map(_source, args.labels))), None
+        if len(files) == 1:
+            if isinstance(file := files[0], str):
+                size, file = os.path.getsize(file), stack.enter_context(open(file, "rb"))
+            files = [stack.enter_context(read_progress(file, size))]
+        found: Questions = (
+            read_questions(files, **options) if args.questions else {None: read(files, **options)}
+        )
+    tell(*(lead(name) + votes.summary for name, votes in found.items()))
+    return found
 
 
-def read_labels(args: Namespace, **overrides: Any) -> LabelFile:
-    options = read_options(args) | overrides
-    with opened_labels(args) as file:
-        votes = read(file, **options)
-    tell(votes.summary)
-    return votes
+def _read_options(args: Namespace) -> dict[str, Any]:
+    options = {name: getattr(args, name) for name in Choices._fields}
+    options["ordered"] = bool(args.ordered) or args.method == "ratings"
+    options["where"] = dict(args.where or ())
+    if len(options["where"]) < len(args.where or ()):
+        raise InputError("--where names a column twice. List its values, as in status=a,b.")
+    if args.no_header:
+        if args.header:
+            raise InputError("give only one of --header and --no-header")
+        options["header"] = False
+    wanted, separators = options.pop("questions"), options.pop("separator")
+    if wanted is None:
+        if separators:
+            raise InputError("--separator is for multi-select questions: also give --questions all")
+        return options
+    if not (wanted and all(wanted)):
+        raise InputError("--questions needs the questions' names, or all")
+    return options | {
+        "questions": None if wanted == ["all"] else wanted,
+        "separator": _separators(separators or []),
+        "classes": _classes_by_question(args.classes),
+    }
 
 
-def known_labels(args: Namespace, path: str | None, votes: LabelFile) -> dict[Any, Any] | None:
-    """Gold or truth: from a file of its own, from the labels' file, or none."""
-    if args.use_gold and not votes.gold:
+def _separators(given: list[str]) -> Any:
+    named = [text.split("=", 1) for text in given if "=" in text[1:-1]]
+    if len(named) < len(given) > 1:
+        raise InputError("several --separator must each name a question, as in topics=/")
+    return dict(named) or next(iter(given), None)
+
+
+def _classes_by_question(classes: list[str] | None) -> Any:
+    """`a=x,y,b=u,v` gives each question its own. Without a name first, all have the same."""
+    if not classes or not classes[0].strip("<>").partition("=")[0] or "=" not in classes[0]:
+        return classes
+    found: dict[str, list[str]] = {}
+    for entry in classes:
+        name, sign, value = entry.partition("=")
+        if is_next := bool(sign and name.strip("<>")):
+            own = found.setdefault(name.strip(), [])
+        own.append(value.strip() if is_next else entry)
+    return found
+
+
+def known_labels(args: Namespace, kind: str, questions: Questions) -> dict[Any, dict[Any, Any]]:
+    """The gold, truth or audit of each question that has some, as the flag of that `kind` says."""
+    if args.use_gold and kind != "audit":
+        if found := {name: votes.gold for name, votes in questions.items() if votes.gold}:
+            return found
         raise InputError("the labels' file has no gold. Name its column with --gold-column.")
-    if path is None:
-        return votes.gold if args.use_gold else None
-    return task_labels(args, path, votes)
-
-
-def task_labels(
-    args: Namespace,
-    path: Any,
-    votes: LabelFile,
-    keep_blank: bool = False,
-    question: str | None = None,
-    is_only: bool = True,
-) -> dict[Any, Any]:
+    if (path := getattr(args, kind)) is None:
+        return {}
     from .._io.companions import read_mapping  # which imports pandas
 
+    tasks = _choice(args.task) + LONG.task
+    labels = _choice(args.gold_column) + LONG.gold + _choice(args.label) + LONG.label
+    is_only, file = len(questions) == 1, _source(path)
+    piped = None if is_only or path != STANDARD else file.read()  # which can be done only once
+    for name, votes in (found := dict[Any, Any](questions)).items():
+        with about(name):
+            found[name] = read_mapping(
+                file if piped is None else io.BytesIO(piped),
+                tasks,
+                labels,
+                _matcher(to_list((votes._selectable or votes).tasks)),
+                _class_matcher(args, votes),
+                keep_blank=kind == "audit",
+                question=name,
+                is_only=is_only,
+                encoding=args.encoding,
+            )
+    if not any(found.values()):
+        raise InputError(
+            f"{path}: it has no {kind} for {preview(list(questions))}. Give it a column for each "
+            "question, or the columns task, question and label."
+        )
+    if None not in questions:
+        sizes = (f"{counted(len(known), 'task')} for {name}" for name, known in found.items())
+        tell(f"The {kind} has {', '.join(sizes)}.")
+    return {name: known for name, known in found.items() if known}
+
+
+def _class_matcher(args: Namespace, votes: LabelMatrix) -> Callable[[str], Any]:
+    """From a known label's text to its class or options, or to None if it means no answer."""
     known = to_list(votes.classes if votes.options is None else votes.options)
     match, plain = _matcher(known, label_key), set(known).difference(args.missing or ())
     if votes.options is not None:
-        match = options_matcher(
-            votes.options, *(x.rpartition("=")[2] for x in args.separator or ())
-        )
+        separators = (text.rpartition("=")[2] for text in args.separator or ())
+        match = options_matcher(votes.options, *separators)
 
     @cache
     def to_class(text: str) -> Any:
@@ -153,20 +142,7 @@ def task_labels(
             return match(text)
         return None if find_blanks([text], args.missing, known)[0] else match(text)
 
-    tasks = _choice(args.task) + LONG.task
-    labels = _choice(args.gold_column) + LONG.gold + _choice(args.label) + LONG.label
-    to_task = _matcher(to_list((votes._selectable or votes).tasks))
-    return read_mapping(
-        source(path), tasks, labels, to_task, to_class, keep_blank, question, is_only, args.encoding
-    )
-
-
-def declare_classifier(group: Any) -> None:
-    group.add_argument(
-        "--classifier",
-        metavar="FILE",
-        help="out-of-fold probabilities, with the column task and one named for each class",
-    )
+    return to_class
 
 
 def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | None:
@@ -177,11 +153,11 @@ def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | No
     tasks, to_task = _choice(args.task) + LONG.task, _matcher(to_list(votes.tasks))
     to_class = _matcher(to_list(votes.classes), label_key)
     return read_probabilities(
-        source(args.classifier), tasks, to_task, votes.classes, to_class, args.encoding
+        _source(args.classifier), tasks, to_task, votes.classes, to_class, args.encoding
     )
 
 
-def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, float]:
+def worker_weights(args: Namespace, votes: LabelMatrix) -> dict[Any, float]:
     from .._io.companions import read_mapping
 
     def to_weight(text: str) -> float:
@@ -191,9 +167,8 @@ def worker_weights(args: Namespace, path: str, votes: LabelFile) -> dict[Any, fl
             raise InputError(f"the weight {text!r} is not a number") from None
 
     workers, to_worker = _choice(args.worker) + LONG.worker, _matcher(to_list(votes.workers))
-    return read_mapping(
-        source(path), workers, ("weight", "accuracy"), to_worker, to_weight, encoding=args.encoding
-    )
+    file, weights = _source(args.weights), ("weight", "accuracy")
+    return read_mapping(file, workers, weights, to_worker, to_weight, encoding=args.encoding)
 
 
 def _choice(column: str | None) -> tuple[str, ...]:
@@ -208,7 +183,7 @@ def _matcher(known: list[Any], key: Callable[[str], str] = identifier_key) -> Ca
     return lambda text: match(text[1:] if text not in exact and guarded(text[1:]) == text else text)
 
 
-def source(path: Any) -> Any:
+def _source(path: str) -> Any:
     if path != STANDARD:
         return path
     if sys.stdin is None:

@@ -1,73 +1,57 @@
-"""Where results go, and making sure that they never go over the input."""
+"""Where results, notes and progress go, and making sure that nothing goes over an input."""
 
 import errno
 import gzip
 import io
 import os
+import re
 import stat
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from .._em.shards import Progress
 from .._io.options import files_in
 from .._io.write import OUTPUT_FORMATS, Columns, write_table
-from .._labels.matrix import LabelMatrix
-from .._model.prediction import Prediction
 from .._utils.atomic import atomic_write
 from .._utils.extras import import_extra
 from .._utils.values import counted
 from ..errors import InputError
-from ._inputs import STANDARD
-from ._terminal import printable, tell
+
+STANDARD = "-"
+"""As a file's name, standard input or standard output."""
 
 _ENDINGS = {f".{name}": name for name in OUTPUT_FORMATS} | {".ndjson": "jsonl", ".pq": "parquet"}
 _NOT_WRITTEN = (".json", ".xlsx", ".xls", ".ods", ".html", ".zip", ".bz2", ".xz", ".zst")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_BAR = {"delay": 0.5, "leave": False}  # short work shows nothing, and long work leaves nothing
 
 
-def declare_table(parser: ArgumentParser) -> Any:
-    """Returns the group of options, for a command to add its own."""
-    group = parser.add_argument_group("output")
-    add = group.add_argument
-    add("-o", "--output", metavar="FILE", default=STANDARD, help="default: standard output")
-    add(
-        "--output-format",
-        choices=OUTPUT_FORMATS,
-        help="default: by the ending of the file's name, else csv",
-    )
-    add(
-        "--exact",
-        action="store_true",
-        help="in CSV and TSV, write every digit, and put no ' before text like a formula",
-    )
-    return group
+class Input(str):
+    """The type of an argument that names a file to read. `check_files` finds them by type."""
 
 
-def declare_answers(parser: ArgumentParser) -> Any:
-    """As `declare_table`, for a table of answers."""
-    group = declare_table(parser)
-    add = group.add_argument
-    add("--proba", action="store_true", help="add a column of probabilities for each class")
-    add("--votes", action="store_true", help="add each task's n_labels, and their agreement")
-    return group
+class Output(str):
+    """The type of an argument that names a file to write."""
 
 
-def check_files(
-    args: Namespace,
-    *,
-    tables: tuple[str, ...],
-    others: tuple[str, ...] = (),
-    also_read: Iterable[str] = (),
-) -> None:
-    """Refuse, before any work, outputs that could not be written or that would destroy a file.
+class Table(Output):
+    """An output whose ending gives its format."""
 
-    `tables` and `others` name the arguments that are outputs.
-    """
-    inputs = _given(args, ("model", "gold", "audit", "classifier", "truth_file", "weights"))
-    inputs += files_in(args.labels) if "labels" in args else []
-    inputs += also_read
-    outputs = _given(args, tables + others)
+
+class Page(Output):
+    """An output in HTML. On standard output, it takes the place of the printed summary."""
+
+
+def check_files(args: Namespace, also_read: Iterable[str] = ()) -> None:
+    """Refuse, before any work, outputs that could not be written or that would destroy a file."""
+    inputs = [*also_read, *(x for x in vars(args).values() if isinstance(x, Input))]
+    inputs += files_in(args.labels) if args.labels else []
+    outputs: list[str] = [x for x in vars(args).values() if isinstance(x, Output)]
+    if args.prints and getattr(args, "output", None) != STANDARD:
+        outputs.append(STANDARD)
     for paths, stream in ((inputs, "input"), (outputs, "output")):
         if paths.count(STANDARD) > 1:
             raise InputError(f"only one file can be standard {stream}")
@@ -83,21 +67,13 @@ def check_files(
             raise InputError(f"{path} is a folder. Give the name of a file.")
         if path != STANDARD and not os.path.isdir(os.path.dirname(path) or "."):
             raise InputError(f"the folder of {path} does not exist")
-    for path in _given(args, tables):
-        if _format(args, path) == "parquet":
+        ending = os.path.splitext(path)[1]
+        if isinstance(path, Page) and ending.lower() not in ("", ".html", ".htm"):
+            raise InputError(f"{path}: the page is HTML, not {ending}. End its name with .html.")
+        if isinstance(path, Table) and _format(args, path) == "parquet":
             import_extra("pyarrow.parquet", "parquet")
             if path == STANDARD and sys.stdout.isatty():
                 raise InputError("Parquet is not for a terminal. Name a file with --output.")
-
-
-def check_page(path: str | None) -> None:
-    ending = os.path.splitext(path or "")[1]
-    if ending.lower() not in ("", ".html", ".htm"):
-        raise InputError(f"{path}: the page is HTML, not {ending}. End its name with .html.")
-
-
-def _given(args: Namespace, names: tuple[str, ...]) -> list[str]:
-    return [path for name in names if (path := getattr(args, name, None)) is not None]
 
 
 def _identity(path: str, standard: Any) -> Any:
@@ -150,7 +126,7 @@ def put_table(args: Namespace, path: str, columns: Columns) -> None:
         shown = io.BytesIO() if file.isatty() else None
         n_changed = write_table(shown or file, columns, _format(args, path), exact=args.exact)
         if shown:
-            file.write(printable(shown.getvalue().decode(errors="replace")).encode())
+            file.write(_without_controls(shown.getvalue().decode(errors="replace")).encode())
     if n_changed:
         tell(
             f"Put ' before {counted(n_changed, 'cell')} that a spreadsheet would run as a formula. "
@@ -158,16 +134,63 @@ def put_table(args: Namespace, path: str, columns: Columns) -> None:
         )
 
 
-def put_answers(args: Namespace, votes: LabelMatrix, answers: Prediction) -> None:
-    columns = answers._task_columns(args.proba)
-    put_table(args, args.output, columns | (answers._vote_columns(votes) if args.votes else {}))
+def put_report(args: Namespace, report: Any, **page_options: str) -> None:
+    if args.output:
+        put_text(args.output, report.to_html(**page_options), is_page=True)
+    if args.output != STANDARD:
+        put_text(STANDARD, str(report))
+        if args.output:
+            tell(f"Wrote {args.output}.")
 
 
 def put_text(path: str, text: str, *, is_page: bool = False) -> None:
     """Text to be read on standard output is in its encoding. A page declares that it is UTF-8."""
     encoding = "utf-8"
     if path == STANDARD:
-        text = printable(text)
+        text = _without_controls(text)
         encoding = encoding if is_page else getattr(sys.stdout, "encoding", encoding)
     with _opened(path) as file:
         file.write(f"{text.rstrip()}\n".encode(encoding, "backslashreplace"))
+
+
+def _without_controls(text: str) -> str:
+    """Without the characters by which text from a file could command the terminal."""
+    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def tell(*lines: str) -> None:
+    if sys.stderr is not None:
+        with suppress(OSError):  # nobody is listening, which is no reason to lose the output
+            sys.stderr.writelines(f"{_without_controls(line)}\n" for line in lines)
+
+
+def _is_watched() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+@contextmanager
+def fit_progress(method: str) -> Iterator[Progress | None]:
+    """A callback for `aggregate` that draws a bar on a terminal."""
+    if not _is_watched():
+        yield None
+        return
+    from tqdm import tqdm
+
+    def show(iteration: int, max_iter: int) -> None:
+        bar.total = max_iter
+        bar.update(iteration - bar.n)
+
+    with tqdm(desc=f"Fitting {method}", **_BAR) as bar:
+        yield show
+
+
+@contextmanager
+def read_progress(file: Any, size: int | None) -> Iterator[Any]:
+    """The file, which draws a bar on a terminal as it is read."""
+    if not _is_watched():
+        yield file
+        return
+    from tqdm import tqdm
+
+    with tqdm.wrapattr(file, "read", total=size, desc="Reading", **_BAR) as watched:
+        yield watched

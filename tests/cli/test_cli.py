@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 from helpers import ROOT, needs_posix
 
 import dsfast
-from dsfast.cli import _COMMANDS, _terminal, main
+from dsfast.cli import _outputs, main
 
 EXAMPLE = ROOT / "examples" / "reviews.csv"
 LABELS = "task,worker,label\n1,7,2\n1,8,2\n1,9,10\n2,7,10\n2,8,10\n2,9,10\n"
@@ -191,7 +192,7 @@ def test_report(run):
         ("aggregate labels.csv --label mood", "no column 'mood'"),
         ("aggregate labels.csv --method best", "invalid choice"),
         ("aggregate labels.csv --method majority --smoothing 1", "goes with --method"),
-        ("aggregate labels.csv --max-iter 0", "at least 1"),
+        ("aggregate labels.csv --max-iter 0", "error: max_iter must be"),
         ("aggregate labels.csv --threads 0", "at least 1"),
         ("aggregate labels.csv --encoding rot13", "unknown"),
         ("aggregate labels.csv --use-gold", "has no gold"),
@@ -224,20 +225,65 @@ def test_bad_input_exits_with_2_and_changes_no_file(run, line, message):
     }
 
 
+@pytest.mark.parametrize("flag", ["--run-table", "--summary-table", "-o"])
+@pytest.mark.parametrize("method", ["mine.py:vote", "mine:vote"])
+@pytest.mark.parametrize("victim", ["mine.py", "imported_by_mine.py"])
+def test_a_methods_code_is_an_input(run, monkeypatch, flag, method, victim):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    code = {"mine": "from imported_by_mine import vote", "imported_by_mine": "def vote(x): ..."}
+    for name, text in code.items():
+        Path(f"{name}.py").write_text(text)
+        sys.modules.pop(name, None)
+    os.link(victim, "result")
+    for output in [victim, "result"] if flag != "-o" else ["result"]:
+        line = f"benchmark --projects --methods {method} {flag} {output}"
+        assert "also an input" in run(line, 2).err
+    assert all(Path(f"{name}.py").read_text() == text for name, text in code.items())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "aggregate labels.csv --gold other -o other",
+        "aggregate labels.csv --audit other --worker-table other",
+        "aggregate labels.csv --method majority --weights other --save-model other",
+        "report labels.csv --classifier other -o other",
+        "predict other labels.csv -o other",
+        "agreement labels.csv other --pair-table other",
+        "draw-audit other -o other",
+    ],
+)
+def test_no_output_replaces_any_input(run, line):
+    Path("other").write_text(LABELS)
+    assert "also an input" in run(line, 2).err
+
+
+def test_a_flag_is_not_taken_for_the_value_of_another(run):
+    assert "expected one argument" in run("aggregate labels.csv -o --proba", 2).err
+
+
+def test_a_fit_that_did_not_converge_says_so_unless_that_was_asked_for(run):
+    line = f"aggregate {shlex.quote(str(EXAMPLE))} --method dawid_skene --max-iter 1"
+    assert run(line).err.count("--max-iter") == 1
+    assert "converg" not in run(f"{line} --tol 0").err
+
+
 def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "[parquet]" in run("aggregate labels.csv -o out.parquet", 2).err
 
 
 def test_help_and_version(run):
-    for name in _COMMANDS:
+    names = re.search(r"\{(.+?)\}", run("--help").out)[1].split(",")
+    assert len(names) == 8
+    for name in names:
         assert "examples:\n  dsfast " in run(f"{name} --help").out
     assert run("--version").out == f"dsfast {dsfast.__version__} ({dsfast.get_instruction_set()})\n"
 
 
 def test_a_terminal_gets_progress(run, monkeypatch):
-    monkeypatch.setattr(_terminal, "_is_watched", lambda: True)
-    monkeypatch.setitem(_terminal._BAR, "delay", 0)
+    monkeypatch.setattr(_outputs, "_is_watched", lambda: True)
+    monkeypatch.setitem(_outputs._BAR, "delay", 0)
     err = run("aggregate labels.csv").err
     assert "Reading" in err and "Fitting" in err and "from labels.csv" in err
 

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 import dsfast
-from dsfast import cli
+from dsfast.cli._arguments import build_parser
 
 ROOT = Path(__file__).parents[2]
 MODULES = "cli compat.crowdkit dask reference simulate steps"
@@ -83,10 +83,10 @@ def options():
 
 
 def flags():
-    [commands] = (a for a in cli._parser()._actions if isinstance(a, argparse._SubParsersAction))
+    [commands] = (a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
     return [
         f"{name} {flag} {choice}".strip()
-        for name, command in {"": cli._parser(), **commands.choices}.items()
+        for name, command in {"": build_parser(), **commands.choices}.items()
         for action in command._actions
         for flag in action.option_strings or [action.metavar or "COMMAND"]
         for choice in action.choices or [""]

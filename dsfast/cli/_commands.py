@@ -1,0 +1,263 @@
+"""What each subcommand does. A tool is imported only by the subcommand that needs it."""
+
+import os
+import sys
+from argparse import Namespace
+from fnmatch import fnmatchcase
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dsfast
+
+from .._io.options import flag
+from .._labels.cells import identifier_key, matcher
+from .._labels.pairs import declared_classes
+from .._labels.scale import takes_numbers
+from .._methods import COMMON_STARTS, METHODS, all_options
+from .._model.questions import Results, stacked
+from .._utils.checks import MAX_COUNT, one_of, probabilities, whole_number
+from .._utils.memory import require_memory
+from .._utils.types import Values
+from .._utils.values import counted, preview, to_array, to_list
+from ..errors import InputError
+from ._inputs import Questions, classifier_table, known_labels, lead, read_labels, worker_weights
+from ._outputs import STANDARD, check_files, fit_progress, put_report, put_table, put_text, tell
+
+LABELS_PER_TASK = 5
+
+
+def aggregate(args: Namespace) -> None:
+    if args.save_model == STANDARD:
+        raise InputError("--save-model needs the name of a file")
+    questions, results = _read_and_fit(args)
+    # The answers go last, so that a pipe which closes early costs none of the files.
+    if args.save_model:
+        results._fits()[None].model.save(args.save_model)
+    if args.worker_table:
+        put_table(args, args.worker_table, results._worker_columns())
+    columns = results._task_columns(args.proba, True, questions if args.votes else None)
+    put_table(args, args.output, columns)
+
+
+def report(args: Namespace) -> None:
+    questions, results = _read_and_fit(args)
+    names = [os.path.basename(os.path.normpath(path)) for path in args.labels]
+    title = ", ".join([*names[:3], "..."] if names[3:] else names)
+    diagnosis = (
+        dsfast.diagnose(questions[None], results._fits()[None])
+        if None in questions
+        else dsfast.diagnose_questions(questions, results)
+    )
+    put_report(args, diagnosis, title="Standard input" if title == STANDARD else title)
+
+
+def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
+    options = _method_options(args)
+    questions = read_labels(args)
+    if (votes := questions.get(None)) is not None:
+        options |= _options_for_one(args, votes)
+    options |= {kind: known_labels(args, kind, questions) for kind in ("gold", "audit")}
+    with fit_progress(args.method) as progress:
+        results = dsfast.aggregate_questions(
+            questions, args.method, n_threads=args.threads, progress=progress, **options
+        )
+    for name, result in results._fits().items():
+        lines = [note for note in result.notes if getattr(note, "code", "") != "not_converged"]
+        if not result.converged and args.tol != 0:
+            lines += [f"Stopped at iteration {result.n_iter:,} before converging (see --max-iter)."]
+        if args.method == "ratings" and result.method != args.method:
+            lines.insert(0, f"Its classes are no scale, so the method {result.method!r} was used.")
+        if result.audit and args.command == "aggregate":  # a report has these figures itself
+            lines += str(result.audit).splitlines()
+        tell(*(lead(name) + line for line in lines))
+    return questions, results
+
+
+def _method_options(args: Namespace) -> dict[str, Any]:
+    """Those that were given. One that does not apply is refused, before any reading."""
+    known = all_options()
+    options = {name: value for name in known if (value := getattr(args, name)) is not None}
+    for name, value in options.items():
+        is_common = name == "init" and value in COMMON_STARTS
+        if not is_common and name not in METHODS[args.method].declared:
+            given = f"--init {value}" if name == "init" else flag(name)
+            raise InputError(
+                f"{given} is not an option of the method {args.method}. "
+                f"It goes with --method {', '.join(known[name][1])}."
+            )
+    for name in ("classifier", "class_prior", "weights", "save_model"):
+        if args.questions is not None and getattr(args, name, None) is not None:
+            raise InputError(
+                f"{flag(name)} is for one question. Choose it with --label, not --questions."
+            )
+    return options
+
+
+def _options_for_one(args: Namespace, votes: dsfast.LabelMatrix) -> dict[str, Any]:
+    """Those that name a question's classes or workers, as `aggregate_questions` takes them."""
+    shares, to_class = args.class_prior, matcher(to_list(votes.classes))
+    if isinstance(shares, dict):
+        shares = {to_class(name): share for name, share in shares.items()}
+    weights = {"weights": worker_weights(args, votes)} if args.weights else {}
+    prior = {"class_prior": {None: shares}} if shares else {}
+    return weights | prior | {"classifier": {None: classifier_table(args, votes)}}
+
+
+def agreement(args: Namespace) -> None:
+    min_shared = whole_number(args.min_shared, "--min-shared", 1)
+    is_nominal = args.level in (None, "nominal")
+    found = {
+        name: dsfast.agreement(votes, args.level if votes.ordered or is_nominal else None)
+        for name, votes in read_labels(args, ordered=args.ordered or not is_nominal).items()
+    }
+
+    def put(path: str | None, columns_of: Any) -> None:
+        if path:
+            parts = {name: columns_of(each) for name, each in found.items()}
+            put_table(args, path, stacked(parts, together=False))
+
+    put(args.class_table, lambda each: each._class_columns)
+    put(args.pair_table, lambda each: each._pair_columns(min_shared))
+    if args.output == STANDARD and not args.output_format:
+        texts = (str(each) if x is None else f"{x}\n{each}" for x, each in found.items())
+        put_text(STANDARD, "\n\n".join(texts))
+    else:
+        tell(*(lead(name) + note for name, each in found.items() for note in each.notes))
+        put(args.output, lambda each: each._columns())
+
+
+def draw_audit(args: Namespace) -> None:
+    if args.output != STANDARD and os.path.isfile(args.output) and os.path.getsize(args.output):
+        raise InputError(f"{args.output} exists, and may hold checked labels. Name a new file.")
+    size, seed = whole_number(args.size, "--size", 1), whole_number(args.seed, "--seed", 0)
+    tasks = dsfast.draw_audit(read_labels(args)[None], size, seed=seed)
+    # Without the crowd's answers, which would sway the person who checks.
+    put_table(args, args.output, {"task": tasks, "label": np.full(size, None)})
+
+
+def compare(args: Namespace) -> None:
+    from .._evaluation.comparison import default_methods
+
+    def fit(method: str, votes: dsfast.LabelMatrix) -> dsfast.Result:
+        with fit_progress(method) as progress:
+            return dsfast.aggregate(votes, method, n_threads=args.threads, progress=progress)
+
+    names = [one_of(name, "--methods", METHODS) for name in args.methods or ()]
+    [votes] = (questions := read_labels(args)).values()
+    truth = known_labels(args, "truth", questions).get(None)
+    methods = {name: partial(fit, name) for name in names or default_methods(votes)}
+    put_text(STANDARD, str(dsfast.compare(votes, truth, methods)))
+
+
+def benchmark(args: Namespace) -> None:
+    from .._evaluation.benchmark.benchmark import USUAL_METHODS
+    from .._evaluation.benchmark.sets import as_sets, find_files
+
+    if not (args.folders or args.projects):
+        raise InputError("give a folder of data sets, or --projects")
+    listed = args.methods or USUAL_METHODS
+    short = [method.rpartition(":")[2] for method in listed]
+    names = {
+        x: name if short.count(name) == 1 else x for x, name in zip(listed, short, strict=True)
+    }
+    methods = {name: _imported(x) if ":" in x else x for x, name in names.items()}
+    # A method's module is an input, and so is whatever that module has imported.
+    read = [getattr(x, "__dict__", {}).get("__file__") for x in list(sys.modules.values())]
+    for folder in map(Path, args.folders):
+        read += [folder / "sets.csv", *(x for _, *files in find_files(folder) for x in files)]
+    check_files(args, also_read=map(str, filter(None, read)))
+    sets = as_sets([*args.folders, dsfast.simulate.projects()] if args.projects else args.folders)
+    for pattern in args.sets or ():
+        if not any(_fits(name, pattern) for name in sets):
+            raise InputError(f"no set is named like {pattern!r}. They are {preview(list(sets))}.")
+    sets = {name: x for name, x in sets.items() if any(_fits(name, y) for y in args.sets or "*")}
+    keywords = "metric", "n_seeds", "labels_per_task", "audit_sizes", "timeout"
+    options = {name: getattr(args, name) for name in keywords}
+    baseline = names.get(args.baseline, args.baseline)
+    found = dsfast.benchmark(sets, methods, baseline=baseline, **options)
+    if args.run_table:
+        put_table(args, args.run_table, found._run_columns())
+    if args.summary_table:
+        put_table(args, args.summary_table, found._summary_columns("family", ("",)))
+    put_report(args, found)
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) or fnmatchcase(name.rpartition("/")[2], pattern)
+
+
+def _imported(method: str) -> Any:
+    folder, (module, _, name) = "", method.rpartition(":")
+    if module.endswith(".py"):
+        folder, module = os.path.split(module.removesuffix(".py"))
+    sys.path.insert(0, os.path.abspath(folder))
+    try:
+        return getattr(import_module(module), name)
+    except Exception as error:  # the caller's own code may raise anything
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"cannot load the method {method!r}: {cause}") from None
+
+
+def predict(args: Namespace) -> None:
+    model = dsfast.load(args.model)
+    scale = model._method.scale if model._method.is_rating else None
+    is_numeric = scale is not None and takes_numbers(model.classes, scale)
+    reading: Any = {"ordered": True} if is_numeric else {"classes": model.classes}
+    votes: dsfast.LabelMatrix = read_labels(args, **reading)[None]
+    # A model that was fitted in Python may know the file's worker "7" as the number 7.
+    known = to_list(model.workers)
+    workers = list(map(matcher(known, identifier_key), to_list(votes.workers)))
+    votes = votes._with_workers(to_array(workers))
+    if new := set(workers).difference(known):
+        tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
+    answers = model.predict(votes, classifier=classifier_table(args, votes))
+    columns = answers._task_columns(args.proba)
+    put_table(args, args.output, columns | (answers._vote_columns(votes) if args.votes else {}))
+
+
+def simulate(args: Namespace) -> None:
+    if len(args.accuracy) > 2:
+        raise InputError("--accuracy takes one number, or the lowest and the highest")
+    low, high = probabilities(args.accuracy, "--accuracy")[[0, -1]]
+    n_tasks = whole_number(args.tasks, "--tasks", 0, MAX_COUNT)
+    n_workers = whole_number(args.workers, "--workers", 1, MAX_COUNT)
+    per_task = args.labels_per_task
+    per_task = min(LABELS_PER_TASK, n_workers) if per_task is None else per_task
+    per_task = whole_number(per_task, "--labels-per-task", 1, n_workers)
+    require_memory(100 * (n_tasks + n_workers), "the simulated crowd")
+    classes = _classes(args.classes)
+    crowd = dsfast.simulate.one_coin(
+        n_tasks,
+        n_workers,
+        np.linspace(low, high, n_workers),
+        n_classes=len(classes),
+        class_prior=args.class_prior,
+        labels_per_task=per_task,
+        seed=args.seed,
+    )
+    tasks, workers = _numbered("t", n_tasks), _numbered("w", n_workers)
+    if args.truth:
+        put_table(args, args.truth, {"task": tasks, "truth": classes[crowd.truth]})
+    if args.worker_table:
+        put_table(args, args.worker_table, {"worker": workers, "accuracy": crowd.accuracy})
+    _, givers, labels = crowd.votes.to_csr()
+    columns = {"task": tasks.repeat(per_task), "worker": workers[givers], "label": classes[labels]}
+    put_table(args, args.output, columns)
+
+
+def _classes(given: list[str]) -> Values:
+    if len(given) == 1 and given[0].isdecimal():
+        n_classes = whole_number(int(given[0]), "--classes", 2, MAX_COUNT)
+        require_memory(64 * n_classes, "the classes")
+        return np.arange(n_classes)
+    if len(given) < 2 or "" in given:
+        raise InputError("--classes takes a number, or at least two names")
+    return declared_classes(given)
+
+
+def _numbered(prefix: str, count: int) -> Values:
+    return np.array([f"{prefix}{number + 1}" for number in range(count)], object)
