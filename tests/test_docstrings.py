@@ -69,6 +69,8 @@ def test_it_opens_with_a_summary(name):
 @pytest.mark.parametrize("name", CALLED)
 def test_its_parameters_are_those_of_the_signature(name):
     listed = [x for x in inspect.signature(SURFACE[name]).parameters if x not in ("self", "cls")]
+    if shared := re.search(r"Arguments and errors are as in `(\w+)`", docstring(SURFACE[name])):
+        name = f"{name.rpartition('.')[0]}.{shared[1]}"  # a sibling, which lists them for both
     assert entries(SURFACE[name], "Parameters") == listed
 
 

@@ -1,16 +1,26 @@
-"""DawidSkene and OneCoinDawidSkene."""
+"""DawidSkene and OneCoinDawidSkene. Released pickles look for them in this module."""
 
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from ..._em.floored import FlooredEM, FlooredOneCoinEM, Gold
-from ..._em.tally import all_vote, voting_rows
-from ._aggregator import Aggregator
-from ._columns import CodedFrame, read_frame
-from ._frames import EMFrames
-from ._pandas import SORTS_GROUPS, as_series, is_nullable, pd
+from ..._core.encode import encode_integers
+from ..._utils.checks import one_of
+from ..._utils.types import Codes, Floats, Values
+from ..._utils.values import preview
+from ...errors import InputError, InputTypeError
+from ._base import (
+    SORTS_GROUPS,
+    Aggregator,
+    CodedFrame,
+    as_series,
+    is_nullable,
+    read_frame,
+    winners_of,
+)
+from ._floored_em import FLOOR, FlooredEM, FlooredOneCoinEM, Gold
 
 
 class DawidSkene(Aggregator):
@@ -115,22 +125,14 @@ class DawidSkene(Aggregator):
         ValueError
             If ``initial_error`` is not laid out as ``errors_``, or is not finite. With
             ``"assign"``, also if it lacks a row or a class, or its probabilities do not sum to 1.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import DawidSkene
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> DawidSkene().fit(data, true_labels={1: "y"}).labels_.to_dict()
-        {1: 'y'}
         """
         frame = self._read(data)
-        if not _has_votes(frame):
+        if not frame.has_votes:
             return self._publish_empty()
         gold = None
         if true_labels is not None:
             frame, gold = _with_gold(frame, as_series(true_labels, "true_labels"))
-        frames = EMFrames(frame, FlooredEM(frame.triples, gold))
+        frames = _EMFrames(frame, FlooredEM(frame, gold))
         if initial_error is not None and self.initial_error_strategy is not None:
             frames.start_from(initial_error, self.initial_error_strategy)
         return self._run(frames)
@@ -141,40 +143,12 @@ class DawidSkene(Aggregator):
         true_labels: pd.Series | dict[Any, Any] | None = None,
         initial_error: pd.DataFrame | None = None,
     ) -> pd.Series:
-        """Fit, and return the labels.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
-        true_labels : pandas.Series or dict, optional
-            Known labels by task. Those tasks keep them throughout the fit.
-        initial_error : pandas.DataFrame, optional
-            Counts or probabilities for the first M-step, laid out as ``errors_``. It is used only
-            if ``initial_error_strategy`` is set.
+        """Fit, and return the labels. Arguments and errors are as in `fit`.
 
         Returns
         -------
         pandas.Series
             ``labels_``: the label of each task.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-        ValueError
-            If ``initial_error`` is not laid out as ``errors_``, or is not finite. With
-            ``"assign"``, also if it lacks a row or a class, or its probabilities do not sum to 1.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import DawidSkene
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> DawidSkene().fit_predict(data).to_dict()
-        {1: 'x'}
         """
         return self.fit(data, true_labels, initial_error).labels_
 
@@ -184,40 +158,12 @@ class DawidSkene(Aggregator):
         true_labels: pd.Series | dict[Any, Any] | None = None,
         initial_error: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
-        """Fit, and return the posteriors.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
-        true_labels : pandas.Series or dict, optional
-            Known labels by task. Those tasks keep them throughout the fit.
-        initial_error : pandas.DataFrame, optional
-            Counts or probabilities for the first M-step, laid out as ``errors_``. It is used only
-            if ``initial_error_strategy`` is set.
+        """Fit, and return the posteriors. Arguments and errors are as in `fit`.
 
         Returns
         -------
         pandas.DataFrame of shape (n_tasks, n_classes)
             ``probas_``: each task's posterior.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-        ValueError
-            If ``initial_error`` is not laid out as ``errors_``, or is not finite. With
-            ``"assign"``, also if it lacks a row or a class, or its probabilities do not sum to 1.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import DawidSkene
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> DawidSkene().fit_predict_proba(data).loc[1].round(2).to_dict()
-        {'x': 0.67, 'y': 0.33}
         """
         return self.fit(data, true_labels, initial_error).probas_
 
@@ -229,7 +175,7 @@ class DawidSkene(Aggregator):
             return frame.with_classes(label.values[order], label.dtype, order.argsort())
         return frame
 
-    def _run(self, frames: EMFrames) -> Self:
+    def _run(self, frames: "_EMFrames") -> Self:
         frames.fit.run(self.n_iter, self.tol)
         self.loss_history_ = list(frames.fit.history)
         self._publish(
@@ -255,7 +201,7 @@ class OneCoinDawidSkene(DawidSkene):
     """Dawid and Skene's EM with one accuracy for each worker, as crowd-kit runs it.
 
     A worker gives the true class with probability ``skill``, and each other class with
-    probability ``(1 - skill) / (n_classes - 1)``.
+    probability ``(1 - skill) / (n_classes - 1)``. A fit also has the attributes of `DawidSkene`.
 
     Parameters
     ----------
@@ -268,18 +214,6 @@ class OneCoinDawidSkene(DawidSkene):
 
     Attributes
     ----------
-    labels_ : pandas.Series
-        The likeliest class of each task.
-    probas_ : pandas.DataFrame of shape (n_tasks, n_classes)
-        Each task's posterior.
-    priors_ : pandas.Series
-        The share of each class.
-    errors_ : pandas.DataFrame
-        ``errors_.loc[(worker, given), true]`` is the probability that the worker gives that label
-        to a task of the true class. It has a row for each label that the worker has given.
-    loss_history_ : list of float
-        The objective after each iteration: the expected log joint probability plus the entropy of
-        the posteriors, divided by the number of rows. It counts the prior once for each label.
     skills_ : pandas.Series
         Each worker's accuracy, or NaN for one whose labels are all missing.
 
@@ -329,91 +263,126 @@ class OneCoinDawidSkene(DawidSkene):
             If ``data`` is not a DataFrame.
         KeyError
             If it lacks one of the three columns.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import OneCoinDawidSkene
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> OneCoinDawidSkene().fit(data).skills_.round(2).to_dict()
-        {'a': 1.0, 'b': 1.0, 'c': 0.0}
         """
         frame = self._read(data)
-        if not _has_votes(frame):
+        if not frame.has_votes:
             self._publish(skills_=partial(pd.Series, name="skill", dtype=float))
             return self._publish_empty()
-        fit = FlooredOneCoinEM(frame.triples)
-        self._run(EMFrames(frame, fit))
+        fit = FlooredOneCoinEM(frame)
+        self._run(_EMFrames(frame, fit))
         self._publish(
             skills_=lambda: pd.Series(fit.accuracy(), frame.worker.to_index(), name="skill")
         )
         return self
 
     def fit_predict(self, data: pd.DataFrame) -> pd.Series:  # type: ignore[override]
-        """Fit, and return the labels.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        """Fit, and return the labels. Arguments and errors are as in `fit`.
 
         Returns
         -------
         pandas.Series
             ``labels_``: the label of each task.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import OneCoinDawidSkene
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> OneCoinDawidSkene().fit_predict(data).to_dict()
-        {1: 'x'}
         """
         return self.fit(data).labels_
 
     def fit_predict_proba(self, data: pd.DataFrame) -> pd.DataFrame:  # type: ignore[override]
-        """Fit, and return the posteriors.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        """Fit, and return the posteriors. Arguments and errors are as in `fit`.
 
         Returns
         -------
         pandas.DataFrame of shape (n_tasks, n_classes)
             ``probas_``: each task's posterior.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import OneCoinDawidSkene
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> OneCoinDawidSkene().fit_predict_proba(data).loc[1].round(2).to_dict()
-        {'x': 1.0, 'y': 0.0}
         """
         return self.fit(data).probas_
 
 
-def _has_votes(frame: CodedFrame) -> bool:
-    if all_vote(frame.triples):
-        return len(frame.task.values) > 0
-    return bool(voting_rows(frame.triples).any())
+class _EMFrames:
+    """A fit as the pandas objects that crowd-kit has. Each is a copy of it as it is then."""
+
+    def __init__(self, frame: CodedFrame, fit: FlooredEM) -> None:
+        self.frame, self.fit = frame, fit
+        self.first_errors: pd.DataFrame | None = None
+
+    def start_from(self, initial_error: pd.DataFrame, strategy: str) -> None:
+        fit, order = self.fit, self._pair_order()
+        counts = self._by_pair(fit.counts)
+        self.first_errors = _first_errors(counts, initial_error, strategy)
+        errors = self.first_errors.reindex(counts.index, columns=counts.columns)
+        # A blank cell is no evidence, and the kernel needs entries of at least 1e-200.
+        fit.table[order, : fit.n_classes] = errors.fillna(1).clip(lower=1e-200)
+
+    def labels(self) -> pd.Series:
+        _, task, _, label = self.frame
+        tasks, proba = self._posteriors()
+        order = None
+        if (columns := self._merged_classes()) is not None:
+            order = self._classes().get_indexer(columns)
+            order = order[order >= 0]
+        labels = label.to_array(winners_of(proba, order))
+        return pd.Series(labels, task.to_index(tasks), name="agg_label", copy=False)
+
+    def probas(self) -> pd.DataFrame:
+        tasks, proba = self._posteriors()
+        probas = pd.DataFrame(proba, self.frame.task.to_index(tasks), self._classes(), copy=True)
+        columns = self._merged_classes()
+        return probas if columns is None else probas.reindex(columns=columns)
+
+    def priors(self) -> pd.Series:
+        priors = pd.Series(self.fit.prior, self._classes(), name="prior", copy=True)
+        columns = self._merged_classes()
+        return priors if columns is None else priors.reindex(columns)
+
+    def errors(self) -> pd.DataFrame:
+        if self.first_errors is not None and not self.fit.history:
+            return self.first_errors
+        errors = self._by_pair(self.fit.table)
+        if (columns := self._merged_classes()) is None:
+            return errors
+        pairs = self.fit.pairs
+        even = 1 / np.diff(pairs.worker_start)[pairs.worker[self._pair_order()]]
+        errors = errors.reindex(columns=_plain(columns))
+        return errors.mask(errors.isna(), np.broadcast_to(even[:, None], errors.shape))
+
+    def _posteriors(self) -> tuple[Values | None, Floats]:
+        """The tasks, or None for all, and their posteriors. The start is a plain vote."""
+        if self.fit.history:
+            return None, self.fit.proba
+        tasks = self.frame.vote_order()[0]
+        return tasks, self.fit.proba if tasks is None else self.fit.proba[tasks]
+
+    def _classes(self) -> pd.Index:
+        label = self.frame.label
+        return pd.Index(label.to_array(), label.dtype, name="label", tupleize_cols=False)
+
+    def _merged_classes(self) -> pd.Index | None:
+        """Once an E-step has met other columns in initial_error, all of them, sorted."""
+        if self.first_errors is None or not self.fit.history:
+            return None
+        classes, given = self._classes(), self.first_errors.columns
+        if list(classes) == list(given):
+            return None
+        return classes.union(given.infer_objects()).rename("label")
+
+    def _pair_order(self) -> Codes:
+        """The pairs in order of first appearance."""
+        return self.fit.pair_codes[encode_integers(self.fit.pair_codes)[1]]
+
+    def _by_pair(self, table: Floats) -> pd.DataFrame:
+        _, _, worker, label = self.frame
+        pairs, order = self.fit.pairs, self._pair_order()
+        index = pd.MultiIndex(
+            [worker.to_index(), label.to_index()],
+            [pairs.worker[order], pairs.label[order]],
+            names=["worker", "label"],
+            verify_integrity=False,
+        )
+        columns = _plain(self._classes())
+        return pd.DataFrame(table[order, : pairs.n_classes], index, columns, copy=False)
+
+
+def _plain(classes: pd.Index) -> pd.Index:
+    """The classes as the columns of `errors_`: unnamed, and objects unless they are text."""
+    return pd.Index(classes.to_numpy(object), tupleize_cols=False)
 
 
 def _with_gold(frame: CodedFrame, true_labels: pd.Series) -> tuple[CodedFrame, Gold]:
@@ -428,3 +397,39 @@ def _with_gold(frame: CodedFrame, true_labels: pd.Series) -> tuple[CodedFrame, G
     tasks = task.to_index().get_indexer(known.index)
     codes = classes.astype(object).get_indexer(known.astype(object))
     return frame, Gold(tasks[tasks >= 0], codes[tasks >= 0])
+
+
+def _first_errors(counts: pd.DataFrame, initial: pd.DataFrame, strategy: str) -> pd.DataFrame:
+    """`initial` replaces the first counts or adds to them. All have the layout of `errors_`."""
+    one_of(strategy, "initial_error_strategy", ["assign", "addition"])
+    if not isinstance(initial, pd.DataFrame):
+        raise InputTypeError(f"initial_error must be a DataFrame, not a {type(initial).__name__}")
+    if list(initial.index.names) != ["worker", "label"]:
+        raise InputError(
+            "the index of initial_error must have the levels ['worker', 'label'], "
+            f"not {list(initial.index.names)}"
+        )
+    if not (initial.index.is_unique and initial.columns.is_unique):
+        raise InputError("initial_error repeats a row or a column")
+    initial = initial.astype(float)
+    if np.isinf(initial.to_numpy()).any():
+        raise InputError("initial_error must be finite")
+    if strategy == "assign":
+        _check_complete(counts, initial)
+    errors = initial if strategy == "assign" else counts.add(initial, fill_value=0)
+    errors = errors.clip(lower=FLOOR)
+    return errors / errors.groupby(level="worker", observed=True).transform("sum")
+
+
+def _check_complete(counts: pd.DataFrame, initial: pd.DataFrame) -> None:
+    if len(lacking := counts.index.difference(initial.index, sort=False)):
+        raise InputError(
+            "All the workers in data should be in initial_error, with each label that they "
+            f"gave. It lacks {preview(lacking.tolist())}"
+        )
+    if len(lacking := counts.columns.difference(initial.columns, sort=False)):
+        raise InputError(f"initial_error has no column for the class {preview(lacking.tolist())}")
+    totals = initial.groupby(level="worker", observed=True).sum()
+    if (initial.to_numpy() <= 1).all() and not np.allclose(totals, 1):
+        # Programs match this text.
+        raise InputError("The sum of each worker's error matrix in initial_error should be 1.0")

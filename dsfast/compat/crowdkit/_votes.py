@@ -1,16 +1,17 @@
-"""MajorityVote and Wawa."""
+"""MajorityVote and Wawa. Released pickles look for them in this module."""
 
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from ..._core.tally import agreement
+from ..._utils.checks import one_of
 from ..._utils.types import Floats
-from ._aggregator import Aggregator
-from ._columns import CodedFrame, read_frame
-from ._frames import VoteFrames
-from ._pandas import pd
-from ._skills import checked_weights, skill_weights, without_unskilled
+from ..._utils.values import counted, preview
+from ...errors import InputError
+from ._base import Aggregator, CodedFrame, as_series, is_nullable, read_frame, winners_of
 
 
 class MajorityVote(Aggregator):
@@ -85,97 +86,39 @@ class MajorityVote(Aggregator):
         ValueError
             If a skill is infinite, a missing skill is an error or leaves a task without votes, or
             ``default_skill`` and ``on_missing_skill="value"`` are not given together.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import MajorityVote
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> MajorityVote().fit(data, skills={"a": 1, "b": 1, "c": 3}).labels_.to_dict()
-        {1: 'y'}
         """
         frame, weights = read_frame(data), None
         if skills is not None:
-            weights = skill_weights(frame, skills, self.on_missing_skill, self.default_skill)
+            weights = _skill_weights(frame, skills, self.on_missing_skill, self.default_skill)
             if self.on_missing_skill == "ignore":
-                frame = without_unskilled(data, frame, weights)
-                weights = skill_weights(frame, skills)
-        frames = VoteFrames(frame, weights)
-        probas = partial(frames.probas, getattr(skills, "dtype", None))
-        self._publish(labels_=frames.labels, probas_=probas, skills_=frames.skills)
+                frame = _without_unskilled(data, frame, weights)
+                weights = _skill_weights(frame, skills)
+        vote = _Vote(frame, weights)
+        probas = partial(vote.probas, getattr(skills, "dtype", None))
+        self._publish(labels_=vote.labels, probas_=probas, skills_=vote.skills)
         return self
 
     def fit_predict(
         self, data: pd.DataFrame, skills: pd.Series | dict[Any, float] | None = None
     ) -> pd.Series:
-        """Count the votes, and return the winners.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
-        skills : pandas.Series or dict, optional
-            The weight of each worker's votes, by worker. By default all weigh the same.
+        """Count the votes, and return the winners. Arguments and errors are as in `fit`.
 
         Returns
         -------
         pandas.Series
             ``labels_``: the label of each task.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-        ValueError
-            If a skill is infinite, a missing skill is an error or leaves a task without votes, or
-            ``default_skill`` and ``on_missing_skill="value"`` are not given together.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import MajorityVote
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> MajorityVote().fit_predict(data).to_dict()
-        {1: 'x'}
         """
         return self.fit(data, skills).labels_
 
     def fit_predict_proba(
         self, data: pd.DataFrame, skills: pd.Series | dict[Any, float] | None = None
     ) -> pd.DataFrame:
-        """Count the votes, and return their shares.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
-        skills : pandas.Series or dict, optional
-            The weight of each worker's votes, by worker. By default all weigh the same.
+        """Count the votes, and return their shares. Arguments and errors are as in `fit`.
 
         Returns
         -------
         pandas.DataFrame of shape (n_tasks, n_classes)
             ``probas_``: each task's shares of the vote.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-        ValueError
-            If a skill is infinite, a missing skill is an error or leaves a task without votes, or
-            ``default_skill`` and ``on_missing_skill="value"`` are not given together.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import MajorityVote
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> MajorityVote().fit_predict_proba(data).loc[1].round(2).to_dict()
-        {'x': 0.67, 'y': 0.33}
         """
         return self.fit(data, skills).probas_
 
@@ -234,16 +177,8 @@ class Wawa(Aggregator):
             If ``data`` is not a DataFrame.
         KeyError
             If it lacks one of the three columns.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import Wawa
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> Wawa().fit(data).skills_.to_dict()
-        {'a': 1.0, 'b': 1.0, 'c': 0.0}
         """
-        self._publish(skills_=VoteFrames(read_frame(data)).skills)
+        self._publish(skills_=_Vote(read_frame(data)).skills)
         return self
 
     def predict(self, data: pd.DataFrame) -> pd.Series:
@@ -269,129 +204,141 @@ class Wawa(Aggregator):
             If a worker has no skill, or is missing from a row.
         AttributeError
             Before a fit.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import Wawa
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> new = pd.DataFrame({"task": [2, 2], "worker": [*"ac"], "label": [*"yx"]})
-        >>> Wawa().fit(data).predict(new).to_dict()
-        {2: 'y'}
         """
         return self._predict(data).labels_
 
     def predict_proba(self, data: pd.DataFrame) -> pd.DataFrame:
-        """Vote with the fitted skills, and return the shares.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        """Return the shares of the weighted vote. Arguments and errors are as in `predict`.
 
         Returns
         -------
         pandas.DataFrame of shape (n_tasks, n_classes)
             ``probas_``: each task's shares of the vote.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-        ValueError
-            If a worker has no skill, or is missing from a row.
-        AttributeError
-            Before a fit.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import Wawa
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> new = pd.DataFrame({"task": [2, 2], "worker": [*"ac"], "label": [*"yx"]})
-        >>> Wawa().fit(data).predict_proba(new).loc[2].to_dict()
-        {'x': 0.0, 'y': 1.0}
         """
         return self._predict(data).probas_
 
     def fit_predict(self, data: pd.DataFrame) -> pd.Series:
-        """Fit, vote again on the same tasks, and return the winners.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        """Fit, and `predict` the same tasks. Arguments and errors are as in `predict`.
 
         Returns
         -------
         pandas.Series
             ``labels_``: the label of each task.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-        ValueError
-            If a row has no worker.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import Wawa
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> Wawa().fit_predict(data).to_dict()
-        {1: 'x'}
         """
         return self._fit_predict(data).labels_
 
     def fit_predict_proba(self, data: pd.DataFrame) -> pd.DataFrame:
-        """Fit, vote again on the same tasks, and return the shares.
-
-        Parameters
-        ----------
-        data : pandas.DataFrame
-            A row for each label, with the columns ``task``, ``worker`` and ``label``.
+        """Fit, and `predict_proba` the same tasks. Arguments and errors are as in `predict`.
 
         Returns
         -------
         pandas.DataFrame of shape (n_tasks, n_classes)
             ``probas_``: each task's shares of the vote.
-
-        Raises
-        ------
-        TypeError
-            If ``data`` is not a DataFrame.
-        KeyError
-            If it lacks one of the three columns.
-        ValueError
-            If a row has no worker.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> from dsfast.compat.crowdkit import Wawa
-        >>> data = pd.DataFrame({"task": [1, 1, 1], "worker": [*"abc"], "label": [*"xxy"]})
-        >>> Wawa().fit_predict_proba(data).loc[1].to_dict()
-        {'x': 1.0, 'y': 0.0}
         """
         return self._fit_predict(data).probas_
 
     def _predict(self, data: pd.DataFrame) -> Self:
         frame = read_frame(data)
-        return self._vote(frame, skill_weights(frame, self.skills_))
+        return self._vote(frame, _skill_weights(frame, self.skills_))
 
     def _fit_predict(self, data: pd.DataFrame) -> Self:
         frame = read_frame(data)
-        plain = VoteFrames(frame)
+        plain = _Vote(frame)
         self._publish(skills_=plain.skills)
-        skills = np.fmax(plain.vote.agreement(), 0)  # a worker without one has cast no vote
-        return self._vote(frame, checked_weights(frame, skills))
+        skills = np.fmax(plain.agreement(), 0)  # a worker without one has cast no vote
+        return self._vote(frame, _checked_weights(frame, skills))
 
     def _vote(self, frame: CodedFrame, weights: Floats) -> Self:
-        frames = VoteFrames(frame, weights)
-        self._publish(labels_=frames.labels, probas_=partial(frames.probas, frame.label.dtype))
+        vote = _Vote(frame, weights)
+        self._publish(labels_=vote.labels, probas_=partial(vote.probas, frame.label.dtype))
         return self
+
+
+class _Vote:
+    """A vote, and the pandas objects that crowd-kit has for it. Each of those is a copy."""
+
+    def __init__(self, frame: CodedFrame, weights: Floats | None = None) -> None:
+        self.frame = frame
+        self.tasks, self.classes = frame.vote_order(weights is not None)
+        self.scores = scores = frame.tally(weights)
+        if weights is not None and (weights <= 0).any():
+            totals = np.einsum("tk->t", scores)
+            scores[totals < 0] *= -1  # so that the largest share still wins
+            if (undecided := totals == 0).any():  # there are no shares, so the plain vote counts
+                scores[undecided] = frame.tally()[undecided]
+        self.winners = winners_of(scores, self.classes)
+        if not frame.all_vote:
+            self.winners[~scores.any(axis=1)] = -1
+
+    def agreement(self) -> Floats:
+        """Each worker's share of answers that won. A blank loses, and a repeat counts once."""
+        task, worker, label = self.frame.triples
+        sizes = len(worker.values), len(label.values)
+        return agreement(task.codes, worker.codes, label.codes, self.winners, *sizes)
+
+    def labels(self) -> pd.Series:
+        _, task, _, label = self.frame
+        winners = self.winners if self.tasks is None else self.winners[self.tasks]
+        if not len(winners):
+            return pd.Series(name="agg_label", dtype=object)
+        classes = label.to_index().array if label.dtype == object else label.to_array()
+        labels = classes.take(winners)
+        return pd.Series(labels, task.to_index(self.tasks), name="agg_label", copy=False)
+
+    def probas(self, skills_dtype: object = None) -> pd.DataFrame:
+        _, task, _, label = self.frame
+        scores = self.scores if self.tasks is None else self.scores.take(self.tasks, axis=0)
+        scores = scores if self.classes is None else scores.take(self.classes, axis=1)
+        shares = scores / np.einsum("tk->t", scores)[:, None]
+        dtype = "Float64" if is_nullable(skills_dtype) else None
+        tasks, classes = task.to_index(self.tasks), label.to_index(self.classes)
+        return pd.DataFrame(shares, tasks, classes, dtype, copy=False)
+
+    def skills(self) -> pd.Series:
+        _, _, worker, label = self.frame
+        shares, order = self.agreement(), worker.sorted_order()
+        order = order[~np.isnan(shares[order])]
+        dtype = "Float64" if is_nullable(label.dtype) else None
+        return pd.Series(shares[order], worker.to_index(order), dtype, "skill")
+
+
+def _skill_weights(
+    frame: CodedFrame,
+    skills: pd.Series | dict[Any, float],
+    on_missing: str = "error",
+    default: float | None = None,
+) -> Floats:
+    """Each worker's weight, and then that of rows without one. NaN is a vote to drop."""
+    one_of(on_missing, "on_missing_skill", ["error", "ignore", "value"])
+    if (on_missing == "value") != (default is not None):
+        raise InputError('default_skill and on_missing_skill="value" must be given together')
+    series = as_series(skills, "skills")
+    if not series.index.is_unique:
+        series = series.groupby(level=0).sum(min_count=1)
+    by_worker = series.reindex(frame.worker.to_index()).to_numpy(float, na_value=np.nan)
+    return _checked_weights(frame, by_worker, on_missing, default)
+
+
+def _checked_weights(
+    frame: CodedFrame, skills: Floats, on_missing: str = "error", default: float | None = None
+) -> Floats:
+    """As `_skill_weights`, from each worker's skill or NaN."""
+    _, worker, _ = frame.triples
+    weights = np.append(skills, np.nan)
+    lacking = np.isnan(weights)
+    if on_missing == "value":
+        weights[lacking] = default
+    elif on_missing == "error" and (lacking[:-1].any() or worker.present is not None):
+        names = preview(worker.values[lacking[:-1]]) or "that is missing from some rows"
+        raise InputError(f"there is no skill for the worker {names}")
+    if np.isinf(weights).any():
+        raise InputError("skills must be finite")
+    return weights
+
+
+def _without_unskilled(data: pd.DataFrame, frame: CodedFrame, weights: Floats) -> CodedFrame:
+    _, worker, _ = frame.triples
+    kept = read_frame(data[~np.isnan(weights)[worker.codes]])
+    if lost := len(frame.task.values) - len(kept.task.values):
+        raise InputError(f"no worker with a skill has labelled {counted(lost, 'task')}")
+    return kept

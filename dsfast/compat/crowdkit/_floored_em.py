@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core
-from .._labels.columns import Column
-from .._labels.gold import impose_gold
-from .._labels.layouts import Triples
-from .._labels.pairs import number_pairs
-from .._labels.rows import build_rows
-from .._utils.memory import require_memory
-from .._utils.types import Codes, Floats, Values
-from .shards import LocalShards
-from .stats import one_coin_table, share_correct
-from .tables import padded
-from .tally import tally
+from ... import _core
+from ..._em.shards import LocalShards
+from ..._em.stats import one_coin_table, share_correct
+from ..._em.tables import padded
+from ..._labels.columns import Column
+from ..._labels.gold import impose_gold
+from ..._labels.layouts import Triples
+from ..._labels.pairs import number_pairs
+from ..._labels.rows import build_rows
+from ..._utils.memory import require_memory
+from ..._utils.types import Codes, Floats, Values
+from ._base import CodedFrame
 
 FLOOR = 1e-10
 
@@ -30,22 +30,21 @@ class Gold(NamedTuple):
 class FlooredEM:
     """The posteriors, and what the M-step after them made: counts, prior and table.
 
-    counts and table are [pair, class], padded as the kernels need. The columns are as
-    `encode_series` gives them, and the start is the plain vote.
+    counts and table are [pair, class], padded as the kernels need. The start is the plain vote.
     """
 
-    def __init__(self, triples: Triples, gold: Gold | None = None) -> None:
-        task, _, label = triples
+    def __init__(self, frame: CodedFrame, gold: Gold | None = None) -> None:
+        task, _, label = frame.triples
         self.n_rows, self.n_classes = len(task.codes), len(label.values)
         self.history: list[float] = []
         self.gold: Codes | None = None
-        self._start_from_votes(triples, gold)
-        self._build_shards(triples)
+        self._start_from_votes(frame.tally(), gold)
+        self._build_shards(frame.triples)
         self.counts = self.shards.sum(_core.kernels.count_classes).by_pair
         self.table = self._m_step()
 
-    def _start_from_votes(self, triples: Triples, gold: Gold | None) -> None:
-        self._proba = tally(triples)
+    def _start_from_votes(self, votes: Floats, gold: Gold | None) -> None:
+        self._proba = votes
         n_votes = np.einsum("tk->t", self._proba)
         self._proba /= np.maximum(n_votes, 1)[:, None]
         n_tasks = np.full(self.n_classes, np.count_nonzero(n_votes))
