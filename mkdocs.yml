@@ -2,6 +2,10 @@ site_name: dsfast
 site_description: Infer true labels, and how far to trust each labeller, from labels that disagree.
 use_directory_urls: false  # so that the pages also open from a folder. Search needs a server.
 watch: [dsfast]
+hooks: [docs/source_links.py]
+exclude_docs: |
+  /source_links.py
+  __pycache__/
 
 theme:
   name: material

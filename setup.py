@@ -34,7 +34,6 @@ MODULES = [
     "overlap",
     "agreement",
     "score",
-    "capi",
     "tally",
     "baseline",
 ]

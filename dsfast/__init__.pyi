@@ -25,6 +25,7 @@ from ._io.read import LabelFile as LabelFile
 from ._io.read import read as read
 from ._io.read import read_questions as read_questions
 from ._labels.matrix import LabelMatrix as LabelMatrix
+from ._methods.projected_em import estimate_moments as estimate_moments
 from ._model.advice import Advice as Advice
 from ._model.aggregate import aggregate as aggregate
 from ._model.audit.estimates import Audit as Audit
@@ -33,7 +34,6 @@ from ._model.known import confusion_model as confusion_model
 from ._model.known import one_coin_model as one_coin_model
 from ._model.model import Model as Model
 from ._model.model import load as load
-from ._model.moments import estimate_moments as estimate_moments
 from ._model.prediction import Answer as Answer
 from ._model.prediction import Prediction as Prediction
 from ._model.questions import Results as Results

@@ -13,12 +13,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ._core import capi
+from ._core import baseline
 from ._em import single_steps
-from ._em.shards import LocalShards
 from ._labels.matrix import LabelMatrix
-from ._methods.projected_em import TINY, check_moments, moment_start
-from ._model.moments import Moments
+from ._methods import projected_em
+from ._methods.projected_em import TINY, Moments
 from ._utils.checks import MAX_COUNT, one_of, real_number, whole_number
 from ._utils.memory import require_memory
 from ._utils.types import ArrayLike, Floats, Values
@@ -26,7 +25,7 @@ from .errors import InputError, InputTypeError
 
 __all__ = ["Posteriors", "e_step", "estimate_moments", "m_step"]
 
-_C_API = capi.capsule  # dsfast.h looks for it under this name
+_C_API = baseline.capsule  # dsfast.h looks for it under this name
 
 
 class Posteriors(NamedTuple):
@@ -131,7 +130,7 @@ def e_step(
     priors = None if prior is None else np.atleast_2d(prior)
     if votes is not None:
         return Posteriors(proba, single_steps.write_posteriors(votes, skill, priors, proba))
-    return Posteriors(proba, capi.write_posteriors(csr, skill, priors, proba))
+    return Posteriors(proba, baseline.write_posteriors(csr, skill, priors, proba))
 
 
 def m_step(
@@ -207,7 +206,7 @@ def m_step(
     if votes is not None:
         single_steps.write_skill(votes, proba, option, skill)
     else:
-        capi.write_skill(csr, proba, option, skill)
+        baseline.write_skill(csr, proba, option, skill)
     return skill
 
 
@@ -248,7 +247,7 @@ def estimate_moments(
 
     Warns
     -----
-    UserWarning
+    ResultWarning
         If the classes are nearly balanced, where the estimate is unreliable.
 
     Examples
@@ -258,16 +257,13 @@ def estimate_moments(
     >>> round(dsfast.steps.estimate_moments(*votes.to_csr(), n_workers=7).class_share, 1)
     0.7
     """
-    unbiased = one_of(form, "form", ["u_statistic", "plug_in"]) == "u_statistic"
     votes, csr, _ = _votes(indptr, workers, labels)
     if votes is not None:
         _match(votes.n_workers, n_workers, "workers")
-        share, accuracy = moment_start(LocalShards(votes._rows), unbiased)
-    else:
-        accuracy = np.empty(_worker_count(n_workers, None))
-        share = capi.write_moments(csr, unbiased, accuracy)
-    check_moments(share, stacklevel=3)
-    return Moments(share, accuracy)
+        return projected_em.estimate_moments(votes, form=form)
+    accuracy = np.empty(_worker_count(n_workers, None))
+    share = baseline.write_moments(csr, projected_em.is_unbiased(form), accuracy)
+    return projected_em.checked_moments(share, accuracy)
 
 
 def get_include() -> str:

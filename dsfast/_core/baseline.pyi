@@ -1,6 +1,6 @@
-"""The kernels. The modules avx2 and avx512 have the same functions."""
+"""The kernels. The modules avx2 and avx512 have the same functions, but for the C API's."""
 
-from .._utils.types import Codes, Floats, Offsets
+from .._utils.types import Codes, Floats, Offsets, Values
 from .shard import Counts, Pairs, Responsibilities, Shard
 
 _Skews = tuple[Floats, Floats, Floats]
@@ -119,3 +119,15 @@ def fit_correction(
     power_spread: float,
     start: Floats | None = None,
 ) -> tuple[Floats, Floats]: ...
+
+# The C API.
+capsule: object
+
+def write_posteriors(
+    csr: tuple[Values, ...], skill: Floats, prior: Floats | None, proba: Floats
+) -> float: ...
+def write_skill(csr: tuple[Values, ...], proba: Floats, option: float, skill: Floats) -> None: ...
+def write_moments(csr: tuple[Values, ...], unbiased: bool, accuracy: Floats) -> float: ...
+def are_posteriors(proba: Floats) -> bool: ...
+def sum_by_row(proba: Floats, of_task: Codes, counts: Floats | None, n_rows: int) -> Floats: ...
+def confusion_from_counts(counts: Floats, smoothing: float) -> None: ...

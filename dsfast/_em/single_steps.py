@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core import capi
+from .._core import baseline
 from .._core.csr import tasks_of_rows
 from .._core.shard import Counts, Pairs
 from .._labels.matrix import LabelMatrix
@@ -36,9 +36,9 @@ def write_posteriors(
     # The loop on arrays takes zeros and a prior for each task, and says what is wrong with either.
     csr = votes.to_csr()
     if rows.task_counts is None:
-        return capi.write_posteriors(csr, skill, priors, proba)
+        return baseline.write_posteriors(csr, skill, priors, proba)
     priors = np.broadcast_to(priors, proba.shape).copy()  # since proba may be the same array
-    capi.write_posteriors(csr, skill, priors, proba)
+    baseline.write_posteriors(csr, skill, priors, proba)
     return _counted_log_likelihood(csr, rows.task_counts, skill, priors)
 
 
@@ -47,16 +47,16 @@ def write_skill(votes: LabelMatrix, proba: Floats, option: float, skill: Floats)
     rows, pairs, n_classes = votes._rows, votes._pairs, votes.n_classes
     require_memory(8 * (rows.size + 2 * pairs.size) * n_classes, "the expected labels")
     by_class = skill.ndim == 3 or n_classes <= _FEW_CLASSES
-    if by_class and rows.counts is None and capi.are_posteriors(proba):
+    if by_class and rows.counts is None and baseline.are_posteriors(proba):
         counts = _on_tasks(rows, _core.kernels.count_classes, proba).by_pair
     else:  # which passes over the tasks without labels, and says what is wrong with any other
-        by_row = capi.sum_by_row(proba, rows.of_task, rows.task_counts, rows.size)
+        by_row = baseline.sum_by_row(proba, rows.of_task, rows.task_counts, rows.size)
         kernel = _core.kernels.count_classes if by_class else _core.kernels.count_correct
         counts = LocalShards(rows._replace(counts=None), None, by_row).sum(kernel).by_pair
     if skill.ndim == 3:
         skill[:] = 0
         skill[pairs.worker, pairs.label] = counts[:, :n_classes]
-        capi.confusion_from_counts(skill, option)
+        baseline.confusion_from_counts(skill, option)
     else:
         correct = counts[np.arange(pairs.size), pairs.label] if by_class else counts
         skill[:] = _core.kernels.projected_accuracy(pairs, correct, option)
@@ -104,5 +104,5 @@ def _counted_log_likelihood(
         tasks = (whole >> digit & 1).astype(bool)
         kept, prior = tasks.repeat(sizes), priors[tasks]
         part = np.append(0, sizes[tasks].cumsum()), workers[kept], labels[kept]
-        total += 2**digit * capi.write_posteriors(part, skill, prior, prior)
+        total += 2**digit * baseline.write_posteriors(part, skill, prior, prior)
     return total

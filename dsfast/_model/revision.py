@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core import capi
+from .._core import baseline
 from .._em.method import Fit
 from .._em.shards import LocalShards
 from .._labels.gold import impose_gold, match_gold
@@ -77,7 +77,7 @@ class Revision:
                 scope = " The audit's figures leave those out." * bool(auditor)
                 notes.append(f"The classifier alone answers {counted(n_more, 'more task')}.{scope}")
             # The workers are judged by each row's mean.
-            proba[:-1] = capi.sum_by_row(joined, of_task, None, rows.size)
+            proba[:-1] = baseline.sum_by_row(joined, of_task, None, rows.size)
             proba[:-1] /= 1 if rows.counts is None else rows.counts[:, None]
             rows, proba = row_for_each(rows, joined)
         result = Result(votes._tasks, rows, proba, known, model, fit, notes)

@@ -3,13 +3,12 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, exp, fabs, lgamma, log, sqrt
+from libc.math cimport INFINITY, NAN, copysign, exp, fabs, lgamma, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport qsort
 
 from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
 from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, normalise, tie_level, winner
-from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
 from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
 from .shard cimport (
     Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, proba_of, weight_of,
@@ -22,8 +21,7 @@ include "counting.pxi"
 include "posteriors.pxi"
 include "table_step.pxi"
 include "vote_step.pxi"
-include "two_class_step.pxi"
-include "one_coin.pxi"
+include "projected_em.pxi"
 include "confusion.pxi"
 include "local_prior.pxi"
 include "leave_one_out_step.pxi"

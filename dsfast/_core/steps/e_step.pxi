@@ -3,9 +3,6 @@
 # Where the labels outnumber its rows, a table serves whole blocks of tasks, as in table_step.
 # Any other task goes alone through csrc/posterior.h, as a model's tasks do.
 
-cdef enum:
-    FEW_CLASSES = 8  # past it, one coin is cheaper without a table
-
 cdef extern from "posterior.h" nogil:
     const double SMALL "DS_SMALL"
 
@@ -125,7 +122,7 @@ cdef void build_table(const dsfast_votes* votes, EStep* job) noexcept nogil:
 
 
 cdef bint score_block(
-    Classes* kind, dsfast_votes votes, EStep* job, Block* block
+    Narrow* kind, dsfast_votes votes, EStep* job, Block* block
 ) noexcept nogil:
     """False, with nothing written, if any of its tasks needs care or has a fault."""
     cdef int64_t i, k, e, worker, label, pair, size = block.stop - block.first
@@ -152,7 +149,7 @@ cdef bint score_block(
     for i in range(size):
         for k in range(n_classes, width):
             products[i * width + k] = 0
-        if prior != NULL and Classes is not AnyRow:
+        if prior != NULL and Narrow is not AnyRow:
             row_multiply(products + i * width, prior + i * step, width)
         elif prior != NULL:
             for k in range(n_classes):
@@ -168,7 +165,7 @@ cdef bint score_block(
     )
     for i in range(size):
         scale = 1 / totals[i]
-        if Classes is not AnyRow:
+        if Narrow is not AnyRow:
             row_scaled(proba + i * width, products + i * width, scale, width)
         else:
             for k in range(n_classes):

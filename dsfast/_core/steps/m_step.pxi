@@ -1,4 +1,4 @@
-# The M-step: each worker's accuracy or confusion matrix, from posteriors.
+# The M-step on the caller's arrays: each worker's accuracy or confusion matrix, from posteriors.
 
 # As in projected_em and dawid_skene, an option of 0 still keeps an estimate from sticking at 0.
 cdef double LEAST_PROJECTION = 1e-12
@@ -11,7 +11,7 @@ cdef struct WorkerSums:
 
 
 cdef inline int check_block(
-    Classes* kind, dsfast_votes votes, const Block* block, const double* proba
+    Narrow* kind, dsfast_votes votes, const Block* block, const double* proba
 ) noexcept nogil:
     cdef int64_t t, begin, end = block.begin, n_classes = fixed_width(kind, votes.n_classes)
     cdef int64_t size = block.stop - block.first
@@ -25,8 +25,8 @@ cdef inline int check_block(
     return DSFAST_OK
 
 
-cdef inline int count_block(
-    Classes* kind, dsfast_votes votes, Block* block, const double* proba, double* sums,
+cdef inline int count_tasks(
+    Narrow* kind, dsfast_votes votes, Block* block, const double* proba, double* sums,
     bint one_coin,
 ) noexcept nogil:
     """`sums` is WorkerSums[worker], or else [worker, given, true]."""
@@ -54,7 +54,7 @@ cdef inline int count_block(
         if status != DSFAST_OK:
             return status
         own = q + task[e & mask] * n_classes
-        if Classes is not AnyRow:
+        if Narrow is not AnyRow:
             row_add(sums + (worker * n_classes + label) * n_classes, own, n_classes)
         else:
             for k in range(n_classes):
@@ -74,11 +74,11 @@ cdef int count_labels(
         if not next_block(&votes, &block):
             return DSFAST_BAD_INDPTR
         if votes.n_classes == 2:
-            status = count_block(<Row2*>NULL, votes, &block, proba, sums, one_coin)
+            status = count_tasks(<Row2*>NULL, votes, &block, proba, sums, one_coin)
         elif votes.n_classes == 4:
-            status = count_block(<Row4*>NULL, votes, &block, proba, sums, one_coin)
+            status = count_tasks(<Row4*>NULL, votes, &block, proba, sums, one_coin)
         else:
-            status = count_block(<AnyRow*>NULL, votes, &block, proba, sums, one_coin)
+            status = count_tasks(<AnyRow*>NULL, votes, &block, proba, sums, one_coin)
     return status
 
 

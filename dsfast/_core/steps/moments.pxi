@@ -1,4 +1,4 @@
-# Estimating the workers' accuracies from the moments of the labels.
+# The moment estimator on the caller's arrays. ../kernels/projected_em.pxi has its formulas.
 
 cdef int tally_ones(dsfast_votes votes, MomentSums* sums, WorkerSums* tallies) noexcept nogil:
     cdef int64_t task, e, worker, label, ones, begin, end = 0
@@ -43,7 +43,7 @@ cdef int estimate_moments(
         class_share[0] = share = moment_share(&sums, form == DSFAST_U_STATISTIC)
         for w in range(n_workers):
             accuracy[w] = moment_accuracy(tallies[w].total, tallies[w].labels, share)
-        if isnan(share) or share == 0.5:
+        if share != share or share == 0.5:
             status = DSFAST_NO_ESTIMATE
     free(tallies)
     return status

@@ -91,15 +91,8 @@ cdef inline bint next_block(const dsfast_votes* votes, Block* block) noexcept no
     return True
 
 
-# A loop over Classes is compiled for two and for four of them, and for any number.
-ctypedef fused Classes:
-    Row2
-    Row4
-    AnyRow
-
-
 cdef inline bint are_distributions(
-    Classes* kind, const double* q, int64_t size, int64_t any_width
+    Narrow* kind, const double* q, int64_t size, int64_t any_width
 ) noexcept nogil:
     cdef int64_t i, k, n_classes = fixed_width(kind, any_width)
     cdef double total, lowest

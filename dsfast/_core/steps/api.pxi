@@ -1,25 +1,19 @@
-"""The table of C functions that dsfast.h declares, and the calls to it from dsfast.steps."""
+# The table of C functions that dsfast.h declares, and the calls to it from dsfast.steps.
+# They follow ../kernels/all.pxi in one module, and share its formulas.
 
-cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, NAN, fabs, isnan, log
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, uint8_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 from ..capi cimport *
-from .arrays cimport doubles, int32s, int64s, new_table
-from .moments cimport MomentSums, add_task_moments, moment_accuracy, moment_share, projected
-from .vector cimport *
 
 from ..errors import InputError, TooLargeError
 
-cnp.import_array()
-
-include "steps/reading.pxi"
-include "steps/e_step.pxi"
-include "steps/m_step.pxi"
-include "steps/moments.pxi"
+include "reading.pxi"
+include "e_step.pxi"
+include "m_step.pxi"
+include "moments.pxi"
 
 
 cdef const char* status_message(int status) noexcept nogil:
