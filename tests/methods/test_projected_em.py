@@ -6,6 +6,7 @@ from helpers import parse
 from numpy.testing import assert_allclose
 
 import dsfast
+from dsfast.errors import InputError, ResultWarning
 
 
 def crowd(share, accuracy, n_tasks=4000, seed=0):
@@ -49,16 +50,16 @@ def test_moments_by_hand():
 
 
 def test_the_moment_start_warns_or_refuses():
-    with pytest.warns(UserWarning, match="balanced") as caught:
+    with pytest.warns(ResultWarning, match="balanced") as caught:
         fit(crowd(0.55, np.full(7, 0.8))[0], init="moments")
-    assert caught[0].filename == __file__
+    assert (caught[0].filename, caught[0].message.code) == (__file__, "unreliable_moments")
     for text, message in [
         ("a=x b=x | a=y b=y", "balanced"),
         ("a=x | b=y | a=y", "unusable"),
         ("a=x b=y | a=y b=x", "unusable"),
         ("a=x b=y c=z", "two classes"),
     ]:
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises(InputError, match=message):
             fit(parse(text), init="moments")
 
 
