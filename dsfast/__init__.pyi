@@ -8,10 +8,10 @@ from . import steps as steps
 from ._core import available_instruction_sets as available_instruction_sets
 from ._core import get_instruction_set as get_instruction_set
 from ._core import set_instruction_set as set_instruction_set
-from ._diagnostics.diagnosis import Diagnoses as Diagnoses
 from ._diagnostics.diagnosis import Diagnosis as Diagnosis
 from ._diagnostics.diagnosis import diagnose as diagnose
-from ._diagnostics.diagnosis import diagnose_questions as diagnose_questions
+from ._diagnostics.pooled import Diagnoses as Diagnoses
+from ._diagnostics.pooled import diagnose_questions as diagnose_questions
 from ._evaluation.agreement import Agreement as Agreement
 from ._evaluation.agreement import agreement as agreement
 from ._evaluation.benchmark.benchmark import Benchmark as Benchmark

@@ -59,6 +59,5 @@ def test_no_import_goes_in_a_circle():
 
 
 def test_the_report_reads_only_public_fields():
-    for path in (ROOT / "dsfast" / "diagnostics" / "report").glob("*.py"):
-        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
-        assert not [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.attr[0] == "_"]
+    nodes = ast.walk(ast.parse((ROOT / "dsfast/_diagnostics/report.py").read_text("utf-8")))
+    assert not [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.attr[0] == "_"]

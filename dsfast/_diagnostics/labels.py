@@ -10,22 +10,38 @@ from .._core.overlap import are_first
 from .._core.tally import count_votes, sum_by
 from .._labels.matrix import LabelMatrix
 from .._model.aggregate import aggregate
-from .._utils.types import Codes, Flags, Floats, Offsets
+from .._utils.types import Codes, Flags, Floats, Offsets, Values
+from .._utils.values import unrolled
+
+_MOST_PIECES = 1_000_000
+"""In labels."""
 
 
 class FlatLabels:
-    """`task`, `worker` and `given` hold the codes of each label, in order of task."""
+    """`task`, `worker` and `given` hold the codes of each label, in order of task.
 
-    def __init__(self, task: Codes, worker: Codes, given: Codes, shape: tuple[int, int, int]):
-        self.task, self.worker, self.given = task, worker, given
-        self.n_tasks, self.n_workers, self.n_classes = self.shape = shape
+    A task stands for `counts[task]` equal ones. Every sum over tasks weighs them so, which leaves
+    the callers of these methods nothing to do about counts.
+    """
+
+    def __init__(
+        self, task: Codes, worker: Codes, given: Codes, shape: tuple[int, int], counts: Values
+    ) -> None:
+        self.task, self.worker, self.given, self.counts = task, worker, given, counts
+        self.n_workers, self.n_classes = self._shape = shape
+        self.n_tasks = len(counts)
 
     @classmethod
     def of(cls, votes: LabelMatrix) -> "FlatLabels":
-        return cls(*votes._triples(), (votes.n_tasks, votes.n_workers, votes.n_classes))
+        return cls(*votes._triples(), (votes.n_workers, votes.n_classes), votes.counts)
 
     def __len__(self) -> int:
         return len(self.task)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """[label]: the count of its task, or None if all are 1."""
+        return self.counts[self.task].astype(float) if self.counts.max(initial=0) > 1 else None
 
     @cached_property
     def per_task(self) -> Offsets:
@@ -33,7 +49,11 @@ class FlatLabels:
 
     @cached_property
     def per_worker(self) -> Offsets:
-        return sum_by(self.worker, self.n_workers).astype(np.int64)
+        return sum_by(self.worker, self.n_workers, self.weights).round().astype(np.int64)
+
+    @property
+    def total(self) -> int:
+        return int(self.per_worker.sum())
 
     @cached_property
     def cell(self) -> Offsets:
@@ -48,22 +68,43 @@ class FlatLabels:
     def where(self, kept: Flags) -> "FlatLabels":
         if kept.all():
             return self
-        return FlatLabels(self.task[kept], self.worker[kept], self.given[kept], self.shape)
+        columns = self.task[kept], self.worker[kept], self.given[kept]
+        return FlatLabels(*columns, self._shape, self.counts)
 
     def of_workers(self, kept: Flags) -> "FlatLabels":
         return self if kept.all() else self.where(kept.take(self.worker))
 
-    def one_from_each(self, group: Codes, priority: Floats) -> "FlatLabels":
-        """Of the labels that one group of workers gave a task, only the first by priority."""
-        order, kept = np.lexsort((priority, self.task)), np.empty(len(self), bool)
-        kept[order] = are_first(self.task, group[self.worker[order]], self.n_workers)
-        return self.where(kept)
+    def one_from_each(self, group: Codes) -> "FlatLabels":
+        """Of the labels that one group of workers gave a task, only one, chosen at random."""
+        labels = self if self.weights is None else self._in_pieces()
+        order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels.task))
+        kept = np.empty(len(labels), bool)
+        kept[order] = are_first(labels.task, group[labels.worker[order]], self.n_workers)
+        return labels.where(kept)
+
+    def _in_pieces(self) -> "FlatLabels":
+        """Each count shared among many tasks, so that one random choice does not settle it all."""
+        pieces = np.ceil(self.counts * min(_MOST_PIECES / self.total, 1)).astype(np.int64)
+        source = np.arange(self.n_tasks).repeat(pieces)
+        task, at = unrolled(source, self.per_task)
+        columns = task.astype(np.int32), self.worker[at], self.given[at]
+        return FlatLabels(*columns, self._shape, self.counts[source] / pieces[source])
+
+    def count(self, chosen: Flags | None = None) -> int:
+        """How many tasks the chosen ones stand for. By default, all are chosen."""
+        return int(self.counts.sum() if chosen is None else self.counts @ chosen)
+
+    def mean(self, by_task: Floats, chosen: Flags) -> float:
+        """Over the chosen tasks, or NaN without any."""
+        return float(ratio((by_task * self.counts)[chosen].sum(), self.count(chosen)))
 
     def sum_by_task(self, values: Any, index: Codes | None = None) -> Floats:
         """`values` are by label, or else each label has values[index[label]]."""
         return sum_by(self.task, self.n_tasks, np.ascontiguousarray(values, float), index)
 
     def sum_by_worker(self, values: Any, index: Codes | None = None) -> Floats:
+        if self.weights is not None:
+            values, index = self.weights * (values if index is None else values[index]), None
         return sum_by(self.worker, self.n_workers, np.ascontiguousarray(values, float), index)
 
     def tally(self, weights: Floats | None = None) -> Floats:
@@ -73,7 +114,7 @@ class FlatLabels:
 
     def class_counts(self, group: Any, n_groups: int, proba: Floats) -> Floats:
         """[group, true]: how many labels of each group are expected to lie on each true class."""
-        entries = np.ones(len(self)), (group, self.task)
+        entries = np.ones(len(self)) if self.weights is None else self.weights, (group, self.task)
         return sparse.csr_array(entries, shape=(n_groups, self.n_tasks)) @ proba
 
     def confusion(self, proba: Floats) -> Floats:
@@ -91,6 +132,8 @@ class FlatLabels:
             n_workers=self.n_workers,
             n_classes=self.n_classes,
         )
+        if self.weights is not None:  # a count of 0 is on a task without labels, and has no effect
+            votes._rows = votes._rows.with_counts(self.counts.clip(1).astype(float))
         return aggregate(votes, "dawid_skene").proba
 
 

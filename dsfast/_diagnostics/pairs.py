@@ -7,14 +7,16 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import rel_entr
 
+from .._core.overlap import cohen_kappas, count_meetings
 from .._labels.pairs import pair_keys
 from .._utils.types import Flags, Floats
 from .labels import FlatLabels, ratio
-from .overlap import Overlap, count_overlap
 from .workers import FALSE_ALARM, Accuracies
 
-MOST_PAIRS = 1000
-
+_MOST_PAIRS = 1000
+_LEAST_SHARED = 20
+"""Fewer shared tasks than this prove nothing about a pair."""
+_BUDGET, _BUDGET_PER_LABEL = 30_000_000, 16
 _ROUNDS = 3
 _FAR_MORE = 1 / 3
 """The share of a pair's expected disagreements that must be missing."""
@@ -22,11 +24,13 @@ _BENEFIT_OF_DOUBT = 3.0
 """The standard errors by which a pair may be better than it looks."""
 
 
-class Suspects(NamedTuple):
-    """Positions in an Overlap, strongest evidence first, and the agreement expected of each."""
+class Overlap(NamedTuple):
+    """[pair] arrays: the two workers, their shared tasks, and on how many they agree."""
 
-    at: Any
-    expected: Floats
+    first: Any
+    second: Any
+    shared: Any
+    agreed: Any
 
 
 def find_pairs(
@@ -37,11 +41,11 @@ def find_pairs(
     Copies can capture a fit: they look perfect, and everyone else seems to err together. So the
     closest pairs are kept apart, with one label from them on a task, and the crowd is fitted again.
     """
-    overlap, complete = count_overlap(labels, proba)
+    overlap, complete = _count_overlap(labels, proba)
     if labels.n_classes < 2 or not len(overlap.first):
         return Overlap(*np.zeros((4, 0), int)), np.zeros(0), complete
     distance = (overlap.shared - overlap.agreed + 2) / (overlap.shared + 4)
-    apart, suspects = np.zeros(len(distance), bool), None
+    apart, at = np.zeros(len(distance), bool), None
     for _ in range(_ROUNDS):
         apart |= distance <= 1.5 * distance[~apart].min() + 0.02
         links = np.ones(apart.sum()), (overlap.first[apart], overlap.second[apart])
@@ -50,13 +54,60 @@ def find_pairs(
         if not _others_know_better(labels, group):
             break
         apart = group[overlap.first] == group[overlap.second]
-        thinned = labels.one_from_each(group, np.random.default_rng(0).random(len(labels)))
-        suspects = _test(thinned, overlap, None)
-        if apart[suspects.at].all():
+        at, expected = _test(labels.one_from_each(group), overlap, None)
+        if apart[at].all():
             break
-    if suspects is None:
-        suspects = _test(labels, overlap, by_dawid_skene)
-    return Overlap(*(column[suspects.at] for column in overlap)), suspects.expected, complete
+    if at is None:
+        at, expected = _test(labels, overlap, by_dawid_skene)
+    return (
+        Overlap(*(column[at] for column in overlap)),
+        expected,
+        complete and len(at) < _MOST_PAIRS,
+    )
+
+
+def _count_overlap(labels: FlatLabels, proba: Floats) -> tuple[Overlap, bool]:
+    """The pairs that share enough tasks, and whether every pair was looked at.
+
+    No worker may label a task twice. Time and memory are linear in the labels.
+    """
+    labels = labels.of_workers(labels.per_worker >= _LEAST_SHARED)
+    # Two labels are compared when they meet at a venue, which is a task. If that is too much work,
+    # the workers are cut into blocks of similar ones, and a venue is a task within a block.
+    sizes, n_blocks, rank = labels.per_task, 1, None
+    order: Any = slice(None)
+    budget = _BUDGET + _BUDGET_PER_LABEL * len(labels)
+    while (cost := sizes @ sizes) > budget:
+        rank = _rank_by_mistakes(labels, proba) if rank is None else rank
+        n_blocks *= int(cost // budget) + 1
+        venue = (rank * n_blocks).astype(np.int64)[labels.worker] * labels.n_tasks + labels.task
+        order, sizes = venue.argsort(), np.unique(venue, return_counts=True)[1]
+    by_venue = np.append(0, sizes.cumsum()), labels.worker[order], labels.given[order]
+    if labels.weights is None:
+        found = count_meetings(*by_venue, labels.per_worker, _LEAST_SHARED)
+    else:  # this slower loop takes counts
+        n_labels, scale = (
+            np.bincount(labels.worker, None, labels.n_workers),
+            np.ones(labels.n_classes),
+        )
+        most = min(int(cost), labels.n_workers**2) // 2
+        found = cohen_kappas(*by_venue, labels.weights[order], n_labels, scale, _LEAST_SHARED, most)
+        found = np.c_[found[:, :3], found[:, 2] * found[:, 3]].round().astype(np.int64)
+    return Overlap(*found[np.lexsort(found.T[1::-1])].T), n_blocks == 1
+
+
+def _rank_by_mistakes(labels: FlatLabels, proba: Floats) -> Any:
+    """[worker] from 0 to 1, in an order that puts those with the same mistakes side by side."""
+    rng, mistakes = np.random.default_rng(0), labels.where(proba.take(labels.cell) < 0.5)
+    min_hashes = np.ones((6, labels.n_workers))
+    for row in min_hashes:
+        hashes = rng.random(labels.n_tasks)[mistakes.task]
+        hashes += rng.random(labels.n_classes)[mistakes.given]
+        np.minimum.at(row, mistakes.worker, hashes % 1)
+    order = np.lexsort(min_hashes)
+    rank = np.empty(labels.n_workers)
+    rank[order] = (labels.per_worker[order].cumsum() - 1) / labels.total
+    return rank
 
 
 def _others_know_better(labels: FlatLabels, group: Any) -> bool:
@@ -73,25 +124,31 @@ def _others_know_better(labels: FlatLabels, group: Any) -> bool:
     answers = answer[others.task]
     agrees = others.given == answers
     cell = np.unique(answers * labels.n_workers + others.worker, return_inverse=True)[1]
-    residuals = agrees - (np.bincount(cell, agrees) / np.bincount(cell))[cell]
+    counts = others.counts[others.task]
+    residuals = agrees - (np.bincount(cell, counts * agrees) / np.bincount(cell, counts))[cell]
     products = others.sum_by_task(residuals) ** 2 - others.sum_by_task(residuals**2)
-    return bool(products.sum() > _BENEFIT_OF_DOUBT * np.sqrt(products @ products))
+    return bool(products @ others.counts > _BENEFIT_OF_DOUBT * np.sqrt(products**2 @ others.counts))
 
 
-def _test(labels: FlatLabels, overlap: Overlap, accuracies: Accuracies | None) -> Suspects:
-    """Test the pairs against a Dawid-Skene fit: by accuracy, then by confusion matrix."""
+def _test(
+    labels: FlatLabels, overlap: Overlap, accuracies: Accuracies | None
+) -> tuple[Any, Floats]:
+    """Test the pairs against a Dawid-Skene fit: by accuracy, then by confusion matrix.
+
+    It returns the positions of the suspects, clearest first, and the agreement expected of each.
+    """
     accuracies = accuracies or Accuracies(labels, labels.refit())
     proba, p = accuracies.proba, accuracies.estimate
     best = accuracies.interval(_BENEFIT_OF_DOUBT)[1]
     first, second = overlap.first, overlap.second
     doubt = np.nan_to_num(ratio(2 - best[first] - best[second], 2 - p[first] - p[second]))
     expected = p[first] * p[second] + (1 - p[first]) * (1 - p[second]) / (labels.n_classes - 1)
-    at = _significant(overlap, np.arange(len(first)), expected, doubt)[:MOST_PAIRS]
+    at = _significant(overlap, np.arange(len(first)), expected, doubt)[:_MOST_PAIRS]
     if len(at):
         by_confusion = _agreement_by_confusion(labels, proba, first[at], second[at])
         expected[at] = np.maximum(expected[at], by_confusion)
         at = _significant(overlap, at, expected, doubt)
-    return Suspects(at, expected[at])
+    return at, expected[at]
 
 
 def _significant(overlap: Overlap, at: Any, expected: Floats, doubt: Floats) -> Any:

@@ -9,6 +9,7 @@ from .._core.score import decide
 from .._utils.intervals import critical_value, score_interval
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview
+from ..errors import Note
 from .labels import FlatLabels, ratio
 
 FALSE_ALARM = 0.01
@@ -40,7 +41,7 @@ class Accuracies:
         right = proba.take(labels.cell)
         correct, counts = labels.sum_by_worker(right), labels.per_worker
         self.estimate: Floats = np.minimum(ratio(correct, counts), 1)
-        typical = (correct.sum() + 1) / (len(labels) + 2)
+        typical = (correct.sum() + 1) / (labels.total + 2)
         self.steadied: Floats = (correct + _PSEUDO_LABELS * typical) / (counts + _PSEUDO_LABELS)
         self.evidence: Floats
         if self.sharp is not None:  # doubt that a fit adds on purpose is no lack of information
@@ -84,9 +85,10 @@ def _evidence(labels: FlatLabels, right: Floats, p: Floats) -> Floats:
 def _covariance_of_correct(labels: FlatLabels, right: Floats, workers: Any) -> Floats:
     """[worker, worker]: the posterior covariance of these workers' counts of right labels."""
     columns = np.searchsorted(workers, labels.worker)
+    scale = 1 if labels.weights is None else np.sqrt(labels.weights)
 
     def products(values: Floats, rows: Any) -> Any:
-        matrix = sparse.csr_array((values, (rows, columns)), (rows.max() + 1, len(workers)))
+        matrix = sparse.csr_array((scale * values, (rows, columns)), (rows.max() + 1, len(workers)))
         return (matrix.T @ matrix).toarray()
 
     task = np.cumsum(np.diff(labels.task, prepend=labels.task[0]) > 0)
@@ -107,7 +109,7 @@ def skill(accuracy: Any, n_classes: int) -> Any:
 
 def overlap_and_conflict(labels: FlatLabels) -> tuple[Floats, Floats]:
     """[worker]: the shares of all tasks that they share, and are contradicted on."""
-    n_labels, n_tasks = labels.per_task[labels.task], max(labels.n_tasks, 1)
+    n_labels, n_tasks = labels.per_task[labels.task], max(labels.count(), 1)
     is_contested = labels.tally().take(labels.cell) < n_labels
     shared, contested = (labels.sum_by_worker(x) / n_tasks for x in (n_labels > 1, is_contested))
     return shared, contested
@@ -124,7 +126,7 @@ def on_truth(labels: FlatLabels, truth: Values) -> tuple[Values, Floats]:
 
 def contradictions(
     workers: Values, accuracy: Floats, n_checked: Values, checked: Floats, is_audit: bool
-) -> list[str]:
+) -> list[Note]:
     """A warning, if some worker's record on the known tasks is clearly far from their accuracy."""
     z = critical_value(1 - FALSE_ALARM, int(np.count_nonzero(n_checked)))
     low, high = score_interval(checked, n_checked, z)
@@ -138,11 +140,12 @@ def contradictions(
         else "Either the gold tasks are unusual, or the workers share errors that the votes cannot "
         "show. If the gold is a random sample, give it as an audit."
     )
-    return [
+    text = (
         f"The fit contradicts {source} for {counted(len(found), 'worker')}: it rates "
         f"{preview(workers[worst])} at {accuracy[worst][0]:.0%}, who is right on "
         f"{checked[worst][0]:.0%} of {counted(n_checked[worst][0], 'label')} there. {advice}"
-    ]
+    )
+    return [Note("contradicts_known_labels", text)]
 
 
 class Record(NamedTuple):
@@ -201,9 +204,8 @@ def _constant(labels: FlatLabels, log_level: float) -> Flags:
     """Workers who gave one answer only, on tasks that cannot all be of that class."""
     answer = np.zeros(labels.n_workers, np.int32)
     answer[labels.worker] = labels.given
-    if not (
-        suspects := labels.sum_by_worker(labels.given != answer.take(labels.worker)) == 0
-    ).any():
+    suspects = labels.sum_by_worker(labels.given != answer.take(labels.worker)) == 0
+    if not suspects.any():
         return suspects
     theirs = labels.of_workers(suspects)
     shares = labels.tally()[theirs.task, theirs.given] / labels.per_task[theirs.task]

@@ -36,7 +36,7 @@ def histogram(shares: Floats, x_title: str, y_title: str, weights: Any = None) -
 
 
 def error_curve(error_at: Callable[[Any], Floats], most: float, now: tuple[float, float]) -> Chart:
-    """The error against the labels a task on a logarithmic scale, with the present marked."""
+    """The error against the labels per task on a logarithmic scale, with the present marked."""
     x_ticks, right = _round_ticks(most)
     y_ticks = {1 - i / 4: f"{100 / 10**i:g}%" for i in range(5)}
 
@@ -46,7 +46,7 @@ def error_curve(error_at: Callable[[Any], Floats], most: float, now: tuple[float
     counts = np.linspace(1, right, 120)
     errors = error_at(counts)
     points = list(map(point, counts, errors))[: np.count_nonzero(errors >= 1e-4) + 1]
-    axes = _axes("labels a task", x_ticks, "expected error", y_ticks)
+    axes = _axes("labels per task", x_ticks, "expected error", y_ticks)
     return {"chart": "curve", "points": points, "now": point(*now), **axes}
 
 

@@ -20,9 +20,10 @@ Row = Sequence[str | Interval]
 class Table:
     """Rows of formatted cells. An `Interval` is drawn on the page, and is blank in the text.
 
-    The columns at the positions `left` hold words, and the others numbers. The first `n_open` rows
-    are shown, or all if it is None, and the page folds the others away. `size` counts the rows
-    before any were cut off, and the text sends its reader to `rest` for those that it leaves out.
+    There may be no headings. The columns at the positions `left` hold words, and the others
+    numbers. The first `n_open` rows are shown, or all if it is None, and the page folds the others
+    away. `size` counts the rows before any were cut off, and the text sends its reader to `rest`
+    for those that it leaves out.
     """
 
     headings: Sequence[str]
@@ -47,8 +48,9 @@ class Table:
         cells = [
             [printable(cell) if isinstance(cell, str) else "" for cell in row]
             for row in (self.headings, *shown)  # as headers, tabulate would widen their columns
+            if row
         ]
-        sides = ["left" if at in self.left else "right" for at in range(len(self.headings))]
+        sides = ["left" if at in self.left else "right" for at in range(len(cells[0]))]
         lines = tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True).split("\n")
         if n_more := max(self.size, len(self.rows)) - len(shown):
             lines.append(f"And {n_more:,} more: see {self.rest}.")
@@ -60,17 +62,19 @@ class Section:
     """Sentences, tables and charts under a title, which may be empty.
 
     A section without parts is left out. A wide one takes both columns of the page, and the text
-    leaves out one that is a detail.
+    leaves out one that is a detail. If the parts are too long for a terminal, the text shows
+    `brief` in their place.
     """
 
     title: str
     parts: Sequence[str | Table | Chart]
     is_wide: bool = False
     is_detail: bool = False
+    brief: Sequence[str | Table] | None = None
 
     def lines(self) -> list[str]:
         indent, lines = "  " if self.title else "", []
-        for part in self.parts:
+        for part in self.parts if self.brief is None else self.brief:
             if isinstance(part, Table):
                 lines += [indent + line for line in part.lines()]
             elif isinstance(part, str):
@@ -94,10 +98,9 @@ class Report:
     def text(self) -> str:
         sections = [
             Section("", [self.subject]),
-            Section("", self.verdict),
-            Section("Warnings", self.warnings),
+            Section("", [*self.verdict, *(f"Warning: {warning}" for warning in self.warnings)]),
             *(section for section in self.sections if not section.is_detail),
-            Section("Notes", self.notes),
+            Section("", [f"Note: {note}" for note in self.notes]),
         ]
         return "\n\n".join("\n".join(lines) for lines in map(Section.lines, sections) if lines)
 

@@ -1,6 +1,7 @@
 """The crowd's figures, the tasks, planning, and input at the edges."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def test_every_method_at_every_edge(edge, method):
     assert len(report.task_frame()) == votes.n_tasks
     assert report.confusion_frame().shape == (votes.n_classes,) * 2
     assert report.pair_frame().empty
-    assert "nan" not in str(report) + report.to_html()
+    assert not re.search(r"(?<![a-z])nan", str(report) + report.to_html())
 
 
 def test_the_papers_measures():

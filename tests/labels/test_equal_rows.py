@@ -177,7 +177,5 @@ def test_bad_counts_are_refused(counts):
 
 def test_what_cannot_use_counts_refuses_them():
     votes = LabelMatrix.from_dense(CASE[0], counts=CASE[1])
-    with pytest.raises(ValueError, match="have counts"):
-        dsfast.diagnose(votes, dsfast.aggregate(votes))
     with pytest.raises(ValueError, match="takes no counts"):
         dsfast.reference.aggregate(votes)

@@ -131,7 +131,7 @@ def test_the_report_has_each_rule():
     alone = (checked + 5 * result.accuracy[1:]) / 6
     expected = [result.accuracy[0], *(checked + alone) / 2]
     assert frame["precision"].tolist() == pytest.approx(expected)
-    for shown in (str(report), report.to_html().lower()):
+    for shown in (str(report).lower(), report.to_html().lower()):
         assert all(word in shown for word in frame.columns[1:]) and "40.0%" in shown
     crowd = simulate.rules(2000, 8)
     assert not dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes)).flags.any()

@@ -14,18 +14,20 @@ def test_the_text():
         Section("Empty", []),
         Section("Drawn", [charts.histogram(np.ones(2), "x", "y")]),
         Section("Detail", ["For the page."], is_detail=True),
+        Section("Long", ["At length."], brief=[Table([], [["In", "short"]])]),
     ]
     report = Report("The input.", sections, ["Good."], ["Careful."], ["Aside."])
     assert report.text().split("\n\n") == [
         "The input.",
-        "Good.",
-        "Warnings\n  Careful.",
+        "Good.\nWarning: Careful.",
         "Sizes\n  Two of them.\n  Name  Size\n  007    1e5\n  b        2",
-        "Notes\n  Aside.",
+        "Long\n  In  short",
+        "Note: Aside.",
     ]
     page = report.page("Title")
     assert page.startswith("<!DOCTYPE html>") and page.count("<svg") == 2
-    assert "For the page." in page and "Empty" not in page
+    assert "For the page." in page and "At length." in page
+    assert "Empty" not in page and "short" not in page
     assert report.notebook("Title").startswith("<iframe sandbox")
 
 

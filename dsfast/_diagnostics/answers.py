@@ -1,15 +1,16 @@
-"""Matching a result to its votes, and getting from it the probabilities that diagnosis needs."""
+"""The answers of a fit: matching them to the votes, their probabilities, and which are in doubt."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._core.score import decide
+from .._core.tally import first_best
 from .._em.local import blank_posteriors
 from .._em.method import run_method
 from .._em.shards import LocalShards
+from .._em.stats import log_odds
 from .._labels.matrix import LabelMatrix
-from .._methods import METHODS
 from .._methods.dawid_skene import DawidSkene
 from .._model.aggregate import aggregate
 from .._model.prediction import Prediction, plain_prediction
@@ -20,48 +21,31 @@ from .._utils.values import expanded, to_list
 from ..errors import InputError
 from .labels import FlatLabels, ratio
 
-VOTING_METHODS = [name for name, method in METHODS.items() if not method.gives_probabilities]
-PLAIN = "given probabilities"
-_MAXIMUM_LIKELIHOOD = ("dawid_skene", "projected_em")
+MISFIT = -3.0
+"""Below this score, a task's labels are too divided for the workers who gave them."""
+
+_MISFIT_DOUBT = 0.25
 _PSEUDO_FIRINGS = 5
 
 
-class Diagnosed(NamedTuple):
-    """What is diagnosed. The arrays are by task, with -1 for an unknown class."""
-
-    votes: LabelMatrix
-    prediction: Prediction
-    method: str
-    known: Values
-    """The gold and the audit."""
-    checked: Values
-    """The audit, or without one the gold."""
-    is_revised: bool
-    """Whether the probabilities are no longer the method's own."""
-
-
-def match(votes: LabelMatrix, result: Any) -> Diagnosed:
-    if (votes.counts != 1).any():
-        raise InputError(
-            "diagnose needs a row for each task, and these votes have counts. Fit and diagnose "
-            "LabelMatrix.from_dense(numpy.repeat(array, counts, axis=0))."
-        )
+def matched(votes: LabelMatrix, result: Any) -> tuple[LabelMatrix, Prediction]:
+    """The votes as they were fitted, and the answers to them."""
     if not isinstance(result, Result):
-        votes, prediction = plain_prediction(result, votes)
-        unknown = np.full(votes.n_tasks, -1)
-        return Diagnosed(votes, prediction, PLAIN, unknown, unknown, True)
-    has_classifier = result.model._classifier is not None
-    if has_classifier:  # which may have brought tasks without labels
+        return plain_prediction(result, votes)
+    if result.model._classifier is not None:  # which may have brought tasks without labels
         votes = votes._with_blank_tasks(result.tasks[votes.n_tasks :])
     votes = on_scale(result.model._method, result.classes, votes)
     _check_belongs(votes, result)
-    known, gold = (
-        np.full(votes.n_tasks, -1) if x is None else x for x in (result._known, result._gold)
-    )
-    checked = np.where(gold < 0, known, -1) if result.audit else gold
-    return Diagnosed(
-        votes, result, result.method, known, checked, has_classifier or bool(result.audit)
-    )
+    return votes, result
+
+
+def known_classes(fit: Result | None, n_tasks: int) -> tuple[Values, Values]:
+    """[task], or -1: by the gold or the audit; and by the audit alone, if there is one."""
+    unknown = np.full(n_tasks, -1)
+    if fit is None:
+        return unknown, unknown
+    known, gold = (unknown if x is None else x for x in (fit._known, fit._gold))
+    return known, np.where(gold < 0, known, -1) if fit.audit else gold
 
 
 def _check_belongs(votes: LabelMatrix, result: Result) -> None:
@@ -80,16 +64,23 @@ def _check_belongs(votes: LabelMatrix, result: Result) -> None:
             )
 
 
-def posteriors(answers: Diagnosed, labels: FlatLabels) -> Floats:
+def gives_shares(fit: Result) -> bool:
+    """Whether its `proba` holds shares of the vote, by which one label makes a task certain."""
+    return not (fit.model._method.gives_probabilities or _is_revised(fit))
+
+
+def _is_revised(fit: Result) -> bool:
+    return bool(fit.audit) or fit.model._classifier is not None
+
+
+def posteriors(votes: LabelMatrix, result: Prediction, labels: FlatLabels, known: Values) -> Floats:
     """[task, class]: the result's own, unless those are known not to be probabilities."""
-    votes, result, method, known, _, is_revised = answers
-    if is_revised or votes.n_classes < 2:
+    if not isinstance(result, Result) or _is_revised(result) or votes.n_classes < 2:
         return result.proba
-    if method in VOTING_METHODS:  # by whose shares one label would make a task certain
+    if gives_shares(result):
         is_known = known >= 0
         gold = to_list(votes.tasks[is_known]), to_list(votes.classes[known[is_known]])
         result = aggregate(votes._as_classes(), gold=dict(zip(*gold, strict=True)))
-    assert isinstance(result, Result)
     if result.method == "rules" and not result.model._stats["independent_tasks"]:
         return _with_lone_rules_judged(labels.distinct, result.proba, known >= 0)
     return result.proba
@@ -117,7 +108,7 @@ def _with_lone_rules_judged(labels: FlatLabels, proba: Floats, is_known: Flags) 
 def sharpened(votes: LabelMatrix, proba: Floats, method: str) -> Floats | None:
     """The maximum-likelihood fit nearest to a cautious one, whose doubt lowers all accuracies."""
     # Dawid-Skene learns nothing from rules, since it takes no account of silence.
-    if method in (*_MAXIMUM_LIKELIHOOD, "rules", "ratings") or votes.n_classes < 2:
+    if method in ("dawid_skene", "projected_em", "rules", "ratings") or votes.n_classes < 2:
         return None
     tasks, classes = np.divmod(np.flatnonzero(proba == 1), votes.n_classes)
     gold = np.full(votes.n_tasks, -1, np.int32)
@@ -128,3 +119,44 @@ def sharpened(votes: LabelMatrix, proba: Floats, method: str) -> Floats | None:
     shards = LocalShards(rows, gold if len(tasks) else None, by_row, given_start="given")
     run_method(DawidSkene(votes.classes, {}), shards)
     return expanded(by_row, rows.of_task)
+
+
+def margin(proba: Floats) -> Floats:
+    """[task]: the likeliest class's probability less that of the next."""
+    if proba.shape[1] < 2:
+        return np.ones(len(proba))
+    top = np.partition(proba, -2, axis=1)
+    return top[:, -1] - top[:, -2]
+
+
+def highest(table: Floats) -> Floats:
+    """[task]: the greatest in its row. NumPy is slow to reduce short rows."""
+    if not table.size:
+        return np.zeros(len(table))
+    columns = first_best(table, np.arange(table.shape[1], dtype=np.int32))
+    return table[np.arange(len(table)), columns]
+
+
+def misfit(labels: FlatLabels, accuracy: Floats) -> Floats:
+    """[task]: the winner's weighted vote, in standard deviations from what the truth's should be.
+
+    With two classes this is (|sum s w| - sum w (2p - 1)) / sqrt(sum 4 p (1 - p) w^2).
+    """
+    if labels.n_classes < 2:
+        return np.full(labels.n_tasks, np.nan)
+    weight = log_odds(accuracy, labels.n_classes)
+    won = highest(labels.tally(weight))
+    expected = labels.sum_by_task(weight * accuracy, labels.worker)
+    variance = labels.sum_by_task(weight**2 * accuracy * (1 - accuracy), labels.worker)
+    return ratio(won - expected, np.sqrt(variance))
+
+
+def relabel_order(confidence: Floats, misfit: Floats, counts: Values) -> Any:
+    """Positions of tasks, most doubtful first. Where the model misfits, its confidence is void."""
+    doubt = np.maximum(1 - confidence, _MISFIT_DOUBT * (misfit < MISFIT))
+    doubt[counts == 0] = -1
+    order = np.argsort(-doubt)  # many times faster than a stable sort, which only the ties need
+    as_before = np.diff(doubt[order], prepend=np.nan, append=np.nan) == 0
+    tied = np.sort(order[is_tied := as_before[:-1] | as_before[1:]])
+    order[is_tied] = tied[np.lexsort((misfit[tied], -doubt[tied]))]
+    return order

@@ -1,0 +1,132 @@
+"""Counts, ratings, multi-select, gold, audits and several questions, together."""
+
+import numpy as np
+import pytest
+from helpers import audit_of
+from numpy.testing import assert_allclose
+
+import dsfast
+from dsfast import LabelMatrix, simulate
+from dsfast._methods import METHODS
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+BY_TASK = "labels_per_task confidence misfit overruled margin score score_error"
+OF_THE_CROWD = """expected_error error_bound mean_accuracy class_shares alpha nu mu kl exponent
+    n_known accuracy accuracy_low accuracy_high labels_per_worker n_checked checked_accuracy
+    coverage overlap conflict error_floor"""
+
+
+def diagnose(votes, *method, **options):
+    return dsfast.diagnose(votes, dsfast.aggregate(votes, *method, **options))
+
+
+def codes(notes):
+    return [note.code for note in notes]
+
+
+def cells_of(crowd):
+    return crowd.votes.to_csr()[2].reshape(crowd.votes.n_tasks, -1)
+
+
+def patterns(n_classes=2):
+    """Rows and their counts, from a crowd with a spammer, a copy and some blank cells."""
+    cells = cells_of(simulate.one_coin(1500, 5, [0.75, 0.8, 0.8, 0.7, 0.5], n_classes=n_classes))
+    cells = np.c_[cells, cells[:, 0]].astype(float)
+    cells[:200, 1] = cells[:7] = 9
+    rows, counts = np.unique(cells, axis=0, return_counts=True)
+    counts[3] = 0
+    return np.where(rows == 9, np.nan, rows), counts
+
+
+def ratings(n_tasks=300):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(3, 1, n_tasks).clip(1, 5)
+    cells = (truth[:, None] + rng.normal(0, 0.8, (n_tasks, 4))).clip(1, 5)
+    return cells, truth
+
+
+def assert_as_if_repeated(rows, counts, method, gold=None, ordered=False):
+    source = np.arange(len(rows)).repeat(counts)
+    counted = LabelMatrix.from_dense(rows, counts=counts, ordered=ordered)
+    repeated = LabelMatrix.from_dense(rows[source], ordered=ordered)
+    ours = diagnose(counted, method, gold=gold)
+    gold = gold and {task: gold[row] for task, row in enumerate(source) if row in gold}
+    theirs = diagnose(repeated, method, gold=gold)
+    for field in f"{OF_THE_CROWD} {BY_TASK}".split():
+        if (expected := getattr(theirs, field)) is not None:
+            found = getattr(ours, field)
+            found = found[source] if field in BY_TASK.split() else found
+            assert_allclose(found, expected, 1e-5, 1e-6, err_msg=field)
+    assert_allclose(ours.confusion(), theirs.confusion(), atol=1e-6)
+    assert_allclose(ours.error_with([1, 9]), theirs.error_with([1, 9]), 1e-3)
+    assert_allclose(ours.pairs, theirs.pairs, 1e-5)
+    assert (ours.flags.tolist(), ours.warnings) == (theirs.flags.tolist(), theirs.warnings)
+    texts = (str(x).partition("\n\nNote: ")[0].splitlines() for x in (ours, theirs))
+    assert len({tuple(x for x in text if "again first" not in x) for text in texts}) == 1
+    return ours, theirs
+
+
+def test_four_rows_are_diagnosed_as_their_thousand_tasks():
+    rows, counts = np.array([[1, 1, 1], [1, 1, 2], [2, 2, 2], [2, 1, 1]]), [900, 40, 55, 5]
+    report, _ = assert_as_if_repeated(rows, counts, "auto", gold={0: 1, 1: 1, 2: 2, 3: 2})
+    assert report.checked_accuracy.tolist() == [1, 0.995, 0.955]
+    assert str(report).startswith("3,000 labels on 1,000 tasks")
+    assert report.task_frame()["count"].tolist() == counts
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("has_gold", [False, True])
+def test_counted_rows_weigh_as_their_tasks(method, has_gold):
+    rows, counts = patterns()
+    report, _ = assert_as_if_repeated(rows, counts, method, {0: 0, 5: 1} if has_gold else None)
+    assert report.relabel_order[-1] == 3
+
+
+def test_the_charts_count_tasks():
+    ours, theirs = assert_as_if_repeated(*patterns(3), "auto")
+    assert ours.pairs
+    bars = [[x for x in page.to_html().splitlines() if "<title>" in x] for page in (ours, theirs)]
+    assert bars[0] == bars[1] and len(bars[0]) > 5
+
+
+@pytest.mark.parametrize("step", [1, 0.01])
+@pytest.mark.parametrize("gold", [None, {0: 3, 1: 2}])
+def test_counted_ratings(step, gold):
+    cells, counts = (ratings()[0] / step).round() * step, np.arange(1, 301) % 7
+    assert_as_if_repeated(cells, counts, "ratings", gold, ordered=True)
+
+
+def test_counts_need_no_memory():
+    rows, counts = patterns()
+    report = diagnose(LabelMatrix.from_dense(rows, counts=counts * 10**9), "projected_em")
+    assert [pair[:3] for pair in report.pairs] == [(0, 5, (counts.sum() - 7) * 10**9)]
+    assert f"on {counts.sum() * 10**9:,} tasks" in str(report) and report.to_html()
+
+
+def test_gold_does_not_make_the_other_scores_look_exact():
+    cells, truth = ratings()
+    votes = LabelMatrix.from_dense(cells.round(), ordered=True)
+    report = diagnose(votes, "ratings", gold=dict(enumerate(truth[:200].round())))
+    assert f"typically {np.median(report.score_error[200:]):.2g}." in str(report)
+
+
+@pytest.mark.parametrize("step", [1, 0.01])
+def test_ratings_with_an_audit(step):
+    cells, truth = ((x / step).round() * step for x in ratings())
+    votes = LabelMatrix.from_dense(cells, ordered=True)
+    report = diagnose(votes, "ratings", audit=audit_of(votes, truth, 60), gold={0: truth[0]})
+    assert "audit of" in str(report) and "Slope" in report.to_html()
+    assert not report.flags.any()
+
+
+def test_a_multi_select_question_is_diagnosed_by_itself():
+    ticks = cells_of(simulate.one_coin(600, 4, [0.9, 0.9, 0.9, 0.5])).reshape(200, 3, 4)
+    tasks, workers = np.divmod(np.arange(800), 4)
+    answers = [set(np.array(list("xyz"))[row == 1]) for row in ticks[tasks, :, workers]]
+    questions = {"topics": LabelMatrix.from_multi_select(tasks, workers, answers)}
+    results = dsfast.aggregate_questions(questions, gold={"topics": {0: {"x"}}})
+    report = dsfast.diagnose(questions["topics"], results["topics"])
+    assert (report.flags.tolist(), report.n_known) == (["", "", "", "spammer"], 3)
+    assert "options_as_tasks" in codes(report.notes)
+    assert str(dsfast.diagnose_questions(questions, results).questions["topics"]) == str(report)
