@@ -1,1 +1,1 @@
-"""Scores and comparisons. Private: use `dsfast.evaluate` and `dsfast.compare`."""
+"""Measuring labels and methods: scores, agreement, comparisons and benchmarks."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -15,19 +16,13 @@ from .._labels.matrix import LabelMatrix, as_label_matrix, find_nameless
 from .._labels.rows import Rows
 from .._labels.scale import no_order, refuse_missing_codes, scale_of
 from .._labels.scores import votes_are_scores
+from .._report import Report, Section, Table
 from .._utils.checks import one_of, whole_number
-from .._utils.display import html_table
 from .._utils.intervals import critical_value
 from .._utils.memory import require_memory
-from .._utils.types import (
-    Backend,
-    Floats,
-    Frame,
-    FrameLike,
-    Values,
-)
+from .._utils.types import Backend, Floats, Frame, FrameLike, Values
 from .._utils.values import counted, expanded, preview
-from ..errors import InputError
+from ..errors import InputError, Note
 
 LEVELS = ("nominal", "ordinal", "interval")
 FIGURES = ("observed", "alpha", "fleiss_kappa", "ac1")
@@ -38,7 +33,8 @@ _MOST_MEETINGS = 2e10
 def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agreement:
     """Measure how far the workers agree. It needs no fit, and any label may be missing.
 
-    Where a worker labels a task again, only the first label counts.
+    Where a worker labels a task again, only the first label counts. A multi-select question's
+    agreement is on the yes or no for each option.
 
     Parameters
     ----------
@@ -101,8 +97,8 @@ class Agreement:
     level : str
         "nominal", "ordinal" or "interval".
     n_tasks, n_labels : int
-        The tasks that have two labels or more, and their labels.
-    notes : tuple of str
+        The tasks that have two labels or more, and their labels. Each option counts as a task.
+    notes : tuple of Note
         Why a figure is NaN, and what else bears on reading them.
 
     Examples
@@ -128,42 +124,49 @@ class Agreement:
         terms = row_terms(shard, shares, distances, values)
         counts = np.ones(rows.size) if rows.counts is None else rows.counts
         self.n_tasks = round(np.einsum("r,r->", counts, terms[:, 2]))
-        found = np.full((3, len(FIGURES)), np.nan)
+        self._width = 1 if votes.options is None else max(len(votes.options), 1)
+        if self._width > 1:  # a task's options are no independent sample, so they are one unit
+            by_option = np.vstack([terms, np.zeros(7)])[rows.of_task]
+            terms = by_option.reshape(-1, self._width, 7).sum(axis=1)
+            counts = np.ones(len(terms))
+        self._found = np.full((3, len(FIGURES)), np.nan)
         if self.n_tasks:
-            extremes = _extreme_terms(self._sizes, shares, distances, values)
-            found = _coefficients(terms, counts, extremes, votes.n_classes)
-        self.observed, self.alpha, self.fleiss_kappa, self.ac1 = found[0].tolist()
-        self.observed_low, self.alpha_low, self.fleiss_kappa_low, self.ac1_low = found[1].tolist()
-        self.observed_high, self.alpha_high, self.fleiss_kappa_high, self.ac1_high = found[
-            2
-        ].tolist()
-        self._found = found
-        self.notes: tuple[str, ...] = self._notes(shares, len(votes._rows.codes) - len(rows.codes))
+            extremes = self._width * _extreme_terms(self._sizes, shares, distances, values)
+            self._found = _coefficients(terms, counts, extremes, votes.n_classes)
+        middle, low, high = self._found.tolist()
+        self.observed, self.alpha, self.fleiss_kappa, self.ac1 = middle
+        self.observed_low, self.alpha_low, self.fleiss_kappa_low, self.ac1_low = low
+        self.observed_high, self.alpha_high, self.fleiss_kappa_high, self.ac1_high = high
+        self.notes = tuple(self._notes(shares, len(votes._rows.codes) - len(rows.codes)))
 
-    def _notes(self, shares: Floats, n_repeats: int) -> tuple[str, ...]:
-        votes, notes = self._votes, []
+    def _notes(self, shares: Floats, n_repeats: int) -> Iterator[Note]:
         if not self.n_tasks:
-            return ("No task has two labels, so no figure of agreement is defined.",)
-        common = preview(votes.classes[[self._sizes.argmax()]])
+            text = "No task has two labels, so no figure of agreement is defined."
+            yield Note("no_shared_task", text)
+            return
+        common = preview(self._votes.classes[[self._sizes.argmax()]])
         if undefined := [name for name in FIGURES if np.isnan(getattr(self, name))]:
-            notes.append(
+            yield Note(
+                "agreement_undefined",
                 f"Undefined: {', '.join(undefined)}. Every label on the shared tasks is {common}, "
-                "so chance alone would give the same agreement."
+                "so chance alone would give the same agreement.",
             )
         elif shares.max() >= _DOMINANT:
-            notes.append(
+            yield Note(
+                "dominant_class",
                 f"{shares.max():.0%} of the labels are {common}, so chance alone would give "
                 f"{shares @ shares:.0%} agreement. alpha and kappa then depend on the few other "
-                "labels, and can be low where the observed agreement and AC1 are high."
+                "labels, and can be low where the observed agreement and AC1 are high.",
             )
-        if self.n_tasks == 1:
-            notes.append("The intervals are undefined, since only one task has two labels.")
+        if self.n_tasks == self._width:
+            text = "The intervals are undefined, since only one task has two labels."
+            yield Note("one_shared_task", text)
         if n_repeats:
-            notes.append(
-                f"{counted(n_repeats, 'repeat')} of a task by the same worker: left out, since a "
-                "worker's agreement with themself is none. Their first label counts."
+            yield Note(
+                "repeats_left_out",
+                f"{counted(n_repeats // self._width, 'repeat')} of a task by the same worker: left "
+                "out, since a worker's agreement with themself is none. Their first label counts.",
             )
-        return tuple(notes)
 
     def to_frame(self, *, backend: Backend = "pandas") -> Frame:
         """Return the four coefficients with their intervals.
@@ -177,13 +180,6 @@ class Agreement:
         -------
         frame
             The columns are figure, value, low and high.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
-        >>> dsfast.agreement(votes).to_frame()["figure"].tolist()
-        ['observed', 'alpha', 'fleiss_kappa', 'ac1']
         """
         return build_frame(self._columns(), backend)
 
@@ -201,22 +197,11 @@ class Agreement:
             The columns are class, n_labels, observed and alpha. `observed` is the chance that
             another label of the task is this class, given that one is. `alpha` is that of this
             class against all the others. Both are NaN without labels of the class.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
-        >>> dsfast.agreement(votes).class_frame().round(2)
-           class  n_labels  observed  alpha
-        0      0         3      0.67   0.53
-        1      1         5      0.80   0.53
         """
         return build_frame(self._class_columns, backend)
 
     def pair_frame(self, *, min_shared: int = 1, backend: Backend = "pandas") -> Frame:
         """Return Cohen's kappa for each two workers who overlap.
-
-        Where a worker labels a task again, only the first label counts.
 
         Parameters
         ----------
@@ -235,13 +220,6 @@ class Agreement:
         ------
         ValueError
             If the workers meet more than 2e10 times, or their pairs would not fit in memory.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> votes = dsfast.LabelMatrix.from_dense([[0, 0], [0, 1], [1, 1], [1, 1]])
-        >>> dsfast.agreement(votes).pair_frame()["kappa"].round(2).tolist()
-        [0.5]
         """
         return build_frame(self._pair_columns(whole_number(min_shared, "min_shared", 1)), backend)
 
@@ -257,13 +235,8 @@ class Agreement:
             alpha = np.where(
                 sizes < total, 1 - (1 - observed) * (total - 1) / (total - sizes), np.nan
             )
-        n_labels = sizes.round().astype(np.int64)
-        return {
-            "class": self._votes.classes,
-            "n_labels": n_labels,
-            "observed": observed,
-            "alpha": alpha,
-        }
+        figures = {"n_labels": sizes.round().astype(np.int64), "observed": observed, "alpha": alpha}
+        return {"class": self._votes.classes, **figures}
 
     def _pair_columns(self, min_shared: int) -> dict[str, Values]:
         votes, rows = self._votes, self._votes._rows
@@ -288,41 +261,28 @@ class Agreement:
         arrays = np.append(0, sizes.cumsum()), worker, labels, counts, by_worker
         found = cohen_kappas(*arrays, _standardised(np.sort(scale)), min_shared, most).T
         first, second, n_shared = found[:3].astype(np.int64)
-        columns = {
-            "first": votes.workers[first],
-            "second": votes.workers[second],
-            "n_shared": n_shared,
-        }
-        names = ["observed", "kappa"] + ["linear_kappa", "quadratic_kappa"] * (
-            self._scale is not None
-        )
+        pairs = {"first": votes.workers[first], "second": votes.workers[second]}
+        weighted = [] if self._scale is None else ["linear_kappa", "quadratic_kappa"]
+        figures = dict(zip(["observed", "kappa", *weighted], found[3:], strict=False))
         notes = np.array(["", "both gave only one class, the same"], object)
-        return (
-            columns
-            | dict(zip(names, found[3:], strict=False))
-            | {"note": notes[np.isnan(found[4]) * 1]}
-        )
+        return pairs | {"n_shared": n_shared} | figures | {"note": notes[np.isnan(found[4]) * 1]}
+
+    def _report(self) -> Report:
+        same = "two labels of a task are the same"
+        meanings, rows = (same, f"Krippendorff's, {self.level}", "Fleiss'", "Gwet's"), []
+        for name, meaning, (value, low, high) in zip(FIGURES, meanings, self._found.T, strict=True):
+            ends = "" if np.isnan(low) else f"{low:.3f} to {high:.3f}"
+            rows.append([name, "undefined" if np.isnan(value) else f"{value:.3f}", ends, meaning])
+        table = Table(["figure", "value", "95% interval", "meaning"], rows, left=(0, 3))
+        tasks = counted(self.n_tasks // self._width, "task")
+        subject = f"Agreement on {tasks} with two labels or more."
+        return Report(subject, [Section("", [table])], notes=self.notes)
 
     def _repr_html_(self) -> str:
-        return html_table(
-            f"Agreement, with alpha at the {self.level} level", self._columns(), self.notes
-        )
+        return self._report().notebook("Agreement")
 
     def __repr__(self) -> str:
-        meanings = (
-            "two labels of a task are the same",
-            f"Krippendorff's, {self.level}",
-            "Fleiss'",
-            "Gwet's",
-        )
-        lines = [
-            f"Agreement on {counted(self.n_tasks, 'task')} with two labels or more (95% intervals)"
-        ]
-        for name, meaning, (value, low, high) in zip(FIGURES, meanings, self._found.T, strict=True):
-            ends = "" if np.isnan(low) else f"{low:6.3f} to {high:6.3f}"
-            shown = "undefined" if np.isnan(value) else f"{value:.3f}"
-            lines.append(f"{name:<13}{shown:>9}  {ends:<18}{meaning}")
-        return "\n".join([*lines, *self.notes])
+        return self._report().text()
 
 
 def _by_label(rows: Rows) -> tuple[Values, Values, Values]:
@@ -379,21 +339,15 @@ def _extreme_terms(
 def _coefficients(terms: Floats, counts: Floats, extremes: Floats, n_classes: int) -> Floats:
     """[value or low or high, figure]. Each figure is 1 - R, for a ratio R of sums over tasks."""
     n_all, chance, n_tasks, differing, n, within, between = np.einsum("r,rj->j", counts, terms)
-    chance, differing, within, between = (
-        chance / n_all,
-        differing / n_tasks,
-        within / n,
-        between / n,
-    )
+    chance, differing = chance / n_all, differing / n_tasks
+    within, between = within / n, between / n
     # What one task adds to R, to first order, is its terms times these.
     on_chance = np.array([-chance, 1, 0, 0, 0, 0, 0]) * 2 / n_all
     on_differing = np.array([0, 0, -differing, 1, 0, 0, 0]) / n_tasks
     with np.errstate(all="ignore"):
-        by_fleiss, by_gwet = 1 - chance, 1 - (1 - chance) / np.float64(n_classes - 1)
-        by_fleiss, between = (
-            x if x > 0 else np.nan for x in (by_fleiss * (chance < 1 - 1e-15), between)
-        )
-        by_gwet = by_gwet if n_classes > 1 else np.nan
+        by_fleiss = 1 - chance if chance < 1 - 1e-15 else np.nan
+        by_gwet = 1 - (1 - chance) / (n_classes - 1) if n_classes > 1 else np.nan
+        between = between if between > 0 else np.nan
         ratios = np.array(
             [differing, within / between * (n - 1) / n, differing / by_fleiss, differing / by_gwet]
         )
@@ -406,7 +360,8 @@ def _coefficients(terms: Floats, counts: Floats, extremes: Floats, n_classes: in
     effects, z = np.array(slopes) @ terms.T, critical_value(0.95)
     squares = effects * effects * counts
     second, third = squares.sum(axis=1), np.einsum("fr,fr->f", squares, effects)
-    variance = second * n_tasks / (n_tasks - 1) if n_tasks > 1 else np.nan
+    n_units = counts[terms[:, 2] > 0].sum()
+    variance = second * n_units / (n_units - 1) if n_units > 1 else np.nan
     ends = []
     for side, extreme in zip((1, -1), extremes, strict=True):
         # A score interval: the variance grows with R by the skewness, which counts one more task.

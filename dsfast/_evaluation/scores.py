@@ -1,22 +1,26 @@
-"""Scoring inferred labels against the truth."""
+"""Scoring answers against the truth."""
 
 from __future__ import annotations
 
-import warnings
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._labels.frames import open_frame
-from .._labels.gold import gold_mapping, match_gold, place_in, unmatched_gold_note
+from .._labels.gold import gold_mapping, place_in, unmatched_gold_note
 from .._labels.matrix import LabelMatrix, as_label_matrix
+from .._labels.multi_select import is_several
 from .._labels.probabilities import as_table
 from .._labels.scale import nearest, rating_numbers, takes_numbers
 from .._model.prediction import Prediction, plain_prediction
+from .._model.questions import Selection
+from .._report import Report, Section, Table
+from .._utils.checks import is_missing, items
+from .._utils.display import cell
 from .._utils.types import ArrayLike, Flags, Floats, FrameLike, MappingLike, Offsets, Values
 from .._utils.values import index_of, lookalike, preview, to_array, to_list
-from ..errors import InputError, InputTypeError
+from ..errors import InputError, InputTypeError, Note, warn
 
 _FLOOR = 1e-6
 _N_BINS = 10
@@ -25,6 +29,9 @@ _N_BINS = 10
 @dataclass(frozen=True)
 class Scores:
     """How good some answers are, on the tasks that have both a truth and an answer.
+
+    A row with a count weighs as that many tasks. A multi-select question is scored on the yes or no
+    for each option.
 
     Attributes
     ----------
@@ -57,9 +64,22 @@ class Scores:
     mean_absolute_error: float | None = None
     rank_correlation: float | None = None
 
+    def _figures(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def _report(self) -> Report:
+        rows = [[name, cell(value)] for name, value in self._figures().items()]
+        return Report("", [Section("", [Table(["score", "value"], rows)])])
+
+    def _repr_html_(self) -> str:
+        return self._report().notebook("Scores")
+
+    def __str__(self) -> str:
+        return self._report().text()
+
 
 def evaluate(
-    result: Prediction | ArrayLike | FrameLike,
+    result: Prediction | Selection | ArrayLike | FrameLike,
     truth: MappingLike | ArrayLike,
     *,
     votes: LabelMatrix | FrameLike | None = None,
@@ -68,10 +88,11 @@ def evaluate(
 
     Parameters
     ----------
-    result : Result, Prediction, or array_like or frame of shape (n_tasks, n_classes)
+    result : Result, Prediction, Selection, or array_like or frame of shape (n_tasks, n_classes)
         The answers, or plain probabilities.
     truth : dict, pandas Series or array_like of shape (n_tasks,)
-        From task to true label. An array serves only for probabilities without `votes`.
+        From task to true label, or for multi-select to its set of options. An array serves only for
+        probabilities without `votes`. Leave out a fit's gold and audit, which are always right.
     votes : LabelMatrix or frame, optional
         Names the tasks and classes of plain probabilities. Without it, they are positions.
 
@@ -91,65 +112,15 @@ def evaluate(
     >>> dsfast.evaluate([[0.9, 0.1], [0.6, 0.4]], [0, 1]).accuracy
     0.5
     """
+    if isinstance(result, Selection):
+        result = result.result
     if not isinstance(result, Prediction):
         if votes is None:
             votes = _by_position(result)
             if not hasattr(truth, "items") and np.shape(truth) == (votes.n_tasks,):
                 truth = dict(enumerate(np.asarray(truth).tolist()))
         result = plain_prediction(result, as_label_matrix(votes))[1]
-    known = Truth(truth, result.tasks, result.classes, result._scale)
-    return known.scores(result.proba, result.confidence > 0, result.score)
-
-
-class Truth:
-    """The true labels of some tasks. On a scale of numbers, they may lie between the classes."""
-
-    def __init__(self, truth: Any, tasks: Values, classes: Values, scale: Floats | None) -> None:
-        self._classes, self._scale = classes, scale
-        mapping, self._numbers = gold_mapping(truth, "truth"), None
-        if scale is not None and mapping:
-            labels = to_array(list(mapping.values()))
-            if takes_numbers(classes, scale):
-                numbers = rating_numbers(labels, scale)
-                snapped = to_list(classes[nearest(scale, numbers)])
-                mapping = dict(zip(mapping, snapped, strict=True))
-            else:
-                on_scale = dict(zip(to_list(classes), scale.tolist(), strict=True))
-                numbers = np.array([on_scale.get(label, np.nan) for label in to_list(labels)])
-            at, _ = place_in(mapping, tasks, "truth")
-            self._numbers = np.append(numbers, np.nan)[at]
-        self.codes, self.size = encode_truth(mapping, tasks, classes)
-
-    def is_for(self, classes: Values, scale: Floats | None) -> bool:
-        return np.array_equal(classes, self._classes) and (scale is None) == (self._scale is None)
-
-    def credit(self, proba: Floats) -> Floats:
-        """For each task with a truth: 1 if it is right, its share of a tie, and 0 if unanswered."""
-        proba, true = proba[self.codes >= 0], self.codes[self.codes >= 0]
-        return _at_truth(_winning_shares(proba), true) * proba.any(axis=1)
-
-    def scores(self, proba: Floats, is_answered: Flags, estimates: Floats | None) -> Scores:
-        found = score(proba, np.where(is_answered, self.codes, -1), self.size)
-        if self._numbers is None or estimates is None:
-            return found
-        both = is_answered & ~np.isnan(self._numbers)
-        true, estimates = self._numbers[both], estimates[both]
-        error = float(np.abs(estimates - true).mean()) if both.any() else np.nan
-        return replace(
-            found, mean_absolute_error=error, rank_correlation=_spearman(true, estimates)
-        )
-
-
-def _spearman(first: Floats, second: Floats) -> float:
-    """NaN where either is constant. Values that differ only by rounding are tied."""
-    ranks = []
-    for values in (first, second):
-        if not len(values) or not (width := np.ptp(values)) > 1e-12 * np.abs(values).max():
-            return np.nan
-        rounded = ((values - values.min()) / width).round(10)
-        _, place, sizes = np.unique(rounded, return_inverse=True, return_counts=True)
-        ranks.append((sizes.cumsum() - sizes / 2)[place])
-    return float(np.corrcoef(*ranks)[0, 1])
+    return Truth(truth, result).scores(Answers.of(result))
 
 
 def _by_position(table: Any) -> LabelMatrix:
@@ -166,30 +137,115 @@ def _by_position(table: Any) -> LabelMatrix:
     return LabelMatrix.from_csr(np.arange(shape[0] + 1), zeros, zeros, n_classes=shape[1])
 
 
-def encode_truth(mapping: dict[Any, Any], tasks: Values, classes: Values) -> tuple[Offsets, int]:
-    """Each task's true class or -1, and the truth's size. A class never given comes last."""
-    known = index_of(classes)
-    if not mapping:
-        raise InputError("truth has no labels")
-    labels = set(mapping.values())
-    if known and (
-        labels.isdisjoint(known)
-        or any(lookalike(x, known) is not None for x in labels - set(known))
-    ):
+class Answers(NamedTuple):
+    """Any method's answers, in the order of the tasks."""
+
+    classes: Values
+    scale: Floats | None
+    proba: Floats
+    is_answered: Flags
+    score: Floats | None
+    is_graded: bool = True
+    """False for bare labels, whose `proba` is all 0 and 1."""
+
+    @classmethod
+    def of(cls, given: Prediction) -> Answers:
+        return cls(given.classes, given._scale, given.proba, given.confidence > 0, given.score)
+
+
+class Truth:
+    """The true labels of some tasks. On a scale of numbers, they may lie between the classes."""
+
+    def __init__(self, truth: Any, about: LabelMatrix | Prediction) -> None:
+        if not (mapping := labels_by_task(truth, about, "truth")):
+            raise InputError("truth has no labels")
+        at, n_found = place_in(mapping, about.tasks, "truth")
+        unmatched_gold_note(mapping, n_found, "truth")  # which refuses a truth of other tasks
+        self.known = np.flatnonzero(at >= 0)
+        self.counts = getattr(about, "counts", np.ones(len(at)))[self.known].astype(float)
+        self._size = self.counts.sum() + len(mapping) - n_found
+        self._labels, self._at = list(mapping.values()), at[self.known]
+        self._encodings: dict[Any, tuple[Offsets, Floats]] = {}
+
+    def credit(self, answers: Answers) -> Floats:
+        """[known task]: 1 if it is right, its share of a tie, and 0 if it has no answer."""
+        shares = _winning_shares(answers.proba[self.known])
+        return _at_truth(shares, self._encoded(answers)[0]) * answers.is_answered[self.known]
+
+    def scores(self, answers: Answers) -> Scores:
+        true, numbers = self._encoded(answers)
+        kept = answers.is_answered[self.known] & (self.counts > 0)
+        if not kept.any():
+            ordered = [np.nan] * 2 * (answers.score is not None)
+            return Scores(np.nan, 0.0, np.nan, np.nan, np.nan, *ordered)
+        tasks, true, counts = self.known[kept], true[kept], self.counts[kept]
+        proba, n_tasks = answers.proba[tasks], counts.sum()
+        shares, confidence = _winning_shares(proba), proba.max(axis=1)
+        right, n_classes = _at_truth(shares, true), max(proba.shape[1], true.max() + 1)
+        sizes = np.bincount(true, counts, n_classes)
+        sizes[: proba.shape[1]] += np.einsum("t,tk->k", counts, shares)
+        f1 = 2 * np.bincount(true, counts * right, n_classes)[sizes > 0] / sizes[sizes > 0]
+        figures = [_mean(right, counts), n_tasks / self._size, f1.mean(), np.nan, np.nan]
+        if answers.is_graded:
+            figures[3] = _mean(-np.log(_at_truth(proba, true).clip(_FLOOR)), counts)
+            bins = (confidence * _N_BINS).astype(int).clip(max=_N_BINS - 1)
+            figures[4] = np.abs(np.bincount(bins, counts * (right - confidence))).sum() / n_tasks
+        if answers.score is not None:
+            figures += _on_scale(numbers[kept], answers.score[tasks], counts)
+        return Scores(*map(float, figures))
+
+    def _encoded(self, answers: Answers) -> tuple[Offsets, Floats]:
+        """[known task]: its class and its number. Most methods share their classes."""
+        key = answers.scale is None, *to_list(answers.classes)
+        if key not in self._encodings:
+            codes, numbers = _encode(self._labels, answers.classes, answers.scale)
+            self._encodings[key] = codes[self._at], numbers[self._at]
+        return self._encodings[key]
+
+
+def labels_by_task(given: Any, about: LabelMatrix | Prediction, name: str) -> dict[Any, Any]:
+    """For multi-select, each task's set becomes a yes or a no for each (task, option)."""
+    is_ticked = about.classes.dtype == bool and all(isinstance(x, tuple) for x in about.tasks)
+    entries = list(items(given, name, "task", "set of options")) if is_ticked else []
+    if not entries or not set(about.tasks).isdisjoint(task for task, _ in entries):
+        return gold_mapping(given, name)
+    options, ticks = dict.fromkeys(pair[-1] for pair in about.tasks), dict[Any, bool]()
+    for task, answer in entries:
+        if is_several(answer) or not is_missing(answer):
+            chosen = set(answer) if is_several(answer) else {answer}
+            if unknown := list(chosen - options.keys()):
+                raise InputError(
+                    f"{name} gives the task {task!r} the option {preview(unknown)}, which is not "
+                    f"among {preview(list(options), 20)}. If no worker chose it, declare it."
+                )
+            ticks |= {(task, option): option in chosen for option in options}
+    return ticks
+
+
+def _encode(labels: list[Any], classes: Values, scale: Floats | None) -> tuple[Offsets, Floats]:
+    """Each true label's class, and its number or NaN. Labels that are no class come after those."""
+    if scale is not None and takes_numbers(classes, scale):
+        numbers = rating_numbers(to_array(labels), scale)
+        return nearest(scale, numbers).astype(np.int64), numbers
+    index, distinct = index_of(classes), list(dict.fromkeys(labels))
+    strangers = [label for label in distinct if label not in index]
+    is_mistyped = any(lookalike(label, index) is not None for label in strangers)
+    if index and (strangers == distinct or is_mistyped):
         raise InputError(
-            f"the truth's labels ({preview(list(labels))}) do not match the classes "
+            f"the truth's labels ({preview(distinct)}) do not match the classes "
             f"({preview(classes)}). Give both the same type and spelling."
         )
-    if strangers := list(labels - known.keys()):
-        warnings.warn(
+    if strangers:
+        text = (
             f"the truth has the label {preview(strangers)}, which is not a class, so every answer "
-            "on such a task counts as wrong",
-            stacklevel=4,
+            "on such a task counts as wrong"
         )
-    by_task = {task: known.setdefault(label, len(known)) for task, label in mapping.items()}
-    codes, n_found = match_gold(by_task, tasks, "truth")
-    unmatched_gold_note(by_task, n_found, "truth")
-    return codes.astype(np.int64), len(mapping)
+        warn(Note("truth_not_a_class", text))
+    index |= {label: code for code, label in enumerate(strangers, len(classes))}
+    codes, numbers = np.array([index[label] for label in labels]), np.full(len(index), np.nan)
+    if scale is not None:
+        numbers[: len(scale)] = scale
+    return codes, numbers[codes]
 
 
 def _winning_shares(proba: Floats) -> Floats:
@@ -204,22 +260,20 @@ def _at_truth(table: Floats, true: Offsets) -> Floats:
     return table[np.arange(len(true)), true.clip(max=n_classes - 1)] * (true < n_classes)
 
 
-def score(proba: Floats, true: Offsets, n_truths: int) -> Scores:
-    """`true` is -1 for a task that is not to be scored."""
-    proba, true = proba[true >= 0], true[true >= 0]
-    if not len(true):
-        return Scores(np.nan, 0.0, np.nan, np.nan, np.nan)
-    n_classes = max(proba.shape[1], true.max() + 1)
-    shares = _winning_shares(proba)
-    right, confidence = _at_truth(shares, true), proba.max(axis=1)
-    sizes = np.bincount(true, minlength=n_classes).astype(float)
-    sizes[: proba.shape[1]] += shares.sum(axis=0)
-    f1 = 2 * np.bincount(true, right, n_classes)[sizes > 0] / sizes[sizes > 0]
-    bins = (confidence * _N_BINS).astype(int).clip(max=_N_BINS - 1)
-    return Scores(
-        float(right.mean()),
-        len(true) / n_truths,
-        float(f1.mean()),
-        float(-np.log(_at_truth(proba, true).clip(_FLOOR)).mean()),
-        float(np.abs(np.bincount(bins, right - confidence)).sum() / len(true)),
-    )
+def _mean(values: Floats, counts: Floats) -> float:
+    return float(np.average(values, weights=counts)) if len(values) else np.nan
+
+
+def _on_scale(true: Floats, scores: Floats, counts: Floats) -> list[float]:
+    """The mean absolute error, and Spearman's correlation, which is NaN for constant values."""
+    true, scores, counts = (x[~np.isnan(true)] for x in (true, scores, counts))
+    error, ranks = _mean(np.abs(scores - true), counts), []
+    for values in (true, scores):
+        if not len(values) or not (width := np.ptp(values)) > 1e-12 * np.abs(values).max():
+            return [error, np.nan]
+        rounded = ((values - values.min()) / width).round(10)  # so that rounding breaks no tie
+        place = np.unique(rounded, return_inverse=True)[1]
+        sizes = np.bincount(place, counts)
+        ranks.append((sizes.cumsum() - sizes / 2)[place])
+    spread = np.cov(ranks, ddof=0, aweights=counts)
+    return [error, np.clip(spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]), -1, 1)]

@@ -140,7 +140,7 @@ def draw_audit(args: Namespace) -> None:
 
 
 def compare(args: Namespace) -> None:
-    from .._evaluation.comparison import default_methods
+    from .._evaluation.compare import default_methods
 
     def fit(method: str, votes: dsfast.LabelMatrix) -> dsfast.Result:
         with fit_progress(method) as progress:
@@ -154,8 +154,8 @@ def compare(args: Namespace) -> None:
 
 
 def benchmark(args: Namespace) -> None:
-    from .._evaluation.benchmark.benchmark import USUAL_METHODS
-    from .._evaluation.benchmark.sets import as_sets, find_files
+    from .._evaluation.benchmark import USUAL_METHODS
+    from .._evaluation.sets import as_sets, find_files
 
     if not (args.folders or args.projects):
         raise InputError("give a folder of data sets, or --projects")

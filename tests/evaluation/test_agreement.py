@@ -126,7 +126,7 @@ def test_a_common_class_is_no_sign_of_guessing():
 def test_an_undefined_figure_says_why(votes, undefined, why, level):
     found = dsfast.agreement(votes, level)
     assert found.to_frame()["value"].isna().sum() == undefined
-    assert why in str(found)
+    assert why in str(found) and all(note.code for note in found.notes)
     pairs = found.pair_frame()
     assert (pairs["kappa"].isna() == (pairs["note"] != "")).all()
 
@@ -145,6 +145,41 @@ def test_intervals_cover():
     true = (0.66 - 1 / 3) / (2 / 3)  # two labels are the same with 0.8² + 2 x 0.1²
     found = [draw(150, seed) for seed in range(300)]
     assert 0.92 < np.mean([x.alpha_low < true < x.alpha_high for x in found]) < 0.985
+
+
+def ticks(rng, n_tasks, n_options, common, tied):
+    """Three workers who err on a tenth. With the chance `tied`, all the options go together."""
+
+    def uniform(*shape):
+        alike, apart = rng.random((2, *shape, 1)), rng.random((*shape, n_options))
+        return np.where(alike[0] < tied, alike[1], apart)
+
+    said = (uniform(n_tasks, 1) < common) ^ (uniform(n_tasks, 3) < 0.1)
+    answers = [np.flatnonzero(row).tolist() for row in said.reshape(-1, n_options)]
+    tasks, workers = np.divmod(np.arange(3 * n_tasks), 3)
+    return LabelMatrix.from_multi_select(tasks, workers, answers, list(range(n_options)))
+
+
+@pytest.mark.parametrize(
+    ("n_tasks", "common", "tied"), [(100, 0.3, 0), (100, 0.3, 0.8), (20, 0.05, 1)]
+)
+def test_intervals_cover_on_multi_select(n_tasks, common, tied):
+    rng, yes = np.random.default_rng(0), 0.9 * common + 0.1 * (1 - common)
+    true = 1 - 0.18 / (2 * yes * (1 - yes))
+    found = [dsfast.agreement(ticks(rng, n_tasks, 6, common, tied)) for _ in range(300)]
+    covered = np.mean([x.alpha_low < true < x.alpha_high for x in found])
+    assert 0.92 < covered <= (0.985 if n_tasks == 100 else 1)
+
+
+def test_options_that_repeat_one_another_add_no_evidence():
+    one = ticks(np.random.default_rng(0), 200, 1, 0.3, 1)
+    task, worker, label = columns_of(one)
+    five = LabelMatrix.from_multi_select(task, worker, [list("abcde") * int(x) for x in label])
+    alone, together = (dsfast.agreement(x) for x in (one, five))
+    assert_allclose(*(x.to_frame().iloc[:, 1:] for x in (alone, together)), atol=1e-3)
+    assert "on 200 tasks" in str(together)
+    lone = dsfast.agreement(five.subset([0]))
+    assert np.isnan(lone.observed_low) and lone.notes[-1].code == "one_shared_task"
 
 
 def test_a_level_needs_an_order():

@@ -4,7 +4,11 @@ import html
 import multiprocessing
 import os
 import shlex
+import subprocess
+import sys
+import threading
 import time
+import types
 from functools import partial
 from pathlib import Path
 
@@ -103,7 +107,6 @@ def test_seeds_curves_and_what_a_function_is_given():
     assert found.to_html().count("<polyline") == 6
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="local functions need a fork")
 def test_a_failure_costs_one_cell():
     def on_three(action):
         return lambda votes: action() if votes.n_classes == 3 else dsfast.aggregate(votes)
@@ -139,19 +142,82 @@ def test_a_failure_costs_one_cell():
     assert not multiprocessing.active_children()
 
 
-def hangs_on_three(votes):
-    return time.sleep(600) if votes.n_classes == 3 else dsfast.aggregate(votes, "wawa")
+def holding_a_lock():
+    lock = threading.Lock()
+    return lambda votes: lock and dsfast.aggregate(votes)
 
 
-def test_a_timeout_without_a_fork(monkeypatch):
-    monkeypatch.setattr("dsfast._evaluation.benchmark.process._CAN_FORK", False)
-    monkeypatch.syspath_prepend(Path(__file__).parent)  # so that the process can import this file
-    sets = {"first": crowd(5, 3), "second": crowd()}
+@pytest.fixture
+def unimportable(monkeypatch):
+    """A function that pickles by the name of a module which no other process can find."""
+    module = types.ModuleType("made_on_the_spot")
+    exec("import dsfast\ndef vote(votes): return dsfast.aggregate(votes)", vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    return module.vote
+
+
+def test_a_timeout_without_a_fork(monkeypatch, unimportable):
+    def hangs_on_three(votes):
+        return time.sleep(600) if votes.n_classes == 3 else dsfast.aggregate(votes, "wawa")
+
+    monkeypatch.setattr("dsfast._evaluation.benchmark._CAN_FORK", False)
+    sets = {"first": crowd(5, 3), "second": lambda seed: crowd(seed)}
     found = dsfast.benchmark(sets, {"hangs": hangs_on_three}, timeout=2, n_seeds=1)
     assert found.run_frame()["error"].tolist() == ["it took over 2 seconds", "", "", ""]
-    with pytest.raises(TypeError, match="top level of a file"):
-        dsfast.benchmark(sets, {"local": lambda votes: None}, timeout=2)
+    for method, why in [(holding_a_lock(), "lock"), (unimportable, "made_on_the_spot")]:
+        with pytest.raises(TypeError, match=f"must pickle.*{why}"):
+            dsfast.benchmark(sets, {"mine": method}, timeout=2)
     assert not multiprocessing.active_children()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs a fork")
+def test_what_does_not_pickle_goes_by_a_fork(unimportable):
+    for method in (holding_a_lock(), unimportable):
+        runs = dsfast.benchmark({"x": crowd()}, {"mine": method}, timeout=60).run_frame()
+        assert runs["accuracy"][0] == scores(crowd(), "auto").accuracy
+
+
+def test_the_other_process_has_the_same_instruction_set():
+    def spy(votes):
+        raise ValueError(dsfast.get_instruction_set())
+
+    before = dsfast.get_instruction_set()
+    for wanted in set(dsfast.available_instruction_sets()):
+        dsfast.set_instruction_set(wanted)
+        try:
+            runs = dsfast.benchmark({"x": crowd()}, [spy], timeout=60, n_seeds=1).run_frame()
+        finally:
+            dsfast.set_instruction_set(before)
+        assert runs["error"][0] == f"ValueError: {wanted}"
+
+
+SCRIPT = """
+import re, time, dsfast
+print("begun", flush=True)
+def mine(votes):
+    print("called", flush=True)
+    {}
+    return dsfast.aggregate(votes)
+sets = dict(x=dsfast.simulate.one_coin(50, 3, 1))
+print(*dsfast.benchmark(sets, [mine], n_seeds=1, timeout=600).run_frame()["accuracy"])
+"""
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    (script := tmp_path / "script.py").write_text(SCRIPT.format(""))
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert (done.stdout.split(), done.stderr) == (["begun", "called", "1.0", "1.0"], "")
+
+
+@pytest.mark.parametrize("hang", ["time.sleep(100)", "re.match('(a+)+b', 'a' * 32)"])
+def test_the_other_process_ends_with_its_parent(hang, tmp_path):
+    if hang.startswith("re") and sys.platform != "linux":
+        pytest.skip("elsewhere a method that holds the GIL ends only when it lets go")
+    (script := tmp_path / "script.py").write_text(SCRIPT.format(hang))
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as parent:
+        assert [parent.stdout.readline() for _ in range(2)] == ["begun\n", "called\n"]
+        parent.kill()
+        parent.communicate(timeout=60)  # which waits for every process that shares the output
 
 
 def test_no_method_wins_by_leaving_out_what_is_hard():

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..._io.formats import LONG
-from ..._io.read import LabelFile, read
-from ..._labels.cells import identifier_key, matcher
-from ..._labels.gold import gold_mapping
-from ..._labels.matrix import LabelMatrix, as_label_matrix
-from ..._utils.types import FrameLike, MappingLike, PathLike
-from ..._utils.values import preview, to_list
-from ...errors import InputError, InputTypeError
-from ...simulate import Simulation
+from .._io.formats import LONG
+from .._io.read import LabelFile, read, read_questions
+from .._labels.cells import identifier_key, matcher
+from .._labels.joined import options_matcher
+from .._labels.matrix import LabelMatrix, as_label_matrix
+from .._utils.types import FrameLike, MappingLike, PathLike
+from .._utils.values import preview, to_list
+from ..errors import InputError, InputTypeError, Note, warn
+from ..simulate import Simulation
+from .scores import labels_by_task
 
 DataSet: TypeAlias = tuple[LabelMatrix | FrameLike, MappingLike] | Simulation
 Sets: TypeAlias = PathLike | Mapping[str, DataSet | Callable[..., DataSet]]
@@ -31,8 +31,8 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
     ----------
     folder : str or path
         Each set is a folder in it, at any depth, with the files labels and truth in any format that
-        `read` takes. An optional sets.csv at the top has the column name, and any of kind, family
-        and ordered.
+        `read` takes. An optional sets.csv at the top has the column name, and any of kind, family,
+        ordered and question. That names a column for `read_questions`, as multi-select needs.
 
     Returns
     -------
@@ -57,8 +57,6 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
     >>> truth
     {'1': 'cat'}
     """
-    from ..._io.companions import read_mapping  # which imports pandas
-
     root, sets, skipped = Path(folder), {}, []
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
@@ -66,14 +64,12 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
     for name, labels, truth in find_files(root):
         if labels and truth:
             about = index.pop(name, None) or index.pop(name.rpartition("/")[2], {})
-            votes = read(labels, ordered=about.get("ordered", "").lower() in ("true", "1", "yes"))
-            to_task, to_class = (
-                matcher(to_list(votes.tasks), identifier_key),
-                matcher(to_list(votes.classes)),
-            )
-            known = read_mapping(
-                truth, LONG.task, (*LONG.gold, *LONG.label, "value"), to_task, to_class
-            )
+            ordered = about.get("ordered", "").lower() in ("true", "1", "yes")
+            if question := about.get("question"):
+                [votes] = read_questions(labels, [question], ordered=ordered).values()
+            else:
+                votes = read(labels, ordered=ordered)
+            known = _read_truth(truth, votes)
             kind, family = about.get("kind"), about.get("family")
             sets["/".join(filter(None, [kind, family or (kind and name), name]))] = votes, known
         elif labels or truth:
@@ -81,11 +77,10 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
     if not sets:
         raise InputError(f"{root} has no folder with both files, such as labels.csv and truth.csv")
     if skipped:
-        warnings.warn(
-            f"{root}: left out for want of labels or a truth: {', '.join(skipped)}", stacklevel=2
-        )
+        text = f"{root}: left out for want of labels or a truth: {', '.join(skipped)}"
+        warn(Note("set_incomplete", text))
     if unknown := list(index.keys() - skipped):
-        warnings.warn(f"{root}: sets.csv names {preview(unknown)}, which is no set", stacklevel=2)
+        warn(Note("set_unknown", f"{root}: sets.csv names {preview(unknown)}, which is no set"))
     return sets
 
 
@@ -104,8 +99,18 @@ def _file(folder: Path, stems: tuple[str, ...]) -> Path | None:
     return found[0] if found else None
 
 
+def _read_truth(path: Path, votes: LabelFile) -> dict[str, Any]:
+    from .._io.companions import read_mapping  # which imports pandas
+
+    tasks, to_label = to_list(votes.tasks), matcher(to_list(votes.classes))
+    if votes.options is not None:
+        tasks, to_label = [task for task, _ in tasks], options_matcher(votes.options)
+    to_task = matcher(tasks, identifier_key)
+    return read_mapping(path, LONG.task, (*LONG.gold, *LONG.label, "value"), to_task, to_label)
+
+
 def _read_index(path: Path) -> dict[str, dict[str, str]]:
-    from ..._io.open import open_table
+    from .._io.open import open_table
 
     if not path.exists():
         return {}
@@ -120,7 +125,7 @@ def _read_index(path: Path) -> dict[str, dict[str, str]]:
 def as_sets(sets: Any) -> dict[str, Any]:
     """From a mapping by name, a folder, or a list of those. A function's sets are drawn later."""
     if isinstance(sets, str | os.PathLike):
-        return read_sets(sets)
+        sets = read_sets(sets)
     if isinstance(sets, Mapping):
         found = {}
         for name, each in sets.items():
@@ -148,9 +153,10 @@ def with_truth(given: Any) -> tuple[LabelMatrix, dict[Any, Any]]:
         raise InputTypeError(
             "expected (votes, truth), a Simulation, or a function from a seed to either"
         )
-    if not (truth := gold_mapping(given[1], "truth")):
+    votes = as_label_matrix(given[0])
+    if not (truth := labels_by_task(given[1], votes, "truth")):
         raise InputError("truth has no labels")
-    return as_label_matrix(given[0]), truth
+    return votes, truth
 
 
 def groups_of(name: str) -> tuple[str, str]:

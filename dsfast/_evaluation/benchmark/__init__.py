@@ -1,1 +1,0 @@
-"""Many methods over many data sets."""

@@ -1,0 +1,346 @@
+"""Running and scoring methods side by side: ours, a caller's functions, and crowd-kit's classes."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from copy import deepcopy
+from functools import partial
+from itertools import product
+from time import perf_counter
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from .._core.score import decide
+from .._labels.frames import build_frame
+from .._labels.gold import place_in
+from .._labels.matrix import LabelMatrix, as_label_matrix
+from .._labels.scale import nearest, rating_numbers, rating_scale, takes_numbers
+from .._methods import METHODS
+from .._model.aggregate import aggregate
+from .._model.prediction import Prediction
+from .._model.questions import Selection
+from .._report import Report, Section, Table
+from .._utils.checks import aligned, distributions, offers, one_of
+from .._utils.display import cell
+from .._utils.memory import require_memory
+from .._utils.types import Backend, Floats, Frame, FrameLike, MappingLike
+from .._utils.values import index_of, preview, to_array, to_list, unrolled
+from ..errors import InputError, Note, warn
+from .scores import Answers, Truth, labels_by_task
+
+_MOST_SQUARED_CLASSES = 100
+_SQUARED = ("ebcc", "minimax_entropy")
+"""Their work grows as the square of the classes, over hundreds of passes."""
+_NO_TRUTH = "With no truth, the columns give the share of tasks on which two agree."
+
+
+class Aggregator(Protocol):
+    """An instance of one of crowd-kit's classes."""
+
+    def fit_predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+MethodLike: TypeAlias = str | Callable[..., Any] | Aggregator
+Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike]
+
+
+class Comparison:
+    """A table of methods, from `compare`. Print it to lay it out.
+
+    Attributes
+    ----------
+    rows : dict
+        From each method's name to a dict of its columns. All have seconds and n_iter. With a
+        truth they have the fields of `Scores`. Without, they have `agreement_<name>`: the share
+        of tasks on which the two methods agree.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+    >>> list(dsfast.compare(crowd.votes, methods=["auto", "majority"]).rows["auto"])
+    ['seconds', 'n_iter', 'agreement_auto', 'agreement_majority']
+    """
+
+    def __init__(self, rows: dict[str, dict[str, Any]]) -> None:
+        self.rows = rows
+
+    def to_frame(self, *, backend: Backend = "pandas") -> Frame:
+        """Return the table as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            A row for each method. The method is the index in pandas, and else the first column.
+        """
+        rows = list(self.rows.values())
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        frame = build_frame({"method": list(self.rows)} | columns, backend)
+        return frame.set_index("method") if backend == "pandas" else frame
+
+    def _report(self) -> Report:
+        columns = next(iter(self.rows.values()))
+        headings = ["method", *(name.removeprefix("agreement_") for name in columns)]
+        rows = [[name, *map(cell, row.values())] for name, row in self.rows.items()]
+        legend = [] if "accuracy" in columns else [_NO_TRUTH]
+        return Report("", [Section("", [Table(headings, rows), *legend])])
+
+    def _repr_html_(self) -> str:
+        return self._report().notebook("Comparison")
+
+    def __repr__(self) -> str:
+        return self._report().text()
+
+
+def compare(
+    votes: LabelMatrix | FrameLike,
+    truth: MappingLike | None = None,
+    methods: Methods | None = None,
+    *,
+    n_threads: int = 1,
+) -> Comparison:
+    """Run several methods on the same labels. For many data sets, see `benchmark`.
+
+    Parameters
+    ----------
+    votes : LabelMatrix or frame
+        The labels. A frame needs the columns task, worker and label.
+    truth : dict or pandas Series, optional
+        As for `evaluate`. Without it, the methods are compared with one another.
+    methods : list or dict, optional
+        Names, functions and crowd-kit's classes, or a dict from your names to those. A function
+        takes the LabelMatrix. It returns a result, a mapping from task to label, a label for each
+        of `votes.tasks`, or probabilities of shape (n_tasks, n_classes). By default, all of ours
+        that suit the classes: ratings if they are ordered, kos if there are two, and ebcc and
+        minimax_entropy up to 100.
+    n_threads : int, default 1
+        The threads for each of our methods.
+
+    Returns
+    -------
+    Comparison
+        Each method's scores, time and iterations.
+
+    Raises
+    ------
+    ValueError
+        If a method is unknown, two have one name, or a function's answer does not fit the votes.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> crowd = dsfast.simulate.one_coin(1000, 5, [0.9, 0.8, 0.8, 0.7, 0.5])
+    >>> table = dsfast.compare(crowd.votes, dict(enumerate(crowd.truth)), ["auto", "majority"])
+    >>> {name: round(row["accuracy"], 2) for name, row in table.rows.items()}
+    {'auto': 0.93, 'majority': 0.9}
+    """
+    votes = as_label_matrix(votes)
+    entrants = as_entrants(default_methods(votes) if methods is None else methods, n_threads)
+    known = None if truth is None else Truth(truth, votes)
+    rows, winners, index = {}, {}, dict[Any, int]()
+    for name, entrant in entrants.items():
+        answers, rows[name] = entrant.run(votes, known)
+        if known is None:  # a method may have classes of its own, so all go in one index
+            codes = np.array(
+                [index.setdefault(x, len(index)) for x in to_list(answers.classes)] + [-1]
+            )
+            winners[name] = codes[np.where(answers.is_answered, decide(answers.proba)[0], -1)]
+    for (name, own), (other, theirs) in product(winners.items(), repeat=2):
+        counts = votes.counts * ((own >= 0) & (theirs >= 0))
+        share = np.average(own == theirs, weights=counts) if counts.any() else np.nan
+        rows[name][f"agreement_{other}"] = float(share)
+    widest = max(rows.values(), key=lambda row: len(row))  # only some may have scores
+    blanks = dict.fromkeys(widest, np.nan)
+    return Comparison({name: blanks | row for name, row in rows.items()})
+
+
+def default_methods(votes: LabelMatrix) -> list[str]:
+    names = [
+        name
+        for name, method in METHODS.items()
+        if (votes.ordered or not method.is_rating) and votes.n_classes <= method.most_classes
+    ]
+    if votes.n_classes <= _MOST_SQUARED_CLASSES:
+        return names
+    text = (
+        f"{' and '.join(_SQUARED)} are left out, since they are very slow with "
+        f"{votes.n_classes:,} classes. Name them among the methods to run them."
+    )
+    warn(Note("slow_methods_left_out", text))
+    return [name for name in names if name not in _SQUARED]
+
+
+class Entrant:
+    """A method of any kind, as `compare` and `benchmark` run it."""
+
+    def __init__(self, name: str, method: Any, n_threads: int) -> None:
+        self.name, self._method, self._n_threads = name, method, n_threads
+        if not (callable(method) or hasattr(method, "fit_predict")):
+            one_of(method, "method", METHODS)
+
+    def run(
+        self, votes: LabelMatrix, truth: Truth | None, quiet: bool = False, **offered: Any
+    ) -> tuple[Answers, dict[str, Any]]:
+        """Its answers, and its scores, seconds and n_iter. It gets what it takes of `offered`."""
+        if hasattr(self._method, "fit_predict"):
+            call, decode = _in_crowd_kit(self._method, votes, offered.get("audit"))
+        else:
+            call, decode = self._bound(votes, offered), _as_answers
+        with warnings.catch_warnings(action="ignore") if quiet else nullcontext():
+            started = perf_counter()
+            returned = call()
+            seconds = perf_counter() - started
+        answers = decode(returned, votes, self.name)
+        scores = truth.scores(answers)._figures() if truth else {}
+        return answers, scores | {"seconds": seconds, "n_iter": getattr(returned, "n_iter", None)}
+
+    def _bound(self, votes: LabelMatrix, offered: dict[str, Any]) -> Callable[[], Any]:
+        method = self._method
+        if isinstance(method, str):
+            method = partial(aggregate, method=method, n_threads=self._n_threads)
+        bound = method.keywords if isinstance(method, partial) else {}
+        taken = set(_parameters(method) if offered else ())
+        if getattr(method, "func", method) is aggregate:
+            taken |= set(METHODS[one_of(bound.get("method", "auto"), "method", METHODS)].declared)
+        given = {key: offered[key] for key in taken.intersection(offered).difference(bound)}
+        return partial(method, votes, **given)
+
+
+def as_entrants(methods: Any, n_threads: int = 1) -> dict[str, Entrant]:
+    if isinstance(methods, str) or callable(methods) or hasattr(methods, "fit_predict"):
+        methods = [methods]
+    if not isinstance(methods, Mapping):
+        listed = list(methods)
+        methods = {_name_of(method): method for method in listed}
+        if len(methods) < len(listed):
+            raise InputError("two methods have the same name; give a dict from names to methods")
+    if not methods:
+        raise InputError("there are no methods to compare")
+    return {str(name): Entrant(str(name), method, n_threads) for name, method in methods.items()}
+
+
+def _name_of(method: Any) -> str:
+    if isinstance(method, str):
+        return method
+    other = type(method).__name__ if hasattr(method, "fit_predict") else repr(method)
+    return getattr(method, "__name__", other)
+
+
+def _parameters(function: Callable[..., Any]) -> Any:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # a compiled function need not have one
+        return ()
+
+
+def _in_crowd_kit(method: Any, votes: LabelMatrix, audit: Any) -> tuple[Any, Any]:
+    """It gets a frame of integer codes, on which it is quickest. Making that is not timed."""
+    import pandas
+
+    aggregator = method() if isinstance(method, type) else deepcopy(method)
+    indptr, worker, label = votes.to_csr()
+    # It knows no counts, so a row becomes that many tasks, of which the first keeps its number.
+    sizes, n_more = np.diff(indptr), (votes.counts - 1).clip(0)
+    require_memory(64 * int(n_more @ sizes), "the counted labels in crowd-kit's frame")
+    rows = np.append(
+        np.arange(votes.n_tasks), np.repeat(np.arange(votes.n_tasks), n_more * (sizes > 0))
+    )
+    task, at = unrolled(rows, sizes.tolist())
+    columns = {"task": task, "worker": worker[at], "label": label[at]}
+    arguments = [pandas.DataFrame(columns, dtype="int64")]
+    if audit and "true_labels" in _parameters(aggregator.fit_predict):
+        tasks, classes = index_of(votes.tasks), index_of(votes.classes)
+        known = {tasks[task]: classes[label] for task, label in audit.items()}
+        arguments.append(pandas.Series(known).rename_axis("task"))
+    fit = getattr(aggregator, "fit_predict_proba", aggregator.fit_predict)
+    return partial(fit, *arguments), _from_crowd_kit
+
+
+def _from_crowd_kit(answer: Any, votes: LabelMatrix, name: str) -> Answers:
+    answer = answer[answer.index < votes.n_tasks]
+    if answer.ndim == 1:
+        coded = answer.dropna().astype(int)
+        tasks, labels = to_list(votes.tasks[coded.index]), to_list(votes.classes[coded])
+        return _from_labels(dict(zip(tasks, labels, strict=True)), votes, name)
+    proba = np.zeros((votes.n_tasks, votes.n_classes))
+    proba[np.ix_(answer.index.astype(int), answer.columns.astype(int))] = answer.fillna(0)
+    totals = proba.sum(axis=1, keepdims=True)
+    return _from_proba(proba / np.where(totals > 0, totals, 1), votes)
+
+
+def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
+    """From whatever a function returned."""
+    shape = votes.n_tasks, votes.n_classes
+    if isinstance(answer, Selection):
+        answer = answer.result
+    if offers(answer, "reindex") and answer.ndim == 2:
+        answer = aligned(answer, f"the frame from {name}", votes.tasks, votes.classes).to_numpy()
+    if isinstance(answer, Prediction):
+        if to_list(answer.tasks) == to_list(votes.tasks):
+            if answer.score is not None:
+                return Answers.of(answer)
+            if to_list(answer.classes) == to_list(votes.classes):
+                return _from_proba(answer.proba * (answer.confidence > 0)[:, None], votes)
+        answer = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
+    elif not hasattr(answer, "items"):
+        if isinstance(answer, tuple) and any(map(np.ndim, answer[:1])) and len(answer) != shape[0]:
+            raise InputError(f"{name} must return its answers alone, not a tuple of {len(answer)}")
+        if np.shape(answer) == shape:
+            return _from_proba(distributions(answer, f"the probabilities of {name}", shape), votes)
+        if np.shape(answer) != shape[:1]:
+            raise InputError(
+                f"{name} must return a result, a mapping from task to label, {shape[0]} labels "
+                f"or probabilities of the shape {shape}, not something of shape {np.shape(answer)}"
+            )
+        answer = dict(zip(to_list(votes.tasks), answer, strict=True))
+    elif type(getattr(answer, "index", None)).__name__ == "RangeIndex" and not np.array_equal(
+        answer.index, votes.tasks[: len(answer)]
+    ):
+        text = (
+            f"{name} returned a Series with a default index, which was taken for the tasks. If it "
+            "is in the order of votes.tasks, return an array."
+        )
+        warn(Note("answers_by_default_index", text))
+    return _from_labels(labels_by_task(answer, votes, name), votes, name)
+
+
+def _from_proba(proba: Floats, votes: LabelMatrix) -> Answers:
+    """A task without an answer has a row of zeros."""
+    scale = votes._scale
+    score = None if scale is None else proba @ scale
+    return Answers(votes.classes, scale, proba, proba.sum(axis=1) > 0, score)
+
+
+def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
+    """On a scale of numbers, they may be scores between the classes."""
+    at, n_found = place_in(labels, votes.tasks, name)
+    if n_found < len(labels):
+        strangers = preview(list(labels.keys() - set(to_list(votes.tasks))))
+        warn(Note("answer_without_task", f"{name} answered {strangers}, which is no task"))
+    if votes.ordered and takes_numbers(*(grid := rating_scale(votes.classes, votes._order))):
+        classes, scale = grid
+        numbers = rating_numbers(to_array(list(labels.values())), scale)
+        is_off = (numbers < scale.min()) | (numbers > scale.max())
+        if is_off.any() and (numbers == numbers.round()).all():
+            text = (
+                f"{name} returned {numbers[is_off][0]:g}, off the scale. Give classes, not codes."
+            )
+            warn(Note("answer_off_scale", text))
+        codes, score = np.append(nearest(scale, numbers), -1)[at], np.append(numbers, np.nan)[at]
+        proba = 1.0 * (codes[:, None] == np.arange(len(classes)))
+        return Answers(classes, scale, proba, codes >= 0, score, is_graded=False)
+    index = index_of(votes.classes)
+    if unknown := list(set(labels.values()) - index.keys()):
+        raise InputError(f"{name} returned the label {preview(unknown)}, which is not a class")
+    codes = np.array([*(index[label] for label in labels.values()), -1])[at]
+    proba = 1.0 * (codes[:, None] == np.arange(votes.n_classes))
+    return _from_proba(proba, votes)._replace(is_graded=False)
