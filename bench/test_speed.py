@@ -47,8 +47,10 @@ def test_one_iteration(benchmark, runner, method, n_classes):
     dsfast.set_instruction_set(runner)
     votes = dsfast.LabelMatrix.from_triples(*triples)
     started = fit(votes, method, 1)
-    run = Run("votes", started.model._stats["confusion" if method == "dawid_skene" else "correct"])
-    shards = LocalShards(votes._rows)
+    run = Run(
+        "votes", started.model._parts.stats["confusion" if method == "dawid_skene" else "correct"]
+    )
+    shards = LocalShards(votes._coded.rows)
     benchmark(create_method(method, {}, votes.classes).iterate, shards, run)
     assert run.history[-1] >= started.history[0]
 

@@ -14,4 +14,4 @@ __version__ = "0.2.0"
 # The names are in __init__.pyi. Each loads on first use, which keeps `import dsfast` light.
 __getattr__, __dir__, _names = _attach_stub(__name__, __file__)
 _MODULES = "cli", "compat", "dask", "errors", "reference", "simulate", "steps"
-__all__ = [name for name in _names if name not in _MODULES]
+__all__ = [name for name in _names if name not in (*_MODULES, "MethodName")]

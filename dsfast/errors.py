@@ -5,6 +5,8 @@ The wording of a message may change between releases. Its class and its code do 
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 __all__ = [
@@ -92,6 +94,18 @@ class InputWarning(DsfastWarning):
 
 class ResultWarning(DsfastWarning):
     """An answer, a score or an interval may mislead."""
+
+
+@contextmanager
+def about(question: object) -> Iterator[None]:
+    """An error within the block names the question, unless that is None, for the only one."""
+    try:
+        yield
+    except DsfastError as error:
+        if question is None:
+            raise
+        kind = next(x for x in type(error).__mro__ if x.__module__ == __name__)
+        raise kind(f"question {question!r}: {error}") from None
 
 
 def warn(note: Note, category: type[DsfastWarning] = InputWarning) -> None:

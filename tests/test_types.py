@@ -12,7 +12,7 @@ import pytest
 
 import dsfast
 from dsfast._methods import METHODS, all_options
-from dsfast._model import options
+from dsfast._model import keywords as options
 
 COMMON = {
     name
@@ -33,7 +33,8 @@ result = assert_type(dsfast.aggregate(votes, gold={1: "x"}, class_prior=[0.9, 0.
 dsfast.aggregate({"task": [1], "worker": ["a"], "label": ["x"]}, "dawid_skene", smoothing=1)
 dsfast.aggregate(dsfast.read(Path("labels.csv")), method="ebcc", n_subtypes=2, init=result.model)
 dsfast.aggregate(dsfast.LabelMatrix.from_dense([["x", None]]), "ratings")
-for name in ["auto", "wawa"]:
+names: list[dsfast.MethodName] = ["auto", "wawa"]
+for name in names:
     dsfast.aggregate(votes, name, n_threads=2)
 assert_type(dsfast.diagnose(votes, result).expected_error, float)
 assert_type(dsfast.evaluate(result, {1: "x"}).accuracy, float)
@@ -42,8 +43,11 @@ dsfast.benchmark([Path("data"), dsfast.simulate.projects(), {"own": (votes, {1: 
 dsfast.aggregate_questions(dsfast.read_questions("export.csv"), {"stars": "ratings"})
 dsfast.steps.m_step(votes, dsfast.steps.e_step(votes, accuracy=[0.8, 0.7]).proba)
 dsfast.reference.aggregate(votes)
+assert_type(result.model.predict_one(["a"], ["x"]).score, float | None)
+assert_type(dsfast.cli.main(["--version"]), int)
 
 dsfast.aggregate(votes, "majority", smoothing=1)  # wrong
+dsfast.aggregate(votes, "dawid_skeen")  # wrong
 dsfast.aggregate(votes, "kos", seed=1)  # wrong
 dsfast.aggregate(votes, projection=0.1)  # wrong
 dsfast.aggregate(votes, "mace", n_restarts="many")  # wrong
@@ -58,9 +62,9 @@ def overloads():
     """The types of the keywords, by method."""
     found = {}
     for overload in get_overloads(dsfast.aggregate):
-        [keywords] = get_args(get_type_hints(overload, localns=vars(options))["options"])
-        for method in re.findall(r"\w+(?=['\"])", overload.__annotations__["method"]):
-            found[method] = get_type_hints(keywords)
+        hints = get_type_hints(overload, localns=vars(options))
+        for method in get_args(hints["method"]):  # the first overload that has it counts
+            found.setdefault(method, get_type_hints(*get_args(hints["options"])))
     return found
 
 

@@ -46,8 +46,8 @@ cdef class Advisor:
                     return True
         return False
 
-    def advise(self, workers, labels, available, double confidence):
-        """As `Scorer.score_one`, and then: whether it is settled, whom to ask, and their nats."""
+    def advise(self, workers, labels, tuple ratings, available, double confidence):
+        """The answer, its score and error, whether it is settled, whom to ask, and their nats."""
         cdef Scorer scorer = self.scorer
         cdef Scored scored
         cdef tuple asked = in_order(workers, "workers"), candidates
@@ -55,14 +55,15 @@ cdef class Advisor:
             candidates = tuple(available)  # whose order matters only to ties
         else:
             candidates = in_order(available, "available", "worker")
-        _memory = scorer.score_task(asked, in_order(labels, "labels"), None, &scored)
+        _memory = scorer.score_task(asked, in_order(labels, "labels"), ratings, &scored)
         cdef Py_ssize_t w, n = scored.task.size
         cdef const double* belief = self.prior if n == 0 else <const double*>scored.q
         cdef double nats, most = 0
         answer, best = scorer.answer(&scored), None
+        scores = scored.answer.score, scored.answer.score_error
         # One label from a worker of accuracy 0.9 reaches 0.9, however it is rounded.
         if n and scored.answer.confidence >= confidence - 1e-12 and not scored.answer.tied:
-            return answer, True, None, 0.0
+            return answer, scores, True, None, 0.0
         for worker in candidates:
             try:
                 known = scorer.worker_index.get(worker)
@@ -76,4 +77,4 @@ cdef class Advisor:
             nats = self.information(belief, w)
             if nats > most + 1e-12 and worker not in asked:  # who may have declined, or be new
                 best, most = worker, nats
-        return answer, False, best, most
+        return answer, scores, False, best, most

@@ -6,15 +6,14 @@ import numpy as np
 
 from .._core.score import decide
 from .._core.tally import first_best
-from .._em.local import blank_posteriors
 from .._em.method import run_method
-from .._em.shards import LocalShards
+from .._em.shards import LocalShards, blank_posteriors
 from .._em.stats import log_odds
-from .._labels.matrix import LabelMatrix
+from .._labels.classes import Classes
+from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._methods.dawid_skene import DawidSkene
 from .._model.aggregate import aggregate
 from .._model.prediction import Prediction, plain_prediction
-from .._model.ratings import on_scale
 from .._model.result import Result
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import expanded, to_list
@@ -32,9 +31,9 @@ def matched(votes: LabelMatrix, result: Any) -> tuple[LabelMatrix, Prediction]:
     """The votes as they were fitted, and the answers to them."""
     if not isinstance(result, Result):
         return plain_prediction(result, votes)
-    if result.model._classifier is not None:  # which may have brought tasks without labels
-        votes = votes._with_blank_tasks(result.tasks[votes.n_tasks :])
-    votes = on_scale(result.model._method, result.classes, votes)
+    if result.model._parts.classifier is not None:  # which may have brought tasks without labels
+        votes = matrix_of(coded(votes).with_blank_tasks(result.tasks[votes.n_tasks :]))
+    votes = matrix_of(coded(votes).on_scale(result._classes))
     _check_belongs(votes, result)
     return votes, result
 
@@ -49,7 +48,7 @@ def known_classes(fit: Result | None, n_tasks: int) -> tuple[Values, Values]:
 
 
 def _check_belongs(votes: LabelMatrix, result: Result) -> None:
-    given, fitted = votes._pairs, result.model._pairs
+    given, fitted = coded(votes).pairs, result.model._parts.pairs
     parts = {
         "tasks": [(votes.tasks, result.tasks)],
         "workers": [(votes.workers, result.workers)],
@@ -66,11 +65,11 @@ def _check_belongs(votes: LabelMatrix, result: Result) -> None:
 
 def gives_shares(fit: Result) -> bool:
     """Whether its `proba` holds shares of the vote, by which one label makes a task certain."""
-    return not (fit.model._method.gives_probabilities or _is_revised(fit))
+    return not (fit.model._parts.method.gives_probabilities or _is_revised(fit))
 
 
 def _is_revised(fit: Result) -> bool:
-    return bool(fit.audit) or fit.model._classifier is not None
+    return bool(fit.audit) or fit.model._parts.classifier is not None
 
 
 def posteriors(votes: LabelMatrix, result: Prediction, labels: FlatLabels, known: Values) -> Floats:
@@ -80,8 +79,11 @@ def posteriors(votes: LabelMatrix, result: Prediction, labels: FlatLabels, known
     if gives_shares(result):
         is_known = known >= 0
         gold = to_list(votes.tasks[is_known]), to_list(votes.classes[known[is_known]])
-        result = aggregate(votes._as_classes(), gold=dict(zip(*gold, strict=True)))
-    if result.method == "rules" and not result.model._stats["independent_tasks"]:
+        result = aggregate(
+            matrix_of(coded(votes)._replace(classes=Classes(votes.classes, True))),
+            gold=dict(zip(*gold, strict=True)),
+        )
+    if result.method == "rules" and not result.model._parts.stats["independent_tasks"]:
         return _with_lone_rules_judged(labels.distinct, result.proba, known >= 0)
     return result.proba
 
@@ -113,11 +115,12 @@ def sharpened(votes: LabelMatrix, proba: Floats, method: str) -> Floats | None:
     tasks, classes = np.divmod(np.flatnonzero(proba == 1), votes.n_classes)
     gold = np.full(votes.n_tasks, -1, np.int32)
     gold[tasks] = classes
-    rows = votes._rows.merged().split(gold)
+    rows = coded(votes).rows.merged().split(gold)
     by_row = blank_posteriors(rows, votes.n_classes)
     by_row[:-1] = rows.by_row(proba)
-    shards = LocalShards(rows, gold if len(tasks) else None, by_row, given_start="given")
-    run_method(DawidSkene(votes.classes, {}), shards)
+    shards = LocalShards(rows, gold if len(tasks) else None, by_row)
+    shards.given_start = "given"
+    run_method(DawidSkene(coded(votes).classes, {}), shards)
     return expanded(by_row, rows.of_task)
 
 

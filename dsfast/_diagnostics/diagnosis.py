@@ -13,14 +13,12 @@ from .._core.overlap import connect
 from .._core.score import decide
 from .._em.shards import LocalShards
 from .._evaluation.agreement import Agreement
-from .._labels.frames import build_frame
-from .._labels.matrix import LabelMatrix, as_label_matrix
-from .._labels.pairs import declared_classes
-from .._labels.scale import MOST_POINTS, scale_of
+from .._labels.classes import MOST_POINTS, declared_classes
+from .._labels.columns import build_frame
+from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._labels.scores import MOST_GRADES
 from .._methods.projected_em import IMBALANCE, ProjectedEM, moment_start
-from .._model.audit.estimates import Audit
-from .._model.audit.sample import NOT_RANDOM
+from .._model.estimates import Audit
 from .._model.prediction import Prediction
 from .._model.questions import Selection
 from .._model.result import Result
@@ -225,11 +223,11 @@ class Diagnosis:
         sharp = sharpened(votes, self._proba, self.method)
         self._accuracies = Accuracies(labels, self._proba, sharp)
         self._measure_agreement(given)
-        self._judge_workers(labels.distinct, prediction._scale)
+        self._judge_workers(labels.distinct, prediction._classes.scale)
         self._judge_tasks(prediction)
         self._judge_crowd(fit)
         own = fit.notes if fit else ()
-        doubts = [note for note in own if note.startswith(NOT_RANDOM)]
+        doubts = [note for note in own if note.code == "audit_not_random"]
         self.warnings: tuple[Note, ...] = (*doubts, *self._warnings(votes, fit))
         notes = list(self._notes(fit)) if len(labels) else []
         said = {getattr(note, "code", "") for note in (*self.warnings, *notes)}
@@ -247,7 +245,7 @@ class Diagnosis:
         self.alpha: float = nominal.alpha
         self.agreement: Agreement = nominal
         self.ordinal_alpha = math.nan
-        if votes.n_classes > 2 and scale_of(votes.classes, votes._order) is not None:
+        if votes.n_classes > 2 and coded(votes).classes.implied_scale() is not None:
             ordinal = Agreement(votes, "ordinal")
             self.ordinal_alpha = ordinal.alpha
             if self.score is not None:
@@ -290,7 +288,7 @@ class Diagnosis:
 
     def _judge_crowd(self, fit: Result | None) -> None:
         labels = self._labels
-        projection = getattr(fit and fit.model._method, "projection", ProjectedEM.projection)
+        projection = getattr(fit and fit.model._parts.method, "projection", ProjectedEM.projection)
         wisdom = collective_wisdom(labels, self.accuracy, projection)
         self.nu, self.mu, self.mu_lambda, self.kl, self.exponent, self.ruling_term = wisdom
         self.error_bound = bhattacharyya_bound(labels, self._accuracies.steadied, self._is_known)
@@ -307,7 +305,7 @@ class Diagnosis:
         # An audit answers these doubts, and so does gold on every task.
         if not self.audit and self.labels_per_task[~self._is_known].any():
             if fit and fit.init.startswith("moments"):
-                share, _ = moment_start(LocalShards(votes._rows), unbiased=True)
+                share, _ = moment_start(LocalShards(coded(votes).rows), unbiased=True)
                 if not abs(2 * share - 1) >= IMBALANCE:
                     yield Note(
                         "balanced_classes",
@@ -356,7 +354,7 @@ class Diagnosis:
             )
 
     def _effect_of_pairs(self, fit: Result | None) -> str:
-        group = (fit.model._stats if fit else {}).get("group", np.zeros(len(self.workers)))
+        group = (fit.model._parts.stats if fit else {}).get("group", np.zeros(len(self.workers)))
         ends = ([group[self._worker_index[worker]] for worker in pair[:2]] for pair in self.pairs)
         if self.method == "rules" or all(first == second > 0 for first, second in ends):
             return "The fit allows for that: it counts copies once, and the similar as fewer."

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._core.overlap import are_first
 from .._core.tally import count_votes, sum_by
-from .._labels.matrix import LabelMatrix
+from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._model.aggregate import aggregate
 from .._utils.types import Codes, Flags, Floats, Offsets, Values
 from .._utils.values import unrolled
@@ -33,7 +33,7 @@ class FlatLabels:
 
     @classmethod
     def of(cls, votes: LabelMatrix) -> "FlatLabels":
-        return cls(*votes._triples(), (votes.n_workers, votes.n_classes), votes.counts)
+        return cls(*coded(votes).triples(), (votes.n_workers, votes.n_classes), votes.counts)
 
     def __len__(self) -> int:
         return len(self.task)
@@ -133,7 +133,8 @@ class FlatLabels:
             n_classes=self.n_classes,
         )
         if self.weights is not None:  # a count of 0 is on a task without labels, and has no effect
-            votes._rows = votes._rows.with_counts(self.counts.clip(1).astype(float))
+            rows = coded(votes).rows.with_counts(self.counts.clip(1).astype(float))
+            votes = matrix_of(coded(votes)._replace(rows=rows))
         return aggregate(votes, "dawid_skene").proba
 
 

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import rel_entr
 
 from .._core.overlap import cohen_kappas, count_meetings
-from .._labels.pairs import pair_keys
+from .._labels.rows import pair_keys
 from .._utils.types import Flags, Floats
 from .labels import FlatLabels, ratio
 from .workers import FALSE_ALARM, Accuracies

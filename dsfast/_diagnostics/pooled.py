@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._labels.frames import build_frame
+from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix
-from .._labels.questions import about, as_questions
-from .._model.questions import Results
+from .._model.questions import Results, as_questions
 from .._report import Report, Section, Table
 from .._utils.display import cell, name
 from .._utils.types import Backend, Floats, Frame, FrameLike, Values
 from .._utils.values import counted, preview, to_array, to_list
-from ..errors import InputError, Note
+from ..errors import InputError, Note, about
 from .diagnosis import Diagnosis
 from .labels import ratio
 from .report import IN_WORKER_FRAME, can_judge, percent, typical_score_error

@@ -7,9 +7,14 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from .. import _core
+from .._core.score import decide
 from .._core.shard import Counts, Pairs, Shard
-from .._utils.types import Floats, Values
-from ..errors import InputError, InputTypeError
+from .._labels.classes import Classes
+from .._labels.rows import Rows
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Floats, Offsets, Values
+from .._utils.values import as_array, counted, sort_order
+from ..errors import InputError, InputTypeError, Note
 from . import options
 from .options import Option
 from .predictors import Predictor
@@ -25,7 +30,7 @@ class Fit(NamedTuple):
     n_iter: int = 0
     converged: bool = True
     history: Sequence[float] = ()
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
 
 class Run:
@@ -67,8 +72,6 @@ class Method(ABC):
     """Whether it reads the labels as numbers on the scale, which may lie between the classes."""
     identifiers: ClassVar[tuple[str, ...]] = ()
     """Those of its statistics by worker that name something, and so do not fade like sums."""
-    scale: Floats | None = None
-    """[class]: the number that each stands for, where they are ordered."""
     max_iter = options.max_iter(1)
     tol = options.tol(0.0)
 
@@ -76,13 +79,14 @@ class Method(ABC):
         members = {name: x for base in reversed(cls.__mro__) for name, x in vars(base).items()}
         cls.declared = {name: x for name, x in members.items() if isinstance(x, Option)}
 
-    def __init__(self, classes: Values, given: dict[str, Any]) -> None:
+    def __init__(self, classes: Classes, given: dict[str, Any]) -> None:
         """None stands for an option's default."""
         if len(classes) > self.most_classes:
             raise InputError(
                 f"the method {self.name!r} is for {self.most_classes} classes, and there are "
                 f"{len(classes):,}"
             )
+        self.classes = classes
         for name, value in given.items():
             if value is not None and name not in self.declared:
                 raise InputTypeError(
@@ -92,7 +96,7 @@ class Method(ABC):
         for name, option in self.declared.items():
             value = given.get(name)
             vars(self)[name] = (
-                option.default if value is None else option.check(value, name, classes)
+                option.default if value is None else option.check(value, name, classes.values)
             )
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
@@ -106,6 +110,18 @@ class Method(ABC):
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
         """Roughly the bytes that a fit needs."""
         return 8.0 * (n_tasks * pairs.n_classes + 3 * pairs.size * self.table_width(pairs))
+
+    def require_room(self, pairs: Pairs, n_tasks: int) -> None:
+        what = f"{counted(n_tasks, 'task')} and {counted(pairs.n_classes, 'class')}"
+        require_memory(
+            self.working_memory(pairs, n_tasks),
+            f"{self.name} on {what}",
+            "Check that the label column holds classes; projected_em and majority need least.",
+        )
+
+    def arranged(self, rows: Rows, gold: Codes | None) -> Rows:
+        """With equal rows merged, unless this is a vote, which takes less time than the search."""
+        return (rows.merged() if self.can_overrule else rows).split(gold)
 
     def for_labels(self, shards: Shards) -> "Method":
         """The method that makes a first fit of these labels in this one's name."""
@@ -154,6 +170,35 @@ class Method(ABC):
             if shards.progress:
                 shards.progress(run.n_iter, self.max_iter)
         return run
+
+
+class RestartedMethod(Method):
+    """Keeps the best of `n_restarts` runs, whose starts follow from `seed`."""
+
+    seed = options.whole(0, "for the random starts", 0)
+    n_restarts = options.n_restarts(1)
+
+    @abstractmethod
+    def random_start(self, shards: Shards, rng: "np.random.Generator", ranks: Offsets) -> Run:
+        """Draw in the order of `ranks`, so that the order of the rows does not matter."""
+
+    def is_symmetric(self, shards: Shards) -> bool:
+        """Whether every stored vote is tied. A random start would then decide the labels."""
+        return not shards.sum(_count_untied)
+
+    def best_run(self, shards: Shards, identifiers: Values | range) -> Any:
+        ranks = np.argsort(sort_order(as_array(identifiers)))
+        rng = np.random.default_rng(self.seed)
+        best = self.advance(shards, self.random_start(shards, rng, ranks))
+        for _ in range(self.n_restarts - 1):
+            run = self.advance(shards, self.random_start(shards, rng, ranks))
+            if run.history[-1] > best.history[-1] + 1e-9 * shards.n_labels:  # beyond rounding
+                best = run
+        return best
+
+
+def _count_untied(shard: Shard) -> int:
+    return int(np.count_nonzero(~decide(shard.proba)[2]))
 
 
 def run_method(method: Method, shards: Shards) -> Fit:

@@ -29,6 +29,7 @@ Progress = Callable[[int, int], object]
 _SHARD_LABELS = 2**18
 _LABELS_PER_PAIR = 16
 _UNNAMED: Values = np.empty(0)
+_NO_POSTERIORS: Floats = np.empty((0, 0))
 
 
 class Part(NamedTuple):
@@ -43,11 +44,8 @@ class Part(NamedTuple):
 
     def tasks_without_gold(self) -> Floats:
         """[row], and then for the tasks without labels."""
-        rows = self.rows
-        counts = np.append(np.ones(rows.size) if rows.counts is None else rows.counts, rows.n_blank)
-        if self.gold is not None:
-            np.subtract.at(counts, rows.of_task[self.gold >= 0], 1)
-        return counts
+        weights = self.rows.counts_by_task() * (True if self.gold is None else self.gold < 0)
+        return np.bincount(self.rows.of_task, weights, self.rows.size + 1).astype(float)
 
 
 class Shards(ABC):
@@ -69,9 +67,8 @@ class Shards(ABC):
     n_blank: int
     """The tasks without labels, which are in no shard."""
     n_labels: int
-    has_gold: bool
-    is_final: bool = True
-    """False where an audit or a classifier will change the answers, and outdate notes on them."""
+    n_gold: int
+    """The tasks with gold, without their counts."""
     given_start: str | None = None
     """What the stored posteriors hold before a fit, if anything: "given" or "model"."""
     previous: Stats = MappingProxyType({})
@@ -94,6 +91,15 @@ class Shards(ABC):
     @abstractmethod
     def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
         """function(part, *args) for every `Part`, which it leaves as it is."""
+
+    @contextmanager
+    def threads(self, n_threads: Any) -> Iterator[None]:
+        """Use threads within this block, where the shards are in this process."""
+        yield
+
+    @property
+    def has_gold(self) -> bool:
+        return self.n_gold > 0
 
     def with_previous(self, name: str, statistic: Any) -> Any:
         """The statistic, to which that of previous batches is added in place."""
@@ -120,19 +126,17 @@ class LocalShards(Shards):
         *,
         tasks: Values | range = _UNNAMED,
         workers: Values = _UNNAMED,
-        given_start: str | None = None,
         previous: Stats | None = None,
         own_labels: Floats | None = None,
         start_weights: Floats | None = None,
-        progress: Progress | None = None,
     ) -> None:
         """`gold` is by task and `proba` by row. Without that, no kernel may store posteriors."""
         self.rows, self.pairs, self.tasks, self.workers = rows, rows.pairs, tasks, workers
         self.n_labels, self.n_tasks, self.n_blank = rows.totals()
-        self.has_gold, self.given_start, self.progress = gold is not None, given_start, progress
+        self.n_gold = 0 if gold is None else int(np.count_nonzero(gold >= 0))
         self.previous, self.start_weights = previous or {}, start_weights
         self.own_labels = rows.pairs.worker_count if own_labels is None else own_labels
-        self._gold, self._proba = gold, proba
+        self.part = Part(tasks, rows, gold, _NO_POSTERIORS if proba is None else proba)
         by_row = None if gold is None else rows.by_row(gold)
         self._shards = [
             shard_of(rows, by_row, proba, first, stop)
@@ -143,7 +147,7 @@ class LocalShards(Shards):
 
     @contextmanager
     def threads(self, n_threads: Any) -> Iterator[None]:
-        """Use threads within this block. None outlives it, so a later fork is safe."""
+        """No thread outlives the block, so a later fork is safe."""
         self._n_threads = min(whole_number(n_threads, "n_threads", 1), len(self._shards))
         if self._n_threads > 1:
             from concurrent.futures import ThreadPoolExecutor
@@ -165,8 +169,7 @@ class LocalShards(Shards):
         return list(self._results(kernel, args, state))
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
-        proba = np.empty((0, 0)) if self._proba is None else self._proba
-        return [function(Part(self.tasks, self.rows, self._gold, proba), *args)]
+        return [function(self.part, *args)]
 
     def _results(self, kernel: Kernel, args: tuple[Any, ...], state: Any) -> Iterator[Any]:
         """In order of shard. Between shards, Python also notices Ctrl-C."""
@@ -184,16 +187,24 @@ class LocalShards(Shards):
             yield waiting.popleft().result()
 
 
+def blank_posteriors(rows: Rows, n_classes: int) -> Floats:
+    """Room for each row's posterior, and then an even one for the tasks without labels."""
+    proba = np.empty((len(rows.indptr), n_classes))
+    proba[-1] = 1 / max(n_classes, 1)
+    return proba
+
+
 def shard_of(rows: Rows, gold: Codes | None, proba: Floats | None, first: int, stop: int) -> Shard:
     """`gold` and `proba` are by row."""
     own: Any = [None if x is None else x[first:stop] for x in (rows.counts, gold, proba)]
+    counts, gold, proba = own
     return Shard(
         rows.pairs,
         rows.indptr[first : stop + 1],
         rows.codes,
-        own[0],
-        own[1],
-        own[2],
+        counts,
+        gold,
+        proba,
         first,
         rows.values,
     )

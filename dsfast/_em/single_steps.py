@@ -8,12 +8,11 @@ from .. import _core
 from .._core import baseline
 from .._core.csr import tasks_of_rows
 from .._core.shard import Counts, Pairs
-from .._labels.matrix import LabelMatrix
+from .._labels.matrix import LabelMatrix, coded
 from .._labels.rows import Rows
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
-from .local import blank_posteriors
-from .shards import Kernel, LocalShards
+from .shards import Kernel, LocalShards, blank_posteriors
 from .stats import one_coin_table
 from .tables import padded, padded_table
 
@@ -27,7 +26,7 @@ def write_posteriors(
     votes: LabelMatrix, skill: Floats, priors: Floats | None, proba: Floats
 ) -> float:
     """`skill` is accuracies or confusion matrices. Returns the log-likelihood."""
-    rows, n_classes = votes._rows, votes.n_classes
+    rows, n_classes = coded(votes).rows, votes.n_classes
     priors = np.full((1, n_classes), 1 / max(n_classes, 1)) if priors is None else priors
     if len(priors) == 1 and n_classes > 1 and (skill.ndim == 3 or n_classes <= _FEW_CLASSES):
         table, total = _pair_table(rows.pairs, skill), priors.sum()
@@ -44,7 +43,7 @@ def write_posteriors(
 
 def write_skill(votes: LabelMatrix, proba: Floats, option: float, skill: Floats) -> None:
     """`skill` gets accuracies, with `option` as the projection, or matrices with that smoothing."""
-    rows, pairs, n_classes = votes._rows, votes._pairs, votes.n_classes
+    rows, pairs, n_classes = coded(votes).rows, coded(votes).pairs, votes.n_classes
     require_memory(8 * (rows.size + 2 * pairs.size) * n_classes, "the expected labels")
     by_class = skill.ndim == 3 or n_classes <= _FEW_CLASSES
     if by_class and rows.counts is None and baseline.are_posteriors(proba):

@@ -10,12 +10,13 @@ import numpy as np
 from .._core.agreement import row_terms, sum_by_class
 from .._core.overlap import are_first, cohen_kappas
 from .._em.shards import shard_of
-from .._labels.frames import build_frame
-from .._labels.joined import notes_on_classes
-from .._labels.matrix import LabelMatrix, as_label_matrix, find_nameless
+from .._labels.classes import no_order
+from .._labels.coded import find_nameless
+from .._labels.columns import build_frame
+from .._labels.matrix import LabelMatrix, as_label_matrix, coded
+from .._labels.multi_select import notes_on_classes
 from .._labels.rows import Rows
-from .._labels.scale import no_order, refuse_missing_codes, scale_of
-from .._labels.scores import votes_are_scores
+from .._labels.scores import refuse_missing_codes, votes_are_scores
 from .._report import Report, Section, Table
 from .._utils.checks import one_of, whole_number
 from .._utils.intervals import critical_value
@@ -72,12 +73,18 @@ def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agree
     """
     votes = as_label_matrix(votes)
     if level is None:
-        level = "ordinal" if votes.ordered else "interval" if votes_are_scores(votes) else "nominal"
+        level = (
+            "ordinal"
+            if votes.ordered
+            else "interval"
+            if votes_are_scores(coded(votes))
+            else "nominal"
+        )
         if level == "interval":
             refuse_missing_codes(votes.classes)
     found = Agreement(votes, one_of(level, "level", LEVELS))
     if type(votes) is LabelMatrix:  # a file's reader has warned already
-        found.notes += tuple(notes_on_classes(votes._classes, votes._order))
+        found.notes += tuple(notes_on_classes(coded(votes).classes))
     return found
 
 
@@ -111,7 +118,7 @@ class Agreement:
 
     def __init__(self, votes: LabelMatrix, level: str) -> None:
         self.level, self._votes = level, votes
-        self._scale = None if level == "nominal" else scale_of(votes.classes, votes._order)
+        self._scale = None if level == "nominal" else coded(votes).classes.implied_scale()
         if level != "nominal" and self._scale is None:
             raise no_order(votes.classes, f"the level {level!r}")
         rows = _without_repeats(votes)
@@ -137,7 +144,7 @@ class Agreement:
         self.observed, self.alpha, self.fleiss_kappa, self.ac1 = middle
         self.observed_low, self.alpha_low, self.fleiss_kappa_low, self.ac1_low = low
         self.observed_high, self.alpha_high, self.fleiss_kappa_high, self.ac1_high = high
-        self.notes = tuple(self._notes(shares, len(votes._rows.codes) - len(rows.codes)))
+        self.notes = tuple(self._notes(shares, len(coded(votes).rows.codes) - len(rows.codes)))
 
     def _notes(self, shares: Floats, n_repeats: int) -> Iterator[Note]:
         if not self.n_tasks:
@@ -239,7 +246,7 @@ class Agreement:
         return {"class": self._votes.classes, **figures}
 
     def _pair_columns(self, min_shared: int) -> dict[str, Values]:
-        votes, rows = self._votes, self._votes._rows
+        votes, rows = self._votes, coded(self._votes).rows
         require_memory(80 * len(rows.codes), "the pairs of workers")
         scale = np.arange(votes.n_classes, dtype=float) if self._scale is None else self._scale
         row, worker, is_first = _by_label(rows)
@@ -294,7 +301,7 @@ def _by_label(rows: Rows) -> tuple[Values, Values, Values]:
 
 def _without_repeats(votes: LabelMatrix) -> Rows:
     """A worker's agreement with themself is none. Nameless votes come from different people."""
-    rows = votes._rows
+    rows = coded(votes).rows
     if not votes.n_repeats:
         return rows
     require_memory(24 * len(rows.codes), "the agreement")

@@ -17,8 +17,7 @@ from typing import Any
 import numpy as np
 
 from .._core import get_instruction_set, set_instruction_set
-from .._labels.matrix import LabelMatrix
-from .._labels.scale import nearest, rating_numbers, takes_numbers
+from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._methods import METHODS
 from .._utils.checks import one_of, real_number, whole_number
 from .._utils.display import name
@@ -229,8 +228,8 @@ class _Runner:
         drawn = to_list(np.random.default_rng(cell.seed).permutation(tasks[sort_order(tasks)]))
         scored = {key: truth[key] for task in drawn[self._most_audited :] for key in keys[task]}
         audit = {key: truth[key] for task in drawn[: cell.size] for key in keys[task]}
-        if (scale := votes._scale) is not None and takes_numbers(votes.classes, scale):
-            codes = nearest(scale, rating_numbers(to_array(list(audit.values())), scale))
+        if (own := coded(votes).classes).are_numbers:
+            codes = own.place(to_array(list(audit.values())))[0]
             return scored, dict(zip(audit, to_list(votes.classes[codes]), strict=True))
         classes = set(to_list(votes.classes))
         return scored, {key: label for key, label in audit.items() if label in classes}
@@ -241,13 +240,11 @@ def _without_counts(votes: LabelMatrix, truth: Labels) -> tuple[LabelMatrix, Lab
     if (votes.counts == 1).all():
         return votes, truth
     require_memory(200 * int(votes.counts.sum()), "a curve on counted rows")
-    rows, of_task = votes._rows, votes._rows.of_task.repeat(votes.counts)
+    rows, of_task = coded(votes).rows, coded(votes).rows.of_task.repeat(votes.counts)
     rows = rows._replace(
         of_task=of_task, n_blank=int((of_task == rows.size).sum()), task_counts=None
     )
-    each = LabelMatrix._from_fields(
-        **votes._fields() | {"_tasks": range(len(of_task)), "_rows": rows}
-    )
+    each = matrix_of(coded(votes)._replace(tasks=range(len(of_task)), rows=rows))
     names = enumerate(to_list(votes.tasks.repeat(votes.counts)))
     return each, {task: truth[row] for task, row in names if row in truth}
 

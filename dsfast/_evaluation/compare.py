@@ -15,10 +15,10 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from .._core.score import decide
-from .._labels.frames import build_frame
-from .._labels.gold import place_in
-from .._labels.matrix import LabelMatrix, as_label_matrix
-from .._labels.scale import nearest, rating_numbers, rating_scale, takes_numbers
+from .._labels.cells import numbers_of
+from .._labels.columns import build_frame
+from .._labels.known import place_in
+from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._methods import METHODS
 from .._model.aggregate import aggregate
 from .._model.prediction import Prediction
@@ -315,27 +315,28 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
 
 def _from_proba(proba: Floats, votes: LabelMatrix) -> Answers:
     """A task without an answer has a row of zeros."""
-    scale = votes._scale
+    scale = coded(votes).classes.scale
     score = None if scale is None else proba @ scale
     return Answers(votes.classes, scale, proba, proba.sum(axis=1) > 0, score)
 
 
 def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
     """On a scale of numbers, they may be scores between the classes."""
-    at, n_found = place_in(labels, votes.tasks, name)
+    at = place_in(labels, votes.tasks, name)
+    n_found = np.count_nonzero(at >= 0)
     if n_found < len(labels):
         strangers = preview(list(labels.keys() - set(to_list(votes.tasks))))
         warn(Note("answer_without_task", f"{name} answered {strangers}, which is no task"))
-    if votes.ordered and takes_numbers(*(grid := rating_scale(votes.classes, votes._order))):
-        classes, scale = grid
-        numbers = rating_numbers(to_array(list(labels.values())), scale)
+    if votes.ordered and (grid := coded(votes).classes.as_ratings()).takes_numbers:
+        classes, scale = grid.values, numbers_of(grid.values)
+        nearest, numbers = grid.place(to_array(list(labels.values())))
         is_off = (numbers < scale.min()) | (numbers > scale.max())
         if is_off.any() and (numbers == numbers.round()).all():
             text = (
                 f"{name} returned {numbers[is_off][0]:g}, off the scale. Give classes, not codes."
             )
             warn(Note("answer_off_scale", text))
-        codes, score = np.append(nearest(scale, numbers), -1)[at], np.append(numbers, np.nan)[at]
+        codes, score = np.append(nearest, -1)[at], np.append(numbers, np.nan)[at]
         proba = 1.0 * (codes[:, None] == np.arange(len(classes)))
         return Answers(classes, scale, proba, codes >= 0, score, is_graded=False)
     index = index_of(votes.classes)

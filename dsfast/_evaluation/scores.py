@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._labels.frames import open_frame
-from .._labels.gold import gold_mapping, place_in, unmatched_gold_note
+from .._labels.classes import Classes
+from .._labels.columns import open_frame
+from .._labels.known import as_table, gold_mapping, notes_on_unmatched, place_in
 from .._labels.matrix import LabelMatrix, as_label_matrix
 from .._labels.multi_select import is_several
-from .._labels.probabilities import as_table
-from .._labels.scale import nearest, rating_numbers, takes_numbers
 from .._model.prediction import Prediction, plain_prediction
 from .._model.questions import Selection
 from .._report import Report, Section, Table
@@ -150,7 +149,9 @@ class Answers(NamedTuple):
 
     @classmethod
     def of(cls, given: Prediction) -> Answers:
-        return cls(given.classes, given._scale, given.proba, given.confidence > 0, given.score)
+        return cls(
+            given.classes, given._classes.scale, given.proba, given.confidence > 0, given.score
+        )
 
 
 class Truth:
@@ -159,8 +160,10 @@ class Truth:
     def __init__(self, truth: Any, about: LabelMatrix | Prediction) -> None:
         if not (mapping := labels_by_task(truth, about, "truth")):
             raise InputError("truth has no labels")
-        at, n_found = place_in(mapping, about.tasks, "truth")
-        unmatched_gold_note(mapping, n_found, "truth")  # which refuses a truth of other tasks
+        at = place_in(mapping, about.tasks, "truth")
+        notes_on_unmatched(
+            mapping, int((at >= 0).any()), "truth"
+        )  # which refuses a truth of other tasks
         self.known = np.flatnonzero(at >= 0)
         self.counts = getattr(about, "counts", np.ones(len(at)))[self.known].astype(float)
         self._size = self.counts.sum() + len(mapping) - n_found
@@ -224,9 +227,9 @@ def labels_by_task(given: Any, about: LabelMatrix | Prediction, name: str) -> di
 
 def _encode(labels: list[Any], classes: Values, scale: Floats | None) -> tuple[Offsets, Floats]:
     """Each true label's class, and its number or NaN. Labels that are no class come after those."""
-    if scale is not None and takes_numbers(classes, scale):
-        numbers = rating_numbers(to_array(labels), scale)
-        return nearest(scale, numbers).astype(np.int64), numbers
+    if (own := Classes(classes, True, scale)).are_numbers:
+        nearest, numbers = own.place(to_array(labels))
+        return nearest.astype(np.int64), numbers
     index, distinct = index_of(classes), list(dict.fromkeys(labels))
     strangers = [label for label in distinct if label not in index]
     is_mistyped = any(lookalike(label, index) is not None for label in strangers)

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 from .._io.formats import LONG
 from .._io.read import LabelFile, read, read_questions
 from .._labels.cells import identifier_key, matcher
-from .._labels.joined import options_matcher
 from .._labels.matrix import LabelMatrix, as_label_matrix
+from .._labels.multi_select import options_matcher
 from .._utils.types import FrameLike, MappingLike, PathLike
 from .._utils.values import preview, to_list
 from ..errors import InputError, InputTypeError, Note, warn

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._labels.frames import build_frame
+from .._labels.columns import build_frame
 from .._report import Interval, Report, Section, Table, charts
 from .._utils.checks import one_of
 from .._utils.display import cell, name

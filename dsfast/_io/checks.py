@@ -7,9 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._core.overlap import connect
-from .._labels.cells import Offer, Refusal, find_blanks, label_key
-from .._labels.matrix import LabelMatrix
-from .._labels.scale import numbers_of
+from .._labels.cells import Offer, Refusal, find_blanks, label_key, numbers_of
+from .._labels.matrix import LabelMatrix, coded
 from .._utils.literals import parse_json, parse_literal
 from .._utils.types import Flags, Values
 from .._utils.values import counted, preview, to_array
@@ -418,7 +417,7 @@ def flaw_of(votes: LabelMatrix, is_guess: bool = False) -> str:
         return "nobody answered it"
     is_varied = size > max(0.8 * n_answers, 10)
     if is_guess:  # it may be a measurement, or a few remarks
-        n_answered = votes.n_tasks - votes._rows.n_blank
+        n_answered = votes.n_tasks - coded(votes).rows.n_blank
         is_varied |= size > 100 or 1 < size == votes.n_labels == n_answered < votes.n_missing
     are_scores = votes.ordered or (not is_guess and np.isfinite(numbers_of(votes.classes)).all())
     return f"it has {size:,} different answers" if is_varied and not are_scores else ""

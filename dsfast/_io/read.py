@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any, Literal, TypeAlias
 
 from .._labels.cells import listed
-from .._labels.joined import check_separator
-from .._labels.matrix import DUPLICATES, LabelMatrix
+from .._labels.coded import DUPLICATES
+from .._labels.matrix import LabelMatrix, coded
+from .._labels.multi_select import check_separator
 from .._utils.checks import items, one_of
 from .._utils.types import ColumnLike, Duplicates, PathLike
 from .._utils.values import preview
@@ -231,19 +232,16 @@ def _read(options: dict[str, Any], questions: list[str] | None) -> dict[str, Lab
     options["where"] = {as_text(column): _texts(values) or [""] for column, values in entries}
     options["header"] = header if header is None or header is False else tuple(_texts(header) or ())
     options["classes"] = list(classes) if isinstance(classes, Iterator) else classes
-    files = files_in(options.pop("path"))
-    found, doubts = read_files(files, Choices(**options, questions=questions))
+    found, doubts = read_files(
+        files_in(options.pop("path")), Choices(**options, questions=questions)
+    )
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=3)
-    return {
-        name: LabelFile._from_fields(
-            **each.votes._fields(),
-            _summary=each.summary,
-            _gold=each.gold,
-            _gold_conflict=each.gold_conflict,
-        )
-        for name, each in found.items()
-    }
+    files = {name: object.__new__(LabelFile) for name in found}
+    for file, each in zip(files.values(), found.values(), strict=True):
+        file._coded, file._summary = coded(each.votes), each.summary
+        file._gold, file._gold_conflict = each.gold, each.gold_conflict
+    return files
 
 
 def _texts(values: Any) -> list[str] | None:

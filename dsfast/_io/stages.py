@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._labels.cells import Refusal, listed
-from .._labels.matrix import UNKNOWN_WORKER, LabelMatrix
-from .._labels.questions import by_question
+from .._labels.coded import UNKNOWN_WORKER
+from .._labels.matrix import LabelMatrix, coded
+from .._utils.checks import by_question
 from .._utils.values import counted, preview, to_list
 from .checks import check_files, check_labels, check_nameless, check_sheet, flaw_of
 from .formats import FORMATS, LONG
@@ -189,7 +190,7 @@ def _gold_column(layout: Layout, name: str, question: Question, n_questions: int
 
 def _sizes(votes: LabelMatrix, frame: Any) -> str:
     workers = counted(votes.n_workers, "worker")
-    if choices := votes._selectable:
+    if choices := coded(votes).selectable:
         answers = counted(int(np.count_nonzero(~is_blank(frame["label"]))), "answer")
         return (
             f"{answers} to {counted(len(choices.tasks), 'task')} by {workers}, multi-select with "

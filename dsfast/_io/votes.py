@@ -8,14 +8,20 @@ import numpy as np
 import pandas as pd
 
 from .._labels import cells as rules
-from .._labels.cells import Offer, Refusal
+from .._labels.cells import Offer, Refusal, numbers_of
+from .._labels.classes import Classes, declared_classes, no_order
+from .._labels.coded import UNKNOWN_WORKER, Coded, assemble
 from .._labels.columns import Column, encode_column
-from .._labels.joined import Joined, find_joined, options_matcher, split
 from .._labels.layouts import cleaned
-from .._labels.matrix import UNKNOWN_WORKER, LabelMatrix, assemble, assemble_options
-from .._labels.multi_select import cleaned_answers
-from .._labels.pairs import declared_classes
-from .._labels.scale import Order, no_order, numbers_of
+from .._labels.matrix import LabelMatrix, matrix_of
+from .._labels.multi_select import (
+    Joined,
+    assemble_options,
+    cleaned_answers,
+    find_joined,
+    options_matcher,
+    split,
+)
 from .._utils.literals import parse_json
 from .._utils.quiet import no_warnings
 from .._utils.types import Flags, Floats, Values
@@ -85,9 +91,11 @@ class VoteSelector:
         except Refusal as error:
             error.at = error.at if error.value is None else self._row_with(str(error.value))
             raise
-        votes._n_repeats, votes._repeats_kept = votes.n_repeats + n_dropped, not n_dropped
-        self._match_gold(votes, entries)
-        return votes
+        matrix = matrix_of(
+            votes._replace(n_repeats=votes.n_repeats + n_dropped, repeats_kept=not n_dropped)
+        )
+        self._match_gold(matrix, entries)
+        return matrix
 
     def _row_with(self, text: str) -> int | None:
         for role in reversed(_ROLES):
@@ -304,7 +312,7 @@ class VoteSelector:
             raise Refusal(cause, offer, at=rows[is_open[pair].argmax()])
         return [*keys, np.arange(len(rows))]
 
-    def _assemble(self, task: Column, must_order: bool) -> LabelMatrix:
+    def _assemble(self, task: Column, must_order: bool) -> Coded:
         (workers, names), (codes, texts) = in_use(self.frame["worker"]), in_use(self.frame["label"])
         worker, spell = (
             Column(workers, to_array(names)),
@@ -337,10 +345,10 @@ class VoteSelector:
                 f"{option('missing')}, or declare the classes."
             )
         counts = self.frame["count"].to_numpy() if "count" in self.frame else None
-        votes = assemble(triples, classes, "keep", counts=counts)
-        is_ordered = must_order or (self._choices.ordered and len(classes) and not words)
-        votes._order = Order.ORDERED if is_ordered else Order(self._known is not None)
-        return votes
+        if must_order or (self._choices.ordered and len(classes) and not words):
+            return assemble(triples, classes, "keep", True, counts)
+        votes = assemble(triples, classes, "keep", False, counts)
+        return votes._replace(classes=Classes(votes.classes.values, self._known is not None))
 
     def _classes(self, given: list[Any]) -> Any:
         """As they are declared, or else numbers first, by value."""

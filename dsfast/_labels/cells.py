@@ -1,20 +1,20 @@
 """What a cell means in a file, a frame or an array: no vote, a class, or something to ask."""
 
+import math
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from .._core.encode import doubtful_names
-from .._utils.types import Flags, Values
+from .._utils.types import Flags, Floats, Values
 from .._utils.values import preview, to_list
-from ..errors import AmbiguousInputError
+from ..errors import AmbiguousInputError, Note
 from .columns import Column, encode_column
-from .scale import number_of
 
 Offer = tuple[str, dict[str, Any]]
 """When it applies, if that needs saying, and the options that would settle the matter."""
@@ -32,6 +32,10 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)", re.ASCII)
 _LIST, _DECIMAL = re.compile(r"\d+(,\d+)+"), re.compile(r"\d+,(00?|50?|25|75)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+[1-9]\d")
+_LARGEST = 1e100
+_NO_RATINGS = complex, np.complexfloating, np.timedelta64
+# Three digits after a comma may be thousands.
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 class Refusal(AmbiguousInputError):
@@ -49,6 +53,22 @@ class Refusal(AmbiguousInputError):
             for when, options in self.offers
             for name, value in options.items()
         )
+
+
+def number_of(value: Any) -> float:
+    """A number, or the text of one. NaN for anything else."""
+    if isinstance(value, str):
+        value = float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else None
+    is_number = isinstance(value, Number | np.bool_) and not isinstance(value, _NO_RATINGS)
+    number: Any = value
+    return float(number) if is_number and number == number and abs(number) <= _LARGEST else math.nan
+
+
+def numbers_of(values: Values) -> Floats:
+    if values.dtype.kind not in "biuf":
+        return np.fromiter(map(number_of, to_list(values)), float, len(values))
+    numbers = values.astype(float)
+    return np.where(np.abs(numbers) <= _LARGEST, numbers, np.nan)
 
 
 def without_decimals(text: str) -> str:
@@ -189,11 +209,13 @@ def _class_or_blank(value: Any) -> Refusal:
     )
 
 
-def respell(values: list[Any], known: list[Any] | None, votes: Votes) -> tuple[list[Any], str]:
+def respell(
+    values: list[Any], known: list[Any] | None, votes: Votes
+) -> tuple[list[Any], Note | None]:
     """Each value as its class, and a note if that joins some spellings."""
     if known is not None:
         match = matcher(known)
-        return [match(x) if isinstance(x, str) else x for x in values], ""
+        return [match(x) if isinstance(x, str) else x for x in values], None
     texts = {at: x for at, x in enumerate(values) if isinstance(x, str)}
     _check_numbers(list(texts.values()))
     # Beside 0,1 or 1,2,3, the label 1,0 is a list too, and not the number 1.
@@ -202,7 +224,7 @@ def respell(values: list[Any], known: list[Any] | None, votes: Votes) -> tuple[l
     for at, x in texts.items():
         by_key.setdefault(x if has_lists and _LIST.fullmatch(x) else label_key(x), []).append(at)
     if not (groups := [group for group in by_key.values() if len(group) > 1]):
-        return values, ""
+        return values, None
     task, worker, label = votes()
     uses, order = np.bincount(label, minlength=len(values)), label.argsort(kind="stable")
     rows_of = np.split(order, uses.cumsum())
@@ -226,8 +248,12 @@ def respell(values: list[Any], known: list[Any] | None, votes: Votes) -> tuple[l
             ("If they are one class", {"classes": sorted(set(spelt) - {None}, key=str)}),
             ("If not", {"classes": sorted({*spelt, *doubtful[0]} - {None}, key=str)}),
         )
-    note = f"labels that are spelt alike were read as one: {'; '.join(examples[:3])}. "
-    return spelt, (note + "To keep them apart, declare the classes.") * bool(examples)
+    note = Note(
+        "spellings_joined",
+        f"labels that are spelt alike were read as one: {'; '.join(examples[:3])}. "
+        "To keep them apart, declare the classes.",
+    )
+    return spelt, note if examples else None
 
 
 def _check_numbers(texts: list[str]) -> None:
@@ -267,18 +293,13 @@ def _are_kept_apart(task: Values, worker: Values, label: Values) -> bool:
 
 def read_labels(
     values: Values, votes: Votes, missing: list[Any] | None, known: list[Any] | None, **sheet: bool
-) -> tuple[Column, str]:
+) -> tuple[Column, Note | None]:
     """With a code for each of these distinct values, and any note of `respell`."""
     given = to_list(values)
     is_blank = find_blanks(given, missing, known, **sheet)
     if values.dtype != object:
-        return Column(np.arange(len(given), dtype=np.int32), values[~is_blank], ~is_blank), ""
+        return Column(np.arange(len(given), dtype=np.int32), values[~is_blank], ~is_blank), None
     spelt, note = respell(
         [None if b else x for x, b in zip(given, is_blank, strict=True)], known, votes
     )
     return encode_column(spelt, "label"), note
-
-
-def warn(note: str) -> None:
-    if note:
-        warnings.warn(note, stacklevel=5)

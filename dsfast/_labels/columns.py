@@ -1,4 +1,7 @@
-"""Encoding one column, from any library, as integer codes and its distinct values."""
+"""Columns and frames of any library: in as integer codes and distinct values, and out again.
+
+narwhals serves all libraries but pandas and Arrow, which are tuned.
+"""
 
 from collections.abc import Iterable, Mapping, Set, Sized
 from typing import Any, NamedTuple
@@ -6,11 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import encode
-from .._utils.checks import count_within_limit, is_missing
+from .._utils.checks import count_within_limit, is_missing, offers, one_of
+from .._utils.extras import import_extra
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Values
-from .._utils.values import expanded, lookalike, to_array
+from .._utils.values import expanded, lookalike, to_array, to_list
 from ..errors import InputError, InputTypeError
+
+_EXTRAS = {"polars": "polars", "pyarrow": "parquet"}
 
 
 class Column(NamedTuple):
@@ -71,6 +77,13 @@ def encode_column(column: Any, name: str) -> Column:
     if hasattr(column, "__array__"):
         return _from_numpy(np.asarray(column), name)
     return _from_objects(list(column), name)
+
+
+def identifiers(values: Any, name: str) -> Column:
+    column = encode_column(values, name)
+    if column.present is not None:
+        raise InputError(f"the {name} is missing in row {column.present[column.codes].argmin()}")
+    return column
 
 
 def encode_series(series: Any, name: str) -> Column:
@@ -153,7 +166,7 @@ def _with_objects(codes: Codes, distinct: list[Any], name: str) -> Column:
     return Column(codes, to_array(kept), None if present.all() else present)
 
 
-def _several_labels(kind: str, where: str) -> TypeError:
+def _several_labels(kind: str, where: str) -> InputTypeError:
     return InputTypeError(
         f"the label in {where} is {kind}, but a label must be a single value. If a task can "
         "have several, run one aggregation per label, with True or False for whether each "
@@ -270,3 +283,38 @@ _LIBRARIES = {
     "polars": _from_series,
     "narwhals": _from_series,
 }
+
+
+def open_frame(table: Any) -> tuple[Any, list[Any] | None]:
+    """Something whose columns are `frame[name]`, and their names. None for what is no frame."""
+    if isinstance(table, Mapping):
+        return table, list(table)
+    if offers(table, "compute") or offers(table, "collect"):
+        raise InputTypeError("this frame is lazy: collect it first, or use dsfast.dask.aggregate")
+    if offers(table, "read_all"):  # Arrow's stream of batches
+        table = table.read_all()
+    if offers(table, "column_names"):
+        return table, list(table.column_names)
+    if not hasattr(table, "columns"):
+        return table, None
+    if not offers(table, "reindex"):
+        import narwhals.stable.v2 as nw
+
+        table = nw.from_native(table, eager_only=True, pass_through=True)
+    return table, list(table.columns)
+
+
+def build_frame(columns: dict[str, Any], backend: str) -> Any:
+    if one_of(backend, "backend", ["pandas", *_EXTRAS]) == "pandas":
+        import pandas
+
+        return pandas.DataFrame(columns)
+    library = import_extra(backend, _EXTRAS[backend])
+    import narwhals.stable.v2 as nw
+
+    arrays = {name: np.asarray(values) for name, values in columns.items()}
+    plain = {name: to_list(x) if x.dtype == object else x for name, x in arrays.items()}
+    for name, values in plain.items():
+        if isinstance(values, list) and len(set(map(type, values)) - {type(None)}) > 1:
+            raise InputTypeError(f"the column {name!r} mixes types, which only pandas can hold")
+    return nw.from_dict(plain, backend=library).to_native()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +13,12 @@ from .._utils.checks import aligned, count_within_limit, offers
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, expanded, to_list
-from ..errors import InputError, InputTypeError
-from .cells import check_names, listed, read_labels, warn
-from .columns import Column, encode_column, ordered_categories
-from .frames import open_frame
-from .layouts import identifiers
-from .pairs import declared_classes, number_pairs, order_classes
-from .rows import Rows, build_rows
-from .scale import Order, declare_order
+from ..errors import InputError, InputTypeError, warn
+from .cells import check_names, listed, read_labels
+from .classes import Classes, declared_classes, find_classes
+from .coded import Coded
+from .columns import Column, encode_column, identifiers, open_frame, ordered_categories
+from .rows import Rows, build_rows, number_pairs
 
 _PIECE = 2**16
 _TASK_NAME = re.compile(r"task|item|index|(.*[\W_])?id", re.IGNORECASE)
@@ -28,20 +26,9 @@ _GOLD_NAME = re.compile(r"(gold|(ground[ _]?)?truth|true(?=[ _]))([ _]labels?)?"
 _MOST_LABELS = 1e15  # up to here, doubles count exactly
 
 
-class Dense(NamedTuple):
-    tasks: Values | range
-    workers: Values
-    classes: Values
-    order: Order
-    rows: Rows
-    n_labels: int
-    """Without the caller's counts."""
-    n_missing: int
-
-
 def read_dense(
     array: Any, missing: Any, classes: Any, counts: Any, task: Any, ordered: Any
-) -> Dense:
+) -> Coded:
     if offers(array, "tocoo"):
         raise InputTypeError("this matrix is sparse: use LabelMatrix.from_sparse")
     missing = None if missing is ... else listed(missing) or []
@@ -86,7 +73,7 @@ def read_dense(
         used = np.zeros(len(values.codes), bool)
         used[cells] = True
     every_row = partial(expanded, cells, numbers) if in_bytes else cells.view
-    found, class_of, order, n_missing = _classes(values, every_row, used, missing, classes, ordered)
+    found, class_of, n_missing = _classes(values, every_row, used, missing, classes, ordered)
     if in_bytes:
         rows = _rows_of_bytes(cells, numbers, repeats, class_of, len(found))
     else:
@@ -98,7 +85,7 @@ def read_dense(
         rows = build_rows(task, codes, len(cells), pairs)
     n_labels = int(rows.pairs.n_labels)
     rows = rows if counts is None else rows.with_counts(counts)
-    return Dense(tasks, workers, found, order, rows, n_labels, n_missing)
+    return Coded(tasks, workers, found, rows, n_labels, n_missing)
 
 
 def _refuse_task_column(frame: Any, names: list[Any]) -> None:
@@ -206,11 +193,8 @@ def _pieces(source: Values | list[Any], by_rows: bool) -> Iterator[tuple[Any, An
 
 def _classes(
     cell_values: Column, every_row: Any, used: Any, missing: Any, declared: Any, ordered: Any
-) -> tuple[Values, Codes, Order, int]:
-    """The classes, the class of each code (-1 for a blank cell), their order, and the marks.
-
-    Those are the cells whose text means no vote.
-    """
+) -> tuple[Classes, Codes, int]:
+    """The classes, the class of each code or -1, and how many cells' text means no vote."""
     codes, values, _ = cell_values
     at = np.where(used[: len(codes)], cell_values.by_code(np.arange(len(values)), -1)[codes], -1)
     occurring = np.unique(at[at >= 0])
@@ -225,15 +209,15 @@ def _classes(
     known = None if declared is None else to_list(declared)
     sheet = {"is_sheet": True, "has_gaps": has_gaps, "ordered": ordered}
     labels, note = read_labels(values[occurring], votes, missing, known, **sheet)
-    warn(note)
-    declared, order = declare_order(labels.values, declared, ordered)
-    classes, class_of = order_classes(labels, declared)
+    if note:
+        warn(note)
+    classes, class_of = find_classes(labels, declared, ordered)
     padding = np.full(max(256 - len(codes), 0), -1)
     by_value, at = np.append(class_of[labels.codes], np.int32(-1)), np.append(at, padding)
     is_text = [isinstance(x, str) and bool(x.strip()) for x in to_list(values[occurring])]
     is_mark = (np.append(is_text, False).astype(bool) & (by_value < 0))[at]
     n_marks = np.count_nonzero(is_mark[every_row()]) if is_mark.any() else 0
-    return classes, by_value[at], order, int(n_marks)
+    return classes, by_value[at], int(n_marks)
 
 
 def _rows_of_bytes(

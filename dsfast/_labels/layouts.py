@@ -1,6 +1,6 @@
-"""Turning triples, frames and sparse matrices into three coded columns."""
+"""Turning triples, frames and sparse matrices into coded labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,12 @@ import numpy as np
 from .._utils.checks import MAX_COUNT, count_within_limit, offers, whole_number
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Values
-from .._utils.values import preview
-from ..errors import InputError, InputTypeError
-from .cells import are_plain, check_names, read_labels, warn
-from .columns import Column, encode_column
-from .frames import open_frame
-
-Triples = tuple[Column, Column, Column]
+from .._utils.values import preview, to_list
+from ..errors import InputError, InputTypeError, Note, warn
+from .cells import are_plain, check_names, listed, read_labels
+from .classes import declared_classes
+from .coded import Coded, Triples, assemble
+from .columns import Column, encode_column, identifiers, open_frame, ordered_categories
 
 
 def tasks_and_workers(tasks: Any, workers: Any, missing: Any) -> tuple[Column, Column]:
@@ -36,7 +35,7 @@ def from_triples(tasks: Any, workers: Any, labels: Any, *, missing: Any) -> Trip
 
 
 def cleaned(
-    triples: Triples, missing: Any, known: list[Any] | None, tell: Callable[[str], Any] = warn
+    triples: Triples, missing: Any, known: list[Any] | None, tell: Callable[[Note], Any] = warn
 ) -> Triples:
     """With the labels as the rules for cells read them, given the `known` classes."""
     task, worker, label = triples
@@ -51,6 +50,33 @@ def cleaned(
     if note:
         tell(note)
     return task, worker, label.through(read)
+
+
+def from_columns(
+    columns: Sequence[Any],
+    classes: Any = None,
+    duplicates: str = "keep",
+    ordered: bool = False,
+    missing: Any = None,
+    known: Values | None = None,
+) -> Coded:
+    """Unless the `classes` are declared, labels take the spellings of any `known` ones."""
+    missing, labels = listed(missing), columns[2]
+    if (
+        classes is None
+        and type(labels) is not list
+        and (order := ordered_categories(labels)) is not None
+    ):
+        classes, ordered = [x for x in order if x not in (missing or ())], True
+    if classes is not None:
+        classes = known = declared_classes(classes)
+    usual = None if known is None else to_list(known)
+    return assemble(  # with no name here for the columns, whose memory `assemble` frees
+        cleaned(from_triples(*columns, missing=missing), missing, usual),
+        classes,
+        duplicates,
+        ordered,
+    )
 
 
 def frame_columns(frame: Any, names: tuple[Any, Any, Any]) -> list[Any]:
@@ -103,13 +129,6 @@ def from_csr(indptr: Any, workers: Any, labels: Any, n_workers: Any, n_classes: 
         _positions(workers, _size(workers, n_workers, "n_workers"), "worker"),
         _positions(labels, _size(labels, n_classes, "n_classes"), "label"),
     )
-
-
-def identifiers(values: Any, name: str) -> Column:
-    column = encode_column(values, name)
-    if column.present is not None:
-        raise InputError(f"the {name} is missing in row {column.present[column.codes].argmin()}")
-    return column
 
 
 def _integers(values: Any, name: str) -> Values:

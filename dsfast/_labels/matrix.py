@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
-from .._core import csr
-from .._core.shard import Pairs, realigned
-from .._utils.checks import one_of
 from .._utils.memory import require_memory
 from .._utils.types import (
     ArrayLike,
@@ -17,41 +14,21 @@ from .._utils.types import (
     Codes,
     ColumnLike,
     Duplicates,
-    Flags,
-    Floats,
     Frame,
     FrameLike,
     Offsets,
     SparseLike,
     Values,
 )
-from .._utils.values import as_array, counted, expanded, read_only, to_array, to_list
+from .._utils.values import as_array, counted, read_only, to_array, to_list, unrolled
 from ..errors import InputTypeError
 from . import layouts
 from .cells import listed
-from .columns import Column, ordered_categories
+from .classes import declared_classes
+from .coded import Coded, assemble
+from .columns import build_frame
 from .dense import read_dense
-from .frames import build_frame
-from .multi_select import NO_OR_YES, Selectable, cleaned_answers, encode_answers, yes_or_no
-from .pairs import declared_classes, number_pairs, order_classes, without_repeats
-from .rows import Rows, build_rows, repeated_rows
-from .scale import Order, declare_order, rating_numbers, scale_of, snapped_rows, takes_numbers
-from .subset import chosen, chosen_tasks, renumbered, thinned
-
-DUPLICATES = ("keep", "first", "last", "error")
-UNKNOWN_WORKER = "(unknown)"
-"""It gives all the votes of a file that name no worker."""
-
-
-def is_nameless(worker: Any) -> bool:
-    return isinstance(worker, str) and worker == UNKNOWN_WORKER
-
-
-def find_nameless(workers: Values) -> Flags:
-    """[worker]: whether it stands for everyone without a name, so that no label of it repeats."""
-    if workers.dtype.kind not in "OU":
-        return np.zeros(len(workers), bool)
-    return np.asarray(workers == UNKNOWN_WORKER)
+from .multi_select import assemble_options, cleaned_answers, encode_answers
 
 
 class LabelMatrix:
@@ -69,20 +46,8 @@ class LabelMatrix:
     <LabelMatrix: 3 labels, 2 tasks, 2 workers, 2 classes>
     """
 
-    __slots__ = (
-        "_classes", "_n_labels", "_n_missing", "_n_repeats", "_order", "_repeats_kept", "_rows",
-        "_selectable", "_tasks", "_workers",
-    )  # fmt: skip
-    _tasks: Values | range
-    _workers: Values
-    _classes: Values
-    _order: Order
-    _rows: Rows
-    _selectable: Selectable | None
-    _n_labels: int
-    _n_missing: int
-    _n_repeats: int
-    _repeats_kept: bool
+    __slots__ = ("_coded",)
+    _coded: Coded
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise InputTypeError(
@@ -141,7 +106,8 @@ class LabelMatrix:
         >>> votes.tasks.tolist(), votes.classes.tolist(), votes.n_missing
         ([7, 8], ['n', 'y'], 1)
         """
-        return _from_columns((tasks, workers, labels), classes, duplicates, ordered, missing)
+        columns = tasks, workers, labels
+        return matrix_of(layouts.from_columns(columns, classes, duplicates, ordered, missing))
 
     @classmethod
     def from_frame(
@@ -198,7 +164,7 @@ class LabelMatrix:
         <LabelMatrix: 2 labels, 1 task, 2 workers, 2 classes>
         """
         columns = layouts.frame_columns(frame, (task, worker, label))
-        return _from_columns(columns, classes, duplicates, ordered, missing)
+        return matrix_of(layouts.from_columns(columns, classes, duplicates, ordered, missing))
 
     @classmethod
     def from_dense(
@@ -225,9 +191,8 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         counts : array_like of int, shape (n_tasks,), optional
-            How many equal tasks each row stands for. A fit is that of the repeated rows, with
-            one answer for each row, and none where the count is 0. `evaluate` and `compare`
-            score each row once. `diagnose`, audits and classifiers refuse counts.
+            How many equal tasks each row stands for. Fits, scores and diagnoses are those of the
+            repeated rows. There is one answer for each row, and none where the count is 0.
         task : hashable, optional
             The column of a frame that names the tasks.
         ordered : bool, default False
@@ -254,11 +219,7 @@ class LabelMatrix:
         >>> counted.counts.tolist()
         [90, 10]
         """
-        dense = read_dense(array, missing, classes, counts, task, ordered)
-        fields = {f"_{name}": value for name, value in dense._asdict().items()}
-        return LabelMatrix._from_fields(
-            **fields, _n_repeats=0, _repeats_kept=True, _selectable=None
-        )
+        return matrix_of(read_dense(array, missing, classes, counts, task, ordered))
 
     @classmethod
     def from_sparse(
@@ -300,7 +261,7 @@ class LabelMatrix:
         >>> dsfast.LabelMatrix.from_sparse(coo_array(([0, 1, 1], ([0, 0, 1], [0, 2, 1]))))
         <LabelMatrix: 3 labels, 2 tasks, 3 workers, 2 classes>
         """
-        return assemble(layouts.from_sparse(matrix), classes, duplicates, ordered)
+        return matrix_of(assemble(layouts.from_sparse(matrix), classes, duplicates, ordered))
 
     @classmethod
     def from_csr(
@@ -346,7 +307,7 @@ class LabelMatrix:
         <LabelMatrix: 3 labels, 2 tasks, 2 workers, 3 classes>
         """
         triples = layouts.from_csr(indptr, workers, labels, n_workers, n_classes)
-        return assemble(triples, None, duplicates, ordered)
+        return matrix_of(assemble(triples, None, duplicates, ordered))
 
     @classmethod
     def from_multi_select(
@@ -403,7 +364,7 @@ class LabelMatrix:
         codes, lists = encode_answers(answers, separator, options)
         known = None if options is None else to_list(declared_classes(options))
         lists = cleaned_answers(task, worker, codes, lists, missing, known)
-        return assemble_options(task, worker, codes, lists, options, duplicates)
+        return matrix_of(assemble_options(task, worker, codes, lists, options, duplicates))
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
         """Return the labels as three new arrays, in compressed sparse rows.
@@ -424,10 +385,7 @@ class LabelMatrix:
         >>> [array.tolist() for array in votes.to_csr()]
         [[0, 2, 3], [0, 1, 0], [1, 0, 1]]
         """
-        require_memory(12 * self._n_labels, f"{self._n_labels:,} labels")
-        pairs, rows = self._pairs, self._rows
-        indptr, codes = csr.take(rows.indptr, rows.codes, rows.of_task)
-        return indptr, expanded(pairs.worker, codes), expanded(pairs.label, codes)
+        return self._coded.to_csr()
 
     def to_frame(self, *, backend: Backend = "pandas") -> Frame:
         """Return a frame with a row for each label that votes.
@@ -440,7 +398,8 @@ class LabelMatrix:
         Returns
         -------
         frame
-            The columns are task, worker and label, and count if the matrix has counts.
+            The columns are task, worker and label. If the matrix has counts above 1, each of its
+            rows becomes so many tasks: row 7 gives "7:0", "7:1" and so on.
 
         Examples
         --------
@@ -451,14 +410,20 @@ class LabelMatrix:
         1     0       1   dog
         2     1       1   dog
         """
-        task, worker, label = self._triples()
+        (task, worker, label), names, counts = self._coded.triples(), self.tasks, self.counts
+        if (counts > 1).any():
+            require_memory(100.0 * counts[task].sum(dtype=float), "a row for each counted label")
+            names = to_array(
+                [f"{x}:{i}" for x, n in zip(names, counts, strict=True) for i in range(n)]
+            )
+            sizes = np.bincount(task, minlength=len(counts)).tolist()
+            task, at = unrolled(np.arange(len(counts)).repeat(counts), sizes)
+            worker, label = worker[at], label[at]
         columns = {
-            "task": self.tasks[task],
-            "worker": self._workers[worker],
-            "label": self._classes[label],
+            "task": names[task],
+            "worker": self.workers[worker],
+            "label": self.classes[label],
         }
-        if self._rows.task_counts is not None:
-            columns["count"] = self.counts[task]
         return build_frame(columns, backend)
 
     def subset(
@@ -498,144 +463,74 @@ class LabelMatrix:
         >>> votes.subset(workers=[0, 2])
         <LabelMatrix: 4 labels, 2 tasks, 2 workers, 2 classes>
         """
-        has_task, selectable = chosen_tasks(tasks, self.tasks, self._selectable)
-        task, worker, label = self._triples()
-        kept = has_task[task] & chosen(workers, self._workers, "worker")[worker]
-        if labels_per_task is not None:
-            kept = thinned(task, kept, labels_per_task, seed, selectable)
-        is_counted = has_task & (self.counts > 0)  # which are the tasks that `with_counts` expects
-        active = np.bincount(worker[kept], minlength=self.n_workers) > 0
-        triples = (
-            renumbered(task[kept], self.tasks, is_counted),
-            renumbered(worker[kept], self._workers, active),
-            Column(label[kept], self._classes),
-        )
-        votes = assemble(triples, self._classes, "keep")
-        votes._tasks, votes._order, votes._selectable = (
-            self.tasks[has_task],
-            self._order,
-            selectable,
-        )
-        if self._rows.task_counts is not None:
-            votes._rows = votes._rows.with_counts(self._rows.task_counts[has_task])
-        return votes
+        return matrix_of(self._coded.subset(tasks, workers, labels_per_task, seed))
 
     @property
     def tasks(self) -> Values:
         """The task identifiers, in order of first appearance: shape (n_tasks,)."""
-        self._tasks = as_array(self._tasks)
-        return read_only(self._tasks)
+        if isinstance(tasks := self._coded.tasks, range):
+            self._coded = self._coded._replace(tasks=(tasks := as_array(tasks)))
+        return read_only(tasks)
 
     @property
     def counts(self) -> Offsets:
         """How many tasks each stands for: shape (n_tasks,). 1, unless `from_dense` had counts."""
-        given = self._rows.task_counts
-        return np.ones(self.n_tasks, np.int64) if given is None else given.astype(np.int64)
+        return self._coded.rows.counts_by_task()
 
     @property
     def workers(self) -> Values:
         """The worker identifiers, in order of first appearance: shape (n_workers,)."""
-        return read_only(self._workers)
+        return read_only(self._coded.workers)
 
     @property
     def classes(self) -> Values:
         """The classes, sorted or as declared: shape (n_classes,)."""
-        return read_only(self._classes)
+        return read_only(self._coded.classes.values)
 
     @property
     def ordered(self) -> bool:
         """Whether the classes run from low to high."""
-        return self._order is Order.ORDERED
+        return self._coded.classes.scale is not None
 
     @property
     def options(self) -> Values | None:
         """The options of a multi-select question: shape (n_options,). Otherwise None."""
-        return self._selectable and read_only(self._selectable.options)
+        return self._coded.selectable and read_only(self._coded.selectable.options)
 
     @property
     def n_tasks(self) -> int:
         """The number of tasks, with those that have no label."""
-        return len(self._tasks)
+        return len(self._coded.tasks)
 
     @property
     def n_workers(self) -> int:
         """The number of workers."""
-        return len(self._workers)
+        return len(self._coded.workers)
 
     @property
     def n_classes(self) -> int:
         """The number of classes, with those that are declared and never given."""
-        return len(self._classes)
+        return len(self._coded.classes)
 
     @property
     def n_labels(self) -> int:
         """The number of labels that vote."""
-        return self._n_labels
+        return self._coded.n_labels
 
     @property
     def n_missing(self) -> int:
         """The number of rows whose label was missing."""
-        return self._n_missing
+        return self._coded.n_missing
 
     @property
     def n_repeats(self) -> int:
         """The number of rows in which a worker labelled a task again, kept or not."""
-        return self._n_repeats
-
-    @property
-    def _pairs(self) -> Pairs:
-        return self._rows.pairs
-
-    @property
-    def _scale(self) -> Floats | None:
-        return scale_of(self._classes, self._order) if self.ordered else None
-
-    def _triples(self) -> tuple[Codes, Codes, Codes]:
-        """The codes of each label's task, worker and class, in order of task."""
-        indptr, workers, labels = self.to_csr()
-        return np.arange(self.n_tasks, dtype=np.int32).repeat(np.diff(indptr)), workers, labels
-
-    @classmethod
-    def _from_fields(cls, **fields: Any) -> Self:
-        votes = object.__new__(cls)
-        for name, value in fields.items():
-            setattr(votes, name, value)
-        return votes
-
-    def _fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in LabelMatrix.__slots__}
-
-    def _with_workers(self, workers: Values) -> LabelMatrix:
-        """The same labels, with other names for the workers."""
-        renamed = {"_workers": workers.reshape(self._workers.shape)}
-        return LabelMatrix._from_fields(**self._fields() | renamed)
-
-    def _as_classes(self) -> LabelMatrix:
-        """The same labels, which the default will not take for scores."""
-        return LabelMatrix._from_fields(**self._fields() | {"_order": Order.DECLARED})
-
-    def _on_scale(self, classes: Values, scale: Floats) -> LabelMatrix:
-        """The same ratings with these classes, if numbers can lie between them."""
-        if np.array_equal(self._classes, classes) or not takes_numbers(classes, scale):
-            return self
-        rows = snapped_rows(self._rows, rating_numbers(self._classes, scale), scale)
-        return LabelMatrix._from_fields(**self._fields() | {"_classes": classes, "_rows": rows})
-
-    def _with_blank_tasks(self, tasks: Values) -> LabelMatrix:
-        """The same labels, and then these tasks without any."""
-        if not len(tasks):
-            return self
-        rows, blank = self._rows, np.full(len(tasks), self._rows.size, np.int32)
-        of_task, n_blank = np.append(rows.of_task, blank), rows.n_blank + len(tasks)
-        more = {
-            "_tasks": to_array(to_list(self.tasks) + to_list(tasks)),
-            "_rows": rows._replace(of_task=of_task, n_blank=n_blank, task_counts=None),
-        }
-        return LabelMatrix._from_fields(**self._fields() | more)
+        return self._coded.n_repeats
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         for name, value in {**(state[0] or {}), **state[1]}.items():
-            setattr(self, name, value.realigned() if name == "_rows" else realigned(value))
+            setattr(self, name, value)
+        self._coded = self._coded._replace(rows=self._coded.rows.realigned())
 
     def __repr__(self) -> str:
         sizes = [
@@ -644,111 +539,26 @@ class LabelMatrix:
             counted(self.n_workers, "worker"),
             counted(self.n_classes, "ordered class" if self.ordered else "class"),
         ]
-        sizes += [counted(self._n_repeats, "repeat")] * bool(self._n_repeats)
-        sizes += [f"{self._n_missing:,} missing"] * bool(self._n_missing)
-        if self._rows.task_counts is not None:
-            sizes += [f"standing for {counted(int(self._rows.task_counts.sum()), 'task')}"]
+        sizes += [counted(self.n_repeats, "repeat")] * bool(self.n_repeats)
+        sizes += [f"{self.n_missing:,} missing"] * bool(self.n_missing)
+        if self._coded.rows.task_counts is not None:
+            sizes += [f"standing for {counted(int(self.counts.sum()), 'task')}"]
         return f"<LabelMatrix: {', '.join(sizes)}>"
 
 
-class Sizes(NamedTuple):
-    """The counts that add up over partitions."""
-
-    n_labels: int
-    n_tasks: int
-    n_blank: int
-    """Tasks without a label."""
-    n_missing: int
-    n_repeats: int
-    n_repeats_kept: int
+def matrix_of(votes: Coded) -> LabelMatrix:
+    matrix = object.__new__(LabelMatrix)
+    matrix._coded = votes
+    return matrix
 
 
-def sizes_of(votes: LabelMatrix) -> Sizes:
-    """A multi-select answer counts once, and not for each of its options."""
-    width = max(len(votes._selectable.options), 1) if votes._selectable else 1
-    sizes = votes.n_labels, votes.n_tasks, votes._rows.n_blank, votes.n_repeats
-    n_labels, n_tasks, n_blank, n_repeats = (size // width for size in sizes)
-    n_kept = n_repeats * votes._repeats_kept
-    return Sizes(n_labels, n_tasks, n_blank, votes.n_missing, n_repeats, n_kept)
+def coded(votes: Any, known: Values | None = None) -> Coded:
+    """From a matrix, or from a frame, whose labels take the spellings of the `known` classes."""
+    if isinstance(votes, LabelMatrix):
+        return votes._coded
+    columns = layouts.frame_columns(votes, ("task", "worker", "label"))
+    return layouts.from_columns(columns, known=known)
 
 
 def as_label_matrix(votes: Any, known: Values | None = None) -> LabelMatrix:
-    """A frame's labels take the spellings of the `known` classes, such as a model's."""
-    if isinstance(votes, LabelMatrix):
-        return votes
-    return _from_columns(layouts.frame_columns(votes, ("task", "worker", "label")), known=known)
-
-
-def _from_columns(
-    columns: Sequence[Any],
-    classes: Any = None,
-    duplicates: str = "keep",
-    ordered: bool = False,
-    missing: Any = None,
-    known: Values | None = None,
-) -> LabelMatrix:
-    missing, labels = listed(missing), columns[2]
-    if (
-        classes is None
-        and type(labels) is not list
-        and (order := ordered_categories(labels)) is not None
-    ):
-        classes, ordered = [x for x in order if x not in (missing or ())], True
-    if classes is not None:
-        classes = known = declared_classes(classes)
-    usual = None if known is None else to_list(known)
-    return assemble(  # with no name here for the columns, whose memory `assemble` frees
-        layouts.cleaned(layouts.from_triples(*columns, missing=missing), missing, usual),
-        classes,
-        duplicates,
-        ordered,
-    )
-
-
-def assemble(
-    triples: layouts.Triples,
-    classes: Any,
-    duplicates: str,
-    ordered: bool = False,
-    counts: Values | None = None,
-) -> LabelMatrix:
-    """Build the matrix. The columns' codes are its own to overwrite.
-
-    With `counts`, each row stands for so many votes, and `duplicates` must be "keep".
-    """
-    task, worker, label = triples
-    del triples
-    one_of(duplicates, "duplicates", DUPLICATES)
-    classes, order = declare_order(label.values, classes, ordered)
-    classes, class_of = order_classes(label, classes)
-    pairs, codes = number_pairs(worker, label.codes, class_of, len(classes))
-    del label  # at a hundred million rows, its memory matters to the next step
-    if counts is None:
-        rows = build_rows(task.codes, codes, len(task.values), pairs)
-        n_missing = len(codes) - len(rows.codes)
-    else:
-        rows = repeated_rows(task.codes, codes, counts, len(task.values), pairs)
-        n_missing = int(np.count_nonzero(codes < 0))
-    n_repeats = csr.count_repeats(rows.indptr, rows.codes, pairs)
-    if n_repeats and duplicates != "keep":
-        pairs, codes = without_repeats(task, worker.values, pairs, codes, duplicates)
-        rows = build_rows(task.codes, codes, len(task.values), pairs)
-    votes = object.__new__(LabelMatrix)  # `_from_fields` would show in the time of one small task
-    votes._tasks, votes._workers, votes._classes = task.values, worker.values, classes
-    votes._rows, votes._n_labels, votes._n_missing = rows, len(rows.codes), n_missing
-    votes._n_repeats, votes._repeats_kept = n_repeats, duplicates == "keep"
-    votes._order, votes._selectable = order, None
-    return votes
-
-
-def assemble_options(
-    task: Column, worker: Column, codes: Codes, answers: list[Any], options: Any, duplicates: str
-) -> LabelMatrix:
-    """As `assemble`, where each row's code is that of a list of options, or of None."""
-    triples, selectable = yes_or_no(task, worker, codes, answers, options)
-    votes = assemble(triples, NO_OR_YES, duplicates)
-    votes._selectable, votes._n_missing = (
-        selectable,
-        votes.n_missing // max(len(selectable.options), 1),
-    )
-    return votes
+    return votes if isinstance(votes, LabelMatrix) else matrix_of(coded(votes, known))

@@ -1,4 +1,7 @@
-"""The labels as the kernels read them: CSR rows, each of which stands for some equal tasks."""
+"""The labels as the kernels read them: CSR rows, each of which stands for some equal tasks.
+
+A label is the index of its (worker, class) pair, among the pairs that occur.
+"""
 
 from math import isqrt
 from typing import NamedTuple
@@ -9,10 +12,14 @@ from .._core import csr
 from .._core.distinct import distinct_rows
 from .._core.encode import encode_integers
 from .._core.shard import Pairs, realigned
-from .._utils.checks import count_within_limit
+from .._utils.checks import MAX_COUNT, count_within_limit
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
-from .._utils.values import expanded
+from .._utils.values import counted, expanded, preview
+from ..errors import InputError
+from .cells import numbers_of
+from .classes import Classes
+from .columns import Column
 
 _FEW_LABELS = 4096
 _WORTH_MERGING = 0.85
@@ -48,6 +55,10 @@ class Rows(NamedTuple):
         n_tasks = int(self.counts.sum())
         n_all = len(self.of_task) if self.task_counts is None else int(self.task_counts.sum())
         return int((self.counts * np.diff(self.indptr)).sum()), n_tasks, n_all - n_tasks
+
+    def counts_by_task(self) -> Offsets:
+        given = self.task_counts
+        return np.ones(len(self.of_task), np.int64) if given is None else given.astype(np.int64)
 
     def by_row(self, by_task: Values) -> Values:
         """For values that the tasks of a row share."""
@@ -91,11 +102,31 @@ class Rows(NamedTuple):
         n_blank = self.n_blank + len(of_task) - len(self.of_task)
         return Rows(pairs, self.indptr, self.codes, of_task, n_blank, counts, task_counts)
 
+    def snapped(self, labels: Values, classes: Classes) -> "Rows":
+        """With each of these labels at the nearest class, keeping its number if that moves any."""
+        nearest, numbers = classes.place(labels)
+        old = self.pairs
+        pairs, at = gathered_pairs(
+            old.worker, nearest[old.label], old.count, old.n_workers, len(classes)
+        )
+        is_exact = (numbers == numbers_of(classes.values)[nearest])[old.label].all()
+        values = None if is_exact else expanded(numbers[old.label], self.codes)
+        return self.with_pairs(pairs, at)._replace(values=values)
+
+    def with_pairs(self, pairs: Pairs, at: Codes) -> "Rows":
+        """With other pairs, among which its own have the positions `at`."""
+        return self._replace(pairs=pairs, codes=expanded(at, self.codes))
+
+    def one_for_each(self, proba: Floats) -> tuple["Rows", Floats]:
+        """For answers in which each task has its own proba[task, class]. No kernel reads these."""
+        by_task = self._replace(of_task=np.arange(len(proba), dtype=np.int32), n_blank=0)
+        return by_task, np.vstack([proba, np.zeros(proba.shape[1])])
+
     def realigned(self) -> "Rows":
         return Rows(*map(realigned, self))
 
     def _may_repeat(self) -> bool:
-        """Whether a sample calls for the search, which takes more memory than a fit."""
+        """Estimate from a sample whether enough rows repeat to make merging them worthwhile."""
         # If a share s of the labels are in repeated rows, it expects 100 s rows' worth or more.
         if (one_in := isqrt(self.size // 100)) < 2:
             return True
@@ -141,4 +172,73 @@ def repeated_rows(tasks: Codes, codes: Codes, counts: Values, n_tasks: int, pair
     indptr = np.append(0, totals[by_length].cumsum())
     return Rows(
         pairs, indptr, codes[order].repeat(counts[order]), of_task, n_tasks + 1 - len(indptr)
+    )
+
+
+def number_pairs(
+    worker: Column, labels: Codes, class_of: Codes, n_classes: int
+) -> tuple[Pairs, Codes]:
+    """The pairs that occur, and each row's pair: -1 for a missing label."""
+    n_workers = len(worker.values)
+    if n_workers * n_classes <= min(4 * len(labels) + 2**16, MAX_COUNT):
+        return csr.number_pairs(worker.codes, labels, class_of, n_workers, n_classes), worker.codes
+    classes = class_of[labels]
+    given = classes >= 0
+    keys, codes, counts = np.unique(
+        pair_keys(worker.codes[given], classes[given], n_classes),
+        return_inverse=True,
+        return_counts=True,
+    )
+    classes[given] = codes
+    return pairs_from_keys(keys, counts, n_workers, n_classes), classes
+
+
+def pair_keys(workers: Values, labels: Values, n_classes: int) -> Offsets:
+    """One number for each (worker, class), in the order that pairs are sorted in."""
+    return workers.astype(np.int64) * n_classes + labels
+
+
+def pairs_from_keys(keys: Values, counts: Values, n_workers: int, n_classes: int) -> Pairs:
+    """From sorted `pair_keys`."""
+    workers, labels = np.divmod(keys, max(n_classes, 1))
+    return Pairs(
+        workers.astype(np.int32),
+        labels.astype(np.int32),
+        counts.astype(float),
+        n_workers,
+        n_classes,
+    )
+
+
+def gathered_pairs(
+    workers: Values, labels: Values, counts: Floats, n_workers: int, n_classes: int
+) -> tuple[Pairs, Codes]:
+    """From pairs in any order that may repeat. Also returns the position of each."""
+    keys, at = np.unique(pair_keys(workers, labels, n_classes), return_inverse=True)
+    totals = np.bincount(at, counts, len(keys))
+    return pairs_from_keys(keys, totals, n_workers, n_classes), at.astype(np.int32)
+
+
+def without_repeats(
+    task: Column, workers: Values, pairs: Pairs, codes: Codes, duplicates: str
+) -> tuple[Pairs, Codes]:
+    rows = np.flatnonzero(codes >= 0)[:: -1 if duplicates == "last" else 1]
+    keys = task.codes[rows].astype(np.int64) * pairs.n_workers + pairs.worker[codes[rows]]
+    repeats = np.delete(rows, np.unique(keys, return_index=True)[1])
+    if duplicates == "error":
+        row = repeats[0]
+        raise InputError(
+            f"in row {row}, worker {preview(workers[[pairs.worker[codes[row]]]])} labels task "
+            f"{preview(task.values[[task.codes[row]]])} again ({counted(len(repeats), 'repeat')} "
+            "in all). Set duplicates to 'keep', 'first' or 'last'."
+        )
+    counts = pairs.count - np.bincount(codes[repeats], minlength=pairs.size)
+    codes[repeats] = -1
+    kept = counts > 0
+    renumbered = np.append(np.cumsum(kept) - 1, -1).astype(np.int32)
+    return (
+        Pairs(
+            pairs.worker[kept], pairs.label[kept], counts[kept], pairs.n_workers, pairs.n_classes
+        ),
+        renumbered[codes],
     )

@@ -1,5 +1,6 @@
-"""Telling scores, whose neighbours are near misses, from classes that are merely numbered."""
+"""Telling scores from classes that are merely numbered, and from codes for no answer."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -8,36 +9,38 @@ import numpy as np
 from .._core.agreement import row_terms
 from .._core.shard import Pairs, Shard
 from .._utils.types import Floats, Values
-from .matrix import LabelMatrix, find_nameless
-from .scale import Order, numbers_of
+from ..errors import InputError
+from .cells import numbers_of
+from .classes import Classes, step_of
+from .coded import Coded, find_nameless
 
 MOST_ORDERED_CLASSES, MOST_GRADES = 6, 11
 """On a longer ordered scale, confusion matrices follow the truth less well than the mean does,
 unless the workers mostly agree exactly. Other numbers are classes up to a scale from 0 to 10."""
+_CODE = re.compile(r"-?9+[789]")
 
 
-def votes_are_scores(votes: LabelMatrix) -> bool:
-    parts = votes._classes, votes._order, votes._workers, votes._pairs
-    return are_scores(*parts, partial(sum_misses, votes))
+def votes_are_scores(votes: Coded) -> bool:
+    return are_scores(votes.classes, votes.workers, votes.pairs, partial(sum_misses, votes))
 
 
 def are_scores(
-    classes: Values, order: Order, workers: Values, pairs: Pairs, misses: Callable[[Floats], Floats]
+    classes: Classes, workers: Values, pairs: Pairs, misses: Callable[[Floats], Floats]
 ) -> bool:
     """Whether the labels are plainly scores. `misses` gives `sum_misses`, if that is needed.
 
     A mean of numbered classes is nonsense, so where there is doubt they stay classes.
     """
-    n_classes, is_ordered = len(classes), order is Order.ORDERED
-    if n_classes < 4 or order is Order.DECLARED:
+    n_classes, is_ordered = len(classes), classes.scale is not None
+    if n_classes < 4 or (classes.are_declared and not is_ordered):
         return False
     if is_ordered and not MOST_ORDERED_CLASSES < n_classes <= MOST_GRADES:
         return n_classes > MOST_GRADES
     if is_ordered and find_nameless(workers).all():  # which follow their plurality
         return False
-    if not is_ordered and np.isnan(numbers_of(classes[:1])[0]):
+    if not is_ordered and np.isnan(numbers_of(classes.values[:1])[0]):
         return False
-    numbers = numbers_of(classes)
+    numbers = numbers_of(classes.values)
     are_fine = not is_ordered and are_fine_fractions(numbers, pairs.n_labels)
     if not (is_ordered or are_fine or (n_classes > MOST_GRADES and not np.isnan(numbers).any())):
         return False
@@ -73,16 +76,47 @@ def are_fine_fractions(numbers: Floats, n_labels: float) -> bool:
     return bool(are_probabilities or len(numbers) > min(n_labels / 2, 25))
 
 
-def sum_misses(votes: LabelMatrix, rising: Floats) -> Floats:
+def sum_misses(votes: Coded, rising: Floats) -> Floats:
     """Sums that add over partitions, given all the distinct numbers in rising order.
 
     They are the tasks with two labels or more and their labels. Then, with each of those labels
     set against another of its task: how many differ, and the squared differences of their ranks,
     which a stray value such as 999 cannot swamp.
     """
-    rows, unused = votes._rows, np.zeros(votes.n_classes)
+    rows, unused = votes.rows, np.zeros(len(votes.classes))
     shard = Shard(rows.pairs, rows.indptr, rows.codes, None, None, None)
-    ranks = rising.searchsorted(numbers_of(votes._classes)).astype(np.float64)
+    ranks = rising.searchsorted(numbers_of(votes.classes.values)).astype(np.float64)
     terms = row_terms(shard, unused, unused, ranks)
     terms[:, 3] *= terms[:, 4]
     return (terms if rows.counts is None else terms * rows.counts[:, None]).sum(0)[[2, 4, 3, 5]]
+
+
+def refuse_missing_codes(classes: Values) -> None:
+    """Surveys write no answer as a number beyond the scale: a negative one, or one like 999."""
+    if len(values := np.unique(numbers_of(classes))) < 3 or np.isnan(values[-1]):
+        return
+    cut = np.diff(values).argmax() + 1
+    few, rest = sorted(np.split(values, [cut]), key=len)
+    is_far = values[cut] - values[cut - 1] > max(np.ptp(rest) / 2, 2 * step_of(rest))
+    are_codes = all(_CODE.fullmatch(f"{x:.15g}") or (x == round(x) < 0 <= rest[0]) for x in few)
+    if is_far and are_codes and len(few) < min(len(rest), 4):
+        raise InputError(
+            f"the rating {', '.join(f'{x:.15g}' for x in few)} lies far from all the others, like "
+            "a code for no answer, and would distort every figure. Make it a missing label, with "
+            "the option missing or as None. If it is a rating, declare the classes with all the "
+            "steps up to it."
+        )
+
+
+def stray_values(scale: Floats, counts: Values) -> Floats:
+    """Those few that lie more than twice the range of the rest away from it, as -99 would."""
+    order = np.flatnonzero(counts)[scale[counts > 0].argsort()]
+    values = scale[order]
+    if len(values) > 1:
+        cut = np.diff(values).argmax() + 1
+        share = counts[order[:cut]].sum() / counts.sum()
+        rest, few = np.split(values, [cut])[:: 1 if share > 0.5 else -1]
+        is_far = values[cut] - values[cut - 1] > 2 * max(np.ptp(rest), step_of(scale))
+        if is_far and min(share, 1 - share) < 0.2:
+            return few
+    return values[:0]

@@ -1,26 +1,25 @@
-"""The aggregation methods, by name. This package is private: use `dsfast.aggregate`."""
+"""The aggregation methods, by name."""
 
 from collections.abc import Callable
 from typing import Any
 
 from .._em.method import Method
 from .._em.options import Option
-from .._labels.scale import Order, rating_scale, refuse_missing_codes, scale_of
+from .._labels.classes import Classes
+from .._labels.scores import refuse_missing_codes
 from .._utils.checks import one_of
-from .._utils.types import Values
 from .auto import Auto
 from .dawid_skene import DawidSkene
 from .ebcc import EBCC
 from .glad import GLAD
 from .kos import KOS
 from .mace import MACE
-from .majority import Majority
 from .minimax_entropy import MinimaxEntropy
 from .projected_em import ProjectedEM
 from .ratings import Ratings
 from .rules import Rules
 from .shrunk import Shrunk
-from .wawa import Wawa
+from .voting import Majority, Wawa
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -45,7 +44,7 @@ COMMON_STARTS = ("auto", "votes")
 """The names of starts that every method takes."""
 
 
-def create_method(name: Any, given: dict[str, Any], classes: Values) -> Method:
+def create_method(name: Any, given: dict[str, Any], classes: Classes) -> Method:
     """The method with these options, where None stands for an option's default."""
     kind = METHODS[one_of(name, "method", METHODS)]
     if given.get("init") is not None and "init" not in kind.declared:  # it has one start only
@@ -55,24 +54,20 @@ def create_method(name: Any, given: dict[str, Any], classes: Values) -> Method:
 
 
 def method_for(
-    name: Any, given: dict[str, Any], classes: Values, order: Order, are_scores: Callable[[], bool]
-) -> tuple[Method, Values]:
-    """As `create_method`, with the scale. Also returns the fit's classes.
+    name: Any, given: dict[str, Any], classes: Classes, are_scores: Callable[[], bool]
+) -> Method:
+    """As `create_method`, for labels of these classes. Its own are those of the fit.
 
     The default hands scores to `ratings`, unless a `class_prior` says that they are classes.
     """
-    scale, name = None, one_of(name, "method", METHODS)
+    name = one_of(name, "method", METHODS)
     if name == Auto.name and given.get("class_prior") is None and are_scores():
         create_method(name, given, classes)  # so that a wrong option is refused in its own name
         name = Ratings.name
-    if METHODS[name].is_rating:
-        refuse_missing_codes(classes)
-        classes, scale = rating_scale(classes, order)
-    elif order is Order.ORDERED:
-        scale = scale_of(classes, order)
-    method = create_method(name, given, classes)
-    method.scale = scale
-    return method, classes
+    if name == Ratings.name:
+        refuse_missing_codes(classes.values)
+        classes = classes.as_ratings()
+    return create_method(name, given, classes)
 
 
 def all_options() -> dict[str, tuple[Option[Any], list[str]]]:

@@ -8,8 +8,7 @@ import numpy as np
 from .. import _core
 from .._core.shard import Counts, Pairs, Shard
 from .._em import options
-from .._em.method import Fit, Run, count_correct, only_tasks, start_from_votes
-from .._em.restarts import RestartedMethod
+from .._em.method import Fit, RestartedMethod, Run, count_correct, only_tasks, start_from_votes
 from .._em.shards import Shards
 from .._em.stats import Shapes, Stats, counts_shapes
 from .._em.tables import Confusions, TableMethod, padded, sum_rows_by_worker, update_limit

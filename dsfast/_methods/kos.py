@@ -12,6 +12,7 @@ from .._em.predictors import Predictor
 from .._em.shards import Shards
 from .._em.stats import Shapes, Stats
 from .._utils.types import Floats, Values
+from ..errors import Note
 
 UNEVEN = 5
 """A worker with so many times the mean number of labels can decide the fit alone."""
@@ -43,9 +44,10 @@ class KOS(Method):
         shards.sum(_core.kernels.kos_step, totals / size, scale / size, True, state=run.counts)
         fit = run.finish(correct=count_correct(shards), messages=totals)
         ratio = counts.max() / counts[counts > 0].mean()
-        note = (
+        note = Note(
+            "uneven_workers",
             f"kos assumes that all workers give equally many labels, and one gives {ratio:.0f} "
-            "times the mean. Its answers may be no better than chance: compare it with majority."
+            "times the mean. Its answers may be no better than chance: compare it with majority.",
         )
         return fit._replace(notes=[note] * bool(ratio > UNEVEN))
 

@@ -5,9 +5,8 @@ import numpy as np
 from .. import _core
 from .._core.shard import Counts, Pairs
 from .._em import options, predictors
-from .._em.method import Fit, Run, count_correct, start_from_votes
+from .._em.method import Fit, RestartedMethod, Run, count_correct, start_from_votes
 from .._em.predictors import Predictor
-from .._em.restarts import RestartedMethod
 from .._em.shards import Shards
 from .._em.stats import Shapes, Stats, counts_shapes, log_odds, typical_accuracy
 from .._utils.types import Floats, Offsets, Values

@@ -17,7 +17,7 @@ from .._em.method import Fit, Method, Run, count_correct, start_from_votes
 from .._em.predictors import Predictor
 from .._em.shards import LocalShards, Shards
 from .._em.stats import Stats, accuracy_with_newcomer, log_odds
-from .._labels.matrix import LabelMatrix, as_label_matrix
+from .._labels.matrix import LabelMatrix, coded
 from .._utils.checks import one_of
 from .._utils.types import Floats, FrameLike, Values
 from ..errors import InputError, Note, ResultWarning, warn
@@ -162,7 +162,7 @@ def estimate_moments(
     >>> round(dsfast.estimate_moments(crowd.votes).class_share, 1)
     0.7
     """
-    shards = LocalShards(as_label_matrix(votes)._rows)
+    shards = LocalShards(coded(votes).rows)
     return checked_moments(*moment_start(shards, is_unbiased(form)))
 
 

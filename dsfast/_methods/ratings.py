@@ -1,6 +1,6 @@
 """Ratings: a worker gives offset + slope * score + noise, and scores are normal."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from .._em import options, predictors
 from .._em.method import Fit, Method, Run, count_correct
 from .._em.predictors import Predictor
 from .._em.shards import Shards
-from .._em.stats import SCALAR, Shapes, Stats
-from .._labels.scale import step_of
+from .._em.stats import SCALAR, Shapes, Stats, sum_by_worker
+from .._labels.classes import step_of
 from .._utils.types import Floats, Values
 
 STRENGTH = 20.0
@@ -41,11 +41,13 @@ class Parameters(NamedTuple):
 
 class Ratings(Method):
     name = "ratings"
-    takes_start = False
     is_rating = True
-    scale: Floats
     max_iter = options.max_iter(30)
     tol = options.tol(1e-3)
+
+    @property
+    def scale(self) -> Floats:
+        return cast(Floats, self.classes.scale)
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
         own = dict.fromkeys(_BY_WORKER, ((pairs.n_workers,),)) | dict.fromkeys(_BY_TASK, SCALAR)
@@ -54,9 +56,12 @@ class Ratings(Method):
     def fit(self, shards: Shards) -> Fit:
         if shards.previous and shards.previous["tasks"] >= 1:
             start = regress(shards.pairs.worker_count - shards.own_labels, shards.previous)
+        elif shards.given_start:
+            start = regress(shards.pairs.worker_count, self._sums_of_start(shards))
         else:
             start = self._start(shards)
-        run = self.advance(shards, Run("votes", self._e_step(shards, start), start))
+        name = shards.given_start or "votes"
+        run = self.advance(shards, Run(name, self._e_step(shards, start), start))
         final = self._arguments(self.parameters(shards.pairs, run.counts), REPORTED_PRIOR)
         shards.sum(_core.kernels.write_rating_classes, *final)
         return run.finish(correct=count_correct(shards), **run.counts)
@@ -114,6 +119,16 @@ class Ratings(Method):
         spread, n_spare = _spread(shards.n_labels, x, xx), shards.n_labels - n_means
         within = (xx - 2 * xm + mm - n_means) / n_spare if n_spare else spread / 2
         return plain._replace(variance=ones * max(within, LEAST_NOISE * spread))
+
+    def _sums_of_start(self, shards: Shards) -> Stats:
+        """As `_e_step` gives them, with each task's class by the stored posteriors as its score."""
+        pairs, counts = shards.pairs, shards.sum(_core.kernels.count_classes)
+        (origin, unit), size = self._units(), pairs.n_classes
+        powers = ((self.scale - origin) / unit)[:, None] ** np.arange(3)
+        (n, m, mm), x = (counts.by_pair[:, :size] @ powers).T, powers[pairs.label, 1]
+        by_worker = (sum_by_worker(pairs, sums) for sums in (n * x, n * x * x, m, mm, m * x))
+        sums = [*by_worker, *counts.by_state[:size] @ powers, 0]
+        return dict(zip(_BY_WORKER + _BY_TASK, sums, strict=True))
 
     def _e_step(self, shards: Shards, parameters: Parameters) -> Stats:
         by_worker, by_task = shards.sum(_core.kernels.rating_step, *self._arguments(parameters, 1))

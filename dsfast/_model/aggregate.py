@@ -2,35 +2,34 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
 from .. import _core
-from .._em.local import blank_posteriors, require_room, rows_to_fit
-from .._em.shards import LocalShards, Progress
-from .._labels.gold import encode_gold, impose_gold
-from .._labels.joined import notes_on_classes
-from .._labels.matrix import LabelMatrix, as_label_matrix, sizes_of
+from .._em.method import Method
+from .._em.shards import LocalShards, Progress, blank_posteriors
+from .._labels.classes import Classes
+from .._labels.coded import Coded
+from .._labels.known import Known, audited_labels, impose_gold
+from .._labels.matrix import LabelMatrix, coded
 from .._labels.scores import votes_are_scores
-from .._methods import method_for
 from .._methods.projected_em import TINY
 from .._utils.checks import aligned, distributions, probabilities
 from .._utils.types import ArrayLike, Floats, FrameLike, MappingLike
-from .._utils.values import index_of, preview, to_list
-from ..errors import InputError, InputTypeError
-from .fitting import fit_model
+from .._utils.values import as_array, preview, read_only, to_list
+from ..errors import InputError, InputTypeError, Note
+from .fitting import Labels, fit_labels
 from .model import Model
-from .ratings import on_scale, snapped_labels
-from .result import Result, notes_on_labels
+from .result import Result
 
 if TYPE_CHECKING:
-    from .options import (
+    from .keywords import (
         CommonOptions,
         DawidSkeneOptions,
         EBCCOptions,
         MajorityOptions,
+        MethodName,
         MinimaxOptions,
         PriorOptions,
         ProjectedOptions,
@@ -87,7 +86,7 @@ def aggregate(
 @overload
 def aggregate(
     votes: LabelMatrix | FrameLike,
-    method: Literal["wawa", "glad", "ratings", "kos"] | str,
+    method: MethodName,
     **options: Unpack[CommonOptions],
 ) -> Result: ...
 def aggregate(
@@ -122,7 +121,7 @@ def aggregate(
     audit : dict or pandas Series, optional
         The same, for tasks that you promise are a random sample, as from `draw_audit`. It
         corrects the other answers, and `result.audit` then has figures with intervals. A task
-        that is also in `gold` counts as gold.
+        that is also in `gold` counts as gold. With counts, it has an entry for each checked task.
     classifier : array_like or frame of shape (n_tasks, n_classes), optional
         A classifier's out-of-fold probabilities, to join to the votes. An array is in the order
         of `votes.tasks` and `votes.classes`. A frame has a column named after each class, or
@@ -132,7 +131,7 @@ def aggregate(
         Where to start: a model, probabilities of shape (n_tasks, n_classes), accuracies of
         shape (n_workers,), "auto" or "votes". A pandas frame or Series goes by its labels.
         projected_em also takes "moments" and "moments_plug_in", for two classes. majority,
-        wawa, rules, ratings and kos take only a name.
+        wawa and kos take only a name.
     n_threads : int, default 1
         The result has the same bits at any number. Threads help from about half a million
         labels, and end with the call.
@@ -251,91 +250,90 @@ def aggregate(
     >>> dsfast.aggregate(votes, "majority", weights={"ana": 1, "ben": 1, "cy": 3}).proba.tolist()
     [[0.4, 0.6], [0.0, 1.0]]
     """
-    votes = as_label_matrix(votes)
-    options.update(max_iter=max_iter, tol=tol, init=init if isinstance(init, str) else None)
-    has_start = init is not None and not isinstance(init, str)
-    is_by_class = has_start and not (isinstance(init, Model) and init._method.is_rating)
-    are_scores = (lambda: False) if is_by_class else partial(votes_are_scores, votes)
-    chosen, classes = method_for(method, options, votes.classes, votes._order, are_scores)
-    votes, exact_gold = on_scale(chosen, classes, votes), gold
-    gold, audit = (
-        snapped_labels(chosen, classes, x, name) for x, name in [(gold, "gold"), (audit, "audit")]
-    )
     if progress is not None and not callable(progress):
         raise InputTypeError(
             f"progress must be a function of (iteration, max_iter), not {progress!r}"
         )
-    revision = None
-    if audit is not None or classifier is not None:
-        from .revision import Revision  # which most fits need not import
+    name, start = (init, None) if isinstance(init, str) else (None, init)
+    options.update(max_iter=max_iter, tol=tol, init=name)
+    labels = _LocalLabels(votes, start, progress)
+    fitted, shards = fit_labels(labels, method, options, gold, audit, classifier, n_threads)
+    return Result(fitted, cast(LocalShards, shards).part)
 
-        revision = Revision(votes, audit, classifier)
-    gold, gold_codes, gold_notes = encode_gold(gold, votes._tasks, votes.classes)
-    given_start = start = None
-    if has_start and chosen.name == method:  # a method that takes over has a start of its own
-        if not chosen.takes_start:
+
+class _LocalLabels(Labels):
+    """Those of one label matrix, with any model or array that the caller gives as a start."""
+
+    def __init__(self, votes: Any, start: Any, progress: Progress | None) -> None:
+        self._votes = own = coded(votes)
+        self.classes, self.sizes, self.selectable = own.classes, own.sizes, own.selectable
+        self._start, self._progress = start, progress
+        self._is_from_file = isinstance(votes, LabelMatrix) and type(votes) is not LabelMatrix
+
+    def are_scores(self) -> bool:
+        """A start that is by class says that they are classes."""
+        is_rating = isinstance(self._start, Model) and self._start._parts.method.is_rating
+        return (self._start is None or is_rating) and votes_are_scores(self._votes)
+
+    def audited(self, audit: Any, classes: Classes) -> Known:
+        return audited_labels(audit, classes, self._votes)
+
+    def notes(self) -> list[Note]:
+        return [] if self._is_from_file else super().notes()  # whose reader has judged the classes
+
+    def shards(self, method: Method, gold: Known) -> LocalShards:
+        votes, start = self._votes.on_scale(method.classes), self._start
+        codes = gold.by_task(votes.tasks)
+        if start is not None and not method.takes_start:
             raise InputTypeError(
-                f"the method {method!r} has a start of its own, so it takes no init"
+                f"the method {method.name!r} has a start of its own, so it takes no init"
             )
-        given_start = "model" if isinstance(init, Model) else "given"
-        start = _checked_start(init, votes)
-    if isinstance(start, np.ndarray) and start.ndim == 2:  # equal tasks may then start apart
-        rows = votes._rows.split(np.arange(votes.n_tasks))
-    else:
-        rows = rows_to_fit(chosen, votes, gold_codes)
-    require_room(chosen, rows.pairs, rows.size)
-    proba = blank_posteriors(rows, votes.n_classes)
-    names: Any = {"tasks": votes._tasks, "workers": votes.workers}
-    shards = LocalShards(
-        rows, gold_codes, proba, given_start=given_start, progress=progress, **names
-    )
-    if start is not None:
-        _write_start(start, votes, shards, proba)
-        impose_gold(proba, None if gold_codes is None else rows.by_row(gold_codes))
-    notes = gold_notes
-    if type(votes) is LabelMatrix:  # a file's reader has warned already
-        notes += notes_on_classes(votes._classes, votes._order)
-    shards.is_final = revision is None
-    with shards.threads(n_threads):
-        model, fit = fit_model(method, chosen, shards, votes.classes)
-        notes = notes_on_labels(sizes_of(votes), model, audit is not None) + notes
-        if revision:
-            return revision.result(shards, proba, gold, gold_codes, model, fit, notes)
-    result = Result(votes._tasks, rows, proba, gold_codes, model, fit, notes)
-    if chosen.is_rating:
-        result._rate(model._score(votes, rows)[1], exact_gold)
-    return result
+        if start is not None and not isinstance(start, Model):
+            start = _checked_start(start, votes)
+        if isinstance(start, np.ndarray) and start.ndim == 2:  # equal tasks may then start apart
+            rows = votes.rows.split(np.arange(len(votes.tasks)))
+        else:
+            rows = method.arranged(votes.rows, codes)
+        method.require_room(rows.pairs, rows.size)
+        proba = blank_posteriors(rows, len(votes.classes))
+        shards = LocalShards(
+            rows, codes, proba, tasks=votes.tasks, workers=read_only(votes.workers)
+        )
+        shards.progress = self._progress
+        if start is not None:
+            shards.given_start = "model" if isinstance(start, Model) else "given"
+            _write_start(start, votes._replace(rows=rows), shards)
+            impose_gold(proba, None if codes is None else rows.by_row(codes))
+        return shards
 
 
-def _checked_start(init: Any, votes: LabelMatrix) -> Model | Floats:
-    if isinstance(init, Model):
-        index = index_of(init.classes)
-        if unknown := [value for value in to_list(votes.classes) if value not in index]:
-            raise InputError(f"the model given as init lacks the class {preview(unknown)}")
-        return init
-    init = aligned(aligned(init, "init", votes.workers), "init", votes.tasks, votes.classes)
-    start, shape = probabilities(init, "init"), (votes.n_tasks, votes.n_classes)
+def _checked_start(init: Any, votes: Coded) -> Floats:
+    init = aligned(init, "init", votes.workers)
+    init = aligned(init, "init", as_array(votes.tasks), votes.classes.values)
+    start, shape = probabilities(init, "init"), (len(votes.tasks), len(votes.classes))
     if start.ndim == 2:
         return distributions(start, "init", shape)
-    if start.shape != (votes.n_workers,):
+    if start.shape != votes.workers.shape:
         raise InputError(
             f"init must have the shape {shape} of tasks x classes, or hold "
-            f"{votes.n_workers} workers' accuracies, not the shape {start.shape}"
+            f"{len(votes.workers)} workers' accuracies, not the shape {start.shape}"
         )
     return start
 
 
-def _write_start(
-    start: Model | Floats, votes: LabelMatrix, shards: LocalShards, proba: Floats
-) -> None:
+def _write_start(start: Model | Floats, votes: Coded, shards: LocalShards) -> None:
+    proba, values = shards.part.proba, votes.classes.values
     if isinstance(start, Model):
-        index = index_of(start.classes)
-        columns = [index[value] for value in to_list(votes.classes)]
+        theirs = start._parts.classes
+        labels = theirs.read_task(tuple(to_list(values)))[0]
+        if unknown := [value for value in labels if value not in theirs.index]:
+            raise InputError(f"the model given as init lacks the class {preview(unknown)}")
+        votes, columns = votes.on_scale(theirs), [theirs.index[value] for value in labels]
         # All of a task's probability may lie on classes that these labels lack.
-        scored = start._score(votes, shards.rows)[0][:-1, columns] + TINY
+        scored = start._score(votes.workers, votes.classes, votes.rows)[0][:-1, columns] + TINY
         proba[:-1] = scored / scored.sum(axis=1, keepdims=True)
     elif start.ndim == 2:
-        proba[:-1] = shards.rows.by_row(start)
-    elif votes.n_classes > 1:
-        even = np.full(votes.n_classes, 1 / votes.n_classes)
+        proba[:-1] = votes.rows.by_row(start)
+    elif len(values) > 1:
+        even = np.full(len(values), 1 / len(values))
         shards.sum(_core.kernels.one_coin_step, start.clip(TINY, 1 - TINY), even, True)

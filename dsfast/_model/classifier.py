@@ -3,12 +3,20 @@
 c = softmax(power * log P)    r = c / its mean over the tasks    q = normalised(p r), mostly
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core import baseline
 from .._core.shard import Pairs
+from .._em.shards import Part
+from .._labels.classes import Classes
+from .._labels.coded import with_blank_tasks
+from .._labels.known import impose_gold, task_probabilities
+from .._utils.memory import require_memory
 from .._utils.types import Flags, Floats
+from .._utils.values import as_array, expanded
+from ..errors import Note
 
 VOTES_SHARE = 0.2
 """Of the answer. It bounds the loss where the classifier shares the workers' errors."""
@@ -39,29 +47,61 @@ class ClassifierWeight(NamedTuple):
         return np.where(has_votes, joined, tempered).T.copy()
 
 
-def weigh_classifier(proba: Floats, classifier: Floats) -> tuple[ClassifierWeight, list[str]]:
+class Classifier:
+    """A caller's table for the tasks of one fit in this process. It is checked before the fit."""
+
+    def __init__(self, table: Any, part: Part, classes: Classes) -> None:
+        tasks = as_array(part.tasks)
+        require_memory(80 * len(tasks) * len(classes), "joining the classifier")
+        self.table, others = task_probabilities(table, "the classifier", tasks, classes.values)
+        # Tasks that only the classifier has are in no fit, and no audit could draw them.
+        self.n_others, self._part = len(others), part
+        self._tasks, self._rows = with_blank_tasks(part.tasks, part.rows, others)
+        self.has_votes = self._rows.of_task < self._rows.size
+
+    def join(self) -> tuple[ClassifierWeight, Part, list[Note]]:
+        """The joined answers. Each stored row becomes its tasks' mean, to judge the workers by."""
+        (_, _, gold, proba), rows, has_votes = self._part, self._rows, self.has_votes
+        by_task, counts = expanded(proba, rows.of_task), rows.task_counts
+        own_counts = None if counts is None else counts[has_votes]
+        weight, notes = _weigh(by_task[has_votes], self.table[has_votes], own_counts)
+        joined = weight.join(by_task, self.table, has_votes)
+        if gold is not None:
+            impose_gold(joined, gold := np.pad(gold, (0, self.n_others), constant_values=-1))
+        weighted = joined if counts is None else joined * counts[:, None]
+        proba[:-1] = baseline.sum_by_row(weighted, rows.of_task, None, rows.size)
+        proba[:-1] /= 1 if rows.counts is None else rows.counts[:, None]
+        rows, joined = rows.one_for_each(joined)
+        return weight, Part(self._tasks, rows, gold, joined), notes
+
+
+def _weigh(
+    proba: Floats, classifier: Floats, counts: Floats | None
+) -> tuple[ClassifierWeight, list[Note]]:
     """From the tasks with votes: the power under which those are likeliest, and notes."""
     if not len(proba):
         return ClassifierWeight(np.array(1.0), np.ones(proba.shape[1])), []
     votes, logs = _floored(proba), _logs(classifier)
-    shares = votes.mean(axis=1)
+    shares = np.average(votes, 1, counts)
 
     def log_likelihood(log_power: float) -> float:
         ratio = _tempered(logs, np.exp(log_power))
-        ratio /= _mean(ratio)[:, None]
+        ratio /= _mean(ratio, counts)[:, None]
         odds = np.einsum("kt,kt->t", votes, ratio) / np.einsum("k,kt->t", shares, ratio)
-        return float(np.log(odds).sum())
+        return float(np.log(odds).sum() if counts is None else np.log(odds) @ counts)
 
     # A grid, since there may be two peaks, and then halved steps around the best.
     gain, best = max((log_likelihood(x), x) for x in LOG_POWERS)
     for step in (LOG_POWERS[1] - LOG_POWERS[0]) / 2 ** np.arange(1, 1 + _REFINEMENTS):
         nearby = np.clip([best - step, best + step], *LOG_POWERS[[0, -1]])
         gain, best = max((gain, best), *((log_likelihood(x), x) for x in nearby))
-    note = (
+    note = Note(
+        "useless_classifier",
         "The classifier agrees with the votes no more than chance could explain, so it counts for "
-        "little. Check that its rows are in the order of the tasks, and its columns of the classes."
+        "little. Check that its rows are in the order of the tasks, and its columns in that of the "
+        "classes.",
     )
-    weight = ClassifierWeight(np.array(np.exp(best)), _mean(_tempered(logs, np.exp(best))))
+    weight = ClassifierWeight(np.array(np.exp(best)), _mean(_tempered(logs, np.exp(best)), counts))
     return weight, [note] * (gain < USELESS and len(shares) > 1)
 
 
@@ -80,5 +120,5 @@ def _tempered(logs: Floats, power: float) -> Floats:
     return weights / weights.sum(axis=0)
 
 
-def _mean(tempered: Floats) -> Floats:
-    return tempered.mean(axis=1).clip(1e-100)
+def _mean(tempered: Floats, counts: Floats | None) -> Floats:
+    return np.average(tempered, 1, counts).clip(1e-100)

@@ -1,6 +1,6 @@
-"""What an audit adds to a model. kernels/correction.pxi has the formula."""
+"""What an audit adds to a model, and learning it. kernels/correction.pxi has the formula."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,13 +8,31 @@ from .. import _core
 from .._core.shard import Pairs, Shard, padded_width
 from .._em import predictors
 from .._em.predictors import Predictor
-from .._labels.pairs import pair_keys
+from .._labels.rows import pair_keys
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import index_of, to_list
 
 MOST_MIXED_CLASSES = 32
 """With more, an audit says next to nothing about each two classes."""
+SPREADS = (0.25, 0.5, 1.0, 2.0)
+"""Of the coefficients' prior: from barely moving the fit to mostly replacing it."""
+POWER_SPREAD = 0.4
+"""Halving the fit's confidence is then cheap, and reversing it takes strong evidence."""
+N_FOLDS = 5
+
+
+class Sample(NamedTuple):
+    """The audited tasks that have no gold, in the order of their identifiers."""
+
+    tasks: list[Any]
+    truth: Codes
+    proba: Floats
+    """[task, class], by the fit."""
+    indptr: Offsets
+    codes: Codes
+    unit: Codes
+    """[task], rising from 0: what was drawn. The options of a multi-select task share one."""
 
 
 class Correction(NamedTuple):
@@ -66,3 +84,45 @@ class Correction(NamedTuple):
         bias = np.zeros((new.size, new.n_classes))
         bias[target] = self.bias[source]
         return self._replace(trust=np.append(self.trust, 0)[worker_at], bias=bias)
+
+
+def learn(pairs: Pairs, sample: Sample) -> tuple[Correction, Floats]:
+    """Also returns each audited task's probabilities [task, class] with its fold held out.
+
+    Both are means over the spreads, which weigh by how well they predict the held-out tasks.
+    """
+    n_tasks, n_classes = sample.proba.shape
+    _, (n_mixed, _), *_ = layout = Correction.layout(pairs)
+    width = padded_width(n_classes)
+    require_memory(8 * width * (3 * pairs.size + 20 * len(sample.codes)), "the audit's correction")
+    # Only the workers and the pairs on the audit get coefficients.
+    met, codes = np.unique(sample.codes, return_inverse=True)
+    workers, worker_of = np.unique(pairs.worker[met], return_inverse=True)
+    own = Pairs(worker_of.astype("i4"), pairs.label[met], pairs.count[met], len(workers), n_classes)
+    fold, fits = sample.unit % N_FOLDS, []
+    whole, *partial = (
+        Shard(own, sample.indptr, codes.astype("i4"), (fold != out) * 1.0, None, sample.proba)
+        for out in range(-1, N_FOLDS)
+    )
+    held_out, start = np.empty((len(SPREADS), n_tasks, n_classes)), None
+    for scores, spread in zip(held_out, SPREADS, strict=True):
+        options = sample.truth, n_mixed, spread, POWER_SPREAD
+        start, _ = _core.kernels.fit_correction(whole, *options, start)
+        fits.append(start)
+        for out, shard in enumerate(partial):
+            _, found = _core.kernels.fit_correction(shard, *options, start)
+            scores[fold == out] = found[fold == out, :n_classes]
+    log_proba = _log_softmax(held_out)[:, np.arange(n_tasks), sample.truth]
+    weights = np.exp(_log_softmax(log_proba.sum(axis=1)))
+
+    mean = np.einsum("s,sc->c", weights, fits)
+    rows, trust = np.split(mean, [(n_mixed + len(met)) * width])
+    mixing, bias = np.split(rows.reshape(-1, width)[:, :n_classes].copy(), [n_mixed])
+    correction = Correction(np.array(1 + mean[-1]), mixing, *map(np.zeros, layout[2:]))
+    correction.trust[workers], correction.bias[met] = trust[: len(workers)], bias
+    return correction, np.exp(_log_softmax(np.einsum("s,stk->tk", weights, held_out)))
+
+
+def _log_softmax(scores: Floats) -> Floats:
+    scores = scores - scores.max(axis=-1, keepdims=True)
+    return scores - np.log(np.exp(scores).sum(axis=-1, keepdims=True))

@@ -1,13 +1,19 @@
 """Saving and loading a model. docs/model-format.md describes the bytes."""
 
+import hashlib
 import io
+import json
 import math
 import operator
 import os
 import struct
+from collections.abc import Callable
 from contextlib import nullcontext
+from datetime import date, datetime
+from decimal import Decimal
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -15,17 +21,20 @@ from .._core.score import Rule
 from .._core.shard import Counts, Pairs
 from .._em.method import Method
 from .._em.stats import Stats, from_arrays, to_arrays
+from .._labels.cells import numbers_of
+from .._labels.classes import Classes
 from .._labels.columns import encode_column
-from .._labels.scale import numbers_of
 from .._methods import create_method
+from .._methods.ratings import Ratings
 from .._utils.atomic import atomic_write
 from .._utils.memory import require_memory
 from .._utils.types import Values
 from .._utils.values import to_list
-from ..errors import InputError, InputTypeError
+from ..errors import InputError, InputTypeError, ModelFileError
 from . import migration
 from .classifier import ClassifierWeight
 from .correction import Correction
+from .parts import Parts
 
 MAGIC = b"DSFAST\r\n"
 VERSION = 3
@@ -38,32 +47,15 @@ _BYTES_A_NAME = 300  # while the header is written. The arrays are written witho
 _ADDITIONS: dict[str, Any] = {"correction": Correction, "classifier": ClassifierWeight}
 
 
-class Parts(NamedTuple):
-    """What a `Model` is made from."""
-
-    method: Method
-    workers: Values
-    classes: Values
-    pairs: Pairs
-    stats: Stats
-    correction: Correction | None
-    classifier: ClassifierWeight | None
-
-
 def save(path: Any, model: Parts, rule: Rule) -> None:
-    # These are imported here, and in `load`, to keep them out of `import dsfast`.
-    import hashlib
-    import json
-
-    from .tagged_json import from_json, to_json
-
-    method, workers, classes, pairs, stats, *_ = model
+    (method, workers, pairs, stats, _, _), classes = model, model.classes.values
+    scale = model.classes.scale
     additions = {name: x for name in _ADDITIONS if (x := getattr(model, name)) is not None}
     require_memory(_BYTES_A_NAME * (len(workers) + len(classes)), "saving the model")
     header: dict[str, Any] = {
         "method": method.name,
-        "options": {name: to_json(getattr(method, name)) for name in method.declared},
-        "scale": None if method.scale is None else method.scale.tolist(),
+        "options": {name: _to_json(getattr(method, name)) for name in method.declared},
+        "scale": None if scale is None else scale.tolist(),
         "n_pairs": pairs.size,
         "stats": [[name, *(a.shape for a in to_arrays(value))] for name, value in stats.items()],
         "additions": list(additions),
@@ -71,13 +63,13 @@ def save(path: Any, model: Parts, rule: Rule) -> None:
     for name, values in (("workers", workers), ("classes", classes)):
         header[name] = {
             "dtype": values.dtype.name,
-            "values": [to_json(value) for value in to_list(values)],
+            "values": [_to_json(value) for value in to_list(values)],
         }
     text = json.dumps(header, allow_nan=False).encode()
     arrays: list[tuple[Values, str]] = [(pairs.worker, "<i4"), (pairs.label, "<i4")]
     arrays += [(a, "<f8") for value in (pairs.count, *stats.values()) for a in to_arrays(value)]
     arrays += [(a, "<f8") for addition in additions.values() for a in addition]
-    identifiers = map(from_json, chain(header["classes"]["values"], header["workers"]["values"]))
+    identifiers = map(_from_json, chain(header["classes"]["values"], header["workers"]["values"]))
     names = b"".join(map(_encoded_name, identifiers))
     parts = chain(
         [_PREFIX.pack(MAGIC, VERSION, len(text)), text],
@@ -133,12 +125,10 @@ def _read_named(file: Any, name: str, size: int) -> tuple[Parts, Rule | None]:
     try:
         return _read(file, size)
     except (TypeError, ValueError) as error:
-        raise InputError(f"cannot load {name}: {error}") from None
+        raise ModelFileError(f"cannot load {name}: {error}") from None
 
 
 def _read(file: Any, size: int) -> tuple[Parts, Rule | None]:
-    import hashlib
-
     data = file.read(len(MAGIC))
     if not data:
         raise InputError("it is not a dsfast model: it is empty, or was already read to its end")
@@ -181,10 +171,6 @@ def _split_rule(body: memoryview) -> tuple[memoryview, Rule]:
 
 
 def _parse(body: memoryview, header_size: int, version: int) -> Parts:
-    import json
-
-    from .tagged_json import from_json
-
     header = json.loads(bytes(body[:header_size]))
     offset = header_size
 
@@ -202,7 +188,7 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
 
     def identifiers(name: str) -> Values:
         values, dtype = (
-            list(map(from_json, header[name]["values"])),
+            list(map(_from_json, header[name]["values"])),
             np.dtype(header[name]["dtype"]),
         )
         if dtype.kind not in "biufMmO":
@@ -227,17 +213,18 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
         raise InputError("its classifier's weight is out of range")
     if offset != len(body):
         raise InputError("its arrays are longer than its header says")
-    options = {name: from_json(value) for name, value in header["options"].items()}
-    method = create_method(header["method"], options, classes)
+    options = {name: _from_json(value) for name, value in header["options"].items()}
+    scale, are_ratings = header.get("scale"), header["method"] == Ratings.name
+    if are_ratings or scale is not None:
+        scale = numbers_of(np.array(scale, float).reshape(-1))
+        if scale.shape != classes.shape or np.isnan(scale).any():
+            raise InputError("its scale does not have a number for each class")
+    method = create_method(header["method"], options, Classes(classes, True, scale, are_ratings))
     if version == 1:
         stats = migration.from_version1(pairs, stats)
     method = migration.method_of(method, stats)
-    if method.is_rating or header.get("scale") is not None:
-        method.scale = numbers_of(np.array(header["scale"], float).reshape(-1))
-        if method.scale.shape != classes.shape or np.isnan(method.scale).any():
-            raise InputError("its scale does not have a number for each class")
     _check_stats(method, pairs, stats)
-    return Parts(method, workers, classes, pairs, stats, **additions)
+    return Parts(method, workers, pairs, stats, **additions)
 
 
 def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
@@ -252,3 +239,39 @@ def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
             or (value.by_pair.sum(axis=1) > most).any()
         ):
             raise InputError(f"its counts ({name}) are negative, or more than its labels")
+
+
+def _to_json(value: Any) -> Any:
+    """JSON that keeps the value's type: {"tag": content} for what JSON itself lacks."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
+        value = value.item()
+    kind = type(value)
+    if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
+        return value
+    for tag, (tagged_kind, encode, _) in _TAGS.items():
+        if kind is tagged_kind:
+            return {tag: encode(value)}
+    raise InputTypeError(
+        f"{value!r} cannot be saved, since a model file cannot keep its type, {kind.__name__}. "
+        "Use text, numbers, booleans, bytes, UUIDs, Python's or NumPy's dates, or tuples of those."
+    )
+
+
+def _from_json(content: Any) -> Any:
+    if not isinstance(content, dict):
+        return content
+    [(tag, inner)] = content.items()
+    return _TAGS[tag][2](inner)
+
+
+_TAGS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "float": (float, str, float),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "decimal": (Decimal, str, Decimal),
+    "uuid": (UUID, str, UUID),
+    "date": (date, date.isoformat, date.fromisoformat),
+    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
+    "datetime64": (np.datetime64, str, np.datetime64),
+    "tuple": (tuple, lambda v: list(map(_to_json, v)), lambda c: tuple(map(_from_json, c))),
+    "dict": (dict, lambda v: _to_json(tuple(v.items())), lambda c: dict(_from_json(c))),
+}

@@ -1,99 +1,131 @@
-"""A first fit, here or on a cluster: from shards to a model, and notes on its answers."""
+"""The one way from labels to a model and its answers, in this process or on a cluster."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from .. import _core
-from .._core.shard import Pairs
 from .._em.method import Fit, Method, run_method
-from .._em.shards import Shards
-from .._em.stats import Stats
-from .._labels.scale import stray_values
-from .._labels.scores import MOST_GRADES, are_fine_fractions
-from .._utils.types import Floats, Values
-from .._utils.values import counted, preview
+from .._em.shards import LocalShards, Part, Shards
+from .._em.stats import share_correct
+from .._labels.classes import Classes
+from .._labels.coded import Selectable, Sizes
+from .._labels.known import NO_GOLD, Known, known_labels, notes_on_unmatched
+from .._labels.multi_select import notes_on_classes
+from .._methods import method_for
+from .._utils.types import Codes, Floats
+from ..errors import InputError, Note
+from .classifier import Classifier
 from .model import Model
+from .notes import notes_on_fit, notes_on_labels, notes_on_other_tasks
+from .parts import Parts
 
-OVERRULED = 0.1
-"""The share of answers against the majority, or from ties that go one way, worth a note."""
-ONE_SIDED = 0.9
-_HANDED_OVER = {
-    "rules": "Many workers give one answer or none, like rules that fire or abstain, so the method "
-    "'rules' was used. If they are not rules, compare it with majority.",
-    "ratings": "The labels are scores on a long scale, so the method 'ratings' was used. If each "
-    "value is a class of its own, declare the classes, and not as ordered.",
-}
+if TYPE_CHECKING:
+    from .estimates import Audit
 
 
-def fit_model(name: str, chosen: Method, shards: Shards, classes: Values) -> tuple[Model, Fit]:
-    """`name` is the method that the caller asked for."""
-    can_infer = shards.n_labels > 0 and len(classes) > 1
-    method = chosen.for_labels(shards) if can_infer else chosen
-    method.scale = chosen.scale
-    fit = run_method(method, shards)
-    notes = list(fit.notes)
-    if method.name != name:
-        notes.insert(0, _HANDED_OVER[method.name])
-    is_numeric = classes.dtype.kind == "f"
-    if is_numeric and not method.is_rating and are_fine_fractions(classes, shards.n_labels):
-        notes.insert(
-            0,
-            "The labels look like scores or probabilities, but each distinct value is taken as a "
-            "class. Use the method 'ratings', or turn them into classes first, as with "
-            "scores > 0.5.",
-        )
-    if can_infer and method.can_overrule and shards.is_final and not method.is_rating:
-        notes = _notes_on_answers(shards, fit.stats, classes) + notes
-    if can_infer and method.scale is not None:
-        notes = _notes_on_scale(method, method.scale, shards.pairs) + notes
-    model = Model(method, shards.workers, classes, shards.pairs, fit.stats)
-    return model, fit._replace(notes=notes)
+class Labels(ABC):
+    """The labels of a first fit, wherever they are."""
+
+    classes: Classes
+    sizes: Sizes
+    selectable: Selectable | None = None
+
+    @abstractmethod
+    def are_scores(self) -> bool:
+        """Whether the default should hand them to the method ratings."""
+
+    @abstractmethod
+    def shards(self, method: Method, gold: Known) -> Shards:
+        """With the method's classes, and room for the posteriors."""
+
+    def audited(self, audit: Any, classes: Classes) -> Known:
+        return known_labels(audit, "audit", classes)
+
+    def notes(self) -> list[Note]:
+        return notes_on_classes(self.classes)
 
 
-def _notes_on_scale(method: Method, scale: Floats, pairs: Pairs) -> list[str]:
-    notes = []
-    if len(strays := stray_values(scale, np.bincount(pairs.label, pairs.count, len(scale)))):
-        notes.append(
-            f"A few ratings ({preview(strays)}) lie far from all the others, and distort every "
-            "score. If they are slips or mean no answer, make them missing."
-        )
-    if len(scale) > MOST_GRADES and method.gives_probabilities and not method.is_rating:
-        notes.append(
-            f"{method.name} does not know that these {len(scale):,} classes have neighbours, so "
-            "its scores crowd towards the middle. Use the method 'ratings'."
-        )
-    return notes
+class Fitted(NamedTuple):
+    """All of a result that does not grow with the tasks."""
+
+    model: Model
+    fit: Fit
+    """With every note."""
+    checked: Known
+    """The tasks whose class an audit found."""
+    numbers: dict[Any, float]
+    """The ratings of those and of the gold."""
+    accuracy: Floats
+    audit: Audit | None
+
+    def answers(self, part: Part) -> tuple[Any, ...]:
+        """The arguments of a `Prediction` for the tasks in one place."""
+        model, parts, scores = self.model, self.model._parts, None
+        if parts.method.is_rating and parts.correction is None and parts.classifier is None:
+            scores = model._score(parts.workers, parts.classes, part.rows)[1]
+        answers = part.tasks, part.rows, parts.classes, part.proba, model._silent, scores
+        return *answers, self.known(part), self.numbers
+
+    def known(self, part: Part) -> Codes | None:
+        """[task]: its class by the gold or the audit, or -1."""
+        if (checked := self.checked.by_task(part.tasks)) is None:
+            return part.gold
+        return checked if part.gold is None else np.maximum(checked, part.gold)
 
 
-def _notes_on_answers(shards: Shards, stats: Stats, classes: Values) -> list[str]:
-    """Where the answers rest on the model and not on the votes."""
-    wins, overturned, ties_won, n_overruled = shards.sum(_core.kernels.compare_with_vote)
-    pairs, expected = shards.pairs, stats["correct"].by_state / shards.n_tasks
-    given = np.bincount(pairs.label, pairs.count, len(classes)) / pairs.n_labels
-    is_lost = (overturned > 9 * wins) | ((given > 0.05) & (10 * expected < given))
-    notes = []
-    if is_lost.any():
-        notes.append(
-            f"The class {preview(classes[is_lost])} has many labels but hardly any tasks: it is "
-            "all but lost. If workers each met mostly one class, this fit may be wrong: compare "
-            "it with majority, or give some of that class's tasks as gold."
-        )
-    if overturned.any():
-        notes.append(
-            f"The answer overturns a unanimous vote on {counted(int(overturned.sum()), 'task')}, "
-            f"where every label said {preview(classes[overturned > 0])}. That rests on the model "
-            "alone: have some of those tasks labelled again, or checked and given as gold."
-        )
-    if n_overruled - overturned.sum() > OVERRULED * shards.n_tasks:
-        notes.append(
-            f"The answer is against the majority on {n_overruled / shards.n_tasks:.0%} of the "
-            "tasks, since the fit finds some workers far better, or some classes far commoner. "
-            "Workers who copy or collude would look the same: check some of those tasks, and "
-            "give them as gold."
-        )
-    if ties_won.max() > max(ONE_SIDED * ties_won.sum(), OVERRULED * shards.n_tasks, 10):
-        notes.append(
-            f"The vote is tied on {ties_won.sum() / shards.n_tasks:.0%} of the tasks, and nearly "
-            f"all of those go to {preview(classes[[ties_won.argmax()]])}. Ties say little about "
-            "which side is right: have a third worker settle some, or give them as gold."
-        )
-    return notes
+def fit_labels(
+    labels: Labels,
+    name: str,
+    options: dict[str, Any],
+    gold: Any,
+    audit: Any,
+    classifier: Any = None,
+    n_threads: Any = 1,
+) -> tuple[Fitted, Shards]:
+    """Fit the method of this name, and revise the fit by any audit and then any classifier.
+
+    The shards are left with the answers. A classifier needs them to be in this process.
+    """
+    method = method_for(name, options, labels.classes, labels.are_scores)
+    classes = method.classes
+    known = known_labels(gold, "gold", classes, labels.selectable)
+    checked = NO_GOLD if audit is None else labels.audited(audit, classes)
+    if audit is not None and not (checked.codes or checked.draws):
+        raise InputError("the audit has no labels")
+    shards = labels.shards(method, known)
+    local = cast(LocalShards, shards)
+    joiner = None if classifier is None else Classifier(classifier, local.part, classes)
+    notes = notes_on_unmatched(known.codes, shards.n_gold, "gold") + labels.notes()
+    with shards.threads(n_threads):
+        if shards.n_labels and len(classes) > 1:
+            method = method.for_labels(shards)
+        fit = run_method(method, shards)
+        parts, auditor = Parts(method, shards.workers, shards.pairs, fit.stats), None
+        notes[:0] = notes_on_labels(labels.sizes, parts, audit is not None)
+        is_final = audit is None and joiner is None  # or notes on these answers would be outdated
+        own_notes = list(notes_on_fit(name, parts, fit, shards, is_final))
+        if audit is not None:
+            from .audit import Auditor  # which most fits need not import
+
+            auditor = Auditor(shards, parts, checked, known, labels.selectable is not None)
+            parts, notes = auditor.model, notes + auditor.notes
+        if joiner:
+            weight, joined, doubts = joiner.join()
+            parts, notes = parts._replace(classifier=weight), notes + doubts
+            notes += notes_on_other_tasks(joiner.n_others, audit is not None)
+            if auditor:
+                auditor.follow(joiner, weight, joined)
+        correct = fit.stats["correct"].by_pair[:, 0]
+        if not is_final and shards.pairs.size:  # the workers are judged by the revised answers
+            correct = shards.sum(_core.kernels.count_correct).by_pair[:, 0]
+            correct += auditor.more_correct() if auditor else 0
+        figures = auditor.estimates() if auditor else None
+    if joiner:
+        local.part = joined
+    fit, accuracy = fit._replace(notes=notes + own_notes), share_correct(shards.pairs, correct)
+    numbers = checked.numbers | known.numbers
+    return Fitted(Model(parts), fit, checked, numbers, accuracy, figures), shards

@@ -65,8 +65,8 @@ def method_of(method: Method, stats: Stats) -> Method:
 
 
 def _recast(method: Method, kind: type[Auto]) -> Method:
-    """With the same options and scale."""
-    other = kind(np.empty(0), {})
+    """With the same options and classes."""
+    other = kind(method.classes, {})
     vars(other).update(vars(method))
     return other
 

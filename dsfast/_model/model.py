@@ -1,33 +1,30 @@
 """A fitted crowd without its tasks: for scoring new ones, updating and saving."""
 
-import warnings
 from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
 
 from .._core.score import Advisor, Rule, Scorer, decide, in_order
-from .._core.shard import Pairs
-from .._em.local import blank_posteriors, require_room, rows_to_fit
-from .._em.method import Method, run_method
-from .._em.stats import Stats, worker_accuracy
-from .._labels.gold import encode_gold
-from .._labels.matrix import LabelMatrix, as_label_matrix
-from .._labels.probabilities import rounded_distributions, task_probabilities
+from .._em.shards import blank_posteriors
+from .._em.stats import worker_accuracy
+from .._labels.classes import Classes
+from .._labels.known import (
+    known_labels,
+    notes_on_unmatched,
+    rounded_distributions,
+    task_probabilities,
+)
+from .._labels.matrix import LabelMatrix, coded
 from .._labels.rows import Rows
 from .._utils.checks import aligned, real_number
 from .._utils.memory import require_memory
 from .._utils.types import ArrayLike, ColumnLike, Floats, FrameLike, MappingLike, PathLike, Values
-from .._utils.values import counted, expanded, read_only, to_list
-from ..errors import InputError
-from . import file
-from .advice import Advice, build_advisor
+from .._utils.values import as_array, counted, expanded, index_of, preview, read_only, to_list
+from ..errors import InputError, Note, warn
 from .classifier import ClassifierWeight
-from .correction import Correction
-from .prediction import Answer, Prediction, ScoredAnswer, expected_scores, row_for_each
-from .ratings import RatingReader, on_scale, snapped_labels
-from .scoring import build_scorer, rule_of, silent_proba
-from .update import batch_shards
+from .parts import Parts
+from .prediction import Advice, Answer, Prediction, expected_scores, scored_answer
 
 
 class Model:
@@ -44,70 +41,52 @@ class Model:
     <Model of auto: 10 workers, 2 classes>
     """
 
-    __slots__ = (
-        "_advisor", "_classes", "_classifier", "_correction", "_method", "_pairs", "_reader",
-        "_rule", "_scorer", "_silent", "_stats", "_workers",
-    )  # fmt: skip
+    __slots__ = ("_advisor", "_index", "_is_ordered", "_parts", "_rule", "_scorer", "_silent")
 
-    def __init__(
-        self,
-        method: Method,
-        workers: Values,
-        classes: Values,
-        pairs: Pairs,
-        stats: Stats,
-        correction: Correction | None = None,
-        classifier: ClassifierWeight | None = None,
-        rule: Rule | None = None,
-    ) -> None:
+    def __init__(self, parts: Parts, rule: Rule | None = None) -> None:
         # A model that is given a rule, as a saved one is, keeps predicting by it, whatever its
         # method would make of the statistics today.
-        self._rule = rule
-        self._method, self._pairs, self._stats = method, pairs, stats
-        self._workers, self._classes = workers, classes
-        self._correction, self._classifier = correction, classifier
+        self._parts, self._rule = parts, rule
+        self._is_ordered = parts.classes.scale is not None
+        self._silent = parts.silent_proba() if rule is None else rule.silent
+        self._index: dict[Any, int] = {}
         self._scorer: Scorer | None = None
         self._advisor: Advisor | None = None
-        self._reader = (
-            None if method.scale is None else RatingReader(classes, method.scale, method.is_rating)
-        )
-        self._silent = silent_proba(self._parts()) if rule is None else rule.silent
 
     @property
     def method(self) -> str:
         """The name of the method that made the fit."""
-        return self._method.name
+        return self._parts.method.name
 
     @property
     def workers(self) -> Values:
         """[worker]: the caller's own identifiers, in the order of the other arrays."""
-        return read_only(self._workers)
+        return read_only(self._parts.workers)
 
     @property
     def classes(self) -> Values:
         """[class]: the caller's own labels, in the order of the probabilities."""
-        return read_only(self._classes)
+        return read_only(self._parts.classes.values)
 
     @property
     def accuracy(self) -> Floats:
         """float64[worker]: the expected share of right labels; NaN without labels."""
-        return worker_accuracy(self._pairs, self._stats)
+        return worker_accuracy(self._parts.pairs, self._parts.stats)
 
     @property
     def class_prior(self) -> Floats:
         """float64[class]: the probability of each class before any label is seen."""
-        if len(self._classes) < 2:
-            return np.ones(len(self._classes))
-        return self._method.class_shares(self._stats)
+        method, _, pairs, stats, _, _ = self._parts
+        return np.ones(pairs.n_classes) if pairs.n_classes < 2 else method.class_shares(stats)
 
     @property
     def confusion(self) -> Floats:
         """float64[worker, true, given]: the probability of each answer. Built on each call."""
-        n_workers, n_classes = len(self._workers), len(self._classes)
-        if n_classes < 2:
-            return np.ones((n_workers, n_classes, n_classes))
-        require_memory(24 * n_workers * n_classes**2, "the confusion matrices")
-        return self._method.confusion(self._pairs, self._stats)
+        method, _, pairs, stats, _, _ = self._parts
+        if (n_classes := pairs.n_classes) < 2:
+            return np.ones((pairs.n_workers, n_classes, n_classes))
+        require_memory(24 * pairs.n_workers * n_classes**2, "the confusion matrices")
+        return method.confusion(pairs, stats)
 
     def predict(
         self, votes: LabelMatrix | FrameLike, *, classifier: ArrayLike | FrameLike | None = None
@@ -124,7 +103,7 @@ class Model:
         Returns
         -------
         Prediction
-            An answer for each task.
+            An answer for each task. Its `notes` say so if the model knows none of the workers.
 
         Raises
         ------
@@ -140,20 +119,23 @@ class Model:
         >>> model.predict(votes).labels.tolist()
         ['cat', 'dog']
         """
-        votes = on_scale(self._method, self._classes, as_label_matrix(votes, self._classes))
-        rows, (proba, scores) = votes._rows, self._score(votes, votes._rows)
+        classes = self._parts.classes
+        own = coded(votes, classes.values).on_scale(classes)
+        rows, (proba, scores) = own.rows, self._score(own.workers, own.classes, own.rows)
         if classifier is not None:
-            weight = self._classifier_weight()
-            own, others = task_probabilities(
-                classifier, "the classifier", votes.tasks, self.classes
+            weight, tasks = self._classifier_weight(), as_array(own.tasks)
+            table, others = task_probabilities(classifier, "the classifier", tasks, classes.values)
+            own, scores = own.with_blank_tasks(others), None
+            at = own.rows.of_task
+            joined = weight.join(expanded(proba, at), table, at < rows.size)
+            rows, proba = own.rows.one_for_each(joined)
+        prediction = Prediction(own.tasks, rows, classes, proba, self._silent, scores)
+        if own.n_labels and self._index.keys().isdisjoint(to_list(own.workers)):
+            text = (
+                f"The model knows none of these workers ({preview(own.workers)}), so each counts "
+                f"as a typical one. Its own are {preview(self.workers)}."
             )
-            votes = votes._with_blank_tasks(others)
-            at = votes._rows.of_task
-            rows, proba = row_for_each(rows, weight.join(expanded(proba, at), own, at < rows.size))
-        scale = self._method.scale
-        prediction = Prediction(votes._tasks, rows, self._classes, proba, None, self._silent, scale)
-        if classifier is None:
-            prediction._rate(scores)
+            prediction.notes = (Note("unknown_workers", text),)
         return prediction
 
     def predict_one(
@@ -176,7 +158,7 @@ class Model:
         Returns
         -------
         Answer
-            For ordered classes it also has the attributes `score` and `score_error`.
+            The label and its confidence, and for ordered classes a score.
 
         Raises
         ------
@@ -192,9 +174,13 @@ class Model:
         ('cat', 0.857)
         """
         scorer = self._scorer or self._prepare()
-        if self._reader is None and classifier is None:
+        if not self._is_ordered and classifier is None:
             return tuple.__new__(Answer, scorer.score_one(workers, labels))
-        return self._full_answer(scorer, workers, in_order(labels, "labels"), classifier)
+        given = self._parts.classes.read_task(in_order(labels, "labels"))
+        found, n_labels, *scores = scorer.rate_one(workers, *given)
+        if classifier is not None:
+            return self._with_classifier(found[-1], n_labels > 0, classifier)
+        return scored_answer(found, *scores)
 
     def advise(
         self,
@@ -238,8 +224,12 @@ class Model:
         if type(confidence) is not float or not 0 <= confidence <= 1:
             confidence = real_number(confidence, "confidence", 0, 1)
         advisor = self._advisor or self._prepare_advisor()
-        found, *advice = advisor.advise(workers, labels, available, confidence)
-        return tuple.__new__(Advice, (*advice, tuple.__new__(Answer, found)))
+        if not self._is_ordered:
+            found, _, *advice = advisor.advise(workers, labels, None, available, confidence)
+            return tuple.__new__(Advice, (*advice, tuple.__new__(Answer, found)))
+        given = self._parts.classes.read_task(in_order(labels, "labels"))
+        found, scores, *advice = advisor.advise(workers, *given, available, confidence)
+        return tuple.__new__(Advice, (*advice, scored_answer(found, *scores)))
 
     def update(
         self,
@@ -284,24 +274,15 @@ class Model:
         >>> model.update(batch).workers.tolist()
         ['a', 'b']
         """
-        votes = on_scale(self._method, self._classes, as_label_matrix(votes, self._classes))
-        keep = 1 - real_number(forget, "forget", 0, 1)
-        gold = snapped_labels(self._method, self._classes, gold, "gold")
-        _, gold_codes, notes = encode_gold(gold, votes._tasks, self._classes)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        method, stats = self._method.for_update(self._pairs, self._stats)
-        rows = rows_to_fit(method, votes, gold_codes)
-        proba, _ = self._score(votes, rows)  # which also checks the workers and the labels
-        parts = self._workers, self._classes, self._pairs, stats, method.identifiers
-        shards = batch_shards(*parts, keep, votes, rows, gold_codes, proba)
-        require_room(method, shards.pairs, rows.size)
-        with shards.threads(n_threads):
-            fit = run_method(method, shards)
-        if (correction := self._correction) is not None:
-            correction = correction.moved(self._pairs, self._workers, shards.pairs, shards.workers)
-        fitted = method, shards.workers, self._classes, shards.pairs, fit.stats
-        return Model(*fitted, correction, self._classifier)
+        classes, keep = self._parts.classes, 1 - real_number(forget, "forget", 0, 1)
+        batch = coded(votes, classes.values).on_scale(classes)
+        known = known_labels(gold, "gold", classes, batch.selectable)
+        if (codes := known.by_task(batch.tasks)) is not None:
+            for note in notes_on_unmatched(known.codes, int((codes >= 0).sum()), "gold"):
+                warn(note)
+        batch = batch._replace(rows=self._parts.method.arranged(batch.rows, codes))
+        proba, _ = self._score(batch.workers, batch.classes, batch.rows)  # which also checks them
+        return Model(self._parts.updated(keep, batch, codes, proba, n_threads))
 
     def save(self, path: PathLike | IO[bytes]) -> None:
         """Write the model to a file, which `load` and the C library read.
@@ -326,84 +307,62 @@ class Model:
         >>> dsfast.load("crowd.dsfast").workers.tolist()
         ['a']
         """
+        from . import file  # whose libraries are slow to import
+
         rule = self._rule if self._scorer is None else self._scorer.rule
-        file.save(path, self._parts(), rule or rule_of(self._parts()))
+        file.save(path, self._parts, rule or self._parts.rule())
 
-    def _parts(self) -> file.Parts:
-        fitted = self._method, self._workers, self._classes, self._pairs, self._stats
-        return file.Parts(*fitted, self._correction, self._classifier)
-
-    def _with(self, **parts: Any) -> "Model":
-        return Model(*self._parts()._replace(**parts))
-
-    def _score(self, votes: LabelMatrix, rows: Rows) -> tuple[Floats, Floats | None]:
-        """[row, class], for any arrangement of the votes' rows. Then the scores of ratings."""
-        n_classes = len(self._classes)
+    def _score(self, workers: Values, classes: Classes, rows: Rows) -> tuple[Floats, Floats | None]:
+        """[row, class], for rows of these workers and classes. Then the scores of ratings."""
+        n_classes = self._parts.pairs.n_classes
         require_memory(8 * len(rows.indptr) * n_classes, "the probabilities")
         proba = blank_posteriors(rows, n_classes)
-        scores = np.empty((rows.size, 2)) if self._method.is_rating else None
+        scores = np.empty((rows.size, 2)) if self._parts.method.is_rating else None
         (self._scorer or self._prepare()).score_rows(
-            to_list(votes._workers), to_list(votes._classes), *rows[:3], proba, rows.values, scores
+            to_list(workers), to_list(classes.values), *rows[:3], proba, rows.values, scores
         )
         return proba, scores
 
-    def _full_answer(
-        self, scorer: Scorer, workers: ColumnLike, labels: tuple[Any, ...], classifier: Any
-    ) -> Answer:
-        """For ordered classes, or with a classifier."""
-        given = (labels, None) if self._reader is None else self._reader.read(labels)
-        found, n_labels, score, error = scorer.rate_one(workers, *given)
-        if classifier is not None:
-            found = self._with_classifier(found[-1], n_labels > 0, classifier)
-            if self._reader is None:
-                return Answer(*found)
-            [[score, error]] = expected_scores(np.array([found[-1]]), self._method.scale).tolist()
-        answer = tuple.__new__(ScoredAnswer, found)
-        answer.score, answer.score_error = score, error
-        return answer
-
-    def _worker_figures(self) -> dict[str, Floats]:
-        return self._method.worker_figures(self._pairs, self._stats)
-
     def _classifier_weight(self) -> ClassifierWeight:
-        if self._classifier is None:
+        if self._parts.classifier is None:
             raise InputError(
                 "this model has not learnt how far to trust a classifier. Fit it with classifier."
             )
-        return self._classifier
+        return self._parts.classifier
 
-    def _with_classifier(
-        self, proba: tuple[float, ...], has_votes: bool, classifier: Any
-    ) -> Answer:
-        name, weight = "the classifier", self._classifier_weight()
-        if isinstance(classifier, Mapping):
-            by_class = {value: [share] for value, share in classifier.items()}
+    def _with_classifier(self, proba: tuple[float, ...], has_votes: bool, given: Any) -> Answer:
+        name, weight, scale = "the classifier", self._classifier_weight(), self._parts.classes.scale
+        if isinstance(given, Mapping):
+            by_class = {value: [share] for value, share in given.items()}
             own = task_probabilities(by_class, name, np.arange(1), self.classes)[0]
         else:
-            given = aligned(classifier, name, self.classes)
+            given = aligned(given, name, self.classes)
             own = rounded_distributions(given, name, self.classes.shape)[None]
         joined = weight.join(np.array([proba]), own, np.array([has_votes]))
         [best], [confidence], [tied] = (x.tolist() for x in decide(joined))
-        [label] = to_list(self._classes[[best]])
-        return Answer(label, confidence, tied, tuple(joined[0].tolist()))
-
-    def _prepare_advisor(self) -> Advisor:
-        self._advisor = build_advisor(self._scorer or self._prepare(), self._parts())
-        return self._advisor
+        [label] = to_list(self.classes[[best]])
+        answer = Answer(label, confidence, tied, tuple(joined[0].tolist()))
+        if scale is not None:
+            [[answer.score, answer.score_error]] = expected_scores(joined, scale).tolist()
+        return answer
 
     def _prepare(self) -> Scorer:
         """Build the scorer on first use. Threads that race here build equal ones."""
-        rule = self._rule or rule_of(self._parts())
-        self._scorer = scorer = build_scorer(rule, self._workers, self._classes)
+        self._index = index = index_of(self._parts.workers)
+        self._scorer = scorer = self._parts.scorer(self._rule or self._parts.rule(), index)
         return scorer
 
+    def _prepare_advisor(self) -> Advisor:
+        self._advisor = advisor = self._parts.advisor(self._scorer or self._prepare())
+        return advisor
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (*self._parts(), self._rule)
+        return Model, (self._parts, self._rule)
 
     def __repr__(self) -> str:
-        sizes = f"{counted(len(self._workers), 'worker')}, {counted(len(self._classes), 'class')}"
-        sizes += "; audited" * (self._correction is not None)
-        sizes += "; with a classifier" * (self._classifier is not None)
+        sizes = f"{counted(len(self.workers), 'worker')}, {counted(len(self.classes), 'class')}"
+        sizes += "; audited" * (self._parts.correction is not None)
+        sizes += "; with a classifier" * (self._parts.classifier is not None)
         return f"<Model of {self.method}: {sizes}>"
 
 
@@ -424,7 +383,7 @@ def load(path: PathLike | IO[bytes]) -> Model:
 
     Raises
     ------
-    ValueError
+    dsfast.errors.ModelFileError
         If the file is no model, is truncated or altered, or is from a newer dsfast.
     OSError
         If it cannot be read.
@@ -438,5 +397,6 @@ def load(path: PathLike | IO[bytes]) -> Model:
     >>> dsfast.load(io.BytesIO(buffer.getvalue()))
     <Model of projected_em: 1 worker, 2 classes>
     """
-    parts, rule = file.load(path)
-    return Model(*parts, rule)
+    from . import file
+
+    return Model(*file.load(path))

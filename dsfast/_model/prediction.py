@@ -8,34 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.score import decide
-from .._labels.frames import build_frame
-from .._labels.gold import gold_mapping, place_in
-from .._labels.matrix import LabelMatrix
-from .._labels.probabilities import task_probabilities
+from .._labels.classes import Classes
+from .._labels.columns import build_frame
+from .._labels.known import place_in, task_probabilities
+from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._labels.rows import Rows
-from .._labels.scale import numbers_of, takes_numbers
 from .._utils.checks import offers
 from .._utils.display import html_table
 from .._utils.memory import require_memory
-from .._utils.types import (
-    Backend,
-    Codes,
-    Flags,
-    Floats,
-    Frame,
-    Values,
-)
-from .._utils.values import as_array, counted, expanded, index_of, read_only, to_array, to_list
-from ..errors import InputTypeError
+from .._utils.types import Backend, Codes, Flags, Floats, Frame, Offsets, Values
+from .._utils.values import as_array, counted, expanded, read_only, to_list
+from ..errors import InputTypeError, Note
 
 _FEW_TASKS = 64
 """For so few, building the labels takes less time than putting it off."""
 
 
-class Answer(NamedTuple):
-    """The answer for one task, from `Model.predict_one`. It is a named tuple.
+class _AnswerFields(NamedTuple):
+    label: Any
+    confidence: float
+    tied: bool
+    proba: tuple[float, ...]
 
-    For ordered classes it also has the attributes `score` and `score_error`, as in `Prediction`.
+
+class Answer(_AnswerFields):
+    """The answer for one task, from `Model.predict_one`. It unpacks as its first four fields.
 
     Attributes
     ----------
@@ -47,6 +44,8 @@ class Answer(NamedTuple):
         Whether another class is as likely.
     proba : tuple of float
         The probability of each class, in the order of the model's classes.
+    score, score_error : float or None
+        For ordered classes, as in `Prediction`.
 
     Examples
     --------
@@ -57,23 +56,103 @@ class Answer(NamedTuple):
     ('dog', 0.9)
     """
 
-    label: Any
-    confidence: float
-    tied: bool
-    proba: tuple[float, ...]
+    score: float | None = None
+    score_error: float | None = None
 
 
-class ScoredAnswer(Answer):
-    """The `Answer` of a model with ordered classes. Its score is as in `Prediction`."""
+def scored_answer(fields: tuple[Any, ...], score: float, score_error: float) -> Answer:
+    answer = tuple.__new__(Answer, fields)
+    answer.score, answer.score_error = score, score_error
+    return answer
 
-    score: float
-    score_error: float
+
+class Advice(NamedTuple):
+    """What to do about one task, from `Model.advise`. It is a named tuple.
+
+    Attributes
+    ----------
+    settled : bool
+        Whether the answer has the confidence that was asked for, and is not tied.
+    worker : object
+        Whom to ask next. None if the task is settled, or nobody available can tell anything.
+    information : float
+        The mutual information of that worker's label and the true class, in nats. 0 for nobody.
+    answer : Answer
+        The answer so far, as from `Model.predict_one`.
+
+    Examples
+    --------
+    >>> import dsfast
+    >>> model = dsfast.one_coin_model({"ana": 0.65, "ben": 0.6, "cy": 0.9}, ["no", "yes"])
+    >>> advice = model.advise(["ana"], ["yes"], available=["ben", "cy"])
+    >>> advice.settled, advice.worker, round(advice.information, 2)
+    (False, 'cy', 0.34)
+    """
+
+    settled: bool
+    worker: Any
+    information: float
+    answer: Answer
 
 
-class Prediction:
+class Answers:
+    """The table of answers that a `Prediction` and a `Selection` share."""
+
+    notes: tuple[Note, ...] = ()
+
+    def task_frame(self, *, proba: bool = False, backend: Backend = "pandas") -> Frame:
+        """Return the answers as a frame with a row for each task.
+
+        Parameters
+        ----------
+        proba : bool, default False
+            Whether to add a column `proba_<class>` for each class.
+        backend : {"pandas", "polars", "pyarrow"}
+            The library of the frame, which must be installed.
+
+        Returns
+        -------
+        frame
+            The columns are task, label, confidence and tied. For ordered classes it ends with
+            score and score_error.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
+        >>> dsfast.aggregate(votes, "majority").task_frame(proba=True).round(2)
+           task label  confidence   tied  proba_cat  proba_dog
+        0     0   cat        0.67  False       0.67       0.33
+        1     1   dog        1.00  False       0.00       1.00
+        """
+        return build_frame(self._task_columns(proba), backend)
+
+    def _task_columns(self, proba: bool) -> dict[str, Values]:
+        own: Any = self
+        columns = {"task": own.tasks, "label": own.labels}
+        columns |= {"confidence": own.confidence, "tied": own.tied}
+        if proba:
+            names = [f"proba_{value}" for value in to_list(self._proba_names())]
+            columns.update(zip(names, own.proba.T, strict=True))
+        return columns
+
+    def _proba_names(self) -> Values:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        caption, *notes = repr(self).splitlines()
+        return html_table(caption.strip("<>"), self._task_columns(False), notes)
+
+
+class Prediction(Answers):
     """One answer for each task, from `Model.predict`.
 
     The arrays are in the order of `tasks` and `classes`. Each is built when it is first read.
+
+    Attributes
+    ----------
+    notes : tuple of dsfast.errors.Note
+        Anything that should make you doubt these answers.
 
     Examples
     --------
@@ -89,17 +168,21 @@ class Prediction:
         self,
         tasks: Values | range,
         rows: Rows,
-        classes: Values,
+        classes: Classes,
         proba: Floats,
-        gold: Codes | None = None,
         silent: Floats | None = None,
-        scale: Floats | None = None,
+        scores: Floats | None = None,
+        gold: Codes | None = None,
+        numbers: dict[Any, float] | None = None,
     ) -> None:
         """`proba` is from `blank_posteriors`. The fields by task are built when they are read.
 
         `silent` holds the probabilities of a task without labels, where a method has some.
+        The method ratings gives its own `scores` by row, and the `numbers` of known tasks.
         """
-        self._tasks, self._classes, row, n_blank = tasks, classes, rows.of_task, rows.n_blank
+        self._tasks, self._classes, self._task_counts = tasks, classes, rows.task_counts
+        self._own_scores, self._numbers = scores, numbers
+        row, n_blank, choices = rows.of_task, rows.n_blank, classes.values
         blank = len(proba) - 1
         if silent is not None:
             proba[-1] = silent
@@ -110,14 +193,14 @@ class Prediction:
             row = row.copy()
             row[known] = len(proba) + number
             proba = np.vstack([proba, true[:, None] == np.arange(len(classes))])
-        self._row, self._proba, self._scale = row, proba, scale
+        self._row, self._proba = row, proba
         winners, self._confidence, self._tied = decide(proba)
         if n_blank and silent is None:
             self._confidence[blank], winners[blank] = 0, len(classes)
-            classes = np.fromiter([*to_list(classes), None], object)
-        self._winners, self._choices = winners, classes
+            choices = np.fromiter([*to_list(choices), None], object)
+        self._winners, self._choices = winners, choices
         if 0 < len(row) <= _FEW_TASKS:
-            self.labels = classes[winners[row]]
+            self.labels = choices[winners[row]]
 
     @cached_property
     def tasks(self) -> Values:
@@ -127,7 +210,13 @@ class Prediction:
     @cached_property
     def classes(self) -> Values:
         """The classes: shape (n_classes,)."""
-        return read_only(self._classes)
+        return read_only(self._classes.values)
+
+    @cached_property
+    def counts(self) -> Offsets:
+        """How many tasks each stands for, as in `LabelMatrix.counts`: shape (n_tasks,)."""
+        given = self._task_counts
+        return np.ones(len(self._row), np.int64) if given is None else given.astype(np.int64)
 
     @cached_property
     def labels(self) -> Values:
@@ -163,7 +252,7 @@ class Prediction:
         The method "ratings" gives its own score instead, within the range of the ratings. Classes
         that are not numbers count from 0. It is NaN for a task without evidence.
         """
-        return None if self._scale is None else self._scores[0]
+        return None if self._classes.scale is None else self._scores[0]
 
     @property
     def score_error(self) -> Floats | None:
@@ -171,86 +260,42 @@ class Prediction:
 
         The method "ratings" gives the standard error of its score instead.
         """
-        return None if self._scale is None else self._scores[1]
+        return None if self._classes.scale is None else self._scores[1]
 
     @cached_property
     def _scores(self) -> Floats:
-        return self._by_task(expected_scores(self._proba, self._scale))
+        """[2, task]"""
+        own = np.empty((0, 2)) if self._own_scores is None else self._own_scores
+        by_row = np.vstack([own, expected_scores(self._proba[len(own) :], self._classes.scale)])
+        by_row[self._confidence == 0] = np.nan
+        scores = expanded(by_row, self._row).T.copy()
+        if self._numbers:
+            at = place_in(self._numbers, self._tasks, "gold")
+            scores[0, at >= 0] = np.array(list(self._numbers.values()))[at[at >= 0]]
+        return scores
 
-    def _by_task(self, figures: Floats) -> Floats:
-        figures[self._confidence == 0] = np.nan
-        return expanded(figures, self._row).T.copy()
-
-    def _rate(self, by_row: Floats | None, gold: Any = None) -> None:
-        """Take the scores of the method ratings, and the gold's own numbers."""
-        if by_row is None or self._scale is None:
-            return
-        others = expected_scores(self._proba[len(by_row) :], self._scale)
-        self._scores = self._by_task(np.vstack([by_row, others]))
-        if gold is not None and takes_numbers(self._classes, self._scale):
-            known = gold_mapping(gold)
-            at, _ = place_in(known, self._tasks, "gold")
-            self._scores[0, at >= 0] = numbers_of(to_array(list(known.values())))[at[at >= 0]]
-
-    def task_frame(self, *, proba: bool = False, backend: Backend = "pandas") -> Frame:
-        """Return the answers as a frame with a row for each task.
-
-        Parameters
-        ----------
-        proba : bool, default False
-            Whether to add a column `proba_<class>` for each class.
-        backend : {"pandas", "polars", "pyarrow"}
-            The library of the frame, which must be installed.
-
-        Returns
-        -------
-        frame
-            The columns are task, label, confidence and tied. For ordered classes it ends with
-            score and score_error.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
-        >>> dsfast.aggregate(votes, "majority").task_frame(proba=True).round(2)
-           task label  confidence   tied  proba_cat  proba_dog
-        0     0   cat        0.67  False       0.67       0.33
-        1     1   dog        1.00  False       0.00       1.00
-        """
-        return build_frame(self._task_columns(proba), backend)
+    def _proba_names(self) -> Values:
+        return self.classes
 
     def _task_columns(self, proba: bool) -> dict[str, Values]:
-        columns = {
-            "task": self.tasks,
-            "label": self.labels,
-            "confidence": self.confidence,
-            "tied": self.tied,
-        }
-        if proba:
-            names = [f"proba_{value}" for value in to_list(self.classes)]
-            columns.update(zip(names, self.proba.T, strict=True))
-        if self._scale is not None:
+        columns = super()._task_columns(proba)
+        if self._classes.scale is not None:
             columns["score"], columns["score_error"] = self._scores
         return columns
 
     def _vote_columns(self, votes: LabelMatrix) -> dict[str, Values]:
         """Each task's number of labels, and the share of them that give its answer."""
-        if self._scale is not None:
-            votes = votes._on_scale(self._classes, self._scale)
-        (task, _, labels), index = votes._triples(), index_of(self._classes)
-        given = np.array([index.get(value, -1) for value in to_list(votes.classes)], int)[labels]
-        agrees, size = given == self._winners[self._row[task]], len(self._row)
+        own = coded(votes).on_scale(self._classes)
+        (task, _, labels), index = own.triples(), self._classes.index
+        given = np.array([index.get(value, -1) for value in to_list(own.classes.values)], int)
+        agrees, size = given[labels] == self._winners[self._row[task]], len(self._row)
         n_labels = np.bincount(task, minlength=size)
         agreement = np.bincount(task, agrees, size) / np.where(n_labels, n_labels, np.nan)
         return {"n_labels": n_labels, "agreement": agreement}
 
-    def _repr_html_(self) -> str:
-        caption, *notes = repr(self).splitlines()
-        return html_table(caption.strip("<>"), self._task_columns(False), notes)
-
     def __repr__(self) -> str:
         sizes = f"{counted(len(self._tasks), 'task')}, {counted(len(self.classes), 'class')}"
-        return f"<Prediction: {sizes}>"
+        return "\n".join([f"<Prediction: {sizes}>", *self.notes])
 
 
 def expected_scores(proba: Floats, scale: Any) -> Floats:
@@ -258,12 +303,6 @@ def expected_scores(proba: Floats, scale: Any) -> Floats:
     mean = proba @ scale
     variance = np.einsum("rk,rk->r", proba, (scale - mean[:, None]) ** 2)
     return np.column_stack([mean, np.sqrt(variance)])
-
-
-def row_for_each(rows: Rows, proba: Floats) -> tuple[Rows, Floats]:
-    """The arguments of a `Prediction` in which every task has its own proba[task, class]."""
-    by_task = rows._replace(of_task=np.arange(len(proba), dtype=np.int32), n_blank=0)
-    return by_task, np.vstack([proba, np.zeros(proba.shape[1])])
 
 
 def plain_prediction(table: Any, votes: LabelMatrix) -> tuple[LabelMatrix, Prediction]:
@@ -274,10 +313,10 @@ def plain_prediction(table: Any, votes: LabelMatrix) -> tuple[LabelMatrix, Predi
             f"{type(table).__name__}"
         )
     proba, others = task_probabilities(table, "the probabilities", votes.tasks, votes.classes)
-    votes = votes._with_blank_tasks(others)
-    rows, by_row = row_for_each(votes._rows, proba)
-    is_blank = votes._rows.of_task == votes._rows.size  # and no class is likelier than another
+    own = coded(votes).with_blank_tasks(others)
+    rows, by_row = own.rows.one_for_each(proba)
+    is_blank = own.rows.of_task == own.rows.size  # and no class is likelier than another
     is_blank[is_blank] = np.isclose(proba[is_blank] * votes.n_classes, 1, 0, 1e-9).all(axis=1)
     rows.of_task[is_blank], by_row[-1] = len(proba), 1 / max(votes.n_classes, 1)
     rows = rows._replace(n_blank=int(is_blank.sum()))
-    return votes, Prediction(votes._tasks, rows, votes.classes, by_row, scale=votes._scale)
+    return matrix_of(own), Prediction(own.tasks, rows, own.classes, by_row)

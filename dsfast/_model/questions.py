@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._labels.frames import build_frame
-from .._labels.matrix import LabelMatrix
-from .._labels.multi_select import Selectable, is_several
-from .._labels.questions import about, as_questions, by_question
-from .._labels.scale import numbers_of
-from .._utils.checks import is_missing, items
+from .._labels.cells import numbers_of
+from .._labels.coded import Selectable
+from .._labels.columns import build_frame, open_frame
+from .._labels.matrix import LabelMatrix, coded
+from .._labels.multi_select import cells_of, find_joined, is_several
+from .._utils.checks import by_question
 from .._utils.display import html_table
+from .._utils.display import name as shown
 from .._utils.types import (
     Backend,
     Flags,
@@ -22,9 +23,10 @@ from .._utils.types import (
     FrameLike,
     Values,
 )
-from .._utils.values import counted, preview, to_array, to_list
-from ..errors import InputError
+from .._utils.values import counted, to_array, to_list
+from ..errors import InputError, InputTypeError, about
 from .aggregate import aggregate
+from .prediction import Answers
 from .result import Result
 
 Columns = dict[str, Values]
@@ -49,7 +51,7 @@ def aggregate_questions(
         goes to the questions with three or more ordered classes or numbers.
     **options
         Those of `aggregate`. `gold`, `audit`, `classifier` and `class_prior` are dicts by
-        question. The gold of a multi-select question maps a task to its set of options.
+        question. For a multi-select question, gold and an audit map a task to its set of options.
 
     Returns
     -------
@@ -59,8 +61,7 @@ def aggregate_questions(
     Raises
     ------
     ValueError
-        If an argument names an unknown question, or a multi-select question has an audit. The
-        errors of `aggregate` name their question.
+        If an argument names an unknown question. The errors of `aggregate` name their question.
 
     Examples
     --------
@@ -84,9 +85,8 @@ def aggregate_questions(
     for question, votes in questions.items():
         with about(question):
             own = {name: given[question] for name, given in for_each.items() if question in given}
-            if choices := votes._selectable:
-                own = _for_options(own, choices)
             result = aggregate(votes, methods.get(question, "auto"), **options, **own)
+        choices = coded(votes).selectable
         results[question] = Selection(result, choices) if choices else result
     return Results(results)
 
@@ -104,26 +104,38 @@ def _ratings_among(questions: dict[Any, LabelMatrix]) -> list[Any]:
     )
 
 
-def _for_options(given: dict[str, Any], choices: Selectable) -> dict[str, Any]:
-    if "audit" in given:
-        raise InputError(
-            "the options of one task are no independent sample, so a multi-select question takes "
-            "no audit. Give those tasks as gold."
-        )
-    options, gold = to_list(choices.options), dict[Any, bool]()
-    for task, answer in items(given.get("gold", {}), "gold", "task", "set of options"):
-        if is_several(answer) or not is_missing(answer):
-            chosen = set(answer) if is_several(answer) else {answer}
-            if unknown := list(chosen.difference(options)):
-                raise InputError(
-                    f"the gold {preview(unknown)} of task {task!r} is not among the options "
-                    f"{preview(options, 20)}"
-                )
-            gold |= {(task, option): option in chosen for option in options}
-    return given | {"gold": gold}
+def as_questions(questions: Any) -> dict[Any, LabelMatrix]:
+    """From a mapping to label matrices, or a frame of task, worker and a column for each."""
+    if isinstance(questions, Mapping) and all(
+        isinstance(x, LabelMatrix) for x in questions.values()
+    ):
+        found = dict(questions)
+    else:
+        frame, names = open_frame(questions)
+        if names is None or not {"task", "worker"} <= set(names):
+            raise InputTypeError(
+                "expected a mapping from each question to its LabelMatrix, as read_questions "
+                "gives, or a frame with the columns task, worker and one for each question"
+            )
+        found = {x: _of_column(frame, x) for x in names if x not in ("task", "worker")}
+    if not found:
+        raise InputError("there are no questions")
+    return found
 
 
-class Selection:
+def _of_column(frame: Any, name: Any) -> LabelMatrix:
+    with about(name):
+        columns, separator = (frame["task"], frame["worker"], frame[name]), None
+        if not any(map(is_several, cells_of(frame[name]))):
+            votes = LabelMatrix.from_frame(frame, label=name)
+            sign = None if votes.ordered else find_joined(to_list(votes.classes))
+            if not (sign and sign.is_clear):
+                return votes
+            separator = sign.separator
+        return LabelMatrix.from_multi_select(*columns, separator=separator)
+
+
+class Selection(Answers):
     """The answers to a multi-select question, from `aggregate_questions`.
 
     Attributes
@@ -138,9 +150,11 @@ class Selection:
         Whether some option is as likely as not. It is then left out.
     proba : float64 array of shape (n_tasks, n_options)
         The probability that each option applies.
+    notes : tuple of dsfast.errors.Note
+        Those of `result`.
     result : Result
-        The fit behind these, of False or True for each `(task, option)`. It has the workers and
-        the model.
+        The fit behind these, of False or True for each `(task, option)`. It has the workers,
+        the model and any audit's figures.
 
     Examples
     --------
@@ -152,7 +166,7 @@ class Selection:
     """
 
     def __init__(self, result: Result, choices: Selectable) -> None:
-        self.result, (self.tasks, self.options) = result, choices
+        self.result, (self.tasks, self.options), self.notes = result, choices, result.notes
         shape = len(self.tasks), len(self.options)
         self.proba: Floats = result.proba[:, 1].reshape(shape)
         self.confidence: Floats = result.confidence.reshape(shape).prod(axis=1)
@@ -164,15 +178,8 @@ class Selection:
         sets = [*(frozenset(to_list(self.options[row])) for row in chosen), None]
         self.labels: Values = np.fromiter(sets, object)[np.where(is_answered, at.ravel(), -1)]
 
-    def _task_columns(self, proba: bool) -> Columns:
-        columns = {
-            "task": self.tasks,
-            "label": self.labels,
-            "confidence": self.confidence,
-            "tied": self.tied,
-        }
-        names = [f"proba_{option}" for option in to_list(self.options)] * proba
-        return columns | dict(zip(names, self.proba.T, strict=False))
+    def _proba_names(self) -> Values:
+        return self.options
 
     def _vote_columns(self, votes: LabelMatrix) -> Columns:
         """Agreement is the mean over the options."""
@@ -182,7 +189,7 @@ class Selection:
 
     def __repr__(self) -> str:
         sizes = f"{counted(len(self.tasks), 'task')}, {counted(len(self.options), 'option')}"
-        return "\n".join([f"<Selection by {self.result.method}: {sizes}>", *self.result.notes])
+        return "\n".join([f"<Selection by {self.result.method}: {sizes}>", *self.notes])
 
 
 class Results(Mapping[Any, "Result | Selection"]):
@@ -295,7 +302,7 @@ class Results(Mapping[Any, "Result | Selection"]):
         )
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name}: {result!r}" for name, result in self.items())
+        return "\n".join(f"{shown(name, 200)}: {result!r}" for name, result in self.items())
 
 
 def stacked(parts: dict[Any, Columns], together: bool = True) -> Columns:

@@ -7,25 +7,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._em.method import Fit
-from .._em.stats import share_correct
-from .._labels.frames import build_frame
-from .._labels.matrix import Sizes, find_nameless
-from .._labels.rows import Rows
+from .._em.shards import Part
+from .._labels.columns import build_frame
 from .._utils.display import html_table
 from .._utils.types import (
     Backend,
-    Codes,
     Floats,
     Frame,
     Values,
 )
 from .._utils.values import counted
+from ..errors import Note
+from .fitting import Fitted
 from .model import Model
 from .prediction import Prediction
 
 if TYPE_CHECKING:
-    from .audit.estimates import Audit
+    from .estimates import Audit
 
 
 class FitSummary:
@@ -33,18 +31,20 @@ class FitSummary:
 
     audit: Audit | None = None
 
-    def __init__(self, model: Model, fit: Fit, notes: list[str]) -> None:
-        self.model = model
+    def __init__(self, fitted: Fitted) -> None:
+        model, fit, (method, _, pairs, stats, _, _) = fitted.model, fitted.fit, fitted.model._parts
+        self.model: Model = model
+        self.audit = fitted.audit
         self.method: str = model.method
         self.workers: Values = model.workers
-        self.accuracy: Floats = model.accuracy
-        self._figures = model._worker_figures()
+        self.accuracy: Floats = fitted.accuracy
+        self._figures = method.worker_figures(pairs, stats)
         self.offset, self.slope, self.noise = map(self._figures.get, ("offset", "slope", "noise"))
         self.n_iter: int = fit.n_iter
         self.converged: bool = fit.converged
         self.history: Floats = np.array(fit.history, float)
         self.init: str = fit.init
-        self.notes: tuple[str, ...] = (*notes, *fit.notes)
+        self.notes: tuple[Note, ...] = tuple(fit.notes)
 
     @cached_property
     def classes(self) -> Values:
@@ -78,16 +78,9 @@ class FitSummary:
         return build_frame(self._worker_columns(), backend)
 
     def _worker_columns(self) -> dict[str, Values]:
-        counts = self.model._pairs.worker_count.astype(np.int64)
-        return {
-            "worker": self.workers,
-            "n_labels": counts,
-            "accuracy": self.accuracy,
-        } | self._figures
-
-    def _judge_workers(self, correct: Floats) -> None:
-        """Given each pair's right labels, where the answers are no longer the method's own."""
-        self.accuracy = share_correct(self.model._pairs, correct)
+        counts = self.model._parts.pairs.worker_count.astype(np.int64)
+        columns = {"worker": self.workers, "n_labels": counts, "accuracy": self.accuracy}
+        return columns | self._figures
 
     def _describe(self, tasks: str) -> str:
         ending = "converged after" if self.converged else "stopped at"
@@ -139,8 +132,9 @@ class Result(Prediction, FitSummary):
         Whether the fit settled. Reaching `max_iter` is not convergence.
     history : float64 array
         The objective after each iteration. It is empty if the method has none.
-    notes : tuple of str
-        What was left out, where the votes cannot settle the matter, and what to do.
+    notes : tuple of dsfast.errors.Note
+        What was left out, where the votes cannot settle the matter, and what to do. Each is a
+        `str` with a stable `code`.
     model : Model
         The parameters, for scoring new tasks, updating and saving.
     audit : Audit or None
@@ -155,21 +149,11 @@ class Result(Prediction, FitSummary):
     (['cat', 'dog'], [1.0, 1.0, 0.5])
     """
 
-    def __init__(
-        self,
-        tasks: Values | range,
-        rows: Rows,
-        proba: Floats,
-        gold: Codes | None,
-        model: Model,
-        fit: Fit,
-        notes: list[str],
-    ) -> None:
-        Prediction.__init__(
-            self, tasks, rows, model.classes, proba, gold, model._silent, model._method.scale
-        )
-        FitSummary.__init__(self, model, fit, notes)
-        self._gold = self._known = gold  # an audit's tasks are known, and no gold
+    def __init__(self, fitted: Fitted, part: Part) -> None:
+        answers = fitted.answers(part)
+        Prediction.__init__(self, *answers)
+        FitSummary.__init__(self, fitted)
+        self._gold, self._known = part.gold, answers[-2]  # an audit's tasks are known, and no gold
 
     def _repr_html_(self) -> str:
         return super()._repr_html_() + html_table("Workers", self._worker_columns())
@@ -177,30 +161,3 @@ class Result(Prediction, FitSummary):
     def __repr__(self) -> str:
         ties = int(self.tied.sum())
         return self._describe(counted(len(self._tasks), "task") + f" ({ties:,} tied)" * bool(ties))
-
-
-def notes_on_labels(sizes: Sizes, model: Model, is_audited: bool) -> list[str]:
-    n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
-    notes = []
-    if n_missing:
-        notes.append(f"No vote from {counted(n_missing, 'row')} with a missing label.")
-    if n_blank:
-        notes.append(f"No labels on {counted(n_blank, 'task')}.")
-    if len(model.workers) == 1 and find_nameless(model.workers)[0]:
-        return [*notes, "The votes name no workers, so all are taken as equally reliable."]
-    if n_repeats:
-        fate = f"{_worth_of_repeats(model)} (see duplicates)" if n_kept else "left out"
-        notes.append(f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}.")
-    if n_labels and n_labels - n_kept == n_tasks - n_blank and not is_audited:
-        notes.append(
-            "No task has two workers, and without overlap their reliability cannot be learnt. "
-            "Have some tasks labelled by three workers or more."
-        )
-    return notes
-
-
-def _worth_of_repeats(model: Model) -> str:
-    if model.method != "auto":
-        return "each counts as a vote"
-    unless = ", unless they name no worker" if find_nameless(model.workers).any() else ""
-    return f"a worker's labels on a task are together worth one vote{unless}"

@@ -1,7 +1,7 @@
 """Checks on the arguments of public functions."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -117,3 +117,16 @@ def items(mapping: Any, name: str, keys: str, values: str) -> Iterator[tuple[Any
             f"this is a {type(mapping).__module__.partition('.')[0]} {type(mapping).__name__}"
         )
     return iter(mapping.items())
+
+
+def by_question(given: Any, name: str, questions: Mapping[Any, Any]) -> dict[Any, Any]:
+    """An argument that maps some of the questions to their values."""
+    if not isinstance(given, Mapping | None):
+        raise InputTypeError(
+            f"{name} must map each question to its own, not be a {type(given).__name__}"
+        )
+    if unknown := [question for question in given or () if question not in questions]:
+        raise InputError(
+            f"{name} names {preview(unknown)}, but the questions are {preview(list(questions), 20)}"
+        )
+    return dict(given or ())

@@ -15,8 +15,8 @@ import dsfast
 
 from .._io.options import flag
 from .._labels.cells import identifier_key, matcher
-from .._labels.pairs import declared_classes
-from .._labels.scale import takes_numbers
+from .._labels.classes import declared_classes
+from .._labels.matrix import coded, matrix_of
 from .._methods import COMMON_STARTS, METHODS, all_options
 from .._model.questions import Results, stacked
 from .._utils.checks import MAX_COUNT, one_of, probabilities, whole_number
@@ -66,7 +66,7 @@ def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
             questions, args.method, n_threads=args.threads, progress=progress, **options
         )
     for name, result in results._fits().items():
-        lines = [note for note in result.notes if getattr(note, "code", "") != "not_converged"]
+        lines: list[str] = [note for note in result.notes if note.code != "not_converged"]
         if not result.converged and args.tol != 0:
             lines += [f"Stopped at iteration {result.n_iter:,} before converging (see --max-iter)."]
         if args.method == "ratings" and result.method != args.method:
@@ -142,7 +142,7 @@ def draw_audit(args: Namespace) -> None:
 def compare(args: Namespace) -> None:
     from .._evaluation.compare import default_methods
 
-    def fit(method: str, votes: dsfast.LabelMatrix) -> dsfast.Result:
+    def fit(method: Any, votes: dsfast.LabelMatrix) -> dsfast.Result:
         with fit_progress(method) as progress:
             return dsfast.aggregate(votes, method, n_threads=args.threads, progress=progress)
 
@@ -204,14 +204,13 @@ def _imported(method: str) -> Any:
 
 def predict(args: Namespace) -> None:
     model = dsfast.load(args.model)
-    scale = model._method.scale if model._method.is_rating else None
-    is_numeric = scale is not None and takes_numbers(model.classes, scale)
+    is_numeric = model._parts.classes.takes_numbers
     reading: Any = {"ordered": True} if is_numeric else {"classes": model.classes}
     votes: dsfast.LabelMatrix = read_labels(args, **reading)[None]
     # A model that was fitted in Python may know the file's worker "7" as the number 7.
     known = to_list(model.workers)
     workers = list(map(matcher(known, identifier_key), to_list(votes.workers)))
-    votes = votes._with_workers(to_array(workers))
+    votes = matrix_of(coded(votes)._replace(workers=to_array(workers)))
     if new := set(workers).difference(known):
         tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
     answers = model.predict(votes, classifier=classifier_table(args, votes))

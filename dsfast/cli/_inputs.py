@@ -15,11 +15,10 @@ from .._io.options import Choices, files_in
 from .._io.read import LabelFile, read, read_questions
 from .._io.write import guarded
 from .._labels.cells import find_blanks, identifier_key, label_key, matcher
-from .._labels.joined import options_matcher
-from .._labels.matrix import LabelMatrix
-from .._labels.questions import about
+from .._labels.matrix import LabelMatrix, coded
+from .._labels.multi_select import options_matcher
 from .._utils.values import counted, preview, to_list
-from ..errors import InputError
+from ..errors import InputError, about
 from ._outputs import STANDARD, read_progress, tell
 
 Questions = dict[Any, LabelFile]
@@ -110,7 +109,7 @@ def known_labels(args: Namespace, kind: str, questions: Questions) -> dict[Any, 
                 file if piped is None else io.BytesIO(piped),
                 tasks,
                 labels,
-                _matcher(to_list((votes._selectable or votes).tasks)),
+                _matcher(to_list((coded(votes).selectable or votes).tasks)),
                 _class_matcher(args, votes),
                 keep_blank=kind == "audit",
                 question=name,

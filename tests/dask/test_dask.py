@@ -146,9 +146,9 @@ def test_parquet_on_a_cluster(client, tmp_path):
 
 
 def test_a_worker_is_lost_during_a_fit(client, monkeypatch):
-    from dsfast.dask._partitions import DaskShards
+    from dsfast.dask import _Partitions
 
-    total, passes, lost = DaskShards.sum, [], []
+    total, passes, lost = _Partitions.sum, [], []
 
     def total_then_kill(shards, *args, **state):
         passes.append(total(shards, *args, **state))
@@ -158,7 +158,7 @@ def test_a_worker_is_lost_during_a_fit(client, monkeypatch):
             os.kill(lost[0], 9)
         return passes[-1]
 
-    monkeypatch.setattr(DaskShards, "sum", total_then_kill)
+    monkeypatch.setattr(_Partitions, "sum", total_then_kill)
     frame = labels()
     spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4))
     assert lost[0] not in client.run(os.getpid).values()

@@ -118,10 +118,11 @@ before, loaded = arithmetic(), set(sys.modules)
 from dsfast import aggregate
 import dsfast
 added = {name.partition(".")[0] for name in set(sys.modules) - loaded} - sys.stdlib_module_names
+allowed = {"numpy", "lazy_loader"}
 for name in dsfast.available_instruction_sets():
     dsfast.set_instruction_set(name)
     aggregate({"task": [0, 0], "worker": [0, 1], "label": [0, 1]})
-print(before[0], arithmetic() == before, [x for x in added - {"numpy"} if "cython" not in x])
+print(before[0], arithmetic() == before, [x for x in added - allowed if "cython" not in x])
 """)
     assert done.stdout == "True True ['dsfast']\n", done.stderr
 

@@ -333,7 +333,6 @@ def test_a_worker_is_judged_across_the_questions():
     [
         ({"gold": {"1": "calm"}}, "gold names '1', but the questions are"),
         ({"gold": {"topics": {"1": {"fod"}}}}, "question 'topics': the gold 'fod'"),
-        ({"audit": {"topics": {"1": {"food"}}}}, "no audit"),
         ({"method": {"mood": "best"}}, "question 'mood': method must be"),
         ({"method": "ratings"}, "no question has ratings"),
     ],

@@ -54,7 +54,7 @@ def test_classes_that_pass_one_byte(n_values, order):
     assert as_cells(LabelMatrix.from_dense(cells)) == cells.tolist()
     counts = np.arange(len(cells)) % 3
     counted = LabelMatrix.from_dense(cells, counts=counts)
-    assert counted._pairs.worker_count.tolist() == (counts @ (cells >= 0)).tolist()
+    assert counted._coded.pairs.worker_count.tolist() == (counts @ (cells >= 0)).tolist()
 
 
 def test_all_256_bytes_can_be_classes():

@@ -64,7 +64,7 @@ def test_merging_changes_nothing(method, seed, n_classes, unmerged, instruction_
     options = {"gold": gold, **options_of(method)}
     expected = unmerged(dsfast.aggregate, row_for_row(cells), method, **options)
     dense = LabelMatrix.from_dense(cells, missing=-1)
-    assert dense._rows.size < 0.8 * len(cells)
+    assert dense._coded.rows.size < 0.8 * len(cells)
     for votes in (dense, row_for_row(cells)):
         result = dsfast.aggregate(votes, method, **options)
         assert_same_fit(result, expected)
@@ -74,12 +74,14 @@ def test_merging_changes_nothing(method, seed, n_classes, unmerged, instruction_
 def test_rows_are_equal_in_any_order_of_their_labels():
     tasks, workers, labels = columns_of(LabelMatrix.from_dense(panel(0, 2, 20_000), missing=-1))
     order = np.random.default_rng(0).permutation(len(tasks))
-    rows = LabelMatrix.from_triples(tasks[order], workers[order], labels[order])._rows.merged()
+    rows = LabelMatrix.from_triples(
+        tasks[order], workers[order], labels[order]
+    )._coded.rows.merged()
     assert rows.size == len(np.unique(panel(0, 2, 20_000), axis=0)) - 1
 
 
 def test_rows_that_seldom_repeat_are_left_alone():
-    rows = simulate.one_coin(20_000, 500, 0.8, labels_per_task=3).votes._rows
+    rows = simulate.one_coin(20_000, 500, 0.8, labels_per_task=3).votes._coded.rows
     assert rows.merged() is rows
 
 
@@ -87,8 +89,8 @@ def test_short_rows_that_repeat_start_no_search():
     rng = np.random.default_rng(0)
     tasks = np.arange(30_000).repeat(rng.integers(1, 9, 30_000))
     workers, labels = rng.integers(500, size=len(tasks)), rng.integers(2, size=len(tasks))
-    assert not LabelMatrix.from_triples(tasks, workers, labels)._rows._may_repeat()
-    assert LabelMatrix.from_triples(tasks, workers % 3, labels)._rows._may_repeat()
+    assert not LabelMatrix.from_triples(tasks, workers, labels)._coded.rows._may_repeat()
+    assert LabelMatrix.from_triples(tasks, workers % 3, labels)._coded.rows._may_repeat()
 
 
 @pytest.mark.parametrize("method", METHODS)

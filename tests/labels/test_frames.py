@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import parse
 
 import dsfast
 from dsfast import LabelMatrix
@@ -44,7 +43,7 @@ def test_a_pivot_with_its_task_column(library, name, n_tasks):
 
 @pytest.mark.parametrize(("backend", "kind"), [("polars", pl.DataFrame), ("pyarrow", pa.Table)])
 def test_results_in_kind(backend, kind):
-    votes = parse("a=x b=x | a=y b=y | a=y b=x")._with_blank_tasks(np.array([9]))
+    votes = dsfast.LabelMatrix.from_dense([list("xx"), list("yy"), list("yx"), [None, None]])
     result = dsfast.aggregate(votes)
     report, table = dsfast.diagnose(votes, result), dsfast.compare(votes, methods="majority")
     makers = result.task_frame, result.worker_frame, report.task_frame, report.worker_frame

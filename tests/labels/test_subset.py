@@ -55,7 +55,7 @@ def test_counts_and_options_stay():
     counted = LabelMatrix.from_dense([[0, 1], [1, 1], [0, 0], [1, 0]], counts=[5, 0, 2, 3]).subset(
         [1, 2, 3], [0]
     )
-    assert (counted.counts.tolist(), counted.to_frame()["count"].tolist()) == ([0, 2, 3], [2, 3])
+    assert (counted.counts.tolist(), len(counted.to_frame())) == ([0, 2, 3], 5)
     assert dsfast.aggregate(counted).labels.tolist() == [None, 0, 1]
     ticks = LabelMatrix.from_multi_select([1, 2, 2, 2], list("aabc"), [["x"], ["x"], ["y"], ["z"]])
     for seed in range(5):  # a worker's whole answer stays or goes

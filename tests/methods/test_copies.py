@@ -130,7 +130,7 @@ def sparse_crowd(errors, prior=(0.85, 0.15), seed=0):
 def test_a_bloc_in_a_sparse_crowd_counts_as_one(errors, prior, seed):
     crowd = sparse_crowd(errors, prior, seed)
     result = dsfast.aggregate(crowd.votes)
-    is_member = result.model._stats["group"] > 0
+    is_member = result.model._parts.stats["group"] > 0
     assert is_member[:60].mean() > 0.95 and is_member[60:].mean() < 0.05
     assert noted(result, "count as one") and np.mean(result.labels == crowd.truth) > 0.95
     assert dsfast.reference.aggregate(crowd.votes).proba == pytest.approx(result.proba, abs=1e-9)
@@ -145,7 +145,7 @@ def test_good_workers_among_spammers_who_share_a_habit_are_no_bloc(seed):
     good, habit = [[0.95, 0.05], [0.05, 0.95]], [[0.3, 0.7], [0.3, 0.7]]
     design = {"class_prior": [0.8, 0.2], "labels_per_task": 9, "seed": seed}
     crowd = simulate.confusion(1000, 300, [good] * 120 + [habit] * 180, **design)
-    assert not dsfast.aggregate(crowd.votes).model._stats["group"].any()
+    assert not dsfast.aggregate(crowd.votes).model._parts.stats["group"].any()
     assert accuracy(crowd.votes, crowd.truth) > 0.95
 
 
@@ -153,5 +153,5 @@ def test_a_loose_group_counts_for_more_than_one_and_less_than_all():
     votes = with_copies(panel(n_tasks=3000).votes, 0, 9, noise=0.09)
     result = dsfast.aggregate(votes)
     assert noted(result, "count as fewer than they are")
-    assert 1.5 <= result.model._stats["worth"].max() < 9
+    assert 1.5 <= result.model._parts.stats["worth"].max() < 9
     assert dsfast.reference.aggregate(votes).proba == pytest.approx(result.proba, abs=1e-9)

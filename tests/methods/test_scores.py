@@ -101,7 +101,9 @@ def test_a_short_scale_on_which_workers_agree_stays_classes():
 def test_a_fit_on_scores_can_start_from_the_last_one():
     frame, _ = slider()
     first = dsfast.aggregate(frame)
-    assert np.allclose(dsfast.aggregate(frame, init=first.model).score, first.score)
+    again = dsfast.aggregate(frame, init=first.model)
+    assert (again.method, again.init) == ("ratings", "model") and again.n_iter < first.n_iter
+    assert np.abs(again.score - first.score).max() < 0.02 * first.score_error.min()
 
 
 def test_a_vote_on_a_long_scale_can_be_diagnosed():

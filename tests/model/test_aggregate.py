@@ -69,7 +69,7 @@ def test_gold_is_certain(method):
     gold = pd.Series(["y", "y", "x", None], index=[0, 0, 9, 1])
     result = dsfast.aggregate(parse("a=x b=x | a=y b=y"), method, gold=gold)
     assert (result.labels[0], result.confidence[0]) == ("y", 1)
-    assert "the gold of 1 task" in result.notes[0]
+    assert "gold of 1 task" in result.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,7 @@ def test_what_is_left_out_is_noted():
     checked = audit_of(crowd.votes, crowd.truth, 50)
     result = dsfast.aggregate(crowd.votes, audit=checked | {next(iter(checked)): None, 9999: 1})
     assert result.audit.size == 49
-    assert noted(result, "no label for 1 task") and noted(result, "the audit of 1 task")
+    assert noted(result, "no label for 1 task") and noted(result, "audit of 1 task")
     assert all(by_task(result)[task] == checked[task] for task in list(checked)[1:])
 
 
@@ -242,5 +242,3 @@ def test_drawing():
     for size, words in [(51, "only 50 tasks"), (0, "size")]:
         with pytest.raises(ValueError, match=words):
             dsfast.draw_audit(votes, size)
-    with pytest.raises(ValueError, match="counts"):
-        dsfast.draw_audit(LabelMatrix.from_dense([[0, 1], [1, 1]], counts=[5, 2]), 1)

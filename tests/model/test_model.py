@@ -234,7 +234,7 @@ def test_a_model_that_forgets_stops_growing(method):
     assert len(model.workers) <= 2 + 10 * 8
     regulars = np.isin(model.workers, [0, 1])
     assert regulars[:2].all()
-    assert model._pairs.worker_count[regulars].min() > 10
+    assert model._parts.pairs.worker_count[regulars].min() > 10
     assert np.isfinite(model.predict(batch(24)).proba).all()
 
 

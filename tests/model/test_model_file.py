@@ -178,7 +178,7 @@ def test_a_wrapper_of_a_text_file_is_refused(tmp_path):
 def test_a_loaded_model_predicts_by_its_rule_whatever_its_method_does_today(monkeypatch):
     path = RELEASED / "v2" / "audited.dsfast"
     expected = dsfast.load(path).predict_one([0, 1], [1, 2])
-    monkeypatch.setattr(type(dsfast.load(path)._method), "predictor", None)
+    monkeypatch.setattr(type(dsfast.load(path)._parts.method), "predictor", None)
     model = pickle.loads(pickle.dumps(dsfast.load(path)))
     model.save(buffer := io.BytesIO())
     assert model.predict_one([0, 1], [1, 2]) == expected

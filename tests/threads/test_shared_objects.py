@@ -126,7 +126,7 @@ def test_a_result_is_read_and_diagnosed():
 
 def test_a_shard_counts_its_labels():
     """As when Dask's threads give one partition to two kernels."""
-    rows = random_votes(0, 2, n_tasks=100_000)._rows
+    rows = random_votes(0, 2, n_tasks=100_000)._coded.rows
     accuracy, prior = np.linspace(0.6, 0.9, rows.pairs.n_workers), np.array([0.4, 0.6])
 
     def step(shard):

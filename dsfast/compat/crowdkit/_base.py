@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..._core.encode import encode_integers
 from ..._core.tally import count_votes, first_best
+from ..._labels.coded import Triples
 from ..._labels.columns import Column, encode_series
-from ..._labels.layouts import Triples
 from ..._utils.memory import require_memory
 from ..._utils.types import Codes, Flags, Floats, Values
 from ..._utils.values import sort_order

@@ -8,11 +8,10 @@ from ... import _core
 from ..._em.shards import LocalShards
 from ..._em.stats import one_coin_table, share_correct
 from ..._em.tables import padded
+from ..._labels.coded import Triples
 from ..._labels.columns import Column
-from ..._labels.gold import impose_gold
-from ..._labels.layouts import Triples
-from ..._labels.pairs import number_pairs
-from ..._labels.rows import build_rows
+from ..._labels.known import impose_gold
+from ..._labels.rows import build_rows, number_pairs
 from ..._utils.memory import require_memory
 from ..._utils.types import Codes, Floats, Values
 from ._base import CodedFrame

@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ... import _core
-from ..._core.links import Links, are_lower
-from ..._core.shard import Pairs
-from ..._em.shards import Shards
-from ..._em.shared_tasks import (
+from .. import _core
+from .._core.links import Links, are_lower
+from .._core.shard import Pairs
+from .._em.shards import Shards
+from .._em.shared_tasks import (
     MOST_WORKERS,
     components,
     count_shared_tasks,
     group_numbers,
     name_groups,
 )
-from ..._labels.matrix import find_nameless
-from ..._utils.types import Flags, Floats, Values
+from .._labels.coded import find_nameless
+from .._utils.types import Flags, Floats, Values
+from ..errors import Note
 from .sources import UNLIMITED, Groups, Sources, SourceShards
 
 LEAST_LABELS = 20
@@ -141,24 +142,21 @@ def find_bloc(
     return groups
 
 
-def notes_on_copies(workers: Values, groups: Groups, unchecked: Values) -> list[str]:
+def notes_on_copies(workers: Values, groups: Groups, unchecked: Values) -> list[Note]:
     is_one, notes = groups.worth < 1.5, []
     if (copies := groups.group * is_one).any():
-        notes.append(
-            "Workers who give the same or nearly the same labels, like copies, count as one: "
-            f"{name_groups(workers, copies)}."
-        )
+        text = "Workers who give the same or nearly the same labels, like copies, count as one"
+        notes.append(Note("copies", f"{text}: {name_groups(workers, copies)}."))
     if (similar := groups.group * ~is_one).any():
-        notes.append(
-            "Workers who give very similar labels count as fewer than they are: "
-            f"{name_groups(workers, similar)}."
-        )
+        text = "Workers who give very similar labels count as fewer than they are"
+        notes.append(Note("similar_workers", f"{text}: {name_groups(workers, similar)}."))
     if (unchecked := unchecked * (groups.group == 0)).any():
-        notes.append(
+        text = (
             "Workers who give the same labels count separately, since the others cannot show "
             f"whether they are experts or copies: {name_groups(workers, unchecked)}. "
             "If they are copies, keep one of each group."
         )
+        notes.append(Note("unchecked_copies", text))
     return notes
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from math import ceil
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..._core.score import decide
-from ..._utils.checks import one_of, real_number
-from ..._utils.intervals import critical_value, score_interval
-from ..._utils.types import Codes, Flags, Floats, Values
-from ..._utils.values import counted, preview
+from .._core.score import decide
+from .._utils.checks import one_of, real_number
+from .._utils.intervals import critical_value, score_interval
+from .._utils.types import Codes, Flags, Floats, Values
+from .._utils.values import counted, preview
 
 _MOST_SHOWN = 10
 
@@ -43,7 +44,8 @@ class Audit:
     classes : array of shape (n_classes,)
         The order of the shares.
     size : int
-        The number of checked tasks that were used.
+        The number of checked tasks that were used. A multi-select task counts once, though the
+        figures are over all its options.
     shares, shares_low, shares_high : float64 array of shape (n_classes,)
         Each class's share of all the tasks, and its 95% interval.
     accuracy, accuracy_low, accuracy_high : float
@@ -68,28 +70,38 @@ class Audit:
         is_answered: Flags,
         rest: Totals,
         gold: Floats,
+        unit: Codes,
     ) -> None:
-        """`rest` is over the tasks that are not checked, and `gold` counts those of each class."""
-        self.classes, self.size = classes, len(truth)
+        """`rest` is over the tasks that are not checked, and `gold` counts those of each class.
+
+        Tasks of one `unit` were drawn together, so their errors count as one.
+        """
+        self.classes, self.size, self._n = classes, int(unit[-1]) + 1, len(truth)
+        self._width = self._n / self.size
         self._z, self._n_gold = critical_value(0.95), float(gold.sum())
-        self._n_tasks = self.size + rest.n_tasks
+        self._n_tasks = self._n + rest.n_tasks
         is_true = truth[:, None] == np.arange(len(classes))
-        self._variances = is_true.var(axis=0), (is_true - held_out).var(axis=0)
+        self._variances = is_true.var(axis=0), _squares_by_unit(is_true - held_out, unit) / self._n
         others = (rest.proba / max(rest.n_tasks, 1) + (is_true - held_out).mean(axis=0)).clip(0, 1)
         others = rest.n_tasks * others / max(others.sum(), 1e-100)
         self._shares = (is_true.sum(axis=0) + others) / self._n_tasks
         self.shares, self.shares_low, self.shares_high = (
             (gold + self._n_tasks * x) / (self._n_gold + self._n_tasks)
-            for x in (self._shares, *self._share_interval(self.size))
+            for x in (self._shares, *self._share_interval(self._n))
         )
 
         winners, confidence, _ = decide(held_out[is_answered])
-        surplus = ((winners == truth[is_answered]) - confidence).sum() / max(len(winners), 1)
+        errors = (winners == truth[is_answered]) - confidence
+        surplus = errors.sum() / max(len(errors), 1)
+        together, apart = (
+            _squares_by_unit(errors, x) for x in (unit[is_answered], np.arange(len(errors)))
+        )
+        self._design_effect = max(float((together + self._width) / (apart + 1)), 1)
         self.accuracy: float = 1.0
         self._n_answered, self._answered_share = rest.n_answered, is_answered.mean()
         if rest.n_answered:
             self.accuracy = float(np.clip(rest.confidence / rest.n_answered + surplus, 0, 1))
-        self.accuracy_low, self.accuracy_high = map(float, self._accuracy_interval(self.size))
+        self.accuracy_low, self.accuracy_high = map(float, self._accuracy_interval(self._n))
 
     def size_needed(self, width: float, of: Literal["shares", "accuracy"] = "shares") -> int | None:
         """Estimate how large an audit would make the intervals at most this wide.
@@ -127,23 +139,25 @@ class Audit:
             widths = [scale * np.ptp(self._share_interval(n), axis=0).max() for n in sizes]
         else:
             widths = [np.ptp(self._accuracy_interval(n)) for n in sizes]
-        return next((int(n) for n, x in zip(sizes, widths, strict=True) if x <= width), None)
+        return next(
+            (ceil(n / self._width) for n, x in zip(sizes, widths, strict=True) if x <= width), None
+        )
 
     def _share_interval(self, n: Any) -> tuple[Floats, Floats]:
         """Wilson's, at the number of checked tasks that alone would give the same variance."""
         if n == self._n_tasks:
             return self._shares, self._shares
         # One pseudo-error, so that a lucky sample without any still leaves a width.
-        of_truth, of_error = (n * variance + 1 for variance in self._variances)
+        of_truth, of_error = n * self._variances[0] + 1, n * self._variances[1] + self._width
         worth = n * of_truth / of_error * self._n_tasks / (self._n_tasks - n)
         return score_interval(self._shares, worth, self._z)
 
     def _accuracy_interval(self, n: Any) -> tuple[Any, Any]:
-        n_others = self._n_answered - (n - self.size) * self._answered_share
+        n_others = self._n_answered - (n - self._n) * self._answered_share
         if n_others <= 0:
-            return (1.0, 1.0) if n == self.size else (0.0, 1.0)
+            return (1.0, 1.0) if n == self._n else (0.0, 1.0)
         n_checked = n * self._answered_share
-        worth = n_checked * n_others / (n_checked + n_others)
+        worth = n_checked * n_others / (n_checked + n_others) / self._design_effect
         return score_interval(self.accuracy, worth, self._z)
 
     def __repr__(self) -> str:
@@ -157,6 +171,14 @@ class Audit:
         if (n_more := len(self.classes) - _MOST_SHOWN) > 0:
             lines.append(f"  And {counted(n_more, 'rarer class')}.")
         return "\n".join(lines)
+
+
+def _squares_by_unit(errors: Floats, unit: Values) -> Any:
+    """The sum of squares about the mean, after the errors of each unit are added together."""
+    if not len(errors):
+        return 0.0
+    starts = np.flatnonzero(np.diff(unit, prepend=-1))
+    return (np.add.reduceat(errors - errors.mean(axis=0), starts) ** 2).sum(axis=0)
 
 
 def _with_interval(share: float, low: float, high: float) -> str:

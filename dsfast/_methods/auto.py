@@ -1,20 +1,23 @@
-"""The default: one leave-one-out Dawid-Skene model, which learns how simple its workers are."""
+"""The default: one leave-one-out Dawid-Skene model, which learns how simple its workers are.
+
+docs/methods/default.md has the equations.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from ... import _core
-from ..._core.shard import Counts, Pairs
-from ..._em import options, predictors
-from ..._em.method import Fit, Method, Run, count_correct
-from ..._em.predictors import Predictor
-from ..._em.shards import Shards
-from ..._em.stats import SCALAR, Shapes, Stats, sum_by_worker
-from ..._em.tables import Confusions, TableMethod, padded, require_table_room, table_in_logs
-from ..._utils.types import Floats, Values
-from ..rules import Rules, are_rules
+from .. import _core
+from .._core.shard import Counts, Pairs
+from .._em import options, predictors
+from .._em.method import Fit, Method, Run, count_correct
+from .._em.predictors import Predictor
+from .._em.shards import Shards
+from .._em.stats import SCALAR, Shapes, Stats, sum_by_worker
+from .._em.tables import Confusions, TableMethod, padded, require_table_room, table_in_logs
+from .._utils.types import Floats, Values
 from .copies import find_bloc, find_copies, notes_on_copies
+from .rules import Rules, are_rules
 from .sources import UNLIMITED, Groups, Sources, SourceShards
 
 UNCHECKED_PER_CHECKED = 10.0
@@ -170,7 +173,7 @@ class Auto(TableMethod):
         if not are_rules(shards):
             return self
         prior = {"class_prior": self.class_prior, "label_silent": False}
-        return Rules(np.arange(shards.pairs.n_classes), prior)
+        return Rules(self.classes, prior)
 
     def fit(self, shards: Shards) -> Fit:
         groups, unchecked = find_copies(shards)

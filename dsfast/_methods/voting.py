@@ -1,4 +1,4 @@
-"""Majority vote, in which workers may have weights."""
+"""Majority vote, and a second vote that weighs workers by their agreement with the first."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from .._em import options, predictors
 from .._em.method import Fit, Method, write_vote_shares
 from .._em.predictors import Predictor
 from .._em.shards import Shards
-from .._em.stats import Stats
+from .._em.stats import Stats, accuracy_with_newcomer
 from .._utils.checks import items, real_number
 from .._utils.types import Floats, Values
 from .._utils.values import preview, to_list
@@ -50,6 +50,23 @@ class Majority(Method):
             return np.ones(len(workers) + 1)
         mean = sum(self.weights.values()) / len(self.weights)
         return np.array([*(self.weights.get(worker, mean) for worker in to_list(workers)), mean])
+
+
+class Wawa(Method):
+    """A worker's accuracy, and weight, is agreement with the plain vote."""
+
+    name = "wawa"
+    takes_start = False
+    can_overrule = False
+    gives_probabilities = False
+
+    def fit(self, shards: Shards) -> Fit:
+        stats = {"correct": vote(shards)}
+        write_vote_shares(shards, accuracy_with_newcomer(shards.pairs, stats))
+        return Fit(stats)
+
+    def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:
+        return predictors.vote(accuracy_with_newcomer(pairs, stats))
 
 
 def vote(shards: Shards, weights: Floats | None = None) -> Counts:

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import _core
-from ..._core import csr
-from ..._core.shard import Counts, Pairs, Shard, realigned
-from ..._em.shards import Kernel, Shards
-from ..._labels.pairs import pair_keys, pairs_from_keys
-from ..._utils.types import Codes, Floats, Offsets, Values
+from .. import _core
+from .._core import csr
+from .._core.shard import Counts, Pairs, Shard, realigned
+from .._em.shards import Kernel, Shards
+from .._labels.rows import gathered_pairs
+from .._utils.types import Codes, Floats, Offsets, Values
 
 UNLIMITED = 1e15
 """The worth of the source of nameless votes, each of which comes from someone else."""
@@ -35,10 +35,10 @@ class Sources:
         if len(members := np.flatnonzero(groups.group)):
             _, first, at = np.unique(groups.group[members], return_index=True, return_inverse=True)
             self.of_worker[members] = members[first][at]
-            keys = pair_keys(self.of_worker[by_worker.worker], by_worker.label, by_worker.n_classes)
-            keys, at = np.unique(keys, return_inverse=True)
-            counts, self.pair_at = np.bincount(at, by_worker.count, len(keys)), at.astype(np.int32)
-            self.pairs = pairs_from_keys(keys, counts, by_worker.n_workers, by_worker.n_classes)
+            own = self.of_worker[by_worker.worker], by_worker.label, by_worker.count
+            self.pairs, self.pair_at = gathered_pairs(
+                *own, by_worker.n_workers, by_worker.n_classes
+            )
 
     def pooled(self, counts: Counts) -> Counts:
         """A copy of the workers' counts, by source."""

@@ -11,8 +11,9 @@ from .._em.options import SMALLEST_PRIOR, checked_prior
 from .._em.predictors import build_rule
 from .._em.stats import typical_accuracy
 from .._em.tables import table_predictor
-from .._labels.layouts import identifiers
-from .._labels.pairs import declared_classes, pairs_from_keys
+from .._labels.classes import Classes, declared_classes
+from .._labels.columns import identifiers
+from .._labels.rows import pairs_from_keys
 from .._methods import create_method
 from .._methods.dawid_skene import DawidSkene, correct_of
 from .._utils.checks import aligned, distributions, items, probabilities, real_number
@@ -20,6 +21,7 @@ from .._utils.memory import require_memory
 from .._utils.types import ArrayLike, ColumnLike, Floats, MappingLike, Values
 from ..errors import InputError
 from .model import Model
+from .parts import Parts
 
 
 def one_coin_model(
@@ -66,13 +68,15 @@ def one_coin_model(
     right = probabilities(values, "accuracy")
     if right.ndim != 1:
         raise InputError("accuracy must hold one number for each worker")
-    method = create_method("projected_em", {"projection": 0, "class_prior": class_prior}, classes)
+    method = create_method(
+        "projected_em", {"projection": 0, "class_prior": class_prior}, Classes(classes)
+    )
     # Only a worker's sums matter to this model, so one pair can hold them.
     keys = np.arange(len(workers)) * len(classes)
     n_given = np.full(len(workers), _weight(n_labels))
     pairs = pairs_from_keys(keys, n_given, len(workers), len(classes))
     correct = Counts((right * n_given)[:, None], np.zeros(len(classes)))
-    return Model(method, workers, classes, pairs, {"correct": correct})
+    return Model(Parts(method, workers, pairs, {"correct": correct}))
 
 
 def confusion_model(
@@ -127,13 +131,13 @@ def confusion_model(
     counts.by_pair[:, :n_classes] = by_pair * counts.by_state[:n_classes]
     keys = np.arange(n_workers * n_classes)
     pairs: Pairs = pairs_from_keys(keys, counts.by_pair.sum(axis=1), n_workers, n_classes)
-    method = DawidSkene(classes, {"smoothing": 0, "class_prior": prior})
+    method = DawidSkene(Classes(classes), {"smoothing": 0, "class_prior": prior})
     stats = {"correct": correct_of(pairs, counts), "confusion": counts}
     # A zero that is known is exact, as in `steps.e_step`, where a fit would give it a pseudo-count.
     exact_prior = np.where(prior > SMALLEST_PRIOR, prior, 0)
     tables = method.confusions(pairs, stats)._replace(prior=exact_prior, seen=by_pair)
     root = table_predictor(pairs, tables, typical_accuracy(pairs, stats), floor=0)
-    return Model(method, workers, classes, pairs, stats, rule=build_rule(root, pairs))
+    return Model(Parts(method, workers, pairs, stats), build_rule(root, pairs))
 
 
 def _parameters(mapping: Any, name: str, classes: Any) -> tuple[Values, list[Any], Values]:

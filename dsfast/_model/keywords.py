@@ -3,11 +3,16 @@
 Only a type checker imports this. tests/test_types.py holds it to what the methods declare.
 """
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from .._em.shards import Progress
 from .._utils.types import ArrayLike, FrameLike, MappingLike
 from .model import Model
+
+MethodName = Literal[
+    "auto", "projected_em", "dawid_skene", "majority", "shrunk", "wawa", "mace", "glad", "ebcc",
+    "rules", "ratings", "kos", "minimax_entropy",
+]  # fmt: skip
 
 
 class CommonOptions(TypedDict, total=False):

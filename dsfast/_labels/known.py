@@ -1,0 +1,255 @@
+"""Matching what a caller knows of the tasks to the labels: gold, audits and probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils.checks import distributions, is_missing, items, offers
+from .._utils.types import Codes, Floats, Values
+from .._utils.values import as_array, counted, index_of, lookalike, preview, to_array, to_list
+from ..errors import InputError, InputTypeError, Note
+from .cells import matcher
+from .classes import Classes
+from .coded import Coded, Selectable
+from .columns import identifiers, open_frame
+from .multi_select import is_several
+
+_DECLARE = "declare it with the option classes."
+
+
+class Known(NamedTuple):
+    """The true labels of some tasks: gold, or an audit."""
+
+    name: str
+    codes: dict[Any, int]
+    """From a task to the position of its class."""
+    numbers: dict[Any, float]
+    """From a task to its rating, which may lie between the classes."""
+    draws: dict[Any, list[int]]
+    """From a row that stands for several tasks to the classes of those that an audit checked."""
+    n_skipped: int = 0
+    """The tasks that were listed without a label."""
+
+    def by_task(self, tasks: Values | range) -> Codes | None:
+        """[task]: its class or -1. None if nothing is known."""
+        return match_tasks(self.codes, tasks, self.name) if self.codes else None
+
+
+NO_GOLD = Known("gold", {}, {}, {})
+
+
+def known_labels(
+    given: Any, name: str, classes: Classes, selectable: Selectable | None = None
+) -> Known:
+    """From a mapping of task to label, or for a multi-select question to a set of options."""
+    if given is None:
+        return NO_GOLD
+    entries = items(given, name, "task", "label")
+    if selectable:
+        entries = _by_option(entries, name, selectable)
+    labels = _one_label_each(entries, name)
+    present = {task: label for task, label in labels.items() if label is not None}
+    codes, numbers = _encoded(list(present.items()), name, classes)
+    by_task, n_skipped = dict(zip(present, codes, strict=True)), len(labels) - len(present)
+    return Known(name, by_task, dict(zip(present, numbers, strict=False)), {}, n_skipped)
+
+
+def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
+    """As `known_labels`. Where a row has a count, each of its entries is one checked task."""
+    if (counts := votes.rows.task_counts) is None or (counts == 1).all():
+        return known_labels(given, "audit", classes, votes.selectable)
+    if isinstance(given, Mapping):
+        raise InputTypeError(
+            "these votes have counts, so an audit may check several tasks of one row, which a dict "
+            "cannot hold. Give a pandas Series with an entry for each checked task."
+        )
+    entries = list(items(given, "audit", "task", "label"))
+    present = [(task, label) for task, label in entries if not is_missing(label)]
+    draws: dict[Any, list[int]] = {}
+    for (task, _), code in zip(present, _encoded(present, "audit", classes)[0], strict=True):
+        draws.setdefault(task, []).append(code)
+    n_draws = match_tasks({task: len(x) for task, x in draws.items()}, votes.tasks, "audit")
+    if (is_over := n_draws > counts).any():
+        row = preview(as_array(votes.tasks)[is_over])
+        raise InputError(f"the audit checks more tasks of the row {row} than its count")
+    single = set(to_list(as_array(votes.tasks)[counts == 1]))
+    whole = known_labels({x: y for x, y in present if x in single}, "audit", classes)
+    draws = {task: codes for task, codes in draws.items() if task not in single}
+    return whole._replace(draws=draws, n_skipped=len(entries) - len(present))
+
+
+def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
+    """A dict from task to label, without missing labels."""
+    labels = _one_label_each(items(gold, name, "task", "label"), name)
+    return {task: label for task, label in labels.items() if label is not None}
+
+
+def _one_label_each(entries: Iterable[tuple[Any, Any]], name: str) -> dict[Any, Any]:
+    """None for a task whose labels are all missing."""
+    labels: dict[Any, Any] = {}
+    for task, label in entries:
+        if getattr(label, "__hash__", None) is None:
+            raise InputTypeError(f"the {name} label of task {task!r} must be a single value")
+        if (earlier := labels.get(task)) is None:
+            labels[task] = None if is_missing(label) else label
+        elif not is_missing(label) and earlier != label:
+            raise InputError(f"{name} gives task {task!r} both {earlier!r} and {label!r}")
+    return labels
+
+
+def _by_option(
+    entries: Iterable[tuple[Any, Any]], name: str, selectable: Selectable
+) -> Iterator[tuple[Any, Any]]:
+    """Each set of options as a yes or a no for every option. An entry may be one already."""
+    options, tasks = to_list(selectable.options), set(to_list(selectable.tasks))
+    for task, answer in entries:
+        is_option = isinstance(task, tuple) and len(task) == 2 and task not in tasks
+        if not is_several(answer) and (is_option or is_missing(answer)):
+            yield task, answer
+            continue
+        chosen = set(answer) if is_several(answer) else {answer}
+        if unknown := list(chosen.difference(options)):
+            raise InputError(
+                f"the {name} {preview(unknown)} of task {task!r} is not among the options "
+                f"{preview(options, 20)}"
+            )
+        yield from (((task, option), option in chosen) for option in options)
+
+
+def _encoded(
+    entries: list[tuple[Any, Any]], name: str, classes: Classes
+) -> tuple[list[int], list[float]]:
+    """Each label's class, and its number if the classes take any."""
+    if classes.takes_numbers:
+        codes, numbers = classes.place(to_array([label for _, label in entries]))
+        return codes.tolist(), numbers.tolist()
+    index = classes.index
+    if not all(label in index for _, label in entries):
+        match = matcher(x for x in index if isinstance(x, str))
+        entries = [(task, match(x) if isinstance(x, str) else x) for task, x in entries]
+    for task, label in entries:
+        if label not in index:
+            raise InputError(
+                f"the {name} label {label!r} of task {task!r} is not among the classes "
+                f"{preview(classes.values, 20)}. If no worker gave it, {_DECLARE}"
+            )
+    return [index[label] for _, label in entries], []
+
+
+def match_tasks(known: dict[Any, int], tasks: Values | range, name: str) -> Codes:
+    """[task]: its number in `known`, or -1."""
+    tasks, codes = as_array(tasks), np.full(len(tasks), -1, np.int32)
+    # Usually all are there, and then no index of the tasks is needed.
+    at: Any = slice(None)
+    if tasks.dtype.kind == "i" and (keys := to_array(list(known))).dtype.kind == "i":
+        at = np.flatnonzero(np.isin(tasks, keys))
+    codes[at] = np.fromiter(map(known.get, to_list(tasks[at]), repeat(-1)), np.int32)
+    if np.count_nonzero(codes >= 0) < len(known):
+        index = index_of(tasks)
+        for task in known:
+            if task not in index and (twin := lookalike(task, index)) is not None:
+                raise InputError(
+                    f"{name} has the task {task!r} where the labels have {twin!r}. "
+                    "Give both the same type."
+                )
+    return codes
+
+
+def place_in(mapping: dict[Any, Any], tasks: Values | range, name: str) -> Codes:
+    """[task]: its position among the mapping's keys, or -1."""
+    return match_tasks(dict(zip(mapping, range(len(mapping)), strict=True)), tasks, name)
+
+
+def notes_on_unmatched(known: dict[Any, Any], n_found: int, name: str) -> list[Note]:
+    if known and not n_found:
+        raise InputError(f"no task of {name} ({preview(list(known))}) is among the labelled tasks")
+    if n_found == len(known):
+        return []
+    n_others = counted(len(known) - n_found, "task")
+    return [Note("unmatched_tasks", f"The {name} of {n_others} without labels was ignored.")]
+
+
+def impose_gold(proba: Floats, gold: Codes | None) -> None:
+    if gold is not None:
+        known = np.flatnonzero(gold >= 0)
+        proba[known] = 0
+        proba[known, gold[known]] = 1
+
+
+def task_probabilities(
+    table: Any, name: str, tasks: Values, classes: Values
+) -> tuple[Floats, Values]:
+    """[task, class], and the table's other tasks, whose rows come last.
+
+    An array goes by position. A frame has a column for each class, and names its tasks in a column
+    "task" or by its index.
+    """
+    no_tasks, shape = tasks[:0], (len(tasks), len(classes))
+    table, columns = open_frame(table)
+    if columns is None:
+        return rounded_distributions(as_table(table), name, shape), no_tasks
+    used = [_column_of(value, columns, name) for value in to_list(classes)]
+    by_class = [np.asarray(table[column]) for column in used]
+    unused = [column for column in columns if column not in {"task", *used}]
+    advice = ""
+    if unused:
+        advice = f". Its column {preview(unused)} is no class. If it should be, {_DECLARE}"
+    if "task" not in columns and not offers(table, "reindex"):
+        return rounded_distributions(_side_by_side(by_class, name), name, shape, advice), no_tasks
+    own = identifiers(table["task"] if "task" in columns else table.index, f"task of {name}")
+    if len(own.values) < len(own.codes):
+        again = own.values[np.bincount(own.codes) > 1]
+        raise InputError(f"{name} has several rows for the task {preview(again)}")
+    shape = len(own.values), len(classes)
+    proba = rounded_distributions(_side_by_side(by_class, name), name, shape, advice)
+    index = index_of(own.values)
+    if lacking := [task for task in to_list(tasks) if task not in index]:
+        twin = lookalike(lacking[0], index)
+        advice = 'Name its tasks in a column "task", or give an array to go by position.'
+        raise InputError(
+            f"{name} lacks {counted(len(lacking), 'task')}: {preview(lacking)}. "
+            + (advice if twin is None else f"It has {twin!r}: give both the same type.")
+        )
+    at = [index.pop(task) for task in to_list(tasks)]
+    is_bare = "task" not in columns and type(table.index).__name__ == "RangeIndex"
+    if is_bare and table.index.name is None and not index and at != sorted(at):
+        raise InputError(
+            f"the index of {name} may name its tasks or only number its rows, and the votes have "
+            "those tasks in another order. Give frame.rename_axis('task') if it names them, or "
+            "frame.to_numpy() if the rows are in the order of votes.tasks."
+        )
+    return proba[at + list(index.values())], to_array(list(index)) if index else no_tasks
+
+
+def as_table(given: Any) -> Any:
+    """The probabilities in what `steps.e_step` returns. Anything else as it is."""
+    return getattr(given, "proba", given) if isinstance(given, tuple) else given
+
+
+def rounded_distributions(
+    values: Any, name: str, shape: tuple[int, ...], advice: str = ""
+) -> Floats:
+    """With room for what saving them to two decimals would do."""
+    return distributions(values, name, shape, min(0.0051 * shape[-1], 0.05), advice)
+
+
+def _column_of(value: Any, columns: list[Any], name: str) -> Any:
+    for wanted in (f"proba_{value}", value, str(value)):
+        if (count := columns.count(wanted)) == 1:
+            return columns[columns.index(wanted)]
+        if count:
+            raise InputError(f"{name} has {count} columns named {wanted!r}")
+    raise InputError(
+        f"{name} has no column for the class {value!r}; it has {preview(columns, 20)}. Name each "
+        "after its class, or give an array to go by position."
+    )
+
+
+def _side_by_side(columns: list[Values], name: str) -> Values:
+    if len({column.shape for column in columns}) > 1:
+        raise InputError(f"the columns of {name} differ in length")
+    return np.transpose(columns) if columns else np.empty((0, 0))

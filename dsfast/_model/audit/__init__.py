@@ -1,1 +1,0 @@
-"""What a random sample of checked tasks teaches: a correction, and figures with intervals."""

@@ -1,0 +1,152 @@
+"""What a fit says of itself: what it left out, and where the votes cannot settle the matter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .. import _core
+from .._core.shard import Pairs
+from .._em.method import Fit, Method
+from .._em.shards import Shards
+from .._em.stats import Stats
+from .._labels.coded import Sizes, find_nameless
+from .._labels.scores import MOST_GRADES, are_fine_fractions, stray_values
+from .._utils.types import Floats, Values
+from .._utils.values import counted, preview
+from ..errors import Note
+from .parts import Parts
+
+OVERRULED = 0.1
+"""The share of answers against the majority, or from ties that go one way, worth a note."""
+ONE_SIDED = 0.9
+_HANDED_OVER = {
+    "rules": Note(
+        "used_rules",
+        "Many workers give one answer or none, like rules that fire or abstain, so the method "
+        "'rules' was used. If they are not rules, compare it with majority.",
+    ),
+    "ratings": Note(
+        "used_ratings",
+        "The labels are scores on a long scale, so the method 'ratings' was used. If each value is "
+        "a class of its own, declare the classes, and not as ordered.",
+    ),
+}
+
+
+def notes_on_labels(sizes: Sizes, model: Parts, is_audited: bool) -> Iterator[Note]:
+    n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
+    if n_missing:
+        yield Note(
+            "missing_labels", f"No vote from {counted(n_missing, 'row')} with a missing label."
+        )
+    if n_blank:
+        yield Note("blank_tasks", f"No labels on {counted(n_blank, 'task')}.")
+    if len(model.workers) == 1 and find_nameless(model.workers)[0]:
+        text = "The votes name no workers, so all are taken as equally reliable."
+        yield Note("nameless_workers", text)
+        return
+    if n_repeats:
+        fate = f"{_worth_of_repeats(model)} (see duplicates)" if n_kept else "left out"
+        yield Note(
+            "repeats", f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}."
+        )
+    if n_labels and n_labels - n_kept == n_tasks - n_blank and not is_audited:
+        yield Note(
+            "no_overlap",
+            "No task has two workers, and without overlap their reliability cannot be learnt. "
+            "Have some tasks labelled by three workers or more.",
+        )
+
+
+def _worth_of_repeats(model: Parts) -> str:
+    if model.method.name != "auto":
+        return "each counts as a vote"
+    unless = ", unless they name no worker" if find_nameless(model.workers).any() else ""
+    return f"a worker's labels on a task are together worth one vote{unless}"
+
+
+def notes_on_fit(
+    name: str, model: Parts, fit: Fit, shards: Shards, is_final: bool
+) -> Iterator[Note]:
+    """`name` is the method that the caller asked for."""
+    method, classes = model.method, model.classes
+    can_infer = shards.n_labels > 0 and len(classes) > 1
+    if can_infer and classes.scale is not None:
+        yield from _on_scale(method, classes.scale, shards.pairs)
+    if not method.is_rating:
+        if can_infer and is_final and method.can_overrule:
+            yield from _on_answers(shards, fit.stats, classes.values)
+        if classes.values.dtype.kind == "f" and are_fine_fractions(classes.values, shards.n_labels):
+            yield Note(
+                "scores_as_classes",
+                "The labels look like scores or probabilities, but each distinct value is taken "
+                "as a class. Use the method 'ratings', or turn them into classes first, as with "
+                "scores > 0.5.",
+            )
+    if method.name != name:
+        yield _HANDED_OVER[method.name]
+    yield from fit.notes
+    if not fit.converged:
+        yield Note(
+            "not_converged",
+            f"The fit did not converge in {counted(fit.n_iter, 'iteration')}, so more could still "
+            "change some answers. Raise max_iter to find out.",
+        )
+
+
+def notes_on_other_tasks(n_tasks: int, is_audited: bool) -> list[Note]:
+    text = f"The classifier alone answers {counted(n_tasks, 'more task')}."
+    text += " The audit's figures leave those out." * is_audited
+    return [Note("classifier_only_tasks", text)] * bool(n_tasks)
+
+
+def _on_scale(method: Method, scale: Floats, pairs: Pairs) -> Iterator[Note]:
+    if len(strays := stray_values(scale, np.bincount(pairs.label, pairs.count, len(scale)))):
+        yield Note(
+            "stray_ratings",
+            f"A few ratings ({preview(strays)}) lie far from all the others, and distort every "
+            "score. If they are slips or mean no answer, make them missing.",
+        )
+    if len(scale) > MOST_GRADES and method.gives_probabilities and not method.is_rating:
+        yield Note(
+            "long_scale",
+            f"{method.name} does not know that these {len(scale):,} classes have neighbours, so "
+            "its scores crowd towards the middle. Use the method 'ratings'.",
+        )
+
+
+def _on_answers(shards: Shards, stats: Stats, classes: Values) -> Iterator[Note]:
+    """Where the answers rest on the model and not on the votes."""
+    wins, overturned, ties_won, n_overruled = shards.sum(_core.kernels.compare_with_vote)
+    pairs, expected = shards.pairs, stats["correct"].by_state / shards.n_tasks
+    given = np.bincount(pairs.label, pairs.count, len(classes)) / pairs.n_labels
+    is_lost = (overturned > 9 * wins) | ((given > 0.05) & (10 * expected < given))
+    if is_lost.any():
+        yield Note(
+            "lost_class",
+            f"The class {preview(classes[is_lost])} has many labels but hardly any tasks: it is "
+            "all but lost. If workers each met mostly one class, this fit may be wrong: compare "
+            "it with majority, or give some of that class's tasks as gold.",
+        )
+    if overturned.any():
+        yield Note(
+            "overturned_unanimous",
+            f"The answer overturns a unanimous vote on {counted(int(overturned.sum()), 'task')}, "
+            f"where every label said {preview(classes[overturned > 0])}. That rests on the model "
+            "alone: have some of those tasks labelled again, or checked and given as gold.",
+        )
+    if n_overruled - overturned.sum() > OVERRULED * shards.n_tasks:
+        yield Note(
+            "overruled_majority",
+            f"The answer is against the majority on {n_overruled / shards.n_tasks:.0%} of the "
+            "tasks, since the fit finds some workers far better, or some classes far commoner. "
+            "Workers who copy or collude would look the same: check some of those tasks, and "
+            "give them as gold.",
+        )
+    if ties_won.max() > max(ONE_SIDED * ties_won.sum(), OVERRULED * shards.n_tasks, 10):
+        yield Note(
+            "one_sided_ties",
+            f"The vote is tied on {ties_won.sum() / shards.n_tasks:.0%} of the tasks, and nearly "
+            f"all of those go to {preview(classes[[ties_won.argmax()]])}. Ties say little about "
+            "which side is right: have a third worker settle some, or give them as gold.",
+        )
