@@ -161,9 +161,8 @@ class Truth:
         if not (mapping := labels_by_task(truth, about, "truth")):
             raise InputError("truth has no labels")
         at = place_in(mapping, about.tasks, "truth")
-        notes_on_unmatched(
-            mapping, int((at >= 0).any()), "truth"
-        )  # which refuses a truth of other tasks
+        n_found = int(np.count_nonzero(at >= 0))
+        notes_on_unmatched(mapping, n_found, "truth")  # which refuses a truth of other tasks
         self.known = np.flatnonzero(at >= 0)
         self.counts = getattr(about, "counts", np.ones(len(at)))[self.known].astype(float)
         self._size = self.counts.sum() + len(mapping) - n_found
