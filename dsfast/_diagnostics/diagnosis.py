@@ -221,7 +221,8 @@ class Diagnosis:
         n_tasks = ((labels.per_task > 0) * self.counts) @ self._proba
         self.class_shares: Floats = ratio(n_tasks, n_tasks.sum())
         sharp = sharpened(votes, self._proba, self.method)
-        self._accuracies = Accuracies(labels, self._proba, sharp)
+        n_options = 1 if self.options is None else len(self.options)
+        self._accuracies = Accuracies(labels, self._proba, sharp, n_options)
         self._measure_agreement(given)
         self._judge_workers(labels.distinct, prediction._classes.scale)
         self._judge_tasks(prediction)
@@ -283,7 +284,7 @@ class Diagnosis:
         self.relabel_order: Values = relabel_order(self.confidence, self.misfit, self.counts)
         self.expected_error = self._labels.mean(1 - self.confidence, self._is_answered)
         if self.audit:
-            open_share = self._labels.mean(1.0 - self._is_known, self._is_answered)
+            open_share = self._labels.mean(~self._is_known, self._is_answered)
             self.expected_error = (1 - self.audit.accuracy) * open_share
 
     def _judge_crowd(self, fit: Result | None) -> None:
@@ -388,11 +389,7 @@ class Diagnosis:
                 "ordered=True or --ordered, or use the method ratings.",
             )
         if self.options is not None:
-            yield Note(
-                "options_as_tasks",
-                "Each option of a task counts here as a task of its own. If a worker tends to get "
-                "several of them wrong at once, the interval of their accuracy is too narrow.",
-            )
+            yield Note("options_as_tasks", "Each option of a task counts as a task of its own.")
         yield from self.agreement.notes
         if not self._all_pairs_found:
             yield Note(

@@ -86,7 +86,7 @@ class FlatLabels:
         """Each count shared among many tasks, so that one random choice does not settle it all."""
         pieces = np.ceil(self.counts * min(_MOST_PIECES / self.total, 1)).astype(np.int64)
         source = np.arange(self.n_tasks).repeat(pieces)
-        task, at = unrolled(source, self.per_task)
+        task, at = unrolled(source, self.per_task.tolist())
         columns = task.astype(np.int32), self.worker[at], self.given[at]
         return FlatLabels(*columns, self._shape, self.counts[source] / pieces[source])
 
@@ -94,7 +94,7 @@ class FlatLabels:
         """How many tasks the chosen ones stand for. By default, all are chosen."""
         return int(self.counts.sum() if chosen is None else self.counts @ chosen)
 
-    def mean(self, by_task: Floats, chosen: Flags) -> float:
+    def mean(self, by_task: Values, chosen: Flags) -> float:
         """Over the chosen tasks, or NaN without any."""
         return float(ratio((by_task * self.counts)[chosen].sum(), self.count(chosen)))
 

@@ -86,13 +86,11 @@ def _count_overlap(labels: FlatLabels, proba: Floats) -> tuple[Overlap, bool]:
     if labels.weights is None:
         found = count_meetings(*by_venue, labels.per_worker, _LEAST_SHARED)
     else:  # this slower loop takes counts
-        n_labels, scale = (
-            np.bincount(labels.worker, None, labels.n_workers),
-            np.ones(labels.n_classes),
-        )
+        n_labels = np.bincount(labels.worker, minlength=labels.n_workers)
+        scale = np.ones(labels.n_classes)
         most = min(int(cost), labels.n_workers**2) // 2
-        found = cohen_kappas(*by_venue, labels.weights[order], n_labels, scale, _LEAST_SHARED, most)
-        found = np.c_[found[:, :3], found[:, 2] * found[:, 3]].round().astype(np.int64)
+        rows = cohen_kappas(*by_venue, labels.weights[order], n_labels, scale, _LEAST_SHARED, most)
+        found = np.c_[rows[:, :3], rows[:, 2] * rows[:, 3]].round().astype(np.int64)
     return Overlap(*found[np.lexsort(found.T[1::-1])].T), n_blocks == 1
 
 

@@ -72,13 +72,19 @@ def _on_answers(found: Diagnosis) -> list[str]:
     if found.n_known and found.n_known >= n_answers and not found.expected_error:
         return ["Every answer is a known label, so no error is expected."]
     if audit := found.audit:
-        return [
+        lines = [
             f"{audit.accuracy:.0%} of the answers are right, by an audit of "
             f"{counted(audit.size, 'task')} (95% interval "
             f"{_span(audit.accuracy_low, audit.accuracy_high)}).",
             "That is measured, for the tasks that were not checked. It holds if the audit is a "
             "random sample, whatever errors the workers share.",
         ]
+        if _is_rating(found) and can_judge(found):
+            lines.append(
+                "A rating counts as right only if it is exactly the checked class. A score's "
+                f"standard error is typically {typical_score_error(found):.2g}."
+            )
+        return lines
     if not can_judge(found):
         cause = "no task has two workers"
         if found.has_overlap:
@@ -265,32 +271,26 @@ def _confidence(found: Diagnosis) -> Section:
 
 
 def _tasks(found: Diagnosis) -> Section | None:
-    is_labelled = found.labels_per_task > 0
-    kinds = {
-        f"under {_SURE:.0%} confidence": is_labelled & (found.confidence < _SURE),
-        "answered against the majority": found.overruled,
-        "more divided than the workers' accuracies explain": found.misfit < MISFIT,
-    }
-    kinds = kinds if can_judge(found) and not _is_rating(found) else {}
-    sizes = {
-        x: found.counts @ is_so for x, is_so in (kinds | {"without labels": ~is_labelled}).items()
-    }
-    summary = " ".join(f"{counted(size, 'task')} {kind}." for kind, size in sizes.items() if size)
+    is_labelled, kinds = found.labels_per_task > 0, {}
+    if can_judge(found) and not _is_rating(found):
+        kinds = {
+            f"under {_SURE:.0%} confidence": is_labelled & (found.confidence < _SURE),
+            "answered against the majority": found.overruled,
+            "more divided than the workers' accuracies explain": found.misfit < MISFIT,
+        }
+    kinds["without labels"] = ~is_labelled
+    sizes = {kind: found.counts @ is_so for kind, is_so in kinds.items()}
+    summary = "".join(f"{counted(size, 'task')} {kind}. " for kind, size in sizes.items() if size)
     order, table = (_doubtful_scores if _is_rating(found) else _doubtful_answers)(found)
+    title = "Tasks to label again"
     if len(order):
-        parts = [f"{summary} The most doubtful come first.".lstrip(), table]
         brief = [summary, f"Label these again first: {_some(found.tasks[order[:5]])}"]
-        return Section("Tasks to label again", parts, brief=brief)
-    lead = (
-        "All the scores are about equally sure."
-        if _is_rating(found)
-        else "No answer is in much doubt."
-    )
-    return (
-        Section("Tasks to label again", [f"{summary} {lead}".lstrip()])
-        if can_judge(found)
-        else None
-    )
+        return Section(title, [f"{summary}The most doubtful come first.", table], brief=brief)
+    if _is_rating(found):
+        summary += "All the scores are about equally sure."
+    else:
+        summary += "No answer is in much doubt."
+    return Section(title, [summary]) if can_judge(found) else None
 
 
 def _doubtful_answers(found: Diagnosis) -> tuple[Any, Table]:

@@ -34,9 +34,12 @@ class Accuracies:
     evidence : how many labels of known truth would give the same observed information
     """
 
-    def __init__(self, labels: FlatLabels, proba: Floats, sharp: Floats | None = None) -> None:
+    def __init__(
+        self, labels: FlatLabels, proba: Floats, sharp: Floats | None = None, n_options: int = 1
+    ) -> None:
         """`sharp` holds the maximum-likelihood posteriors, if `proba` is more cautious."""
-        self.proba, self.sharp = proba, None if sharp is None else Accuracies(labels, sharp)
+        self.proba = proba
+        self.sharp = None if sharp is None else Accuracies(labels, sharp, None, n_options)
         self._is_busy = labels.per_worker >= _BUSY
         right = proba.take(labels.cell)
         correct, counts = labels.sum_by_worker(right), labels.per_worker
@@ -52,6 +55,8 @@ class Accuracies:
                 checked = checked.take(labels.task)
                 labels, right = labels.where(checked), right[checked]
             self.evidence = _evidence(labels, right, p)
+            if n_options > 1:
+                self.evidence /= _design_effect(labels, right - p[labels.worker], n_options)
 
     def interval(self, z: float) -> tuple[Floats, Floats]:
         low, high = score_interval(self.estimate, self.evidence, z)
@@ -80,6 +85,14 @@ def _evidence(labels: FlatLabels, right: Floats, p: Floats) -> Floats:
         values, vectors = np.linalg.eigh(np.diag(labels.per_worker[joint]) - covariance / scale)
         evidence[joint] = np.minimum(evidence[joint], 1 / (vectors**2 @ (1 / values.clip(1))))
     return evidence.clip(0)
+
+
+def _design_effect(labels: FlatLabels, residuals: Floats, n_options: int) -> Floats:
+    """[worker]: the factor by which erring on several options of a task raises their variance."""
+    keys = labels.task // n_options * np.int64(labels.n_workers) + labels.worker
+    answer = np.unique(keys, return_inverse=True)[1]
+    together = labels.sum_by_worker(residuals * np.bincount(answer, residuals)[answer])
+    return np.fmax(ratio(together, labels.sum_by_worker(residuals**2)), 1)
 
 
 def _covariance_of_correct(labels: FlatLabels, right: Floats, workers: Any) -> Floats:

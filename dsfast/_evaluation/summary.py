@@ -314,7 +314,7 @@ class _Tables:
             rows = [row for row in self._means("kind", curve) if row["kind"] == ALL]
             yield Section(f"By {axis}", self._across(rows, "size"), is_wide=True)
         by_set = self._across(self._means("set"), "set", n_open=10)
-        yield Section("By set", by_set, is_wide=True, is_detail=True)
+        yield Section("By set", by_set, is_wide=True, brief=[])
 
     def _rank(self, row: Row) -> tuple[bool, int, float]:
         value = row[self._metric] if math.isnan(row["gain"]) else row["gain"]
@@ -370,7 +370,7 @@ class _Tables:
         lead += " Audited tasks are not scored." * (rows[0]["curve"] == "audit_size")
         title = f"Against {axis}" + f": {name(rows[0]['kind'])}" * (rows[0]["kind"] != ALL)
         parts = [lead, charts.lines(series, axis, self._unit)] if any(series.values()) else []
-        return Section(title, parts, is_detail=True)
+        return Section(title, parts, brief=[])
 
     def _doubts(self) -> Iterator[str]:
         for rows in _grouped((row for row in self._runs if row["error"]), "method"):

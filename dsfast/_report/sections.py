@@ -61,15 +61,13 @@ class Table:
 class Section:
     """Sentences, tables and charts under a title, which may be empty.
 
-    A section without parts is left out. A wide one takes both columns of the page, and the text
-    leaves out one that is a detail. If the parts are too long for a terminal, the text shows
-    `brief` in their place.
+    A section without parts is left out, and a wide one takes both columns of the page. If the
+    parts are too long for a terminal, the text shows `brief` in their place, which may be empty.
     """
 
     title: str
     parts: Sequence[str | Table | Chart]
     is_wide: bool = False
-    is_detail: bool = False
     brief: Sequence[str | Table] | None = None
 
     def lines(self) -> list[str]:
@@ -99,7 +97,7 @@ class Report:
         sections = [
             Section("", [self.subject]),
             Section("", [*self.verdict, *(f"Warning: {warning}" for warning in self.warnings)]),
-            *(section for section in self.sections if not section.is_detail),
+            *self.sections,
             Section("", [f"Note: {note}" for note in self.notes]),
         ]
         return "\n\n".join("\n".join(lines) for lines in map(Section.lines, sections) if lines)

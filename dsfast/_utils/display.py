@@ -1,6 +1,6 @@
-"""Small tables for a terminal and for a notebook, in which a caller's values stay text."""
+"""A caller's values as text that stays text, and the notebook table of a result."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 _MOST_ROWS = 10
@@ -26,13 +26,6 @@ def cell(value: Any, digits: int = 4) -> str:
     return f"{value:.{digits}f}" if isinstance(value, float) else name(value)
 
 
-def aligned_lines(table: list[list[str]], left: Container[int] = (0,)) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    sides = [str.ljust if at in left else str.rjust for at in range(len(widths))]
-    cells = (zip(sides, row, widths, strict=True) for row in table)
-    return ["  ".join(side(text, n) for side, text, n in row).rstrip() for row in cells]
-
-
 def html_table(
     caption: str, columns: Mapping[str, Any], notes: Iterable[str] = (), most: int = _MOST_ROWS
 ) -> str:
@@ -51,11 +44,3 @@ def html_table(
     return f"<p><b>{escape(caption)}</b></p>{table}" + "".join(
         f"<p>{escape(x)}</p>" for x in sentences
     )
-
-
-def html_frame(page: str) -> str:
-    """A whole page, kept apart from the notebook's own styles."""
-    from html import escape
-
-    style = "width: 100%; height: 720px; border: 0; resize: vertical"
-    return f'<iframe sandbox title="dsfast" style="{style}" srcdoc="{escape(page)}"></iframe>'

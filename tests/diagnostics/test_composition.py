@@ -117,7 +117,19 @@ def test_ratings_with_an_audit(step):
     votes = LabelMatrix.from_dense(cells, ordered=True)
     report = diagnose(votes, "ratings", audit=audit_of(votes, truth, 60), gold={0: truth[0]})
     assert "audit of" in str(report) and "Slope" in report.to_html()
-    assert not report.flags.any()
+    assert "exactly the checked class" in str(report) and not report.flags.any()
+
+
+def test_intervals_cover_workers_who_miss_several_options_at_once():
+    rng, covered = np.random.default_rng(0), []
+    tasks, workers = np.divmod(np.arange(200 * 6), 6)
+    for _ in range(25):
+        is_wrong = (rng.random((200, 6, 1)) < 0.2) & (rng.random((200, 6, 6)) < 0.75)
+        ticks = ((rng.random((200, 1, 6)) < 0.3) ^ is_wrong).reshape(-1, 6)
+        answers = [list(np.array(list("uvwxyz"))[row]) for row in ticks]
+        report = diagnose(LabelMatrix.from_multi_select(tasks, workers, answers))
+        covered.append((report.accuracy_low < 0.85) & (report.accuracy_high > 0.85))
+    assert np.mean(covered) > 0.9
 
 
 def test_a_multi_select_question_is_diagnosed_by_itself():

@@ -13,7 +13,7 @@ def test_the_text():
         Section("Sizes", ["Two of them.", table]),
         Section("Empty", []),
         Section("Drawn", [charts.histogram(np.ones(2), "x", "y")]),
-        Section("Detail", ["For the page."], is_detail=True),
+        Section("Detail", ["For the page."], brief=[]),
         Section("Long", ["At length."], brief=[Table([], [["In", "short"]])]),
     ]
     report = Report("The input.", sections, ["Good."], ["Careful."], ["Aside."])
