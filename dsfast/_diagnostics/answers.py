@@ -10,13 +10,14 @@ from .._em.method import run_method
 from .._em.shards import LocalShards, blank_posteriors
 from .._em.stats import log_odds
 from .._labels.classes import Classes
+from .._labels.coded import Coded
 from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._methods.dawid_skene import DawidSkene
 from .._model.aggregate import aggregate
 from .._model.prediction import Prediction, plain_prediction
 from .._model.result import Result
 from .._utils.types import Flags, Floats, Values
-from .._utils.values import expanded, to_list
+from .._utils.values import as_array, expanded, index_of, to_list
 from ..errors import InputError
 from .labels import FlatLabels, ratio
 
@@ -27,32 +28,43 @@ _MISFIT_DOUBT = 0.25
 _PSEUDO_FIRINGS = 5
 
 
-def matched(votes: LabelMatrix, result: Any) -> tuple[LabelMatrix, Prediction]:
+def matched(given: LabelMatrix, result: Any) -> tuple[Coded, Prediction]:
     """The votes as they were fitted, and the answers to them."""
     if not isinstance(result, Result):
-        return plain_prediction(result, votes)
+        given, prediction = plain_prediction(result, given)
+        return coded(given), prediction
+    votes = coded(given)
     if result.model._parts.classifier is not None:  # which may have brought tasks without labels
-        votes = matrix_of(coded(votes).with_blank_tasks(result.tasks[votes.n_tasks :]))
-    votes = matrix_of(coded(votes).on_scale(result._classes))
+        votes = votes.with_blank_tasks(result.tasks[given.n_tasks :])
+    votes = votes.on_scale(result._classes)
     _check_belongs(votes, result)
     return votes, result
 
 
-def known_classes(fit: Result | None, n_tasks: int) -> tuple[Values, Values]:
-    """[task], or -1: by the gold or the audit; and by the audit alone, if there is one."""
-    unknown = np.full(n_tasks, -1)
+def checked_tasks(fit: Result | None) -> tuple[Values, Values]:
+    """The positions and the classes of the audit's tasks, or without one of the gold.
+
+    A row with a count comes once for each of its tasks that the audit drew.
+    """
     if fit is None:
-        return unknown, unknown
-    known, gold = (unknown if x is None else x for x in (fit._known, fit._gold))
-    return known, np.where(gold < 0, known, -1) if fit.audit else gold
+        return np.zeros(0, int), np.zeros(0, int)
+    gold, known = (np.full(len(fit.tasks), -1) if x is None else x for x in (fit._gold, fit._known))
+    at = np.flatnonzero((known >= 0) & (gold < 0) if fit.audit else gold >= 0)
+    if not fit._draws:
+        return at, known[at]
+    index = index_of(fit.tasks)
+    rows = [task for task in fit._draws if task in index and gold[index[task]] < 0]
+    drawn = [(index[task], truth) for task in rows for truth in fit._draws[task]]
+    at, truth = np.array([*zip(at, known[at], strict=True), *drawn]).T
+    return at, truth
 
 
-def _check_belongs(votes: LabelMatrix, result: Result) -> None:
-    given, fitted = coded(votes).pairs, result.model._parts.pairs
+def _check_belongs(votes: Coded, result: Result) -> None:
+    given, fitted = votes.pairs, result.model._parts.pairs
     parts = {
-        "tasks": [(votes.tasks, result.tasks)],
+        "tasks": [(as_array(votes.tasks), result.tasks)],
         "workers": [(votes.workers, result.workers)],
-        "classes": [(votes.classes, result.classes)],
+        "classes": [(votes.classes.values, result.classes)],
         "labels": [(getattr(given, a), getattr(fitted, a)) for a in ("worker", "label", "count")],
     }
     for name, arrays in parts.items():
@@ -72,17 +84,15 @@ def _is_revised(fit: Result) -> bool:
     return bool(fit.audit) or fit.model._parts.classifier is not None
 
 
-def posteriors(votes: LabelMatrix, result: Prediction, labels: FlatLabels, known: Values) -> Floats:
+def posteriors(votes: Coded, result: Prediction, labels: FlatLabels, known: Values) -> Floats:
     """[task, class]: the result's own, unless those are known not to be probabilities."""
-    if not isinstance(result, Result) or _is_revised(result) or votes.n_classes < 2:
+    if not isinstance(result, Result) or _is_revised(result) or len(votes.classes) < 2:
         return result.proba
     if gives_shares(result):
         is_known = known >= 0
-        gold = to_list(votes.tasks[is_known]), to_list(votes.classes[known[is_known]])
-        result = aggregate(
-            matrix_of(coded(votes)._replace(classes=Classes(votes.classes, True))),
-            gold=dict(zip(*gold, strict=True)),
-        )
+        gold = to_list(result.tasks[is_known]), to_list(result.classes[known[is_known]])
+        declared = votes._replace(classes=Classes(result.classes, True))  # so, never as scores
+        result = aggregate(matrix_of(declared), gold=dict(zip(*gold, strict=True)))
     if result.method == "rules" and not result.model._parts.stats["independent_tasks"]:
         return _with_lone_rules_judged(labels.distinct, result.proba, known >= 0)
     return result.proba
@@ -107,20 +117,20 @@ def _with_lone_rules_judged(labels: FlatLabels, proba: Floats, is_known: Flags) 
     return judged
 
 
-def sharpened(votes: LabelMatrix, proba: Floats, method: str) -> Floats | None:
+def sharpened(votes: Coded, proba: Floats, method: str) -> Floats | None:
     """The maximum-likelihood fit nearest to a cautious one, whose doubt lowers all accuracies."""
     # Dawid-Skene learns nothing from rules, since it takes no account of silence.
-    if method in ("dawid_skene", "projected_em", "rules", "ratings") or votes.n_classes < 2:
+    if method in ("dawid_skene", "projected_em", "rules", "ratings") or len(votes.classes) < 2:
         return None
-    tasks, classes = np.divmod(np.flatnonzero(proba == 1), votes.n_classes)
-    gold = np.full(votes.n_tasks, -1, np.int32)
+    tasks, classes = np.divmod(np.flatnonzero(proba == 1), len(votes.classes))
+    gold = np.full(len(proba), -1, np.int32)
     gold[tasks] = classes
-    rows = coded(votes).rows.merged().split(gold)
-    by_row = blank_posteriors(rows, votes.n_classes)
+    rows = votes.rows.merged().split(gold)
+    by_row = blank_posteriors(rows, len(votes.classes))
     by_row[:-1] = rows.by_row(proba)
     shards = LocalShards(rows, gold if len(tasks) else None, by_row)
     shards.given_start = "given"
-    run_method(DawidSkene(coded(votes).classes, {}), shards)
+    run_method(DawidSkene(votes.classes, {}), shards)
     return expanded(by_row, rows.of_task)
 
 

@@ -14,6 +14,7 @@ from .._core.score import decide
 from .._em.shards import LocalShards
 from .._evaluation.agreement import Agreement
 from .._labels.classes import MOST_POINTS, declared_classes
+from .._labels.coded import Coded
 from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._labels.scores import MOST_GRADES
@@ -30,9 +31,9 @@ from .._utils.types import ArrayLike, Backend, ColumnLike, Flags, Floats, Frame,
 from .._utils.values import index_of, preview, to_array, to_list
 from ..errors import InputError, Note
 from .answers import (
+    checked_tasks,
     gives_shares,
     highest,
-    known_classes,
     margin,
     matched,
     misfit,
@@ -199,7 +200,7 @@ class Diagnosis:
         require_memory(120 * votes.n_labels + 32 * prediction.proba.size, "the diagnosis")
         self._labels = labels = FlatLabels.of(votes)
         self.tasks: Values = prediction.tasks
-        self.workers: Values = votes.workers
+        self.workers: Values = given.workers
         self.classes: Values = prediction.classes
         self.counts: Values = labels.counts
         self.options: Values | None = given.options
@@ -213,16 +214,19 @@ class Diagnosis:
         self.labels_per_worker: Values = labels.per_worker
         self.has_overlap = bool((labels.distinct.per_task > 1).any())
         self.coverage: Floats = labels.distinct.per_worker / max(labels.count(), 1)
-        known, checked = known_classes(fit, votes.n_tasks)
+        known = np.full(labels.n_tasks, -1) if fit is None or fit._known is None else fit._known
         self._is_known: Flags = known >= 0
-        self.n_known = labels.count(self._is_known)
-        self.n_checked, self.checked_accuracy = on_truth(labels, checked)
+        # Gold is of all the tasks that a row stands for, and an audit of those that it drew.
+        at, truth = checked_tasks(fit)
+        counts = np.ones(len(at)) if self.audit else self.counts[at]
+        self.n_checked, self.checked_accuracy = on_truth(labels, at, truth, counts)
+        self._drawn = at[~self._is_known[at]]
+        self.n_known = labels.count(self._is_known) + len(self._drawn)
         self._proba = posteriors(votes, prediction, labels, known)
         n_tasks = ((labels.per_task > 0) * self.counts) @ self._proba
         self.class_shares: Floats = ratio(n_tasks, n_tasks.sum())
         sharp = sharpened(votes, self._proba, self.method)
-        n_options = 1 if self.options is None else len(self.options)
-        self._accuracies = Accuracies(labels, self._proba, sharp, n_options)
+        self._accuracies = Accuracies(labels, self._proba, sharp, votes.width)
         self._measure_agreement(given)
         self._judge_workers(labels.distinct, prediction._classes.scale)
         self._judge_tasks(prediction)
@@ -231,15 +235,8 @@ class Diagnosis:
         doubts = [note for note in own if note.code == "audit_not_random"]
         self.warnings: tuple[Note, ...] = (*doubts, *self._warnings(votes, fit))
         notes = list(self._notes(fit)) if len(labels) else []
-        said = {getattr(note, "code", "") for note in (*self.warnings, *notes)}
-        self.notes: tuple[Note, ...] = (
-            *notes,
-            *(
-                note
-                for note in own
-                if getattr(note, "code", None) not in said and note not in doubts
-            ),
-        )
+        said = {note.code for note in (*self.warnings, *notes)}
+        self.notes: tuple[Note, ...] = (*notes, *(note for note in own if note.code not in said))
 
     def _measure_agreement(self, votes: LabelMatrix) -> None:
         nominal = Agreement(votes, "nominal")
@@ -284,7 +281,9 @@ class Diagnosis:
         self.relabel_order: Values = relabel_order(self.confidence, self.misfit, self.counts)
         self.expected_error = self._labels.mean(1 - self.confidence, self._is_answered)
         if self.audit:
-            open_share = self._labels.mean(~self._is_known, self._is_answered)
+            n_open = self._labels.count(self._is_answered & ~self._is_known)
+            n_open -= int(self._is_answered[self._drawn].sum())
+            open_share = n_open / self._labels.count(self._is_answered)
             self.expected_error = (1 - self.audit.accuracy) * open_share
 
     def _judge_crowd(self, fit: Result | None) -> None:
@@ -299,17 +298,17 @@ class Diagnosis:
         n_right = np.nansum(self.accuracy * labels.per_worker)
         self.mean_accuracy = float(ratio(n_right, labels.total))
 
-    def _warnings(self, votes: LabelMatrix, fit: Result | None) -> Iterator[Note]:
+    def _warnings(self, votes: Coded, fit: Result | None) -> Iterator[Note]:
         if self.slope is None:
             record = self.accuracy, self.n_checked, self.checked_accuracy
             yield from contradictions(self.workers, *record, bool(self.audit))
         # An audit answers these doubts, and so does gold on every task.
         if not self.audit and self.labels_per_task[~self._is_known].any():
             if fit and fit.init.startswith("moments"):
-                share, _ = moment_start(LocalShards(coded(votes).rows), unbiased=True)
+                share, _ = moment_start(LocalShards(votes.rows), unbiased=True)
                 if not abs(2 * share - 1) >= IMBALANCE:
                     yield Note(
-                        "balanced_classes",
+                        "unreliable_moments",
                         "The fit began from the moment start, which fails on balanced classes such "
                         "as these. Fit again with init='auto'.",
                     )

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._core.overlap import are_first
 from .._core.tally import count_votes, sum_by
+from .._labels.coded import Coded
 from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._model.aggregate import aggregate
 from .._utils.types import Codes, Flags, Floats, Offsets, Values
@@ -32,8 +33,9 @@ class FlatLabels:
         self.n_tasks = len(counts)
 
     @classmethod
-    def of(cls, votes: LabelMatrix) -> "FlatLabels":
-        return cls(*coded(votes).triples(), (votes.n_workers, votes.n_classes), votes.counts)
+    def of(cls, votes: Coded) -> "FlatLabels":
+        shape = len(votes.workers), len(votes.classes)
+        return cls(*votes.triples(), shape, votes.rows.counts_by_task())
 
     def __len__(self) -> int:
         return len(self.task)
@@ -74,6 +76,12 @@ class FlatLabels:
     def of_workers(self, kept: Flags) -> "FlatLabels":
         return self if kept.all() else self.where(kept.take(self.worker))
 
+    def of_tasks(self, source: Values, counts: Values) -> "FlatLabels":
+        """With these tasks only, which may repeat, and these counts."""
+        task, at = unrolled(source, self.per_task.tolist())
+        columns = task.astype(np.int32), self.worker[at], self.given[at]
+        return FlatLabels(*columns, self._shape, counts)
+
     def one_from_each(self, group: Codes) -> "FlatLabels":
         """Of the labels that one group of workers gave a task, only one, chosen at random."""
         labels = self if self.weights is None else self._in_pieces()
@@ -86,9 +94,7 @@ class FlatLabels:
         """Each count shared among many tasks, so that one random choice does not settle it all."""
         pieces = np.ceil(self.counts * min(_MOST_PIECES / self.total, 1)).astype(np.int64)
         source = np.arange(self.n_tasks).repeat(pieces)
-        task, at = unrolled(source, self.per_task.tolist())
-        columns = task.astype(np.int32), self.worker[at], self.given[at]
-        return FlatLabels(*columns, self._shape, self.counts[source] / pieces[source])
+        return self.of_tasks(source, self.counts[source] / pieces[source])
 
     def count(self, chosen: Flags | None = None) -> int:
         """How many tasks the chosen ones stand for. By default, all are chosen."""

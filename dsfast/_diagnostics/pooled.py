@@ -189,10 +189,7 @@ def _named(notes: dict[Any, tuple[Note, ...]]) -> tuple[Note, ...]:
     for question, own in notes.items():
         for note in own:
             found.setdefault(note, []).append(question)
-    return tuple(
-        Note(getattr(note, "code", ""), f"{preview(names)}: {note}")
-        for note, names in found.items()
-    )
+    return tuple(Note(note.code, f"{preview(names)}: {note}") for note, names in found.items())
 
 
 def _shares(counts: Floats) -> Floats:

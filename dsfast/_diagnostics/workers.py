@@ -128,11 +128,13 @@ def overlap_and_conflict(labels: FlatLabels) -> tuple[Floats, Floats]:
     return shared, contested
 
 
-def on_truth(labels: FlatLabels, truth: Values) -> tuple[Values, Floats]:
-    """[worker]: their labels on the tasks whose truth is not -1, and the share that are right."""
-    if truth.max(initial=-1) < 0:
+def on_truth(
+    labels: FlatLabels, at: Values, truth: Values, counts: Values
+) -> tuple[Values, Floats]:
+    """[worker]: their labels on the tasks at these positions, and the share that are right."""
+    if not len(at):
         return np.zeros(labels.n_workers, np.int64), np.full(labels.n_workers, np.nan)
-    checked = labels.where(truth.take(labels.task) >= 0)
+    checked = labels.of_tasks(at, counts)
     right = checked.sum_by_worker(checked.given == truth[checked.task])
     return checked.per_worker, ratio(right, checked.per_worker)
 

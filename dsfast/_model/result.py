@@ -154,6 +154,7 @@ class Result(Prediction, FitSummary):
         Prediction.__init__(self, *answers)
         FitSummary.__init__(self, fitted)
         self._gold, self._known = part.gold, answers[-2]  # an audit's tasks are known, and no gold
+        self._draws = fitted.checked.draws
 
     def _repr_html_(self) -> str:
         return super()._repr_html_() + html_table("Workers", self._worker_columns())

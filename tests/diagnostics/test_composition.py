@@ -1,13 +1,15 @@
 """Counts, ratings, multi-select, gold, audits and several questions, together."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import audit_of
+from helpers import audit_of, parse
 from numpy.testing import assert_allclose
 
 import dsfast
 from dsfast import LabelMatrix, simulate
 from dsfast._methods import METHODS
+from dsfast.errors import Note
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -97,11 +99,39 @@ def test_counted_ratings(step, gold):
     assert_as_if_repeated(cells, counts, "ratings", gold, ordered=True)
 
 
+def test_an_audit_of_counted_rows_checks_only_the_tasks_that_it_drew():
+    crowd = simulate.one_coin(2000, 6, [0.9, 0.8, 0.8, 0.7, 0.7, 0.6])
+    cells, tasks = cells_of(crowd), dsfast.draw_audit(crowd.votes, 300)
+    rows, source, counts = np.unique(cells, axis=0, return_inverse=True, return_counts=True)
+    checked = pd.Series(crowd.truth[tasks], source.ravel()[tasks])
+    ours = diagnose(LabelMatrix.from_dense(rows, counts=counts), audit=checked)
+    theirs = diagnose(crowd.votes, audit=checked.set_axis(tasks))
+    assert ours.n_known == 300 and (ours.n_checked == 300).all()
+    assert_allclose(ours.checked_accuracy, theirs.checked_accuracy)
+    assert ours.expected_error == pytest.approx(0.85 * (1 - ours.audit.accuracy))
+    assert ours.expected_error == pytest.approx(theirs.expected_error, abs=0.005)
+    assert_allclose(ours.accuracy, theirs.accuracy, atol=0.005)
+
+
+def test_counts_stay_under_a_classifier():
+    rows, counts = patterns()
+    votes = LabelMatrix.from_dense(rows, counts=counts)
+    result = dsfast.aggregate(votes, classifier=0.1 + 0.8 * dsfast.aggregate(votes).proba)
+    assert_allclose(dsfast.diagnose(votes, result).accuracy, result.accuracy)
+
+
 def test_counts_need_no_memory():
     rows, counts = patterns()
     report = diagnose(LabelMatrix.from_dense(rows, counts=counts * 10**9), "projected_em")
     assert [pair[:3] for pair in report.pairs] == [(0, 5, (counts.sum() - 7) * 10**9)]
     assert f"on {counts.sum() * 10**9:,} tasks" in str(report) and report.to_html()
+
+
+def test_counts_stay_beside_tasks_that_only_the_probabilities_have():
+    votes = LabelMatrix.from_dense([[0, 0], [0, 1]], counts=[90, 10])
+    proba = {"task": [0, 1, 2], "proba_0": [1, 1, 0.2], "proba_1": [0, 0, 0.8]}
+    report = dsfast.diagnose(votes, proba)
+    assert (report.counts.tolist(), report.accuracy.tolist()) == ([90, 10, 1], [1, 0.9])
 
 
 def test_gold_does_not_make_the_other_scores_look_exact():
@@ -142,3 +172,36 @@ def test_a_multi_select_question_is_diagnosed_by_itself():
     assert (report.flags.tolist(), report.n_known) == (["", "", "", "spammer"], 3)
     assert "options_as_tasks" in codes(report.notes)
     assert str(dsfast.diagnose_questions(questions, results).questions["topics"]) == str(report)
+    truth = {task: answers[4 * task] for task in dsfast.draw_audit(questions["topics"], 40)}
+    results = dsfast.aggregate_questions(questions, audit={"topics": truth})
+    report = dsfast.diagnose_questions(questions, results).questions["topics"]
+    assert (report.n_checked[0], report.checked_accuracy[0]) == (120, 1)
+    assert "audit of 40 tasks" in str(report)
+
+
+def test_each_question_keeps_its_own_notes():
+    rows, counts = patterns()
+    questions = {
+        "stars\x1b": LabelMatrix.from_dense(ratings()[0].round()),
+        "counted": LabelMatrix.from_dense(rows, counts=counts),
+        "lone": parse("a=x | b=y"),
+    }
+    report = dsfast.diagnose_questions(questions, dsfast.aggregate_questions(questions, "majority"))
+    for question, each in report.questions.items():
+        for note in (*each.notes, *each.warnings):
+            [named] = [x for x in (*report.notes, *report.warnings) if x.endswith(f": {note}")]
+            assert repr(question) in named and named.code == note.code
+    assert {"looks_ordered", "judged_by_default"} <= set(codes(report.notes))
+    assert "neighbouring" in str(report) and "neighbouring" in report.to_html()
+    assert "\x1b" not in str(report) + report.to_html()
+    assert report.n_answers[0] == 300 + counts.sum() - 7
+
+
+def test_the_results_notes_are_shown_once():
+    votes = LabelMatrix.from_dense([[0, -1], [-1, 1], [-1, -1]], missing=-1)
+    result = dsfast.aggregate(votes, "projected_em")
+    report = dsfast.diagnose(votes, result)
+    assert all(isinstance(note, Note) for note in (*report.notes, *report.warnings))
+    assert result.notes[0] in report.notes and result.notes[0] in str(report)
+    assert "no_overlap" in set(codes(result.notes)) & set(codes(report.warnings))
+    assert "no_overlap" not in codes(report.notes)
