@@ -68,8 +68,7 @@ class Classifier:
         joined = weight.join(by_task, self.table, has_votes)
         if gold is not None:
             impose_gold(joined, gold := np.pad(gold, (0, self.n_others), constant_values=-1))
-        weighted = joined if counts is None else joined * counts[:, None]
-        proba[:-1] = baseline.sum_by_row(weighted, rows.of_task, None, rows.size)
+        proba[:-1] = baseline.sum_by_row(joined, rows.of_task, counts, rows.size)
         proba[:-1] /= 1 if rows.counts is None else rows.counts[:, None]
         rows, joined = rows.one_for_each(joined)
         return weight, Part(self._tasks, rows, gold, joined), notes
