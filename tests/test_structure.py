@@ -1,10 +1,17 @@
 """The layers of docs/architecture.md."""
 
 import ast
+import os
+import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
+from pathlib import Path
 
 from helpers import ROOT
+
+import dsfast
 
 LAYERS = [
     {"__main__"},
@@ -61,3 +68,34 @@ def test_no_import_goes_in_a_circle():
 def test_the_report_reads_only_public_fields():
     nodes = ast.walk(ast.parse((ROOT / "dsfast/_diagnostics/report.py").read_text("utf-8")))
     assert not [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.attr[0] == "_"]
+
+
+CORE = {"errors", "_core", "_utils", "_labels", "_em", "_methods", "_model", "steps"}
+
+
+def test_fitting_and_loading_import_no_tool_and_no_pandas(tmp_path):
+    program = """
+import sys, dsfast
+votes = {"task": [1, 1, 2, 2], "worker": list("abab"), "label": list("xxyx")}
+dsfast.aggregate(votes, gold={1: "x"}, audit={2: "y"}).model.save("model")
+dsfast.load("model").update(votes).predict(votes)
+print(*sys.modules)
+"""
+    environment = os.environ | {"PYTHONPATH": str(Path(dsfast.__file__).parents[1])}
+    command = [sys.executable, "-c", program]
+    loaded = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+    assert "dsfast._model.file" in loaded and "pandas" not in loaded
+    assert {name.split(".")[1] for name in loaded if name.startswith("dsfast.")} <= CORE
+
+
+def test_no_message_of_the_core_names_a_flag():
+    for path in SOURCES:
+        if path.relative_to(ROOT).parts[1].removesuffix(".py") in CORE:
+            assert not re.findall(r"[ (\"']--[a-z]+", path.read_text("utf-8")), path
+
+
+def test_a_private_folder_has_an_underscore_and_its_files_have_none():
+    for path in SOURCES:
+        *folders, name = path.relative_to(ROOT / "dsfast").parts
+        if folders and not name.startswith("__"):
+            assert folders[0].startswith("_") != name.startswith("_"), path
