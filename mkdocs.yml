@@ -63,6 +63,7 @@ nav:
       - guides/benchmark.md
   - Topics:
       - usage.md
+      - errors.md
       - files.md
       - command-line.md
       - questions.md

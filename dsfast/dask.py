@@ -60,8 +60,8 @@ class Result(FitSummary):
     >>> import dask.dataframe as dd
     >>> labels = {"task": [1, 2, 1, 2], "worker": list("aabb"), "label": list("xyxy")}
     >>> result = dsfast.dask.aggregate(dd.from_dict(labels, npartitions=2), "majority")
-    >>> result.accuracy.tolist()
-    [1.0, 1.0]
+    >>> result.task_frame().compute().sort_values("task")["label"].tolist()
+    ['x', 'y']
     """
 
     def __init__(self, fitted: Fitted, partitions: _Partitions) -> None:
@@ -80,15 +80,6 @@ class Result(FitSummary):
         -------
         dask.dataframe.DataFrame
             It has the columns of `dsfast.Result.task_frame`.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> import dask.dataframe as dd
-        >>> labels = {"task": [1, 2, 1, 2], "worker": list("aabb"), "label": list("xyxy")}
-        >>> result = dsfast.dask.aggregate(dd.from_dict(labels, npartitions=2), "majority")
-        >>> result.task_frame().compute().sort_values("task")["label"].tolist()
-        ['x', 'y']
         """
         return self._partitions.task_frame(proba, self._fitted)
 

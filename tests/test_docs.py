@@ -23,7 +23,7 @@ from dsfast._methods import METHODS
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 GUIDES = sorted((DOCS / "guides").glob("*.md"))
-MODULES = ["", ".cli", ".compat.crowdkit", ".dask", ".reference", ".simulate", ".steps"]
+MODULES = ["", ".cli", ".compat.crowdkit", ".dask", ".errors", ".reference", ".simulate", ".steps"]
 EXTRAS = ["dask", "matplotlib", "openpyxl", "polars", "pyarrow"]
 
 

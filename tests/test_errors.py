@@ -1,4 +1,4 @@
-"""A program can catch dsfast's errors, and tell its warnings and notes apart, without their text."""
+"""A program can tell dsfast's errors, warnings and notes apart by their class and code."""
 
 import ast
 import io

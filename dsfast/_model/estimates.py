@@ -60,6 +60,8 @@ class Audit:
     >>> audit = dsfast.aggregate(crowd.votes, audit=checked).audit
     >>> audit.shares_low.round(2).tolist(), audit.shares_high.round(2).tolist()
     ([0.64, 0.27], [0.73, 0.36])
+    >>> round(audit.size_needed(0.05), -2)
+    500
     """
 
     def __init__(
@@ -122,15 +124,6 @@ class Audit:
         ------
         ValueError
             If an argument is out of range.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> crowd = dsfast.simulate.one_coin(2000, 3, 0.8, class_prior=[0.7, 0.3])
-        >>> checked = {task: crowd.truth[task] for task in dsfast.draw_audit(crowd.votes, 200)}
-        >>> audit = dsfast.aggregate(crowd.votes, audit=checked).audit
-        >>> round(audit.size_needed(0.05), -2)
-        500
         """
         width = real_number(width, "width", 1e-6, 1)
         sizes = np.unique(np.geomspace(1, self._n_tasks, 2000).round())[:-1]

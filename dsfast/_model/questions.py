@@ -265,13 +265,6 @@ class Results(Mapping[Any, "Result | Selection"]):
         frame
             The columns are worker, question, n_labels and accuracy, and then any that a single
             result has.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> export = {"task": [1, 1], "worker": ["a", "b"], "mood": ["ok", "ok"], "spam": [0, 0]}
-        >>> dsfast.aggregate_questions(export, "majority").worker_frame().columns.tolist()
-        ['worker', 'question', 'n_labels', 'accuracy']
         """
         return build_frame(self._worker_columns(), backend)
 

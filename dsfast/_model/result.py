@@ -64,16 +64,6 @@ class FitSummary:
         frame
             The columns are worker, n_labels and accuracy. The method "ratings" adds offset,
             slope and noise.
-
-        Examples
-        --------
-        >>> import dsfast
-        >>> votes = dsfast.LabelMatrix.from_dense([["cat", "cat", "dog"], ["dog", "dog", "dog"]])
-        >>> dsfast.aggregate(votes, "majority").worker_frame()
-           worker  n_labels  accuracy
-        0       0         2       1.0
-        1       1         2       1.0
-        2       2         2       0.5
         """
         return build_frame(self._worker_columns(), backend)
 

@@ -1,4 +1,4 @@
-"""Ratings, counts, multi-select, gold, audits, classifiers and starts work in each other's company."""
+"""Ratings, counts, multi-select, gold, audits, classifiers and starts all work together."""
 
 import numpy as np
 import pandas as pd
