@@ -11,7 +11,7 @@ from .._core.agreement import row_terms, sum_by_class
 from .._core.overlap import are_first, cohen_kappas
 from .._em.shards import shard_of
 from .._labels.classes import no_order
-from .._labels.coded import find_nameless
+from .._labels.coded import Coded, find_nameless
 from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._labels.multi_select import notes_on_classes
@@ -73,15 +73,10 @@ def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agree
     """
     votes = as_label_matrix(votes)
     if level is None:
-        level = (
-            "ordinal"
-            if votes.ordered
-            else "interval"
-            if votes_are_scores(coded(votes))
-            else "nominal"
-        )
-        if level == "interval":
+        level = "ordinal" if votes.ordered else "nominal"
+        if not votes.ordered and votes_are_scores(coded(votes)):
             refuse_missing_codes(votes.classes)
+            level = "interval"
     found = Agreement(votes, one_of(level, "level", LEVELS))
     if type(votes) is LabelMatrix:  # a file's reader has warned already
         found.notes += tuple(notes_on_classes(coded(votes).classes))
@@ -117,11 +112,12 @@ class Agreement:
     """
 
     def __init__(self, votes: LabelMatrix, level: str) -> None:
-        self.level, self._votes = level, votes
-        self._scale = None if level == "nominal" else coded(votes).classes.implied_scale()
+        own = coded(votes)
+        self.level, self._votes, self._width = level, votes, own.width
+        self._scale = None if level == "nominal" else own.classes.implied_scale()
         if level != "nominal" and self._scale is None:
             raise no_order(votes.classes, f"the level {level!r}")
-        rows = _without_repeats(votes)
+        rows = _without_repeats(own)
         require_memory(120 * (rows.size + votes.n_classes), "the agreement")
         shard = shard_of(rows, None, None, 0, rows.size)
         shares, self._sizes, self._matches = sum_by_class(shard).T.copy()
@@ -131,7 +127,6 @@ class Agreement:
         terms = row_terms(shard, shares, distances, values)
         counts = np.ones(rows.size) if rows.counts is None else rows.counts
         self.n_tasks = round(np.einsum("r,r->", counts, terms[:, 2]))
-        self._width = 1 if votes.options is None else max(len(votes.options), 1)
         if self._width > 1:  # a task's options are no independent sample, so they are one unit
             by_option = np.vstack([terms, np.zeros(7)])[rows.of_task]
             terms = by_option.reshape(-1, self._width, 7).sum(axis=1)
@@ -144,7 +139,7 @@ class Agreement:
         self.observed, self.alpha, self.fleiss_kappa, self.ac1 = middle
         self.observed_low, self.alpha_low, self.fleiss_kappa_low, self.ac1_low = low
         self.observed_high, self.alpha_high, self.fleiss_kappa_high, self.ac1_high = high
-        self.notes = tuple(self._notes(shares, len(coded(votes).rows.codes) - len(rows.codes)))
+        self.notes = tuple(self._notes(shares, len(own.rows.codes) - len(rows.codes)))
 
     def _notes(self, shares: Floats, n_repeats: int) -> Iterator[Note]:
         if not self.n_tasks:
@@ -299,9 +294,9 @@ def _by_label(rows: Rows) -> tuple[Values, Values, Values]:
     return row, worker, are_first(row, worker, rows.pairs.n_workers)
 
 
-def _without_repeats(votes: LabelMatrix) -> Rows:
+def _without_repeats(votes: Coded) -> Rows:
     """A worker's agreement with themself is none. Nameless votes come from different people."""
-    rows = coded(votes).rows
+    rows = votes.rows
     if not votes.n_repeats:
         return rows
     require_memory(24 * len(rows.codes), "the agreement")

@@ -18,6 +18,7 @@ import numpy as np
 
 from .._core import get_instruction_set, set_instruction_set
 from .._labels.matrix import LabelMatrix, coded, matrix_of
+from .._labels.scores import votes_are_scores
 from .._methods import METHODS
 from .._utils.checks import one_of, real_number, whole_number
 from .._utils.display import name
@@ -228,11 +229,11 @@ class _Runner:
         drawn = to_list(np.random.default_rng(cell.seed).permutation(tasks[sort_order(tasks)]))
         scored = {key: truth[key] for task in drawn[self._most_audited :] for key in keys[task]}
         audit = {key: truth[key] for task in drawn[: cell.size] for key in keys[task]}
-        if (own := coded(votes).classes).are_numbers:
-            codes = own.place(to_array(list(audit.values())))[0]
-            return scored, dict(zip(audit, to_list(votes.classes[codes]), strict=True))
-        classes = set(to_list(votes.classes))
-        return scored, {key: label for key, label in audit.items() if label in classes}
+        classes = coded(votes).classes
+        if classes.are_numbers or votes_are_scores(coded(votes)):  # a truth may lie between them
+            nearest = classes.values[classes.place(to_array(list(audit.values())))[0]]
+            return scored, dict(zip(audit, to_list(nearest), strict=True))
+        return scored, {key: label for key, label in audit.items() if label in classes.index}
 
 
 def _without_counts(votes: LabelMatrix, truth: Labels) -> tuple[LabelMatrix, Labels]:
@@ -240,13 +241,13 @@ def _without_counts(votes: LabelMatrix, truth: Labels) -> tuple[LabelMatrix, Lab
     if (votes.counts == 1).all():
         return votes, truth
     require_memory(200 * int(votes.counts.sum()), "a curve on counted rows")
-    rows, of_task = coded(votes).rows, coded(votes).rows.of_task.repeat(votes.counts)
-    rows = rows._replace(
-        of_task=of_task, n_blank=int((of_task == rows.size).sum()), task_counts=None
-    )
-    each = matrix_of(coded(votes)._replace(tasks=range(len(of_task)), rows=rows))
+    own = coded(votes)
+    of_task = own.rows.of_task.repeat(votes.counts)
+    n_blank = int(np.count_nonzero(of_task == own.rows.size))
+    rows = own.rows._replace(of_task=of_task, n_blank=n_blank, task_counts=None)
+    each = own._replace(tasks=range(len(of_task)), rows=rows, n_labels=rows.totals()[0])
     names = enumerate(to_list(votes.tasks.repeat(votes.counts)))
-    return each, {task: truth[row] for task, row in names if row in truth}
+    return matrix_of(each), {task: truth[row] for task, row in names if row in truth}
 
 
 class _Supervised:

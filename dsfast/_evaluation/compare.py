@@ -151,7 +151,7 @@ def compare(
         answers, rows[name] = entrant.run(votes, known)
         if known is None:  # a method may have classes of its own, so all go in one index
             codes = np.array(
-                [index.setdefault(x, len(index)) for x in to_list(answers.classes)] + [-1]
+                [index.setdefault(x, len(index)) for x in to_list(answers.classes.values)] + [-1]
             )
             winners[name] = codes[np.where(answers.is_answered, decide(answers.proba)[0], -1)]
     for (name, own), (other, theirs) in product(winners.items(), repeat=2):
@@ -315,31 +315,31 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
 
 def _from_proba(proba: Floats, votes: LabelMatrix) -> Answers:
     """A task without an answer has a row of zeros."""
-    scale = coded(votes).classes.scale
-    score = None if scale is None else proba @ scale
-    return Answers(votes.classes, scale, proba, proba.sum(axis=1) > 0, score)
+    classes = coded(votes).classes
+    score = None if classes.scale is None else proba @ classes.scale
+    return Answers(classes, proba, proba.sum(axis=1) > 0, score)
 
 
 def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
     """On a scale of numbers, they may be scores between the classes."""
+    if (votes.counts > 1).any() and labels.keys().isdisjoint(tasks := to_list(votes.tasks)):
+        # `to_frame` names the tasks of row 7 "7:0", "7:1" and so on. The first answers for all.
+        labels = {task: labels[f"{task}:0"] for task in tasks if f"{task}:0" in labels} or labels
     at = place_in(labels, votes.tasks, name)
-    n_found = np.count_nonzero(at >= 0)
-    if n_found < len(labels):
+    if np.count_nonzero(at >= 0) < len(labels):
         strangers = preview(list(labels.keys() - set(to_list(votes.tasks))))
         warn(Note("answer_without_task", f"{name} answered {strangers}, which is no task"))
     if votes.ordered and (grid := coded(votes).classes.as_ratings()).takes_numbers:
-        classes, scale = grid.values, numbers_of(grid.values)
         nearest, numbers = grid.place(to_array(list(labels.values())))
-        is_off = (numbers < scale.min()) | (numbers > scale.max())
-        if is_off.any() and (numbers == numbers.round()).all():
-            text = (
-                f"{name} returned {numbers[is_off][0]:g}, off the scale. Give classes, not codes."
-            )
+        scale = numbers_of(grid.values)
+        off = numbers[(numbers < scale.min()) | (numbers > scale.max())]
+        if len(off) and (numbers == numbers.round()).all():
+            text = f"{name} returned {off[0]:g}, off the scale. Give classes, not codes."
             warn(Note("answer_off_scale", text))
         codes, score = np.append(nearest, -1)[at], np.append(numbers, np.nan)[at]
-        proba = 1.0 * (codes[:, None] == np.arange(len(classes)))
-        return Answers(classes, scale, proba, codes >= 0, score, is_graded=False)
-    index = index_of(votes.classes)
+        proba = 1.0 * (codes[:, None] == np.arange(len(grid)))
+        return Answers(grid, proba, codes >= 0, score, is_graded=False)
+    index = coded(votes).classes.index
     if unknown := list(set(labels.values()) - index.keys()):
         raise InputError(f"{name} returned the label {preview(unknown)}, which is not a class")
     codes = np.array([*(index[label] for label in labels.values()), -1])[at]

@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._labels.classes import Classes
+from .._labels.coded import Selectable
 from .._labels.columns import open_frame
 from .._labels.known import as_table, gold_mapping, notes_on_unmatched, place_in
 from .._labels.matrix import LabelMatrix, as_label_matrix
-from .._labels.multi_select import is_several
 from .._model.prediction import Prediction, plain_prediction
 from .._model.questions import Selection
 from .._report import Report, Section, Table
-from .._utils.checks import is_missing, items
 from .._utils.display import cell
-from .._utils.types import ArrayLike, Flags, Floats, FrameLike, MappingLike, Offsets, Values
-from .._utils.values import index_of, lookalike, preview, to_array, to_list
+from .._utils.types import ArrayLike, Flags, Floats, FrameLike, MappingLike, Offsets
+from .._utils.values import lookalike, preview, to_array, to_list
 from ..errors import InputError, InputTypeError, Note, warn
 
 _FLOOR = 1e-6
@@ -139,8 +138,7 @@ def _by_position(table: Any) -> LabelMatrix:
 class Answers(NamedTuple):
     """Any method's answers, in the order of the tasks."""
 
-    classes: Values
-    scale: Floats | None
+    classes: Classes
     proba: Floats
     is_answered: Flags
     score: Floats | None
@@ -149,9 +147,7 @@ class Answers(NamedTuple):
 
     @classmethod
     def of(cls, given: Prediction) -> Answers:
-        return cls(
-            given.classes, given._classes.scale, given.proba, given.confidence > 0, given.score
-        )
+        return cls(given._classes, given.proba, given.confidence > 0, given.score)
 
 
 class Truth:
@@ -161,11 +157,10 @@ class Truth:
         if not (mapping := labels_by_task(truth, about, "truth")):
             raise InputError("truth has no labels")
         at = place_in(mapping, about.tasks, "truth")
-        n_found = int(np.count_nonzero(at >= 0))
-        notes_on_unmatched(mapping, n_found, "truth")  # which refuses a truth of other tasks
         self.known = np.flatnonzero(at >= 0)
-        self.counts = getattr(about, "counts", np.ones(len(at)))[self.known].astype(float)
-        self._size = self.counts.sum() + len(mapping) - n_found
+        notes_on_unmatched(mapping, len(self.known), "truth")  # refuses a truth of other tasks
+        self.counts = about.counts[self.known].astype(float)
+        self._size = self.counts.sum() + len(mapping) - len(self.known)
         self._labels, self._at = list(mapping.values()), at[self.known]
         self._encodings: dict[Any, tuple[Offsets, Floats]] = {}
 
@@ -198,44 +193,34 @@ class Truth:
 
     def _encoded(self, answers: Answers) -> tuple[Offsets, Floats]:
         """[known task]: its class and its number. Most methods share their classes."""
-        key = answers.scale is None, *to_list(answers.classes)
+        key = answers.classes.scale is None, *to_list(answers.classes.values)
         if key not in self._encodings:
-            codes, numbers = _encode(self._labels, answers.classes, answers.scale)
+            codes, numbers = _encode(self._labels, answers.classes)
             self._encodings[key] = codes[self._at], numbers[self._at]
         return self._encodings[key]
 
 
 def labels_by_task(given: Any, about: LabelMatrix | Prediction, name: str) -> dict[Any, Any]:
     """For multi-select, each task's set becomes a yes or a no for each (task, option)."""
-    is_ticked = about.classes.dtype == bool and all(isinstance(x, tuple) for x in about.tasks)
-    entries = list(items(given, name, "task", "set of options")) if is_ticked else []
-    if not entries or not set(about.tasks).isdisjoint(task for task, _ in entries):
-        return gold_mapping(given, name)
-    options, ticks = dict.fromkeys(pair[-1] for pair in about.tasks), dict[Any, bool]()
-    for task, answer in entries:
-        if is_several(answer) or not is_missing(answer):
-            chosen = set(answer) if is_several(answer) else {answer}
-            if unknown := list(chosen - options.keys()):
-                raise InputError(
-                    f"{name} gives the task {task!r} the option {preview(unknown)}, which is not "
-                    f"among {preview(list(options), 20)}. If no worker chose it, declare it."
-                )
-            ticks |= {(task, option): option in chosen for option in options}
-    return ticks
+    selectable = None  # a result does not keep its options, but its tasks show them
+    if about.classes.dtype == bool and all(type(x) is tuple and len(x) == 2 for x in about.tasks):
+        tasks, options = (dict.fromkeys(pair[at] for pair in about.tasks) for at in (0, 1))
+        selectable = Selectable(to_array(list(tasks)), to_array(list(options)))
+    return gold_mapping(given, name, selectable)
 
 
-def _encode(labels: list[Any], classes: Values, scale: Floats | None) -> tuple[Offsets, Floats]:
+def _encode(labels: list[Any], classes: Classes) -> tuple[Offsets, Floats]:
     """Each true label's class, and its number or NaN. Labels that are no class come after those."""
-    if (own := Classes(classes, True, scale)).are_numbers:
-        nearest, numbers = own.place(to_array(labels))
+    if classes.are_numbers:
+        nearest, numbers = classes.place(to_array(labels))
         return nearest.astype(np.int64), numbers
-    index, distinct = index_of(classes), list(dict.fromkeys(labels))
+    index, distinct = classes.index, list(dict.fromkeys(labels))
     strangers = [label for label in distinct if label not in index]
     is_mistyped = any(lookalike(label, index) is not None for label in strangers)
     if index and (strangers == distinct or is_mistyped):
         raise InputError(
             f"the truth's labels ({preview(distinct)}) do not match the classes "
-            f"({preview(classes)}). Give both the same type and spelling."
+            f"({preview(classes.values)}). Give both the same type and spelling."
         )
     if strangers:
         text = (
@@ -243,10 +228,10 @@ def _encode(labels: list[Any], classes: Values, scale: Floats | None) -> tuple[O
             "on such a task counts as wrong"
         )
         warn(Note("truth_not_a_class", text))
-    index |= {label: code for code, label in enumerate(strangers, len(classes))}
+    index = index | {label: code for code, label in enumerate(strangers, len(classes))}
     codes, numbers = np.array([index[label] for label in labels]), np.full(len(index), np.nan)
-    if scale is not None:
-        numbers[: len(scale)] = scale
+    if classes.scale is not None:
+        numbers[: len(classes)] = classes.scale
     return codes, numbers[codes]
 
 

@@ -82,9 +82,12 @@ def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
     return whole._replace(draws=draws, n_skipped=len(entries) - len(present))
 
 
-def gold_mapping(gold: Any, name: str = "gold") -> dict[Any, Any]:
+def gold_mapping(
+    gold: Any, name: str = "gold", selectable: Selectable | None = None
+) -> dict[Any, Any]:
     """A dict from task to label, without missing labels."""
-    labels = _one_label_each(items(gold, name, "task", "label"), name)
+    entries = items(gold, name, "task", "label")
+    labels = _one_label_each(_by_option(entries, name, selectable) if selectable else entries, name)
     return {task: label for task, label in labels.items() if label is not None}
 
 

@@ -37,6 +37,17 @@ def assert_same(first, second, but=("seconds",)):
 def test_a_counted_row_weighs_as_its_tasks():
     votes, truth = LabelMatrix.from_dense(ROWS, counts=COUNTS), {0: 1, 1: 1, 2: 2, 3: 2}
     assert dsfast.compare(votes, truth, "majority").rows["majority"]["accuracy"] == 0.995
+    assert dsfast.evaluate(dsfast.aggregate(votes, "majority"), truth).accuracy == 0.995
+
+
+def test_evaluate_on_counts(twins):
+    def scores(votes, truth):
+        result, truth = dsfast.aggregate(votes), truth | {"elsewhere": 1}
+        kinds = result, result.model.predict(votes), result.proba
+        return [astuple(dsfast.evaluate(x, truth, votes=votes)) for x in kinds]
+
+    for counted, repeated in zip(*(scores(*each) for each in twins), strict=True):
+        assert counted == pytest.approx(repeated, abs=1e-6) and counted[1] < 1
 
 
 @pytest.mark.filterwarnings("ignore:::crowdkit")
