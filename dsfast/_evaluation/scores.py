@@ -220,7 +220,8 @@ def _encode(labels: list[Any], classes: Classes) -> tuple[Offsets, Floats]:
     if index and (strangers == distinct or is_mistyped):
         raise InputError(
             f"the truth's labels ({preview(distinct)}) do not match the classes "
-            f"({preview(classes.values)}). Give both the same type and spelling."
+            f"({preview(classes.values)}). Give both the same type and spelling. If they are "
+            "ratings, say that the classes are ordered."
         )
     if strangers:
         text = (

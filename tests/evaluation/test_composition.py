@@ -70,16 +70,18 @@ def test_benchmark_on_counts(twins):
         assert_same(*(getattr(x, table)() for x in found))
 
 
-def test_an_audit_of_ratings_keeps_truths_between_the_classes():
+@pytest.mark.parametrize(("top", "ordered"), [(5, True), (20, False)])
+def test_an_audit_of_ratings_keeps_truths_between_the_classes(top, ordered):
     def spy(votes, audit):
         audits.append(audit or {})
         return dsfast.aggregate(votes, "ratings", audit=audit)
 
     audits, rng = [], np.random.default_rng(0)
-    truth = rng.uniform(1, 5, 100)
-    cells = (truth[:, None] + rng.normal(0, 0.5, (100, 3))).round().clip(1, 5)
-    sets = {"x": (LabelMatrix.from_dense(cells, ordered=True), dict(enumerate(truth)))}
-    assert not any(dsfast.benchmark(sets, [spy], audit_sizes=[30], n_seeds=1).run_frame()["error"])
+    truth = rng.uniform(1, top, 100)
+    cells = (truth[:, None] + rng.normal(0, 0.5, (100, 3))).round().clip(1, top)
+    sets = {"x": (LabelMatrix.from_dense(cells, ordered=ordered), dict(enumerate(truth)))}
+    found = dsfast.benchmark(sets, [spy], baseline="spy", audit_sizes=[30], n_seeds=1)
+    assert not any(found.run_frame()["error"])
     assert len(audits[-1]) == 30 and all(x == round(truth[at]) for at, x in audits[-1].items())
 
 
