@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from .._core import get_instruction_set, set_instruction_set
+from .._labels.cells import numbers_of
 from .._labels.matrix import LabelMatrix, coded, matrix_of
-from .._labels.scores import votes_are_scores
 from .._methods import METHODS
 from .._utils.checks import one_of, real_number, whole_number
 from .._utils.display import name
@@ -229,9 +229,11 @@ class _Runner:
         drawn = to_list(np.random.default_rng(cell.seed).permutation(tasks[sort_order(tasks)]))
         scored = {key: truth[key] for task in drawn[self._most_audited :] for key in keys[task]}
         audit = {key: truth[key] for task in drawn[: cell.size] for key in keys[task]}
-        classes = coded(votes).classes
-        if classes.are_numbers or votes_are_scores(coded(votes)):  # a truth may lie between them
-            nearest = classes.values[classes.place(to_array(list(audit.values())))[0]]
+        classes, labels = coded(votes).classes, to_array(list(audit.values()))
+        # A rating may lie between the classes, even if nobody said that they are ordered.
+        has_fractions = (numbers_of(labels) % 1 > 0).any()
+        if classes.are_numbers or (has_fractions and np.isfinite(numbers_of(votes.classes)).all()):
+            nearest = classes.values[classes.place(labels)[0]]
             return scored, dict(zip(audit, to_list(nearest), strict=True))
         return scored, {key: label for key, label in audit.items() if label in classes.index}
 
