@@ -7,14 +7,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._core.overlap import connect
-from .._labels.cells import Offer, Refusal, find_blanks, label_key, numbers_of
+from .._labels.cells import Fault, Offer, Refusal, find_blanks, label_key, numbers_of
 from .._labels.matrix import LabelMatrix, coded
 from .._utils.literals import parse_json, parse_literal
 from .._utils.types import Flags, Values
 from .._utils.values import counted, preview, to_array
 from .formats import (
     ANONYMOUS,
+    FILE,
     FORMATS,
+    KEY,
     LONG,
     NOTES,
     NUMBERED_RATER,
@@ -23,10 +25,8 @@ from .formats import (
     VERDICT_WORD,
     VOTES,
 )
-from .layout import IDENTIFIER, Layout
-from .names import FILE, KEY
+from .layout import IDENTIFIER, Layout, Question
 from .options import option
-from .questions import Question
 from .table import codes_of, in_use, is_blank, joint, mapped, n_distinct, texts_of, where
 from .text import number_in
 
@@ -141,7 +141,7 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
     if is_numbered and len(words) > 1:
         _refuse(layout, "its numbered columns are of several kinds")
     if len(slots) == 1 and FILE in names.names and not (layout.task or is_form):
-        raise Refusal("each file has only labels. Give them a column that names the tasks.")
+        raise Fault("each file has only labels. Give them a column that names the tasks.")
     if not slots or (is_guess and is_long):
         cause = "found no tasks" if is_form else "found no worker column"
         _refuse(layout, cause, *_other_layouts(layout, kept))
@@ -253,7 +253,7 @@ def check_nameless(layout: Layout, question: Question, frame: Any) -> None:
     if layout.is_guess and not listed:
         _refuse(layout, "found no worker column", *_other_layouts(layout, frame["row"].unique()))
     if not listed and (odd := [x for x in texts if x.count("{") != x.count("}")]):
-        raise Refusal(f"{name!r} is no list of votes: cut at its commas, it gives {preview(odd)}.")
+        raise Fault(f"{name!r} is no list of votes: cut at its commas, it gives {preview(odd)}.")
     if not (choices.label or choices.questions):
         others = names.of(
             x for x in layout.free[:50] if x != at and _lists_in(layout, x) & {*texts}
@@ -366,7 +366,7 @@ def check_files(layout: Layout, labels: set[int]) -> None:
             at for at in layout.task + layout.worker if at != file and at not in part.columns
         ]
         if lacking := lacking or (sorted(labels) if labels.isdisjoint(part.columns) else []):
-            error = Refusal(f"it has no column {names.show(lacking)}. List only the files that do.")
+            error = Fault(f"it has no column {names.show(lacking)}. List only the files that do.")
             error.place = part.name
             raise error
     if layout.choices.task or layout.choices.worker:

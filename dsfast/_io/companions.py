@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._labels.cells import Refusal
+from .._labels.cells import Fault
 from .._utils.types import Values
 from .._utils.values import to_list
-from .names import Names, header_score, name_key
+from .formats import Names, header_score, name_key
 from .open import open_table
 from .table import is_blank, where
 
@@ -43,7 +43,7 @@ def read_mapping(
             found = [each or [1 - max(found)[0]] for each in found]
         if any(len(each) != 1 for each in found):
             wanted = " and one named ".join(repr(each[0].split()[0]) for each in (keys, values))
-            raise Refusal(f"it needs one column named {wanted}. {names}")
+            raise Fault(f"it needs one column named {wanted}. {names}")
         rows = np.arange(len(table))
         if asked:
             rows = rows[where(table[asked[0]], lambda x: name_key(x) == name_key(question or ""))]
@@ -53,18 +53,18 @@ def read_mapping(
             try:
                 value = to_value(text) if text else None
             except ValueError as error:
-                raise Refusal(str(error), at=row) from None
+                raise Fault(str(error), at=row) from None
             if value is None:
                 blanks |= {to_key(key): None} if key and keep_blank else {}
                 continue
             if not key:
-                raise Refusal(f"the cell of {names.show(found[0])} is blank", at=row)
+                raise Fault(f"the cell of {names.show(found[0])} is blank", at=row)
             if (before := mapping.setdefault(to_key(key), value)) != value:
-                raise Refusal(f"it gives {key!r} both {before!r} and {value!r}", at=row)
+                raise Fault(f"it gives {key!r} both {before!r} and {value!r}", at=row)
         if not mapping and question is not None:
             return {}
         if not mapping:
-            raise Refusal(f"it has nothing in the column {names.show(found[1])}")
+            raise Fault(f"it has nothing in the column {names.show(found[1])}")
         return blanks | mapping
 
 
@@ -80,7 +80,7 @@ def read_probabilities(
     with open_table(path, header_score([keys]), encoding) as table:
         names = Names(table.names)
         if len(task := names.matching(*keys)) != 1:
-            raise Refusal(f"it needs one column named {keys[0].split()[0]!r}. {names}")
+            raise Fault(f"it needs one column named {keys[0].split()[0]!r}. {names}")
         prefix = "proba_" * any(name.startswith("proba_") for name in table.names)
         found: dict[Any, list[int]] = {value: [] for value in to_list(classes)}
         for at, name in enumerate(table.names):
@@ -88,15 +88,15 @@ def read_probabilities(
                 found.get(to_class(name.removeprefix(prefix)), []).append(at)
         for value, columns in found.items():
             if len(columns) != 1:
-                raise Refusal(f"it needs one column named for the class {value!r}. {names}")
+                raise Fault(f"it needs one column named for the class {value!r}. {names}")
         blank = [is_blank(table[at]) for [at] in (task, *found.values())]
         rows = np.flatnonzero(~np.all(blank, axis=0))
         for row in rows[blank[0][rows]][:1]:
-            raise Refusal(f"the cell of {names.show(task)} is blank", at=row)
+            raise Fault(f"the cell of {names.show(task)} is blank", at=row)
         frame = {"task": list(map(to_task, table[task[0]][rows].tolist()))}
         for value, [at] in found.items():
             texts = pd.Series(table[at][rows].tolist(), dtype=object).str.replace(",", ".")
             frame[f"proba_{value}"] = numbers = pd.to_numeric(texts, "coerce").to_numpy(float)
             for row in rows[~np.isfinite(numbers)][:1]:
-                raise Refusal(f"the probability {table[at][row]!r} is not a number", at=row)
+                raise Fault(f"the probability {table[at][row]!r} is not a number", at=row)
         return frame

@@ -12,15 +12,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._labels.cells import Offer, Refusal, find_blanks, label_key
+from .._labels.cells import Fault, Offer, Refusal, find_blanks, label_key
 from .._utils.literals import parse_literal
 from .._utils.types import Flags, Values
 from .._utils.values import preview, unrolled
-from .formats import ACCEPTED, ANONYMOUS, FLAGS, FORMATS, LONG, QUESTION, REFUSED, VOTERS
-from .layout import Layout
-from .names import FILE, KEY, Names, name_key
+from .formats import (
+    ACCEPTED,
+    ANONYMOUS,
+    FILE,
+    FLAGS,
+    FORMATS,
+    KEY,
+    LONG,
+    QUESTION,
+    REFUSED,
+    VOTERS,
+    Names,
+    name_key,
+)
+from .layout import ENOUGH_REPEATS, Layout, Question
 from .options import option
-from .questions import ENOUGH_REPEATS, Question
 from .table import Cells, codes_of, combined, in_use, joint, mapped, texts_of, to_cells, where
 from .text import ANSWER_KEYS, as_text, number_in, trimmed
 
@@ -45,7 +56,7 @@ def select_rows(layout: Layout, question: Question, left_out: Counter[tuple[str,
         cells = mapped(table[at], label_key)
         if absent := [value for value in values if label_key(value) not in texts_of(cells)]:
             cause = f"no row has {absent[0]!r} in {table.names[at]!r}. Check {option('where')}."
-            raise Refusal(cause)
+            raise Fault(cause)
         kept &= where(cells, set(map(label_key, values)).__contains__)
     left_out["row", "repeating the header"] = n_headers
     left_out["row", "ruled out by --where"] = len(table) - n_headers - int(kept.sum())
@@ -123,7 +134,7 @@ def _repeated_headers(layout: Layout, labels: list[int], kept: Flags) -> list[in
     for at in named + labels if again else ():
         for row, text in zip(again, table[at][again].tolist(), strict=True):
             if _header_key(text) != _header_key(names[at]):
-                raise Refusal(
+                raise Fault(
                     f"this is another header, with {text!r} where the first has {names[at]!r}. "
                     "Give every part of the file the same columns, in the same order.",
                     at=row,
@@ -176,7 +187,7 @@ def _counted(frame: Any, missing: list[str] | None) -> Any:
     counts = np.where(find_blanks(texts, missing or [], None), 0, list(map(number_in, texts)))
     counts = counts.astype(np.int64)[codes]
     for at in np.flatnonzero(counts < 0)[:1]:
-        raise Refusal(f"{texts[codes[at]]!r} is not a count", at=frame["row"].iloc[at])
+        raise Fault(f"{texts[codes[at]]!r} is not a count", at=frame["row"].iloc[at])
     labels = texts_of(frame["label"])
     label = to_cells(
         np.where(counts, codes_of(frame["label"]), np.int32(len(labels))), [*labels, ""]
@@ -189,7 +200,7 @@ def _with_parts(layout: Layout, question: Question, rows: Any) -> Any:
     given, parts = layout.choices.task, [*question.answers]
     own = {x: at for at, x in layout.names.starred(given).items()} if isinstance(given, str) else {}
     if own and (lacking := [part for part in parts if part not in own]):
-        raise Refusal(f"no column of {given!r} pairs with the answers {preview(lacking)}")
+        raise Fault(f"no column of {given!r} pairs with the answers {preview(lacking)}")
     codes, texts = codes_of(rows["task"]), texts_of(rows["task"])
     named = (to_cells(codes, [x and f"{x}:{part}" for x in texts]) for part in parts)
     tasks = [_of(layout.table[own[part]], rows) for part in parts] if own else list(named)
@@ -235,7 +246,7 @@ def _spread_lists(layout: Layout, question: Question, rows: Any) -> Any:
     if layout.kind is FORMATS["argilla"]:  # which writes a user that it has lost as None
         columns["worker"] = mapped(columns["worker"], lambda x: "" if x == "None" else x)
     if len(asked := texts_of(columns["question"]) if "question" in columns else []) > 1:
-        raise Refusal(f"its lists mix the questions {preview(asked)}. Give each vote its own row.")
+        raise Fault(f"its lists mix the questions {preview(asked)}. Give each vote its own row.")
     if "why" in columns:
         columns["why"] = mapped(
             columns["why"], lambda x: f"with the status {x!r}" if x.lower() in REFUSED else ""

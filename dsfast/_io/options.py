@@ -8,8 +8,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from .._labels.cells import Offer, Refusal
-from ..errors import InputError
+from .._labels.cells import Fault, Offer, Refusal
+from ..errors import AmbiguousInputError, InputError
 
 _MOST_TRIALS, _LONGEST = 24, 2000
 
@@ -64,10 +64,10 @@ def files_in(paths: Any) -> list[Any]:
 
 @contextmanager
 def located(place: Callable[[Any], str]) -> Iterator[None]:
-    """A refusal within the block gets the name of the file, and its line or row."""
+    """A fault within the block gets the name of the file, and its line or row."""
     try:
         yield
-    except Refusal as error:
+    except Fault as error:
         error.place = error.place or place(error.at)
         raise
 
@@ -77,10 +77,10 @@ def parsing(kind: str) -> Iterator[None]:
     """Around another library's parser, which may raise anything at a damaged file."""
     try:
         yield
-    except (Refusal, MemoryError, ImportError):
+    except (Fault, MemoryError, ImportError):
         raise
     except Exception as error:
-        raise Refusal(f"it cannot be read as {kind} ({str(error)[:200]!r})") from None
+        raise Fault(f"it cannot be read as {kind} ({str(error)[:200]!r})") from None
 
 
 def flag(name: str) -> str:
@@ -136,13 +136,16 @@ Trial = Callable[[dict[str, Any]], bool]
 
 @contextmanager
 def advised(trial: Trial | None = None) -> Iterator[None]:
-    """A refusal within the block becomes a message, with those of its offers that work."""
+    """A fault within the block becomes a public error, with those of its offers that work."""
     try:
         yield
     except Refusal as error:
         turns = iter(range(_MOST_TRIALS))
         tried = (next(_working(x, trial, turns), None) for x in error.offers) if trial else ()
-        raise InputError(explained(f"{error.place}: {error.cause}", filter(None, tried))) from None
+        message = explained(f"{error.place}: {error.cause}", filter(None, tried))
+        raise AmbiguousInputError(message) from None
+    except Fault as error:
+        raise InputError(f"{error.place}: {error.cause}") from None
 
 
 def _working(offer: Offer, trial: Trial, turns: Iterator[int]) -> Iterator[Offer]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any, Literal, TypeAlias
 
@@ -13,7 +12,7 @@ from .._labels.multi_select import check_separator
 from .._utils.checks import items, one_of
 from .._utils.types import ColumnLike, Duplicates, PathLike
 from .._utils.values import preview
-from ..errors import InputError, InputTypeError
+from ..errors import InputError, InputTypeError, warn
 from .formats import FORMAT_NAMES
 from .options import Choices, files_in
 from .text import as_text, trimmed
@@ -48,7 +47,7 @@ class LabelFile(LabelMatrix):
         """A dict from task to the known label that the file gives it.
 
         It is used only if you pass it on, as `gold` to `aggregate`. If the file's gold contradicts
-        itself, asking for it raises ValueError.
+        itself, asking for it raises InputError.
         """
         if self._gold_conflict:
             raise InputError(self._gold_conflict)
@@ -127,15 +126,17 @@ def read(
 
     Raises
     ------
-    ValueError
-        If the file is ambiguous, damaged or past a limit. The message has its name, the line, and
-        the option that settles the matter.
-    ImportError
+    AmbiguousInputError
+        If options must say how to read the file. The message has its name, the line, and those
+        options.
+    InputError
+        If the file is damaged or past a limit, or lacks what an option names.
+    MissingExtraError
         If a Parquet or xlsx file needs an extra that is not installed.
 
     Warns
     -----
-    UserWarning
+    InputWarning
         If labels that are spelt alike were read as one, or two workers' names are alike.
 
     Examples
@@ -184,7 +185,7 @@ def read_questions(
 
     Raises
     ------
-    ValueError
+    InputError
         If a question is not in the file, and as in `read`.
 
     Examples
@@ -236,7 +237,7 @@ def _read(options: dict[str, Any], questions: list[str] | None) -> dict[str, Lab
         files_in(options.pop("path")), Choices(**options, questions=questions)
     )
     for doubt in doubts:
-        warnings.warn(doubt, stacklevel=3)
+        warn(doubt)
     files = {name: object.__new__(LabelFile) for name in found}
     for file, each in zip(files.values(), found.values(), strict=True):
         file._coded, file._summary = coded(each.votes), each.summary

@@ -6,27 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._labels.cells import Refusal, listed
+from .._labels.cells import Fault, Refusal, listed
 from .._labels.coded import UNKNOWN_WORKER
 from .._labels.matrix import LabelMatrix, coded
 from .._utils.checks import by_question
 from .._utils.values import counted, preview, to_list
+from ..errors import Note
 from .checks import check_files, check_labels, check_nameless, check_sheet, flaw_of
-from .formats import FORMATS, LONG
-from .layout import Layout
+from .formats import FILE, FORMATS, LONG, field_of, header_score, name_key
+from .layout import Layout, Question, QuestionFinder, no_question
 from .long import make_long, select_rows
-from .names import FILE, field_of, header_score, name_key
 from .open import load_source, open_sources
 from .options import Choices, advised, located, merged, option
-from .questions import Question, QuestionFinder
 from .table import Table, codes_of, is_blank, n_distinct, texts_of
 from .text import as_text
 from .votes import VoteSelector
-
-_NO_QUESTION = (
-    "{!r} was not taken for a question, since {}. If it is one, list them all with "
-    f"{option('questions')}."
-)
 
 
 class Reading(NamedTuple):
@@ -36,7 +30,7 @@ class Reading(NamedTuple):
     gold_conflict: str
 
 
-def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], list[str]]:
+def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], list[Note]]:
     """Each question by its name, and the warnings."""
     usual = (
         [name for kind in FORMATS.values() for name in getattr(kind, role) if "{" not in name]
@@ -49,11 +43,11 @@ def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], 
     def opened(header: Any, sheet: str | None) -> Table:
         return open_sources(sources, choices._replace(header=header, sheet=sheet), score)
 
-    def read(choices: Choices) -> tuple[dict[str, Reading], list[str]]:
+    def read(choices: Choices) -> tuple[dict[str, Reading], list[Note]]:
         table = opened(choices.header, choices.sheet)
         with located(table.place):
             found, doubts = _read_table(table, choices)
-        return found, [f"{table.name}: {doubt}" for doubt in doubts]
+        return found, [Note(doubt.code, f"{table.name}: {doubt}") for doubt in doubts]
 
     def trial(options: dict[str, Any]) -> bool:
         tried = Choices(**merged(choices._asdict(), options))
@@ -72,8 +66,8 @@ def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], 
         return read(choices)
 
 
-def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], list[str]]:
-    layout, doubts, left_out = Layout(table, choices), list[str](), table.left_out.copy()
+def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], list[Note]]:
+    layout, doubts, left_out = Layout(table, choices), list[Note](), table.left_out.copy()
     finder = QuestionFinder(layout, doubts)
     if not (questions := finder.find()):
         raise Refusal(f"found no question. {layout.names} Name some with {option('questions')}.")
@@ -84,7 +78,7 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
     gold = {name: _gold_column(layout, name, x, len(questions)) for name, (x, _) in frames.items()}
     used |= layout.taken | {*finder.by, *(at for x in gold.values() for at in x)}
     unused = [x for at, x in enumerate(table.names) if x not in ("", FILE) and at not in used]
-    found, by_doubt = {}, dict[str, list[str]]()
+    found, by_doubt = {}, dict[Note, list[str]]()
     for name, own, must_order in _choices_of(choices, list(frames)):
         question, frame = frames.pop(name)
         selector = VoteSelector(layout, question, frame, own)
@@ -93,16 +87,17 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
             votes = selector.select(used, finder.by, gold[name], must_order)
             if not is_optional:
                 check_labels(layout, question, votes)
-        except Refusal as error:
+        except Fault as error:
             if is_optional and n_distinct(codes_of(frame["label"])) > max(0.8 * len(frame), 10):
-                doubts.append(_NO_QUESTION.format(name, "nearly all its answers differ"))
+                doubts.append(no_question(repr(name), "nearly all its answers differ"))
                 continue
             if choices.questions is not None:
                 error.cause = f"question {name!r}: {error.cause}"
+            if choices.questions is not None and isinstance(error, Refusal):
                 error.offers = tuple((when, _for_question(x, name)) for when, x in error.offers)
             raise
         if is_optional and (flaw := flaw_of(votes, is_guess=True)):
-            doubts.append(_NO_QUESTION.format(name, flaw))
+            doubts.append(no_question(repr(name), flaw))
             continue
         selector.left_out = left_out + selector.left_out
         account = _summary(layout, question.columns, selector, unused)
@@ -115,8 +110,10 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
     if choices.questions is None:
         return found, doubts + list(by_doubt)
     if choices.ordered is True and not any(each.votes.ordered for each in found.values()):
-        doubts.append(f"no question is ordered. Declare its classes with {option('classes')}.")
-    return found, doubts + [f"in {preview(names)}, {doubt}" for doubt, names in by_doubt.items()]
+        advice = f"Declare its classes with {option('classes')}."
+        doubts.append(Note("not_ordered", f"no question is ordered. {advice}"))
+    doubts += [Note(x.code, f"in {preview(names)}, {x}") for x, names in by_doubt.items()]
+    return found, doubts
 
 
 def _frames(
@@ -134,12 +131,12 @@ def _frames(
         asked = layout.table[by[0]][frame["row"].to_numpy()]
         if (lacking := is_blank(asked) & ~is_blank(frame["task"])).any():
             cause = f"the row names no question in {layout.names.show(by)}"
-            raise Refusal(cause, at=frame["row"].iloc[lacking.argmax()])
+            raise Fault(cause, at=frame["row"].iloc[lacking.argmax()])
         parts = {texts_of(asked)[code]: x for code, x in frame.groupby(codes_of(asked), sort=False)}
         keys = {name_key(value): value for value in parts}
         for wanted in layout.choices.questions or filter(None, parts):
             if (value := wanted if wanted in parts else keys.get(name_key(wanted))) is None:
-                raise Refusal(f"there is no question {wanted!r}. They are {preview([*parts], 50)}.")
+                raise Fault(f"there is no question {wanted!r}. They are {preview([*parts], 50)}.")
             yield wanted, (question, parts[value])
 
 
@@ -172,7 +169,7 @@ def _gold_column(layout: Layout, name: str, question: Question, n_questions: int
     names, kind, given = layout.names, layout.kind, layout.choices.gold_column
     if given and ("*" not in given or given in names.names):
         if n_questions > 1:
-            raise Refusal(
+            raise Fault(
                 f"with several questions, {option('gold_column')} needs a * for their names"
             )
         return [names.named(given, "gold_column")]

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from .._core import encode
-from .._labels.cells import Refusal
+from .._labels.cells import Fault
 from .._utils.checks import MAX_COUNT
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Values
 from .._utils.values import expanded
-from .names import FILE, name_key
+from .formats import FILE, name_key
 from .text import trimmed
 
 MAX_LINE = MAX_ABSENT = SHEET_CELLS = 2**26
@@ -28,12 +28,12 @@ Stored = tuple[Values | None, Codes, list[str]]
 
 def at_most(limit: int, count: int, what: str, line: int | None = None) -> None:
     if count > limit:
-        raise Refusal(f"it passes the limit of {limit:,} {what}", at=line)
+        raise Fault(f"it passes the limit of {limit:,} {what}", at=line)
 
 
 def limit_expansion(size: int, packed_size: int) -> None:
     if size > max(2**24, MAX_EXPANSION * packed_size):
-        raise Refusal(
+        raise Fault(
             f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
             "If it is what you expect, give it as uncompressed text."
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._labels import cells as rules
-from .._labels.cells import Offer, Refusal, numbers_of
+from .._labels.cells import Fault, Offer, Refusal, numbers_of
 from .._labels.classes import Classes, declared_classes, no_order
 from .._labels.coded import UNKNOWN_WORKER, Coded, assemble
 from .._labels.columns import Column, encode_column
@@ -26,11 +26,11 @@ from .._utils.literals import parse_json
 from .._utils.quiet import no_warnings
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview, to_array, to_list
+from ..errors import Note
 from .checks import check_one_question, check_tasks
 from .formats import FORMATS, NO_OPTION
-from .layout import Layout
+from .layout import Layout, Question
 from .options import Choices, option
-from .questions import Question
 from .table import (
     codes_of,
     equals,
@@ -63,7 +63,7 @@ class VoteSelector:
         self._layout, self._question, self._choices = layout, question, choices
         self._kind, self._table, self.frame = layout.kind, layout.table, frame
         self.left_out, self.remarks = Counter[tuple[str, str]](), list[str]()
-        self.doubts: list[str] = []
+        self.doubts: list[Note] = []
         """What the caller may want to know, though the votes are right."""
         self._separator: str | None = None
         self._is_several, declared = False, choices.classes
@@ -88,7 +88,7 @@ class VoteSelector:
             n_dropped = self._settle_repeats(used, by)
             task = Column(codes_of(self.frame["task"]).astype(np.int32), tasks)
             votes = self._assemble(task, must_order)
-        except Refusal as error:
+        except Fault as error:
             error.at = error.at if error.value is None else self._row_with(str(error.value))
             raise
         matrix = matrix_of(
@@ -113,7 +113,7 @@ class VoteSelector:
         if lacking.any():
             count = counted(self.frame["row"][lacking].nunique(), "row")
             cause = f"the {role} is blank ({count} in all). Fill it in, or delete the row."
-            raise Refusal(cause, at=first_where(lacking, self.frame))
+            raise Fault(cause, at=first_where(lacking, self.frame))
 
     def _drop_strays(self) -> None:
         """Blank rows and footnotes."""
@@ -261,9 +261,7 @@ class VoteSelector:
             new = numbers_of(to_array(list({*labels[own]} - {"", *labels[~own]})))
             is_sum = "count" in frame and 2 * frame["count"][own].sum() == frame["count"].sum()
             if is_sum or (len(new) and np.isfinite(new).all() and not (own.all() or self._known)):
-                raise Refusal(
-                    f"the task {last!r} looks like a summary. Delete its row.", value=last
-                )
+                raise Fault(f"the task {last!r} looks like a summary. Delete its row.", value=last)
 
     def _settle_repeats(self, used: set[int], by: list[int]) -> int:
         """Leave one answer of each worker to each task, if that is wanted. Returns how many go."""
@@ -283,7 +281,7 @@ class VoteSelector:
         if duplicates == "error":
             at = (first[pair] != np.arange(len(pair))).argmax()
             again, earlier = votes.iloc[at], self._table.place(votes["row"].iloc[first[pair[at]]])
-            raise Refusal(
+            raise Fault(
                 f"the worker {again.worker!r} labels the task {again.task!r} again, after "
                 f"{earlier}. Set {option('duplicates')} to keep, first or last.",
                 at=again.row,
@@ -320,7 +318,8 @@ class VoteSelector:
         )
         for key in [x for x, n in Counter(map(str.casefold, names)).items() if n > 1][:1]:
             alike = preview([name for name in names if name.casefold() == key])
-            self.doubts.append(f"{alike} differ only in case, but are separate workers.")
+            doubt = f"{alike} differ only in case, but are separate workers."
+            self.doubts.append(Note("workers_alike", doubt))
         given = [""], self._known, self.doubts.append
         if self._is_several:
             lists = [list(map(spell, split(text, None))) if text else None for text in texts]
@@ -340,10 +339,9 @@ class VoteSelector:
         if words and must_order:
             raise Refusal(str(no_order(to_array(classes), "a scale")))
         if words and self._choices.ordered and len(classes) > len(words) + 1:
-            self.doubts.append(
-                f"the classes are not ordered, since {preview(words)} is no number. Name it with "
-                f"{option('missing')}, or declare the classes."
-            )
+            advice = f"Name it with {option('missing')}, or declare the classes."
+            doubt = f"the classes are not ordered, since {preview(words)} is no number. {advice}"
+            self.doubts.append(Note("not_ordered", doubt))
         counts = self.frame["count"].to_numpy() if "count" in self.frame else None
         if must_order or (self._choices.ordered and len(classes) and not words):
             return assemble(triples, classes, "keep", True, counts)
@@ -396,7 +394,7 @@ class VoteSelector:
 def _check_texts(role: str, texts: list[str]) -> None:
     known = set(texts)
     for text in known & {NO_CLASS, UNSAVED}:
-        raise Refusal(f"the {role} is {text[1:]}.", value=text)
+        raise Fault(f"the {role} is {text[1:]}.", value=text)
     for text in (text for text in texts if not text.isascii()):
         if (
             (garbled := text.encode().decode("cp1252", "ignore")) in known
@@ -404,7 +402,7 @@ def _check_texts(role: str, texts: list[str]) -> None:
             and not garbled.isascii()
         ):
             cause = f"{garbled!r} is {text!r} in another encoding. Save the whole file as UTF-8."
-            raise Refusal(cause, value=garbled)
+            raise Fault(cause, value=garbled)
 
 
 def _moments(texts: list[str], column: list[str]) -> Floats:

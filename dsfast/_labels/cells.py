@@ -13,7 +13,7 @@ import numpy as np
 from .._core.encode import doubtful_names
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import preview, to_list
-from ..errors import AmbiguousInputError, Note
+from ..errors import AmbiguousInputError, InputError, Note
 from .columns import Column, encode_column
 
 Offer = tuple[str, dict[str, Any]]
@@ -38,14 +38,22 @@ _NO_RATINGS = complex, np.complexfloating, np.timedelta64
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
-class Refusal(AmbiguousInputError):
-    """Input that is ambiguous or damaged. It may know the `value`, or a file's row `at` fault."""
+class Fault(InputError):
+    """Input that is damaged or wrong. It may know the `value`, or a file's row `at` fault."""
 
     place = ""
 
-    def __init__(self, cause: str, *offers: Offer, value: Any = None, at: Any = None) -> None:
+    def __init__(self, cause: str, *, value: Any = None, at: Any = None) -> None:
         super().__init__(cause)
-        self.cause, self.offers, self.value, self.at = cause, offers, value, at
+        self.cause, self.value, self.at = cause, value, at
+
+
+class Refusal(Fault, AmbiguousInputError):
+    """Input that options would settle, with offers of some that might."""
+
+    def __init__(self, cause: str, *offers: Offer, value: Any = None, at: Any = None) -> None:
+        super().__init__(cause, value=value, at=at)
+        self.offers = offers
 
     def __str__(self) -> str:
         return self.cause + "".join(
@@ -117,7 +125,7 @@ def check_names(names: Values, role: str, missing: list[Any] | None) -> None:
     """Refuse identifiers under which different tasks, or workers, would pass for one."""
     for text in doubtful_names(names) if names.dtype == object else ():
         if _ROUNDED.fullmatch(text):
-            raise Refusal(
+            raise Fault(
                 f"the {role} {text!r} is a long number that a spreadsheet has rounded, so several "
                 "may have become one. Export the identifiers again, as text.",
                 value=text,
@@ -261,7 +269,7 @@ def _check_numbers(texts: list[str]) -> None:
     examples = {match[1]: match[0] for match in map(_THOUSANDS.fullmatch, texts) if match}
     for sign, example in examples.items():
         if other := next((x for x in texts if ",."[sign == ","] in x and _is_number(x)), None):
-            raise Refusal(
+            raise Fault(
                 f"beside {other!r}, the label {example!r} could be a thousand times what it "
                 "seems. Write all numbers with one decimal sign, and none between the thousands.",
                 value=example,

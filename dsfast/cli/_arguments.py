@@ -8,8 +8,7 @@ from typing import Any
 
 from .. import __version__, get_instruction_set
 from .._evaluation.agreement import LEVELS
-from .._io.formats import FORMAT_NAMES
-from .._io.names import comma_list
+from .._io.formats import FORMAT_NAMES, comma_list
 from .._io.options import flag
 from .._io.write import OUTPUT_FORMATS
 from .._labels.coded import DUPLICATES

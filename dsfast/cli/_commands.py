@@ -71,7 +71,8 @@ def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
             lines += [f"Stopped at iteration {result.n_iter:,} before converging (see --max-iter)."]
         if args.method == "ratings" and result.method != args.method:
             lines.insert(0, f"Its classes are no scale, so the method {result.method!r} was used.")
-        if result.audit and args.command == "aggregate":  # a report has these figures itself
+        is_reported = args.command == "report" and name is None
+        if result.audit and not is_reported:
             lines += str(result.audit).splitlines()
         tell(*(lead(name) + line for line in lines))
     return questions, results

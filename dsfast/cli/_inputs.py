@@ -9,8 +9,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
-from .._io.formats import LONG
-from .._io.names import field_of
+from .._io.formats import LONG, field_of
 from .._io.options import Choices, files_in
 from .._io.read import LabelFile, read, read_questions
 from .._io.write import guarded

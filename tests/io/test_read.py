@@ -275,7 +275,7 @@ def test_a_file_in_many_pieces_reads_as_in_one(seed, monkeypatch):
         (f"t{n}", "w" * rng.randrange(1, 30), "xy"[n % 2], *rng.choice(tails)) for n in range(300)
     ]
     csv.writer(text).writerows([("task", "worker", "label", "text"), *rows])
-    monkeypatch.setattr("dsfast._io.grids._PIECE", 50)
+    monkeypatch.setattr("dsfast._io.open._PIECE", 50)
     assert rows_of(read(text.getvalue())) == sorted(row[:3] for row in rows)
     last = text.getvalue().count("\n") + 1
     with pytest.raises(ValueError, match=f"line {last}: a quoted cell is not closed"):
