@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._core.overlap import connect
-from .._labels.cells import Fault, Offer, Refusal, find_blanks, label_key, numbers_of
+from .._labels.cells import Fault, Offer, Refusal, find_blanks, kappa, label_key, numbers_of
 from .._labels.matrix import LabelMatrix, coded
 from .._utils.literals import parse_json, parse_literal
 from .._utils.types import Flags, Values
@@ -37,20 +38,11 @@ _FORM: Offer = "If a row is one worker", {"format": "form"}
 _NAMELESS: Offer = "If the votes have no workers", {"format": "anonymous"}
 
 
-def kappa(rows: Values, slots: Values, codes: Values) -> float:
-    """The slots' agreement beyond chance. NaN if no row has two cells, or all are the same."""
-    groups = joint(rows, codes)[0], rows, codes, joint(slots, codes)[0], 0 * rows, slots
-    agreed, met, same, own_same, total, own = (n @ (n - 1.0) for n in map(np.bincount, groups))
-    with np.errstate(all="ignore"):
-        chance = (same - own_same) / (total - own)
-        return float((agreed / met - chance) / (1 - chance))
-
-
 class Sheet:
     """The cells of the columns that may be raters, who should use the same labels and agree."""
 
     def __init__(self, layout: Layout, rows: Values) -> None:
-        labels = layout.names.matching(" ".join([*LONG.label, VOTES])) if layout.is_guess else []
+        labels = layout.names.among(*LONG.label, VOTES) if layout.is_guess else []
         self.columns = [at for at in layout.side_by_side() if at not in labels]
         self.names = to_array(layout.names.of(self.columns))
         cells = layout.table.melt(self.columns)
@@ -66,7 +58,7 @@ class Sheet:
         self.is_unlike = self.share(users[self.codes] > 1) < 0.2
         if layout.kind.across != "task":  # one label proves nothing, and sliders seldom meet
             self.is_unlike &= (self.sizes > 1) & np.isnan(self.numbers).any()
-        self.agreement = kappa(self.rows, self.slots, self.codes)
+        self.agreement, _ = kappa(self.rows, self.slots, self.codes)
 
     def share(self, flags: Flags) -> Values:
         """Of each column's cells. NaN where it has none."""
@@ -166,10 +158,12 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
         cause = "its columns of numbers may be raters, counts of votes, or other data"
     if cause:
         _refuse(layout, cause, *_other_layouts(layout, kept))
-    across = kappa(sheet.slots, sheet.rows, sheet.codes) if is_guess and len(sheet.rows) > 15 else 0
-    if is_guess and (_is_form(layout, slots) or (across > 0.3 and not sheet.agreement > 0.1)):
+    if not is_guess:
+        return
+    across = kappa(sheet.slots, sheet.rows, sheet.codes)[0] if len(sheet.rows) > 15 else 0
+    if _is_form(layout, slots) or (across > 0.3 and not sheet.agreement > 0.1):
         _refuse(layout, "its rows may be workers, and its columns tasks", _FORM, _WIDE)
-    if is_guess and len(kept) >= 50 and sheet.agreement < 0.02:
+    if len(kept) >= 50 and sheet.agreement < 0.02:
         _refuse(layout, "its columns agree no more than by chance, so they may be no raters", _WIDE)
 
 
@@ -199,19 +193,16 @@ def _other_layouts(layout: Layout, rows: Values) -> Iterator[Offer]:
         shortest = sheet.names[lengths.argsort()[:1]].tolist()  # which is least like free text
         yield from (("", {"task": group}) for group in groups[:3] or [shortest])
         return
-    has_roles = names.matching(" ".join([*LONG.task, *LONG.label, KEY])) or names.names[1:3] == [
-        "0",
-        "1",
-    ]
-    is_data = len({*names.names}) < len(names.names) or {*map(label_key, names.names)} & {
-        *sheet.texts
-    }
-    if table.has_header and not has_roles and is_data and not names.matching("Timestamp"):
+    has_names = names.among(*LONG.task, *LONG.label, KEY, "Timestamp")
+    is_from_pandas = names.names[1:3] == ["0", "1"]
+    is_data = len({*names.names}) < len(names.names)
+    is_data |= not {*sheet.texts}.isdisjoint(map(label_key, names.names))
+    if table.has_header and is_data and not (has_names or is_from_pandas):
         yield "If the file has no header", {"header": False}
         return
-    labels = layout.label or names.matching(" ".join([*LONG.label, VOTES]))
-    tasks = [codes_of(table[at])[rows] for at in layout.task]
-    repeats = tasks and 1.2 * n_distinct(*tasks) < len(rows)
+    labels = layout.label or names.among(*LONG.label, VOTES)
+    tasks = layout.task
+    repeats = tasks and 1.2 * table.n_distinct(tasks, rows) < len(rows)
     if repeats and (labels or not groups or len(sheet.columns) == 2):
         others = names.matching(f"{FILE} {KEY}") + sheet.columns
         likely = [x for x in names.of(others) if x in (FILE, KEY) or IDENTIFIER.search(x)]
@@ -274,13 +265,14 @@ def check_nameless(layout: Layout, question: Question, frame: Any) -> None:
             workers,
         )
     are_counts = where(votes["label"], lambda text: number_in(text) >= 0).all()
-    if are_counts and not kappa(*(codes_of(votes[x]) for x in ("task", "worker", "label"))) > 0.1:
+    triples = (codes_of(votes[role]) for role in ("task", "worker", "label"))
+    if are_counts and not kappa(*triples)[0] > 0.1:
         counts = "If they are classes with their counts", {"format": "anonymous", "label": name}
         raise Refusal(f"the keys in {name!r} may be workers or classes.", counts, workers)
 
 
-def check_one_question(layout: Layout, question: Question, rows: Values, by: list[int]) -> None:
-    """Rows that answer different questions must not vote together, unless split `by` them."""
+def check_one_question(layout: Layout, question: Question, rows: Values) -> None:
+    """Rows that answer different questions must not vote together."""
     table, key = layout.table, str(question.label).rpartition(".")[2]
     steady = [layout.marks[name] for name in layout.kind.steady.split() if name in layout.marks]
     if steady:  # the versions of a Zooniverse workflow differ only if their wording does
@@ -290,7 +282,7 @@ def check_one_question(layout: Layout, question: Question, rows: Values, by: lis
         )
         wordings = {label_key(str(x.get("task_label"))) for x in entries if x.get("task") == key}
         steady = steady[: len(wordings) or 1]
-    for at in steady + ([] if by else layout.question_column()):
+    for at in steady + ([] if layout.by else layout.question_column()):
         name, values = table.names[at], in_use(table[at][rows])[1]
         if len(values) > 1 and at not in layout.where:
             offers: list[Offer] = [("For one", {"where": {name: [x]}}) for x in values[:3]]
@@ -332,7 +324,7 @@ def _other_tasks(layout: Layout, used: set[int], votes: Any, n_repeats: int) -> 
     names, kind, size, own = layout.names, layout.kind, len(votes), layout.names.of(layout.task)
     task, worker, rows = codes_of(votes["task"]), codes_of(votes["worker"]), votes["row"].to_numpy()
     others = used | {*names.matching(f"{NOTES} {REPEATS} {kind.others}")}
-    of_tasks = {*names.matching(" ".join([*LONG.task, TASK_DATA, FILE, KEY]))}
+    of_tasks = {*names.among(*LONG.task, TASK_DATA, FILE, KEY)}
     candidates = [at for at, name in enumerate(names.names) if name and at not in others]
     if kind.marks and not kind.others:  # of a platform's columns, only a task's data can
         candidates = names.matching(f"Input.* INPUT:* data.* {FILE}", but=others)
@@ -371,16 +363,14 @@ def check_files(layout: Layout, labels: set[int]) -> None:
             raise error
     if layout.choices.task or layout.choices.worker:
         return
-    for name in filter(
-        VERDICT_WORD.search, texts_of(table[file]) if layout.worker == [file] else ()
-    ):
+    workers = texts_of(table[file]) if layout.worker == [file] else []
+    if name := next(filter(VERDICT_WORD.search, workers), None):
         cause = f"the file {name!r} is named like known labels. List only the workers' files."
         raise Refusal(cause, ("If it is a worker's", {"worker": FILE}))
     for at in names.matching("text", but=layout.taken) if own else ():
-        rows = ~is_blank(table[at])
-        task, text, batch = (codes_of(table[x])[rows] for x in (layout.task[0], at, file))
-        is_by_file = n_distinct(task, text, batch) == n_distinct(task, batch)
-        if is_by_file and n_distinct(task, text) > 1.1 * n_distinct(task):
+        count, task = partial(table.n_distinct, rows=~is_blank(table[at])), layout.task[0]
+        is_by_file = count([task, at, file]) == count([task, file])
+        if is_by_file and count([task, at]) > 1.1 * count([task]):
             cause = f"one task of {preview(own)} has different texts in different files."
             raise Refusal(cause, ("", {"task": names.names[at]}), ("If it is one", {"task": own}))
 
@@ -396,7 +386,7 @@ def check_labels(layout: Layout, question: Question, votes: LabelMatrix) -> None
         others = [x for x in others if texts_of(layout.table[x])[1:] and not layout.holds_counts(x)]
         if others or layout.kind is FORMATS["prodigy"]:
             flaw = f"every label is {votes.classes[0]!r}"
-    rivals = [at for at in names.matching(" ".join(LONG.label)) if at in others]
+    rivals = [at for at in names.among(*LONG.label) if at in others]
     rivals = [
         at for at in rivals if layout.kind is LONG and not layout.is_constant(at, layout.task)
     ]

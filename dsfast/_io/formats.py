@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
-from .._labels.cells import Fault, Refusal
+from .._labels.cells import Fault, Offer, Refusal
 from .._utils.values import preview
 from ..errors import InputError
 from .options import option
@@ -78,6 +78,10 @@ class Names:
                 return found
         return []
 
+    def among(self, *choices: str, but: Collection[int] = ()) -> list[int]:
+        """The columns of all these choices."""
+        return self.matching(" ".join(choices), but=but)
+
     def like(self, name: str) -> list[int]:
         """The columns that a caller may mean by this name, by the strictest rule that has any."""
         key = KEY if name == "id" and KEY in self._exact else name_key(name) or "?"
@@ -105,6 +109,9 @@ class Names:
         fits = re.compile(f"{start}(.*){end}", re.IGNORECASE | re.DOTALL).fullmatch
         found = enumerate(fits(name) for name in self.names)
         return {at: match[1] for at, match in found if match and match[0] not in ("", FILE, KEY)}
+
+    def lacking(self, role: str, *offers: Offer) -> Refusal:
+        return Refusal(f"found no {role} column. {self} Name it with {option(role)}.", *offers)
 
     def only(self, found: list[int], role: str) -> int:
         if len(found) == 1:
@@ -366,7 +373,7 @@ FORMATS = {
         "Argilla records",
         marks=("*.responses", "*.responses.users"),
         task=("id",),
-        worker=("{}.users",),
+        worker=(),  # each question lists its own, in <question>.responses.users
         label=("*.responses",),
         lists_all_tasks=True,
     ),

@@ -5,6 +5,7 @@ Names and options decide these.
 
 import re
 from collections import Counter
+from functools import partial
 from typing import Any, NamedTuple
 
 from .._labels.cells import Fault, Offer, Refusal, find_blanks
@@ -44,7 +45,6 @@ from .table import (
     combined,
     is_blank,
     mapped,
-    n_distinct,
     texts_of,
     to_cells,
     where,
@@ -52,6 +52,11 @@ from .table import (
 from .text import NO_CLASS, as_text, by_question, labels_in, number_in
 
 IDENTIFIER = re.compile(r"(?:[\W_](?i:id)|[a-z]I[dD])$")
+ENOUGH_REPEATS = 20
+"""Among this many further answers to tasks, some workers would be expected to disagree."""
+_MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
+_BEFORE_OPTION = re.compile(r"[.:\[]\s*\*")
+_OPTION = re.compile(r"(?i)(.+?)\s*[.:/\[]+\s*(.+?)\]?|(?!(?:is|has|q|question)_)(.+?)_+(.+)")
 
 
 class Layout:
@@ -76,12 +81,13 @@ class Layout:
         self.taken |= {*self.task}
         self.count = self._find_count() if self.kind is ANONYMOUS else []
         self.taken, kind = {*self.task, *self.worker, *self.count}, self.kind
-        marks = [
-            x[0] for x in kind.not_votes
-        ] + f"{kind.times} {kind.statuses} {kind.steady}".split()
+        marks = [name for name, _, _ in kind.not_votes]
+        marks += f"{kind.times} {kind.statuses} {kind.steady}".split()
         but = set() if kind.marks or kind.across == "task" else self.taken | given
         self.marks = {name: at for name in marks for at in self.names.matching(name, but=but)[:1]}
         """The columns that say whether and when a row counts, by their names in the format."""
+        self.by: list[int] = []
+        """The column whose values are the questions, if the one question is to be split by it."""
         given |= {*self.usual("label")}
         self.taken |= {*self.marks.values(), *self.where, *self._named(choices.gold_column)} - given
 
@@ -120,7 +126,7 @@ class Layout:
     def _find_worker(self) -> list[int]:
         if self.choices.worker:
             return [self.names.named(self.choices.worker, "worker", *self.kind.worker)]
-        found = [] if self.kind is FORMATS["argilla"] else self.usual("worker")
+        found = self.usual("worker")
         if self.kind.across == "task":  # an address shows who sent a form twice, unlike a number
             is_number = found in ([], self._take("id"))
             for at in self._take("email email_address") if is_number else ():
@@ -146,7 +152,7 @@ class Layout:
         elif self.label or is_named or (labels and self._take(COUNT)):
             self.kind = ANONYMOUS
         elif choices.format:
-            raise Refusal(f"found no worker column. {names} Name it with {option('worker')}.")
+            raise names.lacking("worker")
         else:
             self.kind = WIDE
 
@@ -164,14 +170,14 @@ class Layout:
         labels = [*self._named(self.label)] or self.usual("label")
         if not counts or len(labels) != 1 or self.count_columns():
             return []
-        keys = (codes_of(self.table[at]) for at in self.task + labels + self._take(FILE))
+        n_keys = self.table.n_distinct(self.task + labels + self._take(FILE))
         has_lists = any(text.startswith(("[", "{")) for text in texts_of(self.table[labels[0]]))
         has_lists |= labels[0] in self.names.matching(VOTES)
-        return counts if n_distinct(*keys) > 0.9 * len(self.table) and not has_lists else []
+        return counts if n_keys > 0.9 * len(self.table) and not has_lists else []
 
     def count_columns(self) -> list[str]:
         """The names of those that could each count a class, if there are several."""
-        labels = self.names.matching(" ".join([*LONG.label, COUNT]))
+        labels = self.names.among(*LONG.label, COUNT)
         found = [x for x in self.side_by_side()[:200] if x not in labels and self.holds_counts(x)]
         return self.names.of(found) if len(found) > 1 else []
 
@@ -189,8 +195,8 @@ class Layout:
             others = {at for at in self.free if IDENTIFIER.search(names.names[at])}
             found = sorted(others.difference(self._take(" ".join(kind.worker))).union(found))
         if not found and kind is not WIDE:
-            cause = f"found no task column. {names} Name it with {option('task')}."
-            raise Refusal(cause, *(("", {"task": name}) for name in names.of(self.free[:4])))
+            offers = (("", {"task": name}) for name in names.of(self.free[:4]))
+            raise names.lacking("task", *offers)
         for at in self._take(kind.alias)[:1]:
             is_same = self.is_constant(at, found) and self.is_constant(found[0], [at])
             found = [at] if is_same and "" not in texts_of(self.table[at]) else found
@@ -210,13 +216,12 @@ class Layout:
         """The free columns whose names do not show them to be something other than votes."""
         names, free = self.names, self.free
         usual = NOT_VOTES if self.kind.across == "task" else NOT_RATERS
-        others = {*names.matching(" ".join([usual, *LONG.gold, self.kind.others]))}
-        for at, name in (
-            zip(free, names.of(free), strict=True) if self.kind.across != "task" else ()
-        ):
-            is_consensus = names.like(f"{name}1") and names.like(f"{name}2")  # pet, beside pet1
-            if VERDICT_WORD.search(name) or (is_consensus and not name[-1].isdigit()):
-                others.add(at)
+        others = {*names.among(usual, *LONG.gold, self.kind.others)}
+        if self.kind.across != "task":
+            for at, name in zip(free, names.of(free), strict=True):
+                is_consensus = names.like(f"{name}1") and names.like(f"{name}2")  # pet, beside pet1
+                if VERDICT_WORD.search(name) or (is_consensus and not name[-1].isdigit()):
+                    others.add(at)
         return [at for at in free if at not in others]
 
     def question_column(self) -> list[int]:
@@ -226,26 +231,16 @@ class Layout:
         )
         for at in named if self.task and not self.kind.marks else ():
             rows = ~is_blank(self.table[at])
-            *tasks, asked = (codes_of(self.table[x])[rows] for x in [*self.task, at])
-            if n_distinct(*tasks) < n_distinct(*tasks, asked) and n_distinct(asked) < max(
-                len(asked), 10
-            ):
+            count = partial(self.table.n_distinct, rows=rows)
+            if count(self.task) < count([*self.task, at]) and count([at]) < max(rows.sum(), 10):
                 return [at]
         return []
 
     def is_constant(self, at: int, within: list[int], least_repeats: int = 0) -> bool:
         """Whether it never differs within these columns, with enough repeats to show that."""
-        groups = [codes_of(self.table[each]) for each in within]
-        if not groups or len(self.table) - (n_groups := n_distinct(*groups)) < least_repeats:
+        if not within or len(self.table) - (n := self.table.n_distinct(within)) < least_repeats:
             return False
-        return n_distinct(*groups, codes_of(self.table[at])) == n_groups
-
-
-ENOUGH_REPEATS = 20
-"""Among this many further answers to tasks, some workers would be expected to disagree."""
-_MARKS = {"x", "y", "yes", "on", "checked", "selected", "✓", "✔"}
-_BEFORE_OPTION = re.compile(r"[.:\[]\s*\*")
-_OPTION = re.compile(r"(?i)(.+?)\s*[.:/\[]+\s*(.+?)\]?|(?!(?:is|has|q|question)_)(.+?)_+(.+)")
+        return self.table.n_distinct([*within, at]) == n
 
 
 class Question(NamedTuple):
@@ -273,17 +268,15 @@ class QuestionFinder:
         self._candidates = self._names.matching(*self._kind.label) if self._has_prefix else free
         are_voters = {*layout.worker} & {*self._names.matching(VOTERS)}
         self._has_lists = self._kind in (ANONYMOUS, FORMATS["argilla"]) or bool(are_voters)
-        self.by: list[int] = []
-        """The column whose values are the questions, if the one question is to be split by it."""
 
     def find(self) -> Questions:
-        label, wanted = self._layout.label, self._choices.questions
+        layout, label, wanted = self._layout, self._layout.label, self._choices.questions
         if wanted is not None and not (wanted and all(map(self._names.like, wanted))):
-            self.by = self._layout.question_column() or self._aspect_column()
-            self._candidates = [at for at in self._candidates if at not in self.by]
+            layout.by = layout.question_column() or self._aspect_column()
+            self._candidates = [at for at in self._candidates if at not in layout.by]
         if self._kind.across:
-            return dict(map(self._side_by_side, wanted if wanted and not self.by else [""]))
-        if wanted is None or self.by:
+            return dict(map(self._side_by_side, wanted if wanted and not layout.by else [""]))
+        if wanted is None or layout.by:
             return {"label": self._only(self._named(label) if label else self._usual())}
         if not (wanted or label):
             return self._supported(self._in_columns(self._likely(self._doubts)))
@@ -300,8 +293,8 @@ class QuestionFinder:
     def _aspect_column(self) -> list[int]:
         layout = self._layout
         found = self._names.matching(QUESTION_OR_ANSWER)[:1] if self._kind is LONG else []
-        rows = (codes_of(self._table[at]) for at in layout.task + layout.worker)
-        return found if found and 1.25 * n_distinct(*rows) < len(self._table) else []
+        n_rows, roles = len(self._table), layout.task + layout.worker
+        return found if found and 1.25 * self._table.n_distinct(roles) < n_rows else []
 
     def _side_by_side(self, pattern: str) -> tuple[str, Question]:
         """A star in the pattern stands for the worker, or in a form for the task."""
@@ -337,19 +330,18 @@ class QuestionFinder:
         if columns := self._layout.usual("label"):
             return self._in_columns([self._names.only(columns, "label")])
         found = self._in_columns(self._likely([]))
-        if self.by and len(found) == 1:
+        if self._layout.by and len(found) == 1:
             return found
-        offer = "If each counts a class's votes", {"label": self._layout.count_columns()}
-        if self._kind is not ANONYMOUS:
+        if self._kind is ANONYMOUS:
+            when, classes = "If each counts a class's votes", self._layout.count_columns()
+        else:
             ticked = [x.label for x in found.values() if self._tick(x.columns[0]) is not None]
-            offer = "If each ticks a class", {"label": ticked if ticked[1:] else []}
-        is_grouped = any(len(question.columns) > 1 for question in found.values())
-        offers = [offer] if offer[1]["label"] and not is_grouped else []
-        cause = f"found no label column. {self._names} Name it with {option('label')}."
-        offers += [
-            x for x in _offers(found) if x[1].get("label") not in offer[1]["label"] or is_grouped
-        ]
-        raise Refusal(cause, *offers)
+            when, classes = "If each ticks a class", ticked if ticked[1:] else []
+        offers = _offers(found)
+        if classes and all(len(question.columns) == 1 for question in found.values()):
+            others = (offer for offer in offers if offer[1].get("label") not in classes)
+            offers = [(when, {"label": classes}), *others]
+        raise self._names.lacking("label", *offers)
 
     def _varying(self, columns: list[int]) -> list[int]:
         """Where a task's data stands among the answers: it is the same in all the task's rows."""
@@ -397,7 +389,7 @@ class QuestionFinder:
         if len(found) == 1:
             return found.popitem()[1]
         if not found:
-            raise Refusal(f"found no label column. {self._names} Name it with {option('label')}.")
+            raise self._names.lacking("label")
         labels, offers = [question.label for question in found.values()], _offers(found)
         pattern = re.sub(r"\d+(\.\*)?", "*", str(labels[0]), count=1)
         stems = self._names.starred(pattern).values()

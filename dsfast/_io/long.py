@@ -32,7 +32,18 @@ from .formats import (
 )
 from .layout import ENOUGH_REPEATS, Layout, Question
 from .options import option
-from .table import Cells, codes_of, combined, in_use, joint, mapped, texts_of, to_cells, where
+from .table import (
+    Cells,
+    codes_of,
+    combined,
+    in_use,
+    joint,
+    mapped,
+    replaced,
+    texts_of,
+    to_cells,
+    where,
+)
 from .text import ANSWER_KEYS, as_text, number_in, trimmed
 
 _NUMBER = re.compile(r"[-+.,\d]*")
@@ -44,9 +55,8 @@ def select_rows(layout: Layout, question: Question, left_out: Counter[tuple[str,
     reasons, kept = np.zeros(len(table), np.int8), np.ones(len(table), bool)
     for code, (name, test, _) in enumerate(tests, 1):
         if name in layout.marks and (layout.kind.marks or layout.marks[name] not in layout.where):
-            reasons[where(mapped(table[layout.marks[name]], str.lower), test) & (reasons == 0)] = (
-                code
-            )
+            passes = where(mapped(table[layout.marks[name]], str.lower), test)
+            reasons[passes & (reasons == 0)] = code
     for at in question.columns[:1]:  # Qualtrics has two more headings, of which the last is JSON
         last = np.flatnonzero(where(table[at], lambda text: text.startswith('{"ImportId"')))
         kept[last] = kept[(last - 1).clip(0)] = False
@@ -188,11 +198,7 @@ def _counted(frame: Any, missing: list[str] | None) -> Any:
     counts = counts.astype(np.int64)[codes]
     for at in np.flatnonzero(counts < 0)[:1]:
         raise Fault(f"{texts[codes[at]]!r} is not a count", at=frame["row"].iloc[at])
-    labels = texts_of(frame["label"])
-    label = to_cells(
-        np.where(counts, codes_of(frame["label"]), np.int32(len(labels))), [*labels, ""]
-    )
-    return frame.assign(count=counts, label=label)
+    return frame.assign(count=counts, label=replaced(frame["label"], counts == 0, ""))
 
 
 def _with_parts(layout: Layout, question: Question, rows: Any) -> Any:
@@ -214,11 +220,10 @@ def _spread_lists(layout: Layout, question: Question, rows: Any) -> Any:
     """Give each vote a row, where a cell holds all of a task's votes, or all their workers."""
     names, column = layout.names, layout.table.names[question.columns[0]]
     cells = {role: rows[role].array for role in ("label", "worker") if role in rows}
-    for role, suffix in [("worker", "users"), ("why", "status")] * (
-        layout.kind is FORMATS["argilla"]
-    ):
-        for at in names.like(f"{column}.{suffix}"):
-            cells.setdefault(role, _of(layout.table[at], rows))
+    if layout.kind is FORMATS["argilla"]:
+        for role, suffix in ("worker", "users"), ("why", "status"):
+            for at in names.like(f"{column}.{suffix}"):
+                cells.setdefault(role, _of(layout.table[at], rows))
     workers = texts_of(cells["worker"]) if "worker" in cells else []
     is_list = any(isinstance(parse_literal(text), list) for text in workers)
     # Commas may be part of a name, as in "Lee, Kim", so they need another sign of a list.

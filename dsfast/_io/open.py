@@ -67,6 +67,14 @@ _NOT_WESTERN = re.compile(
     r"(?:[À-ÿŒ][^\x00-\x7f\u201d\u2019»…\xa0]|[^\x00-\x7f\u201c\u201e\u2018«¿¡\xa0][À-ÿŒ])[^\x00-\x7f]*+(?![A-Za-z])"
 )
 """What Windows-1252 makes of UTF-8, and of the words of other alphabets."""
+_DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
+_AS_IT_IS = {"header": None, "na_filter": False, "skip_blank_lines": False, "low_memory": False}
+_PIECE, _WIDE = 2**20, 64
+"""The bytes that are parsed at once, and the columns past which pandas' cost for each shows."""
+_QUOTING = 'Inside quotes, write a quote as "".'
+_RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\b[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|\]\s*$)')
+_NEXT = re.compile(r"[^\s,\ufeff]")
 
 
 class Source(NamedTuple):
@@ -130,17 +138,17 @@ def _open(source: Source, choices: Choices, score: Score) -> Table:
     (name, data), unit = source, "row"
     with located(lambda line: name if line is None else f"{name}, {unit} {line}"):
         if isinstance(data, bytes) and data.startswith(_ZIP):
-            table = read_workbook(data, choices, score)
+            table = _read_workbook(data, choices, score)
         elif isinstance(data, bytes | io.StringIO):
             unit = "line"
             data, encoding = _as_utf8(data, choices.encoding)
-            if JSON_START.match(data):
-                table, unit = read_json(data.decode(), choices, score)
+            if _JSON_START.match(data):
+                table, unit = _read_json(data.decode(), choices, score)
             else:
-                table = read_delimited(data, choices, score)
+                table = _read_delimited(data, choices, score)
             table.remarks += [f"in {encoding}"] * bool(encoding)
         else:
-            table = read_parquet(data)
+            table = _read_parquet(data)
         if not table.names:
             raise Fault("it is empty")
     table.parts = [Part(name, unit, 0, range(len(table.names)))]
@@ -199,14 +207,6 @@ def open_table(file: Any, score: Score, encoding: str | None = None) -> Iterator
             yield table
 
 
-_DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
-_AS_IT_IS = {"header": None, "na_filter": False, "skip_blank_lines": False, "low_memory": False}
-_PIECE, _WIDE = 2**20, 64
-"""The bytes that are parsed at once, and the columns past which pandas' cost for each shows."""
-_QUOTING = 'Inside quotes, write a quote as "".'
-_RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\b[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
-
-
 class Heading(NamedTuple):
     score: int
     width: int
@@ -215,7 +215,7 @@ class Heading(NamedTuple):
     n_above: int
 
 
-def find_heading(rows: list[list[str]], score: Score) -> Heading:
+def _find_heading(rows: list[list[str]], score: Score) -> Heading:
     """Among the first rows, the first of full width, unless another clearly names more."""
     widths = [next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0) for row in rows]
     if not any(widths):
@@ -229,7 +229,7 @@ def find_heading(rows: list[list[str]], score: Score) -> Heading:
     return Heading(scores[at], widths[at], at, names, sum(map(bool, widths[:at])))
 
 
-def choose_sheet(scores: dict[str, Any], name: str | None, noun: str) -> str:
+def _choose_sheet(scores: dict[str, Any], name: str | None, noun: str) -> str:
     """The one that is named, or else the one whose columns' names fit best."""
     if not scores or name not in (None, *scores):
         raise Fault(f"it has no {noun} {name or ''!r}, only {preview(list(scores), 20)}")
@@ -254,7 +254,7 @@ def _names(heading: Heading, choices: Choices, width: int) -> list[str]:
     return heading.names if choices.header is None else list(choices.header or numbers)
 
 
-def read_delimited(data: bytes, choices: Choices, score: Score) -> Table:
+def _read_delimited(data: bytes, choices: Choices, score: Score) -> Table:
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data, delimiters, n_above = data if data.endswith(b"\n") else data + b"\n", choices.delimiter, 0
@@ -271,7 +271,7 @@ def read_delimited(data: bytes, choices: Choices, score: Score) -> Table:
         at_most(MAX_COLUMNS, n_columns, "columns", at + 1)
     top = data[starts[n_above] : starts[: 10 * HEADER_ROWS][-1]].decode()
     samples = {each: dict(_first_rows(top, each)) for each in delimiters or ",\t;|"}
-    headings = {each: find_heading(list(rows.values()), score) for each, rows in samples.items()}
+    headings = {each: _find_heading(list(rows.values()), score) for each, rows in samples.items()}
     delimiter = max(headings, key=lambda each: headings[each][:2])
     heading, sample = headings[delimiter], list(samples[delimiter].values())
     if choices.header is None:
@@ -371,14 +371,12 @@ class _Grid:
         return pd.read_csv(file, sep=self._sign, skipinitialspace=True, dtype=kind, **_AS_IT_IS)[1:]
 
     def load(self, at: int) -> Stored:
-        parts = [
-            np.full(len(x), "", object)
-            if at >= x.shape[1]
-            else x[:, at]
-            if isinstance(x, np.ndarray)
-            else x[at]
-            for x in self._pieces
-        ]
+        def column(piece: Any) -> Any:
+            if at >= piece.shape[1]:
+                return np.full(len(piece), "", object)
+            return piece[:, at] if isinstance(piece, np.ndarray) else piece[at]
+
+        parts = list(map(column, self._pieces))
         is_pandas = {*map(type, parts)} == {pd.Series}
         cells = pd.concat(parts) if is_pandas else np.concatenate([[], *parts]).tolist()
         codes, values, _ = encode_column(cells, "task")
@@ -412,7 +410,7 @@ class _Grid:
                     raise Fault(cause, at=line)
 
 
-def read_workbook(data: bytes, choices: Choices, score: Score) -> Table:
+def _read_workbook(data: bytes, choices: Choices, score: Score) -> Table:
     openpyxl = import_extra("openpyxl", "xlsx")
     with parsing("xlsx"), no_warnings():  # which are all about styles
         _limit_workbook(data, openpyxl.utils.range_boundaries)
@@ -427,8 +425,8 @@ def read_workbook(data: bytes, choices: Choices, score: Score) -> Table:
         top = own[own.row <= HEADER_ROWS]
         grid = np.full((HEADER_ROWS, top.column.to_numpy().max(initial=0)), "", object)
         grid[top.row - 1, top.column - 1] = top.text
-        headings[title] = find_heading(grid.tolist(), score)
-    title = choose_sheet({x: each.score for x, each in headings.items()}, choices.sheet, "sheet")
+        headings[title] = _find_heading(grid.tolist(), score)
+    title = _choose_sheet({x: each.score for x, each in headings.items()}, choices.sheet, "sheet")
     heading, own = headings[title], cells[title]
     own = own[own.row > heading.row + 1] if choices.header is None else own
     own = own[(own.text != "#N/A").groupby(own.row).transform("any").astype(bool)]  # all errors
@@ -481,11 +479,7 @@ def _sheet_cells(sheet: Any, saved: Any) -> Any:
     return pd.DataFrame(cells)
 
 
-JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|\]\s*$)')
-_NEXT = re.compile(r"[^\s,\ufeff]")
-
-
-def read_json(text: str, choices: Choices, score: Score) -> tuple[Table, str]:
+def _read_json(text: str, choices: Choices, score: Score) -> tuple[Table, str]:
     """Also returns whether its rows are counted by line or by record."""
     lines, sizes, keys, texts, unit = list[int](), list[int](), [], [], "line"
     remarks, shared = list[str](), dict[str, str]()
@@ -515,11 +509,8 @@ def _values(text: str) -> Iterator[tuple[int, Any, int, bool]]:
     end, start, line = 0, 0, 1
     require_memory(4 * len(text) + 100 * text.count(","), "parsing the JSON")
     while found := _NEXT.search(text, end):
-        line, start, is_first = (
-            line + text.count("\n", start, found.start()),
-            found.start(),
-            not end,
-        )
+        line += text.count("\n", start, found.start())
+        start, is_first = found.start(), not end
         try:
             value, end = DECODER.raw_decode(text, start)
         except RecursionError:
@@ -542,9 +533,8 @@ def _records_of(whole: dict[str, Any], sheet: str | None, score: Score, remarks:
     }
     if len(kinds) == 1 and kinds < {dict, list} and not (lists or _holds_records(whole)):
         rows = {key: x if kinds == {dict} else dict(enumerate(x, 1)) for key, x in whole.items()}
-        if tasks and all(
-            str(at).isdecimal() for x in rows.values() for at in x
-        ):  # as pandas writes a frame, column by column
+        # pandas writes a frame column by column.
+        if tasks and all(str(at).isdecimal() for x in rows.values() for at in x):
             index = dict.fromkeys(at for column in rows.values() for at in column)
             require_memory(100 * len(index) * len(rows), "parsing the JSON")
             return [{name: column.get(at) for name, column in rows.items()} for at in index]
@@ -564,7 +554,7 @@ def _records_of(whole: dict[str, Any], sheet: str | None, score: Score, remarks:
         return whole
     first = {key: x[0] if key in lists else next(iter(x.values())) for key, x in inner.items()}
     scores = {key: score(list(x)) if isinstance(x, dict) else -1 for key, x in first.items()}
-    remarks.append(f"the records under {(key := choose_sheet(scores, sheet, 'key'))!r}")
+    remarks.append(f"the records under {(key := _choose_sheet(scores, sheet, 'key'))!r}")
     return inner[key] if key in lists else _records_of(inner[key], None, score, remarks)
 
 
@@ -608,19 +598,18 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     reviews = [review for review in annotation.get("reviews") or () if isinstance(review, dict)]
     review = max(reversed(reviews), key=lambda each: each.get("created_at") or "", default={})
     is_refused = review.get("accepted") is False and "accepted" not in action
+    if isinstance(worker, dict):
+        worker = worker.get("email") or worker.get("id")
     row: dict[str, Any] = {
-        "completed_by": worker.get("email") or worker.get("id")
-        if isinstance(worker, dict)
-        else worker,
+        "completed_by": worker,
         "annotation_id": annotation.get("id"),
         "was_cancelled": bool(annotation.get("was_cancelled") or annotation.get("skipped")),
         "last_action": "rejected" if is_refused else action,
         **{time: annotation.get(time) for time in ("created_at", "updated_at")},
     }
-    for entry in (
-        each for each in annotation.get("result") or () if each.get("value") and "from_name" in each
-    ):
-        value = entry["value"]
+    for entry in annotation.get("result") or ():
+        if not ((value := entry.get("value")) and "from_name" in entry):
+            continue
         keys = value.keys() & ANSWER_KEYS
         answer = {min(keys): value[min(keys)]} if keys and not is_shape(value) else NO_CLASS
         for prefix in ("result", "ground_truth")[: 1 + bool(annotation.get("ground_truth"))]:
@@ -628,7 +617,7 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def read_parquet(file: Any) -> Table:
+def _read_parquet(file: Any) -> Table:
     """A column is read only if it is used."""
     open_file = partial(import_extra("pyarrow.parquet", "parquet").ParquetFile, file)
     packed_size = os.path.getsize(file) if isinstance(file, str) else file.seek(0, 2)
@@ -647,14 +636,9 @@ def read_parquet(file: Any) -> Table:
         reader = open_file(metadata=metadata, read_dictionary=list(coded))
 
         # pandas stores a range of row labels as its ends alone.
-        spans = [
-            x
-            for x in (schema.pandas_metadata or {}).get("index_columns", ())
-            if isinstance(x, dict)
-        ]
-        index = {
-            str(x["name"]): range(x["start"], x["stop"], x["step"]) for x in spans if x["name"]
-        }
+        labels = (schema.pandas_metadata or {}).get("index_columns", ())
+        spans = [x for x in labels if isinstance(x, dict) and x["name"]]
+        index = {str(x["name"]): range(x["start"], x["stop"], x["step"]) for x in spans}
         index = {name: span for name, span in index.items() if len(span) == metadata.num_rows}
 
     def load(at: int) -> Stored:

@@ -91,7 +91,7 @@ def option(name: str) -> str:
     return f"{flag(name)} (in Python, {name}=)"
 
 
-def explained(cause: str, offers: Iterable[Offer]) -> str:
+def _explained(cause: str, offers: Iterable[Offer]) -> str:
     """A message that ends with the offers."""
     sentences = [cause]
     for when, same in groupby(offers, lambda offer: offer[0]):
@@ -142,7 +142,7 @@ def advised(trial: Trial | None = None) -> Iterator[None]:
     except Refusal as error:
         turns = iter(range(_MOST_TRIALS))
         tried = (next(_working(x, trial, turns), None) for x in error.offers) if trial else ()
-        message = explained(f"{error.place}: {error.cause}", filter(None, tried))
+        message = _explained(f"{error.place}: {error.cause}", filter(None, tried))
         raise AmbiguousInputError(message) from None
     except Fault as error:
         raise InputError(f"{error.place}: {error.cause}") from None

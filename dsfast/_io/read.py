@@ -233,9 +233,8 @@ def _read(options: dict[str, Any], questions: list[str] | None) -> dict[str, Lab
     options["where"] = {as_text(column): _texts(values) or [""] for column, values in entries}
     options["header"] = header if header is None or header is False else tuple(_texts(header) or ())
     options["classes"] = list(classes) if isinstance(classes, Iterator) else classes
-    found, doubts = read_files(
-        files_in(options.pop("path")), Choices(**options, questions=questions)
-    )
+    paths = files_in(options.pop("path"))
+    found, doubts = read_files(paths, Choices(**options, questions=questions))
     for doubt in doubts:
         warn(doubt)
     files = {name: object.__new__(LabelFile) for name in found}

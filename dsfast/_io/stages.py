@@ -33,10 +33,10 @@ class Reading(NamedTuple):
 def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], list[Note]]:
     """Each question by its name, and the warnings."""
     usual = (
-        [name for kind in FORMATS.values() for name in getattr(kind, role) if "{" not in name]
+        [name for kind in FORMATS.values() for name in getattr(kind, role)]
         for role in ("task", "worker", "label")
     )
-    given = (*choices[1:5], choices.questions)
+    given = choices.task, choices.worker, choices.label, choices.raters, choices.questions
     score = header_score(usual, [name for names in given for name in listed(names) or ()])
 
     @cache
@@ -68,15 +68,14 @@ def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], 
 
 def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], list[Note]]:
     layout, doubts, left_out = Layout(table, choices), list[Note](), table.left_out.copy()
-    finder = QuestionFinder(layout, doubts)
-    if not (questions := finder.find()):
+    if not (questions := QuestionFinder(layout, doubts).find()):
         raise Refusal(f"found no question. {layout.names} Name some with {option('questions')}.")
     used = {at for question in questions.values() for at in question.columns}
     check_files(layout, used)
     rows = select_rows(layout, next(iter(questions.values())), left_out)
-    frames = dict(_frames(layout, questions, rows, finder.by))
+    frames = dict(_frames(layout, questions, rows))
     gold = {name: _gold_column(layout, name, x, len(questions)) for name, (x, _) in frames.items()}
-    used |= layout.taken | {*finder.by, *(at for x in gold.values() for at in x)}
+    used |= layout.taken | {*layout.by, *(at for x in gold.values() for at in x)}
     unused = [x for at, x in enumerate(table.names) if x not in ("", FILE) and at not in used]
     found, by_doubt = {}, dict[Note, list[str]]()
     for name, own, must_order in _choices_of(choices, list(frames)):
@@ -84,16 +83,17 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
         selector = VoteSelector(layout, question, frame, own)
         is_optional = choices.questions == [] and len(gold) > 1
         try:
-            votes = selector.select(used, finder.by, gold[name], must_order)
+            votes = selector.select(used, gold[name], must_order)
             if not is_optional:
                 check_labels(layout, question, votes)
         except Fault as error:
             if is_optional and n_distinct(codes_of(frame["label"])) > max(0.8 * len(frame), 10):
                 doubts.append(no_question(repr(name), "nearly all its answers differ"))
                 continue
-            if choices.questions is not None:
-                error.cause = f"question {name!r}: {error.cause}"
-            if choices.questions is not None and isinstance(error, Refusal):
+            if choices.questions is None:
+                raise
+            error.cause = f"question {name!r}: {error.cause}"
+            if isinstance(error, Refusal):
                 error.offers = tuple((when, _for_question(x, name)) for when, x in error.offers)
             raise
         if is_optional and (flaw := flaw_of(votes, is_guess=True)):
@@ -117,15 +117,15 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
 
 
 def _frames(
-    layout: Layout, questions: dict[str, Question], rows: Any, by: list[int]
+    layout: Layout, questions: dict[str, Question], rows: Any
 ) -> Iterator[tuple[str, tuple[Question, Any]]]:
-    """Each question's long frame. The column `by` splits one into several."""
+    """Each question's long frame. A column that names the questions splits one into several."""
     for name, question in questions.items():
         if layout.kind.across:
             check_sheet(layout, question, rows)
         frame = make_long(layout, question, rows)
         check_nameless(layout, question, frame)
-        if not by:
+        if not (by := layout.by):
             yield name, (question, frame)
             continue
         asked = layout.table[by[0]][frame["row"].to_numpy()]

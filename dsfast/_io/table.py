@@ -71,6 +71,11 @@ def where(cells: Cells, test: Callable[[str], object]) -> Flags:
     return expanded(np.fromiter(map(test, texts_of(cells)), bool), codes_of(cells))
 
 
+def replaced(cells: Cells, rows: Flags, text: str) -> Cells:
+    texts = texts_of(cells)
+    return to_cells(np.where(rows, np.int32(len(texts)), codes_of(cells)), [*texts, text])
+
+
 def is_blank(cells: Cells) -> Flags:
     return equals(cells, "")
 
@@ -152,6 +157,10 @@ class Table:
                 codes[rows], texts = given, [*texts, *[""] * (len(rows) < len(self))]
             self._loaded[at] = to_cells(codes, _trimmed(texts))
         return self._loaded[at]
+
+    def n_distinct(self, columns: list[int], rows: Any = slice(None)) -> int:
+        """The combinations of cells that these columns have."""
+        return n_distinct(*(codes_of(self[at])[rows] for at in columns))
 
     def melt(self, columns: list[int]) -> Any:
         """A frame of the cells that are not blank: row, slot (among `columns`) and label."""

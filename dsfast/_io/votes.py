@@ -7,12 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._labels import cells as rules
-from .._labels.cells import Fault, Offer, Refusal, numbers_of
-from .._labels.classes import Classes, declared_classes, no_order
+from .._labels.cells import (
+    Fault,
+    Offer,
+    Refusal,
+    check_names,
+    find_blanks,
+    identifier_key,
+    listed,
+    matcher,
+    number_of,
+    numbers_of,
+    respell,
+    without_decimals,
+)
+from .._labels.classes import Classes, declared_classes
 from .._labels.coded import UNKNOWN_WORKER, Coded, assemble
 from .._labels.columns import Column, encode_column
-from .._labels.layouts import cleaned
 from .._labels.matrix import LabelMatrix, matrix_of
 from .._labels.multi_select import (
     Joined,
@@ -39,6 +50,7 @@ from .table import (
     is_blank,
     joint,
     mapped,
+    replaced,
     texts_of,
     to_cells,
     where,
@@ -73,9 +85,7 @@ class VoteSelector:
         self._declared = None if declared is None else declared_classes(declared)
         self._known = None if self._declared is None else to_list(self._declared)
 
-    def select(
-        self, used: set[int], by: list[int], gold: list[int], must_order: bool
-    ) -> LabelMatrix:
+    def select(self, used: set[int], gold: list[int], must_order: bool) -> LabelMatrix:
         """`used` are the columns that have a role in any question."""
         try:
             self._drop_strays()
@@ -85,7 +95,7 @@ class VoteSelector:
             self._drop_blanks()
             self._check_summaries()
             self._tidy("worker")
-            n_dropped = self._settle_repeats(used, by)
+            n_dropped = self._settle_repeats(used)
             task = Column(codes_of(self.frame["task"]).astype(np.int32), tasks)
             votes = self._assemble(task, must_order)
         except Fault as error:
@@ -140,14 +150,14 @@ class VoteSelector:
         codes, texts = in_use(self.frame[role])
         together = "\n".join([*texts, ""])
         if ".0\n" in together or not together.isascii():
-            known, keys = set(texts), map(rules.identifier_key, texts)
+            known, keys = set(texts), map(identifier_key, texts)
             texts = [key if key in known else x for key, x in zip(keys, texts, strict=True)]
             _check_texts(role, texts)
         if texts != texts_of(self.frame[role]):
             self.frame = self.frame.assign(**{role: to_cells(codes, texts)})
         names = self.frame[role].dtype.categories.to_numpy()
         # The name of a column is never a missing one.
-        rules.check_names(names, role, [""] if role == self._kind.across else self._choices.missing)
+        check_names(names, role, [""] if role == self._kind.across else self._choices.missing)
         return names
 
     def _read_answers(self, must_order: bool) -> None:
@@ -156,7 +166,7 @@ class VoteSelector:
         parsed = [labels_in(parse_json(text)) for text in texts]
         self.frame = self.frame.assign(label=to_cells(codes, texts := list(map(as_text, parsed))))
         _check_texts("label", texts)
-        answers: dict[str, Any] = dict(zip(texts, map(rules.listed, parsed), strict=True))
+        answers: dict[str, Any] = dict(zip(texts, map(listed, parsed), strict=True))
         singles = list({each[0] for each in answers.values() if len(each) == 1} - {""})
         sheet = {"is_sheet": bool(self._kind.across), "ordered": bool(choices.ordered)}
         if self._kind.across:
@@ -164,7 +174,7 @@ class VoteSelector:
             sheet["has_gaps"] = (
                 len(filled) < filled["row"].nunique() * filled[self._kind.across].nunique()
             )
-        is_none = rules.find_blanks(singles, choices.missing, self._known, **sheet)
+        is_none = find_blanks(singles, choices.missing, self._known, **sheet)
         blanks = {"", *to_array(singles)[is_none]}
         answers |= {x: None for x, each in answers.items() if len(each) == 1 and each[0] in blanks}
         takes_several = choices.questions is not None and not must_order
@@ -212,9 +222,8 @@ class VoteSelector:
         n_none = np.count_nonzero(is_empty | (is_none & (len(lists) == 1)))
         often = 0 if self._kind is FORMATS["prodigy:choice"] else _OFTEN
         if n_none > often * np.count_nonzero(is_none | is_given) or any(x[1:] for x in lists):
-            texts = [*(as_text(answers[text]) for text in texts_of(given)), "[]"]
-            codes = np.where(is_none, np.int32(len(texts) - 1), codes_of(given))
-            self.frame, self._is_several = self.frame.assign(label=to_cells(codes, texts)), True
+            ticks = replaced(mapped(given, lambda text: as_text(answers[text])), is_none, "[]")
+            self.frame, self._is_several = self.frame.assign(label=ticks), True
             if is_none.any():
                 self.remarks.append(f"{counted(is_none.sum(), 'blank answer')} as nothing ticked")
         return self._is_several
@@ -246,9 +255,8 @@ class VoteSelector:
             size = self.frame["count"][unknown].sum() if "count" in self.frame else unknown.sum()
             self.remarks.append(f"{counted(size, 'label')} without a worker, as {UNKNOWN_WORKER!r}")
         gaps = no_worker & bool(self._question.across)
-        self._drop(
-            no_label & no_worker, "without a label", no_label & ~gaps
-        )  # the rest are missing
+        # A row that has a worker stays, as a missing label.
+        self._drop(no_label & no_worker, "without a label", no_label & ~gaps)
 
     def _check_summaries(self) -> None:
         """A row of sums or means at the end has numbers that no task has."""
@@ -263,11 +271,11 @@ class VoteSelector:
             if is_sum or (len(new) and np.isfinite(new).all() and not (own.all() or self._known)):
                 raise Fault(f"the task {last!r} looks like a summary. Delete its row.", value=last)
 
-    def _settle_repeats(self, used: set[int], by: list[int]) -> int:
+    def _settle_repeats(self, used: set[int]) -> int:
         """Leave one answer of each worker to each task, if that is wanted. Returns how many go."""
         frame, duplicates = self.frame, self._choices.duplicates
         has_label = ~is_blank(frame["label"])
-        check_one_question(self._layout, self._question, frame["row"].to_numpy()[has_label], by)
+        check_one_question(self._layout, self._question, frame["row"].to_numpy()[has_label])
         counts = has_label & ~equals(frame["worker"], UNKNOWN_WORKER)
         votes = frame if counts.all() else frame[counts]
         task, worker = codes_of(votes["task"]), codes_of(votes["worker"])
@@ -311,42 +319,47 @@ class VoteSelector:
         return [*keys, np.arange(len(rows))]
 
     def _assemble(self, task: Column, must_order: bool) -> Coded:
-        (workers, names), (codes, texts) = in_use(self.frame["worker"]), in_use(self.frame["label"])
-        worker, spell = (
-            Column(workers, to_array(names)),
-            str if self._known else rules.without_decimals,
-        )
+        workers, names = in_use(self.frame["worker"])
+        worker, known = Column(workers, to_array(names)), self._known
         for key in [x for x, n in Counter(map(str.casefold, names)).items() if n > 1][:1]:
             alike = preview([name for name in names if name.casefold() == key])
             doubt = f"{alike} differ only in case, but are separate workers."
             self.doubts.append(Note("workers_alike", doubt))
-        given = [""], self._known, self.doubts.append
+        spell = str if known else without_decimals
         if self._is_several:
+            codes, texts = in_use(self.frame["label"])
             lists = [list(map(spell, split(text, None))) if text else None for text in texts]
-            lists = cleaned_answers(task, worker, codes, lists, *given)
+            lists = cleaned_answers(task, worker, codes, lists, [""], known, self.doubts.append)
             options = self._classes(list({x for each in lists for x in each or ()}))
             return assemble_options(task, worker, codes, lists, options, "keep")
-        labels = Column(codes, to_array(texts)).through(
-            encode_column([spell(x) or None for x in texts], "label")
-        )
-        triples = cleaned((task, worker, labels), *given)
-        classes = self._classes(to_list(triples[2].values))
-        words = (
-            []
-            if self._known
-            else to_array(classes)[np.isnan(numbers_of(to_array(classes)))].tolist()
-        )
-        if words and must_order:
-            raise Refusal(str(no_order(to_array(classes), "a scale")))
-        if words and self._choices.ordered and len(classes) > len(words) + 1:
-            advice = f"Name it with {option('missing')}, or declare the classes."
-            doubt = f"the classes are not ordered, since {preview(words)} is no number. {advice}"
-            self.doubts.append(Note("not_ordered", doubt))
+        codes, texts = in_use(mapped(self.frame["label"], spell))
+        given = [text or None for text in texts]
+        spelt, note = respell(given, known, lambda: (task.codes, workers, codes))
+        self.doubts += [note] if note else []
+        label = Column(codes, to_array(texts)).through(encode_column(spelt, "label"))
+        classes = self._classes(to_list(label.values))
         counts = self.frame["count"].to_numpy() if "count" in self.frame else None
-        if must_order or (self._choices.ordered and len(classes) and not words):
-            return assemble(triples, classes, "keep", True, counts)
-        votes = assemble(triples, classes, "keep", False, counts)
-        return votes._replace(classes=Classes(votes.classes.values, self._known is not None))
+        is_ordered = self._is_ordered(classes, must_order)
+        votes = assemble((task, worker, label), classes, "keep", is_ordered, counts)
+        if is_ordered or known is not None:
+            return votes
+        return votes._replace(classes=Classes(votes.classes.values))  # sorted, but not declared
+
+    def _is_ordered(self, classes: Any, must_order: bool) -> bool:
+        if not self._choices.ordered:
+            return False
+        if not (words := [] if self._known else [x for x in classes if np.isnan(number_of(x))]):
+            return must_order or len(classes) > 0
+        cause = (
+            f"the classes are not ordered, since {preview(words)} is no number. Declare them from "
+            f"low to high with {option('classes')}, or name the labels that mean no answer with "
+            f"{option('missing')}."
+        )
+        if must_order:
+            raise Refusal(cause)
+        if len(classes) > len(words) + 1:
+            self.doubts.append(Note("not_ordered", cause))
+        return False
 
     def _classes(self, given: list[Any]) -> Any:
         """As they are declared, or else numbers first, by value."""
@@ -354,10 +367,9 @@ class VoteSelector:
             numbers = np.nan_to_num(numbers_of(to_array(given)), nan=np.inf)
             return [text for _, text in sorted(zip(numbers, given, strict=True))]
         known = set(self._known)
-        for text in (x for x in given if x not in known):
-            cause = (
-                f"the label {preview([text])} is not among the classes {preview(self._known, 20)}."
-            )
+        if (text := next((x for x in given if x not in known), None)) is not None:
+            classes = preview(self._known, 20)
+            cause = f"the label {preview([text])} is not among the classes {classes}."
             raise Refusal(cause, ("If it means no answer", {"missing": text}), value=text)
         return self._declared
 
@@ -377,12 +389,10 @@ class VoteSelector:
         """Gold that contradicts itself is an error only once it is used."""
         known = to_list(votes.classes if votes.options is None else votes.options)
         match = (
-            options_matcher(votes.options, self._separator)
-            if self._is_several
-            else rules.matcher(known)
+            options_matcher(votes.options, self._separator) if self._is_several else matcher(known)
         )
         texts = list({text for _, text, _ in entries})
-        blanks = {*to_array(texts)[rules.find_blanks(texts, self._choices.missing, known)]}
+        blanks = {*to_array(texts)[find_blanks(texts, self._choices.missing, known)]}
         self.gold, self.gold_conflict = dict[str, Any](), ""
         for task, text, row in (entry for entry in entries if entry[1] not in blanks):
             before = self.gold.setdefault(task, label := match(text))

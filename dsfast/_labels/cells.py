@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.encode import doubtful_names
+from .._core.encode import doubtful_names, encode_integers
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import preview, to_list
 from ..errors import AmbiguousInputError, InputError, Note
@@ -291,12 +291,24 @@ def _are_kept_apart(task: Values, worker: Values, label: Values) -> bool:
     n_apart = int(np.count_nonzero(most < 0.9 * totals))
     if 2 * n_apart <= np.count_nonzero(totals > 1) or n_apart < min(2, len(totals.nonzero()[0])):
         return False
-    groups = task.astype(np.int64) * size + label, task, label
-    agreed, met, same = (
-        n @ (n - 1.0) for n in (np.unique(x, return_counts=True)[1] for x in groups)
-    )
-    chance = same / (len(label) * (len(label) - 1))
-    return not met or bool(agreed / met - chance > (1 - chance) * min(0.25, 4 / float(met) ** 0.5))
+    agreement, n_pairs = kappa(task, np.arange(len(task)), label)
+    return not n_pairs or agreement > min(0.25, 4 / n_pairs**0.5)
+
+
+def kappa(task: Values, worker: Values, label: Values) -> tuple[float, float]:
+    """The agreement of labels on one task, beyond that of different workers on any tasks.
+
+    Also returns the ordered pairs of labels on one task. Without any, the agreement is NaN.
+    """
+
+    def pairs(one: Values, other: Values | int = 0) -> Any:
+        sizes = np.bincount(encode_integers(one.astype(np.int64) << 32 | other)[0])
+        return sizes @ (sizes - 1.0)
+
+    with np.errstate(all="ignore"):
+        chance = (pairs(label) - pairs(label, worker)) / (pairs(0 * label) - pairs(worker))
+        agreed = pairs(task, label) / (met := pairs(task))
+        return float((agreed - chance) / (1 - chance)), float(met)
 
 
 def read_labels(

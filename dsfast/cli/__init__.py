@@ -8,8 +8,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from .._io.options import explained
-from .._labels.cells import Refusal
 from ._arguments import parse
 from ._outputs import check_files, tell
 
@@ -66,8 +64,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         tell(f"dsfast: error: {place}{_cause(error)}")
-    except Refusal as error:
-        tell(f"dsfast: error: {explained(error.cause, error.offers)}")
     except (ValueError, TypeError, ImportError, MemoryError) as error:
         tell(f"dsfast: error: {str(error) or 'there is not enough memory'}")
     finally:

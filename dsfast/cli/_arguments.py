@@ -196,6 +196,7 @@ def _draw_audit(command: NewCommand) -> None:
         "report labels.csv --audit audit.csv   # once its label column is filled in",
     )
     _add_labels(parser)
+    _add_questions(parser)
     add = parser.add_argument_group("the sample").add_argument
     add("--size", **_WHOLE, default=100, help="default: 100")
     add("--seed", **_WHOLE, default=0, help="a larger size extends the same sample")

@@ -66,9 +66,11 @@ def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
             questions, args.method, n_threads=args.threads, progress=progress, **options
         )
     for name, result in results._fits().items():
-        lines: list[str] = [note for note in result.notes if note.code != "not_converged"]
-        if not result.converged and args.tol != 0:
-            lines += [f"Stopped at iteration {result.n_iter:,} before converging (see --max-iter)."]
+        lines = [
+            f"{note} See --max-iter." if note.code == "not_converged" else note
+            for note in result.notes
+            if note.code != "not_converged" or args.tol != 0  # which asks for every iteration
+        ]
         if args.method == "ratings" and result.method != args.method:
             lines.insert(0, f"Its classes are no scale, so the method {result.method!r} was used.")
         is_reported = args.command == "report" and name is None
@@ -135,7 +137,9 @@ def draw_audit(args: Namespace) -> None:
     if args.output != STANDARD and os.path.isfile(args.output) and os.path.getsize(args.output):
         raise InputError(f"{args.output} exists, and may hold checked labels. Name a new file.")
     size, seed = whole_number(args.size, "--size", 1), whole_number(args.seed, "--seed", 0)
-    tasks = dsfast.draw_audit(read_labels(args)[None], size, seed=seed)
+    if len(questions := read_labels(args)) > 1:
+        raise InputError(f"name one of {preview(list(questions), 20)} with --questions")
+    tasks = dsfast.draw_audit(next(iter(questions.values())), size, seed=seed)
     # Without the crowd's answers, which would sway the person who checks.
     put_table(args, args.output, {"task": tasks, "label": np.full(size, None)})
 
@@ -215,6 +219,7 @@ def predict(args: Namespace) -> None:
     if new := set(workers).difference(known):
         tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
     answers = model.predict(votes, classifier=classifier_table(args, votes))
+    tell(*answers.notes)
     columns = answers._task_columns(args.proba)
     put_table(args, args.output, columns | (answers._vote_columns(votes) if args.votes else {}))
 

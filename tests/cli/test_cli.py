@@ -268,6 +268,33 @@ def test_a_fit_that_did_not_converge_says_so_unless_that_was_asked_for(run):
     assert "converg" not in run(f"{line} --tol 0").err
 
 
+def test_an_audit_that_is_not_random_is_doubted_once(run):
+    run("simulate --tasks 2000 --accuracy 0.7 -o sim.csv")
+    answers = csv.DictReader(io.StringIO(run("aggregate sim.csv").out))
+    least_sure = sorted(answers, key=lambda row: row["confidence"])[:100]
+    rows = (f"{row['task']},{row['label']}" for row in least_sure)
+    Path("audit.csv").write_text("\n".join(["task,label", *rows]))
+    assert run("aggregate sim.csv --audit audit.csv").err.count("like a random sample") == 1
+
+
+def test_predict_tells_its_notes(run):
+    run("aggregate labels.csv --save-model m")
+    Path("new.csv").write_text("task,worker,label\n1,new,2\n")
+    [note] = dsfast.load("m").predict(dsfast.read("new.csv", classes=["2", "10"])).notes
+    assert note in run("predict m new.csv").err
+
+
+def test_an_audit_of_a_multi_select_question(run):
+    rows = (f"{t},{w},{['a', 'b', 'a;b'][t % 3]}" for t in range(60) for w in "pqr")
+    Path("ticks.csv").write_text("\n".join(["task,worker,topics", *rows]))
+    run("draw-audit ticks.csv --questions topics --size 30 -o audit.csv")
+    tasks = column(Path("audit.csv").read_text(), "task")
+    rows = (f"{t},{['a', 'b', 'a;b'][int(t) % 3]}" for t in tasks)
+    Path("audit.csv").write_text("\n".join(["task,label", *rows]))
+    err = run("aggregate ticks.csv --questions topics --audit audit.csv").err
+    assert "30 tasks for topics" in err and "topics: Audit of" in err
+
+
 def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "[parquet]" in run("aggregate labels.csv -o out.parquet", 2).err

@@ -15,6 +15,7 @@ from test_read_platforms import APPEN, SURVEY, table
 
 import dsfast
 from dsfast.cli import main
+from dsfast.errors import AmbiguousInputError, InputError, InputWarning
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -269,3 +270,42 @@ def test_the_encoding_also_serves_the_gold(encoding, tmp_path, monkeypatch, caps
     Path("gold.csv").write_text("task,label\n1,нет\n", encoding)
     assert main(["aggregate", "labels.csv", "--encoding", "cp1251", "--gold", "gold.csv"]) == 0
     assert "1,нет,1.0" in capsys.readouterr().out
+
+
+HEADER = "task,worker,label\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "is_ambiguous"),
+    [
+        (HEADER + "1,a,cat\n1,b,NA\n", {}, True),
+        (HEADER + "1,a,low\n1,b,high\n", {"ordered": True}, True),
+        ("task,rater,judge,label\n1,a,b,cat\n", {}, True),
+        ("task,label\n1,cat\n", {"format": "long"}, True),
+        ("", {}, False),
+        ('{"task": 1, "worker": ', {}, False),
+        (HEADER + '1,a,"cat\n', {}, False),
+        (HEADER + "1,a,cat,dog\n", {}, False),
+        (HEADER + ",a,cat\n", {}, False),
+        (HEADER + "1.23457E+17,a,cat\n", {}, False),
+        (HEADER + "1,a,cat\n", {"label": "mood"}, False),
+    ],
+)
+def test_damage_is_told_from_what_options_would_settle(content, options, is_ambiguous):
+    with pytest.raises(InputError) as caught:
+        dsfast.read(io.StringIO(content), **options)
+    assert caught.type is (AmbiguousInputError if is_ambiguous else InputError)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "code"),
+    [
+        ("1,a,cat\n2,a,cat\n1,b,Cat\n", {}, "spellings_joined"),
+        ("1,ana,cat\n1,Ana,cat\n", {}, "workers_alike"),
+        ("1,a,cat\n", {"ordered": True}, "not_ordered"),
+    ],
+)
+def test_warnings_have_codes_and_point_at_the_caller(rows, options, code):
+    with pytest.warns(InputWarning) as caught:
+        dsfast.read_questions(io.StringIO(HEADER + rows), **options)
+    assert [(each.message.code, each.filename) for each in caught] == [(code, __file__)]

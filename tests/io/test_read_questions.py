@@ -312,7 +312,9 @@ def test_other_columns_are_no_questions_and_are_named():
     with pytest.warns(UserWarning) as caught:
         questions = dsfast.read_questions(io.StringIO(export().to_csv(index=False)))
     assert list(questions) == [f"q{i}" for i in range(6)]
-    assert "'language', 'age' never" in str(caught[0].message) and "'why'" in str(caught[1].message)
+    assert "'language', 'age' was not taken for a question, since it never" in str(
+        caught[0].message
+    ) and "'why'" in str(caught[1].message)
     assert questions["q0"].summary.endswith("3 columns ('language', 'age', 'comment').")
 
 
