@@ -316,7 +316,7 @@ def _add_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None:
         metavar="COLUMN=A,B",
         help="read only such rows",
     )
-    or_blank = _LIST | {"type": lambda text: _names(text) or [""]}
+    or_blank: Keywords = _LIST | {"type": lambda text: _names(text) or [""]}
     add("--missing", **or_blank, help="more labels that mean no answer, such as NA, or '' for none")
     if with_classes:
         add("--classes", **_LIST, help="the classes, in order; any other label is an error")
