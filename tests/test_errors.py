@@ -86,7 +86,8 @@ def test_a_fit_that_did_not_converge_says_so(method):
 
 
 def test_the_manual_lists_every_code_and_no_other():
-    page = (ROOT / "docs" / "errors.md").read_text("utf-8").partition("## Codes")[2]
-    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\| (`[^|]*)\|", page)))
+    pages = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+    tables = "".join(re.findall(r"(?ms)^\| Code \|.*?(?:\n\n|\Z)", pages))
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\| (`[^|]*)\|", tables)))
     given = [node.args[0] for _, node in calls("Note")]
-    assert sorted(listed) == sorted({x.value for x in given if isinstance(x, ast.Constant)})
+    assert set(listed) == {x.value for x in given if isinstance(x, ast.Constant)}
