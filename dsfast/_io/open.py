@@ -74,6 +74,7 @@ _PIECE, _WIDE = 2**20, 64
 _QUOTING = 'Inside quotes, write a quote as "".'
 _RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\b[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|\]\s*$)')
+_COMMENTS = re.compile(rb"(?:\s*+(?:```|//|#).*+\n)++")
 _NEXT = re.compile(r"[^\s,\ufeff]")
 
 
@@ -142,6 +143,8 @@ def _open(source: Source, choices: Choices, score: Score) -> Table:
         elif isinstance(data, bytes | io.StringIO):
             unit = "line"
             data, encoding = _as_utf8(data, choices.encoding)
+            if (above := _COMMENTS.match(data)) and _JSON_START.match(data, above.end()):
+                raise Fault("it is JSON with a comment or a code fence. Delete that line.", at=1)
             if _JSON_START.match(data):
                 table, unit = _read_json(data.decode(), choices, score)
             else:

@@ -283,6 +283,7 @@ HEADER = "task,worker,label\n"
         ("task,rater,judge,label\n1,a,b,cat\n", {}, True),
         ("task,label\n1,cat\n", {"format": "long"}, True),
         ("", {}, False),
+        ('```json\n{"task": 1, "worker": "a", "label": "cat"}\n```\n', {}, False),
         ('{"task": 1, "worker": ', {}, False),
         (HEADER + '1,a,"cat\n', {}, False),
         (HEADER + "1,a,cat,dog\n", {}, False),
