@@ -44,7 +44,7 @@ class InputTypeError(DsfastError, TypeError):
     """An argument has the wrong type, or the method has no such option."""
 
 
-class TooLargeError(DsfastError, MemoryError, ValueError):
+class TooLargeError(DsfastError, ValueError, MemoryError):
     """A request needs more memory than this process can have."""
 
 
