@@ -123,7 +123,7 @@ def aggregate(
     classes : sequence, optional
         The classes and their order. By default they are the labels that occur, sorted.
     duplicates : {"keep", "first", "last", "error"}
-        If a worker labels a task again: keep every label, keep one, or refuse.
+        If a worker labels per task again: keep every label, keep one, or refuse.
     ordered : bool, default False
         Whether the classes run from low to high.
     missing : object or list, optional
@@ -159,6 +159,8 @@ def aggregate(
     """
     if not isinstance(frame, import_extra("dask.dataframe", "dask").DataFrame):
         raise InputTypeError(f"expected a Dask frame, not a {type(frame).__name__}")
+    if options.get("classifier") is not None or not isinstance(options.get("init"), str | None):
+        raise InputTypeError("a fit on Dask takes no classifier, and only a name as init")
     one_of(method, "method", _METHODS)
     one_of(duplicates, "duplicates", DUPLICATES)
     check_column_names(list(frame.columns), (task, worker, label))

@@ -85,7 +85,7 @@ class DsfastWarning(UserWarning):
     @property
     def code(self) -> str:
         """One of the codes that the manual lists, as on a `Note`."""
-        return self.args[0].code
+        return getattr(self.args[0], "code", "") if self.args else ""
 
 
 class InputWarning(DsfastWarning):

@@ -451,7 +451,7 @@ def project(
     accuracy : float or array_like of shape (n_workers,)
         One for all the workers, or one for each.
     routing : str, default "three_each"
-        Who labels a task:
+        Who labels per task:
 
         - "three_each", "uneven", "panel": three workers; one to seven; all.
         - "adjudicated", "tie_break": two, and if they differ a reviewer; or a third worker.

@@ -36,10 +36,13 @@ def module_name(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
-def imports(path):
+def imports(path, at_run_time=False):
     """The modules of dsfast that a file imports, at any depth of its code."""
     package, modules = ".".join(path.relative_to(ROOT).parts[:-1]), set(map(module_name, SOURCES))
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    tree = ast.parse(path.read_text("utf-8"))
+    if at_run_time:
+        tree.body = [x for x in tree.body if not ast.unparse(x).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names if alias.name.startswith("dsfast."))
         elif isinstance(node, ast.ImportFrom):
@@ -61,7 +64,7 @@ def test_imports_point_down():
 
 
 def test_no_import_goes_in_a_circle():
-    graph = {module_name(path): set(imports(path)) - {module_name(path)} for path in SOURCES}
+    graph = {module_name(path): set(imports(path, True)) - {module_name(path)} for path in SOURCES}
     assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # or it raises
 
 

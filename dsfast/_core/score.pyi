@@ -25,7 +25,7 @@ class Scorer:
         worker_index: dict[Any, int],
         class_index: dict[Any, int],
         on_stranger: Callable[[Any], bool],
-        on_unknown: Callable[[Any], None],
+        on_unknown: Callable[[Any], int | None],
     ) -> None: ...
     @property
     def rule(self) -> Rule: ...

@@ -55,7 +55,7 @@ cdef class Scorer:
 
     on_stranger(worker) is called for an unknown worker and may refuse it. It returns whether that
     is a name, so that two labels with it come from one worker.
-    on_unknown(label) is called for an unknown label, and returns only if it means "no label".
+    on_unknown(label) may refuse an unknown label. It returns its class, or None for no label.
     """
 
     cdef readonly Rule rule
@@ -89,8 +89,9 @@ cdef class Scorer:
         if known_worker is None and self.on_stranger(worker):
             known_worker = named.setdefault(worker, self.c_rule.n_workers + len(named))
         if known_label is None:
-            self.on_unknown(label)
-            return 0
+            known_label = self.on_unknown(label)
+            if known_label is None:
+                return 0
         worker_code[0] = -1 if known_worker is None else known_worker
         label_code[0] = known_label
         return 1

@@ -155,7 +155,7 @@ def misfit(labels: FlatLabels, accuracy: Floats) -> Floats:
 
     With two classes this is (|sum s w| - sum w (2p - 1)) / sqrt(sum 4 p (1 - p) w^2).
     """
-    if labels.n_classes < 2:
+    if labels.n_classes < 2 or not len(labels):
         return np.full(labels.n_tasks, np.nan)
     weight = log_odds(accuracy, labels.n_classes)
     won = highest(labels.tally(weight))

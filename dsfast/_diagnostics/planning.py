@@ -70,7 +70,7 @@ def bhattacharyya_bound(labels: FlatLabels, accuracy: Floats, is_known: Flags) -
 
 
 class ErrorCurve:
-    """The error against the labels a task: the larger of two, set to an audit's if there is one.
+    """The error against the labels per task: the larger of two, set to an audit's if there is one.
 
     The first is for independent one-coin workers, drawn as these labels' were. Simulated tasks give
     it while they can resolve it. From there it falls at the Bhattacharyya rate, which the true

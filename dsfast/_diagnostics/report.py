@@ -1,7 +1,9 @@
 """A diagnosis in plain words, tables and charts. It reads only the public fields."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,8 +12,8 @@ from .._utils.display import name
 from .._utils.values import counted, to_list
 from .answers import MISFIT
 
-Diagnosis = Any
-"""The class imports this module to show itself, so it cannot be imported here."""
+if TYPE_CHECKING:
+    from .diagnosis import Diagnosis
 
 IN_WORKER_FRAME = "the page, or worker_frame()"
 _FLAG_MEANINGS = {
@@ -56,8 +58,8 @@ def _is_rating(found: Diagnosis) -> bool:
 
 def typical_score_error(found: Diagnosis) -> float:
     """The median over the scores that are estimates. A known task has no error."""
-    order = np.argsort(found.score_error)
-    errors = found.score_error[order]
+    errors: Any = found.score_error
+    errors = errors[order := np.argsort(errors)]
     ends = (found.counts[order] * (errors > 0)).cumsum()
     if not ends.any():
         return 0.0
@@ -66,7 +68,7 @@ def typical_score_error(found: Diagnosis) -> float:
 
 def _on_answers(found: Diagnosis) -> list[str]:
     """The headline, and then what qualifies it."""
-    n_answers = found.counts @ (found.confidence > 0)
+    n_answers = int(found.counts @ (found.confidence > 0))
     if not found.labels_per_task.any():
         return ["There are no labels to judge."]
     if found.n_known and found.n_known >= n_answers and not found.expected_error:
@@ -189,14 +191,13 @@ def _agreement(found: Diagnosis) -> Section | None:
         return None
     if agreement.level == "nominal" and not math.isnan(alpha := found.ordinal_alpha):
         rows.insert(2, ["alpha", f"{alpha:.2f}", "ordinal: if the classes are ratings"])
-    lead = (
-        f"On the {counted(agreement.n_tasks, 'task')} with two labels or more, with 95% intervals."
-    )
+    n_tasks = agreement.n_tasks // (1 if found.options is None else len(found.options))
+    lead = f"On the {counted(n_tasks, 'task')} with two labels or more, with 95% intervals."
     table = Table([], rows, left=(0, 1, 2))
     return Section("Agreement", [lead, table], brief=[table])
 
 
-def _raters(found: Diagnosis) -> Section | None:
+def _raters(found: Any) -> Section | None:
     def row(i: int) -> list[str]:
         figures = f"{found.offset[i]:+.2g}", f"{found.slope[i]:.2f}", f"{found.noise[i]:.2g}"
         return [name(found.workers[i], 24), f"{found.labels_per_worker[i]:,}", *figures]
@@ -318,7 +319,7 @@ def _doubtful_answers(found: Diagnosis) -> tuple[Any, Table]:
     return order, Table.of(headings, order, row, left=(0, 1, 4))
 
 
-def _doubtful_scores(found: Diagnosis) -> tuple[Any, Table]:
+def _doubtful_scores(found: Any) -> tuple[Any, Table]:
     def row(i: int) -> list[str]:
         n_labels, figures = found.labels_per_task[i], (found.score, found.score_error)
         shown = (f"{x[i]:.3g}" if n_labels else "" for x in figures)
@@ -347,7 +348,7 @@ def _planning(found: Diagnosis) -> Section | None:
             f"as many crowds do, expect {floor}."
         )
     else:
-        needs.append(f"Workers err on the same tasks, so expect {floor}.")
+        needs.append(f"Shared errors or guesswork leave {floor}.")
     sizes = found.labels_per_task[found.labels_per_task > 0]
     mean = found.labels_per_worker.sum() / (found.counts @ (found.labels_per_task > 0))
     now = f"{sizes.min():,} to {sizes.max():,} labels, {mean:,.1f} on average"

@@ -34,7 +34,7 @@ _MOST_MEETINGS = 2e10
 def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agreement:
     """Measure how far the workers agree. It needs no fit, and any label may be missing.
 
-    Where a worker labels a task again, only the first label counts. A multi-select question's
+    Where a worker labels per task again, only the first label counts. A multi-select question's
     agreement is on the yes or no for each option.
 
     Parameters
@@ -78,7 +78,7 @@ def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agree
             refuse_missing_codes(votes.classes)
             level = "interval"
     found = Agreement(votes, one_of(level, "level", LEVELS))
-    if type(votes) is LabelMatrix:  # a file's reader has warned already
+    if not coded(votes).is_from_file:
         found.notes += tuple(notes_on_classes(coded(votes).classes))
     return found
 

@@ -22,7 +22,6 @@ from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._methods import METHODS
 from .._utils.checks import one_of, real_number, whole_number
 from .._utils.display import name
-from .._utils.memory import require_memory
 from .._utils.values import sort_order, to_array, to_list
 from ..errors import InputError, InputTypeError, Note, warn
 from .compare import Entrant, Methods, as_entrants
@@ -33,7 +32,7 @@ from .summary import ALL, METRICS, Benchmark, Cell, Outcome
 USUAL_METHODS = ("auto", "dawid_skene", "projected_em")
 _CAN_FORK = hasattr(os, "fork")
 
-Labels = dict[Any, Any]
+TrueLabels = dict[Any, Any]
 
 
 def benchmark(
@@ -199,7 +198,7 @@ class _Runner:
             right, counts = np.bincount(task, right) / np.bincount(task), np.ones(task.max() + 1)
         return Outcome(figures, right, counts)
 
-    def _at_point(self, cell: Cell) -> tuple[LabelMatrix, Labels, Labels]:
+    def _at_point(self, cell: Cell) -> tuple[LabelMatrix, TrueLabels, TrueLabels]:
         """The votes, the truth to score by, and the audit."""
         source = self._sets[cell.set]
         if self._drawn[0] != (key := (cell.set, callable(source) and cell.seed)):
@@ -218,7 +217,9 @@ class _Runner:
             return votes.subset(labels_per_task=cell.size, seed=cell.seed), truth, {}
         return votes, *self._split(votes, truth, cell)
 
-    def _split(self, votes: LabelMatrix, truth: Labels, cell: Cell) -> tuple[Labels, Labels]:
+    def _split(
+        self, votes: LabelMatrix, truth: TrueLabels, cell: Cell
+    ) -> tuple[TrueLabels, TrueLabels]:
         """The tasks that the largest audit leaves, on which all are scored, and this audit."""
         keys: dict[Any, list[Any]] = {}
         for key in truth:  # an audit checks all the options of a task
@@ -238,17 +239,12 @@ class _Runner:
         return scored, {key: label for key, label in audit.items() if label in classes.index}
 
 
-def _without_counts(votes: LabelMatrix, truth: Labels) -> tuple[LabelMatrix, Labels]:
+def _without_counts(votes: LabelMatrix, truth: TrueLabels) -> tuple[LabelMatrix, TrueLabels]:
     """With a row for each task, so that a curve samples the tasks of a counted row one by one."""
     if (votes.counts == 1).all():
         return votes, truth
-    require_memory(200 * int(votes.counts.sum()), "a curve on counted rows")
-    own = coded(votes)
-    of_task = own.rows.of_task.repeat(votes.counts)
-    n_blank = int(np.count_nonzero(of_task == own.rows.size))
-    rows = own.rows._replace(of_task=of_task, n_blank=n_blank, task_counts=None)
-    each = own._replace(tasks=range(len(of_task)), rows=rows, n_labels=rows.totals()[0])
-    names = enumerate(to_list(votes.tasks.repeat(votes.counts)))
+    each, rows = coded(votes).without_counts()
+    names = enumerate(to_list(votes.tasks[rows]))
     return matrix_of(each), {task: truth[row] for task, row in names if row in truth}
 
 

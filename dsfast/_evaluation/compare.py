@@ -30,7 +30,7 @@ from .._utils.memory import require_memory
 from .._utils.types import Backend, Floats, Frame, FrameLike, MappingLike
 from .._utils.values import index_of, preview, to_array, to_list, unrolled
 from ..errors import InputError, Note, warn
-from .scores import Answers, Truth, labels_by_task
+from .scores import Output, Truth, labels_by_task
 
 _MOST_SQUARED_CLASSES = 100
 _SQUARED = ("ebcc", "minimax_entropy")
@@ -189,7 +189,7 @@ class Entrant:
 
     def run(
         self, votes: LabelMatrix, truth: Truth | None, quiet: bool = False, **offered: Any
-    ) -> tuple[Answers, dict[str, Any]]:
+    ) -> tuple[Output, dict[str, Any]]:
         """Its answers, and its scores, seconds and n_iter. It gets what it takes of `offered`."""
         if hasattr(self._method, "fit_predict"):
             call, decode = _in_crowd_kit(self._method, votes, offered.get("audit"))
@@ -216,7 +216,7 @@ class Entrant:
 
 
 def as_entrants(methods: Any, n_threads: int = 1) -> dict[str, Entrant]:
-    if isinstance(methods, str) or callable(methods) or hasattr(methods, "fit_predict"):
+    if isinstance(methods, str) or callable(methods) or not isinstance(methods, Iterable):
         methods = [methods]
     if not isinstance(methods, Mapping):
         listed = list(methods)
@@ -265,7 +265,7 @@ def _in_crowd_kit(method: Any, votes: LabelMatrix, audit: Any) -> tuple[Any, Any
     return partial(fit, *arguments), _from_crowd_kit
 
 
-def _from_crowd_kit(answer: Any, votes: LabelMatrix, name: str) -> Answers:
+def _from_crowd_kit(answer: Any, votes: LabelMatrix, name: str) -> Output:
     answer = answer[answer.index < votes.n_tasks]
     if answer.ndim == 1:
         coded = answer.dropna().astype(int)
@@ -277,7 +277,7 @@ def _from_crowd_kit(answer: Any, votes: LabelMatrix, name: str) -> Answers:
     return _from_proba(proba / np.where(totals > 0, totals, 1), votes)
 
 
-def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
+def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Output:
     """From whatever a function returned."""
     shape = votes.n_tasks, votes.n_classes
     if isinstance(answer, Selection):
@@ -287,7 +287,7 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
     if isinstance(answer, Prediction):
         if to_list(answer.tasks) == to_list(votes.tasks):
             if answer.score is not None:
-                return Answers.of(answer)
+                return Output.of(answer)
             if to_list(answer.classes) == to_list(votes.classes):
                 return _from_proba(answer.proba * (answer.confidence > 0)[:, None], votes)
         answer = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
@@ -313,14 +313,14 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Answers:
     return _from_labels(labels_by_task(answer, votes, name), votes, name)
 
 
-def _from_proba(proba: Floats, votes: LabelMatrix) -> Answers:
+def _from_proba(proba: Floats, votes: LabelMatrix) -> Output:
     """A task without an answer has a row of zeros."""
     classes = coded(votes).classes
     score = None if classes.scale is None else proba @ classes.scale
-    return Answers(classes, proba, proba.sum(axis=1) > 0, score)
+    return Output(classes, proba, proba.sum(axis=1) > 0, score)
 
 
-def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answers:
+def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Output:
     """On a scale of numbers, they may be scores between the classes."""
     if (votes.counts > 1).any() and labels.keys().isdisjoint(tasks := to_list(votes.tasks)):
         # `to_frame` names the tasks of row 7 "7:0", "7:1" and so on. The first answers for all.
@@ -338,10 +338,10 @@ def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Answe
             warn(Note("answer_off_scale", text))
         codes, score = np.append(nearest, -1)[at], np.append(numbers, np.nan)[at]
         proba = 1.0 * (codes[:, None] == np.arange(len(grid)))
-        return Answers(grid, proba, codes >= 0, score, is_graded=False)
-    index = coded(votes).classes.index
-    if unknown := list(set(labels.values()) - index.keys()):
-        raise InputError(f"{name} returned the label {preview(unknown)}, which is not a class")
-    codes = np.array([*(index[label] for label in labels.values()), -1])[at]
+        return Output(grid, proba, codes >= 0, score, is_graded=False)
+    if -1 in (found := coded(votes).classes.encode(given := list(labels.values()))):
+        unknown = preview([given[found.index(-1)]])
+        raise InputError(f"{name} returned the label {unknown}, which is not a class")
+    codes = np.array([*found, -1])[at]
     proba = 1.0 * (codes[:, None] == np.arange(votes.n_classes))
     return _from_proba(proba, votes)._replace(is_graded=False)

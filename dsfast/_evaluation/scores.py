@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._labels.classes import Classes
-from .._labels.coded import Selectable
 from .._labels.columns import open_frame
 from .._labels.known import as_table, gold_mapping, notes_on_unmatched, place_in
-from .._labels.matrix import LabelMatrix, as_label_matrix
+from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._model.prediction import Prediction, plain_prediction
 from .._model.questions import Selection
 from .._report import Report, Section, Table
@@ -118,7 +117,7 @@ def evaluate(
             if not hasattr(truth, "items") and np.shape(truth) == (votes.n_tasks,):
                 truth = dict(enumerate(np.asarray(truth).tolist()))
         result = plain_prediction(result, as_label_matrix(votes))[1]
-    return Truth(truth, result).scores(Answers.of(result))
+    return Truth(truth, result).scores(Output.of(result))
 
 
 def _by_position(table: Any) -> LabelMatrix:
@@ -135,7 +134,7 @@ def _by_position(table: Any) -> LabelMatrix:
     return LabelMatrix.from_csr(np.arange(shape[0] + 1), zeros, zeros, n_classes=shape[1])
 
 
-class Answers(NamedTuple):
+class Output(NamedTuple):
     """Any method's answers, in the order of the tasks."""
 
     classes: Classes
@@ -146,7 +145,7 @@ class Answers(NamedTuple):
     """False for bare labels, whose `proba` is all 0 and 1."""
 
     @classmethod
-    def of(cls, given: Prediction) -> Answers:
+    def of(cls, given: Prediction) -> Output:
         return cls(given._classes, given.proba, given.confidence > 0, given.score)
 
 
@@ -164,12 +163,12 @@ class Truth:
         self._labels, self._at = list(mapping.values()), at[self.known]
         self._encodings: dict[Any, tuple[Offsets, Floats]] = {}
 
-    def credit(self, answers: Answers) -> Floats:
+    def credit(self, answers: Output) -> Floats:
         """[known task]: 1 if it is right, its share of a tie, and 0 if it has no answer."""
         shares = _winning_shares(answers.proba[self.known])
         return _at_truth(shares, self._encoded(answers)[0]) * answers.is_answered[self.known]
 
-    def scores(self, answers: Answers) -> Scores:
+    def scores(self, answers: Output) -> Scores:
         true, numbers = self._encoded(answers)
         kept = answers.is_answered[self.known] & (self.counts > 0)
         if not kept.any():
@@ -191,7 +190,7 @@ class Truth:
             figures += _on_scale(numbers[kept], answers.score[tasks], counts)
         return Scores(*map(float, figures))
 
-    def _encoded(self, answers: Answers) -> tuple[Offsets, Floats]:
+    def _encoded(self, answers: Output) -> tuple[Offsets, Floats]:
         """[known task]: its class and its number. Most methods share their classes."""
         key = answers.classes.scale is None, *to_list(answers.classes.values)
         if key not in self._encodings:
@@ -202,10 +201,7 @@ class Truth:
 
 def labels_by_task(given: Any, about: LabelMatrix | Prediction, name: str) -> dict[Any, Any]:
     """For multi-select, each task's set becomes a yes or a no for each (task, option)."""
-    selectable = None  # a result does not keep its options, but its tasks show them
-    if about.classes.dtype == bool and all(type(x) is tuple and len(x) == 2 for x in about.tasks):
-        tasks, options = (dict.fromkeys(pair[at] for pair in about.tasks) for at in (0, 1))
-        selectable = Selectable(to_array(list(tasks)), to_array(list(options)))
+    selectable = about._selectable if isinstance(about, Prediction) else coded(about).selectable
     return gold_mapping(given, name, selectable)
 
 
@@ -214,13 +210,14 @@ def _encode(labels: list[Any], classes: Classes) -> tuple[Offsets, Floats]:
     if classes.are_numbers:
         nearest, numbers = classes.place(to_array(labels))
         return nearest.astype(np.int64), numbers
-    index, distinct = classes.index, list(dict.fromkeys(labels))
-    strangers = [label for label in distinct if label not in index]
-    is_mistyped = any(lookalike(label, index) is not None for label in strangers)
-    if index and (strangers == distinct or is_mistyped):
+    distinct = list(dict.fromkeys(labels))
+    index = dict(zip(distinct, classes.encode(distinct), strict=True))
+    strangers = [label for label in distinct if index[label] < 0]
+    is_mistyped = any(lookalike(label, classes.index) is not None for label in strangers)
+    if len(classes) and (strangers == distinct or is_mistyped):
         raise InputError(
             f"the truth's labels ({preview(distinct)}) do not match the classes "
-            f"({preview(classes.values)}). Give both the same type and spelling. If they are "
+            f"({preview(classes.values)}). Give both the same type and names. If they are "
             "ratings, say that the classes are ordered."
         )
     if strangers:
@@ -230,7 +227,10 @@ def _encode(labels: list[Any], classes: Classes) -> tuple[Offsets, Floats]:
         )
         warn(Note("truth_not_a_class", text))
     index = index | {label: code for code, label in enumerate(strangers, len(classes))}
-    codes, numbers = np.array([index[label] for label in labels]), np.full(len(index), np.nan)
+    codes, numbers = (
+        np.array([index[label] for label in labels]),
+        np.full(len(classes) + len(strangers), np.nan),
+    )
     if classes.scale is not None:
         numbers[: len(classes)] = classes.scale
     return codes, numbers[codes]

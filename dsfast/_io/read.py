@@ -107,7 +107,7 @@ def read(
     ordered : bool, default False
         Whether the classes run from low to high. They must then be numbers, or be declared.
     duplicates : str, optional
-        "keep", "first", "last" or "error", for a worker who labels a task again. The default is
+        "keep", "first", "last" or "error", for a worker who labels per task again. The default is
         "last", by time, for a platform's export or a form, and "keep" for a plain table.
     header : list of str or False, optional
         For a CSV file or sheet that has none: the columns' names, or False to number them from 1.
@@ -239,7 +239,7 @@ def _read(options: dict[str, Any], questions: list[str] | None) -> dict[str, Lab
         warn(doubt)
     files = {name: object.__new__(LabelFile) for name in found}
     for file, each in zip(files.values(), found.values(), strict=True):
-        file._coded, file._summary = coded(each.votes), each.summary
+        file._coded, file._summary = coded(each.votes)._replace(is_from_file=True), each.summary
         file._gold, file._gold_conflict = each.gold, each.gold_conflict
     return files
 

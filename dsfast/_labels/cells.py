@@ -107,9 +107,12 @@ def matcher(known: Iterable[Any], key: Callable[[str], str] = label_key) -> Call
     def match(text: str) -> Any:
         if text in exact:
             return exact[text]
+        nonlocal loose
         if not loose:
+            by_key: dict[str, list[Any]] = {}
             for spelling, value in exact.items():
-                loose.setdefault(key(spelling), []).append(value)
+                by_key.setdefault(key(spelling), []).append(value)
+            loose = by_key  # only once it is whole, since threads may share a model's classes
         found = loose.get(key(text), ())
         return found[0] if len(found) == 1 else text
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from .._utils.checks import is_missing, true_or_false
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import index_of, preview, sort_order, to_array, to_list
 from ..errors import InputError, Note, warn
-from .cells import number_of, numbers_of
+from .cells import matcher, number_of, numbers_of
 from .columns import Column, encode_column
 
 MOST_POINTS = 101
@@ -55,6 +57,14 @@ class Classes:
         """Whether they are ordered and stand for themselves, so that any number has a place."""
         is_scaled = self.scale is not None and len(self) > 0
         return is_scaled and bool((numbers_of(self.values) == self.scale).all())
+
+    def encode(self, labels: list[Any]) -> list[int]:
+        """Each label's class, or -1. Text may be spelt in any way that names only one class."""
+        codes = list(map(self.index.get, labels, repeat(-1)))
+        if -1 not in codes:
+            return codes
+        spelt = {x: self._match(x) for x in set(labels) if isinstance(x, str)}
+        return [self.index.get(spelt.get(x, x), -1) for x in labels]
 
     def implied_scale(self) -> Floats | None:
         """The scale, even if they were not said to be ordered. None where no order is known."""
@@ -103,6 +113,10 @@ class Classes:
                 self.place(to_array([label]))  # which may refuse it
             found.append(classes[bisect_left(bounds, number)] if number == number else None)
         return tuple(found), numbers
+
+    @cached_property
+    def _match(self) -> Callable[[str], Any]:
+        return matcher(x for x in self.index if isinstance(x, str))
 
     @cached_property
     def _steps(self) -> tuple[Codes, Floats, float, float]:

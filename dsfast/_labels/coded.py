@@ -55,6 +55,8 @@ class Coded(NamedTuple):
     n_repeats: int = 0
     repeats_kept: bool = True
     selectable: Selectable | None = None
+    is_from_file: bool = False
+    """If so, its reader has already looked for labels that join several options."""
 
     @property
     def pairs(self) -> Pairs:
@@ -67,9 +69,10 @@ class Coded(NamedTuple):
 
     @property
     def sizes(self) -> Sizes:
-        """A multi-select answer counts once, and not for each of its options."""
-        width, n_repeats = self.width, self.n_repeats // self.width
-        sizes = self.n_labels // width, len(self.tasks) // width, self.rows.n_blank // width
+        """With the rows' counts. A multi-select answer counts once, and not for each option."""
+        width, (n_labels, n_labelled, n_blank) = self.width, self.rows.totals()
+        sizes = n_labels // width, (n_labelled + n_blank) // width, n_blank // width
+        n_repeats = self.n_repeats // width
         return Sizes(*sizes, self.n_missing, n_repeats, n_repeats * self.repeats_kept)
 
     def to_csr(self) -> tuple[Offsets, Codes, Codes]:
@@ -92,6 +95,17 @@ class Coded(NamedTuple):
         """The same labels, and then these tasks without any."""
         tasks, rows = with_blank_tasks(self.tasks, self.rows, more)
         return self._replace(tasks=tasks, rows=rows)
+
+    def without_counts(self) -> tuple[Coded, Values]:
+        """With a numbered task for each that a row stands for. Also returns each one's row."""
+        counts, rows = self.rows.counts_by_task(), self.rows
+        require_memory(200.0 * counts.sum(dtype=float), "a task for each that is counted")
+        source = np.arange(len(counts)).repeat(counts)
+        of_task = rows.of_task[source]
+        n_blank = int(np.count_nonzero(of_task == rows.size))
+        rows = rows._replace(of_task=of_task, n_blank=n_blank, task_counts=None)
+        each = self._replace(tasks=range(len(source)), rows=rows, n_labels=rows.totals()[0])
+        return each, source
 
     def subset(self, tasks: Any, workers: Any, labels_per_task: Any, seed: Any) -> Coded:
         """As `LabelMatrix.subset`. A multi-select question's task stands for all its options."""

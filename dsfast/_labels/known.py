@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import repeat
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from .._utils.checks import distributions, is_missing, items, offers
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import as_array, counted, index_of, lookalike, preview, to_array, to_list
 from ..errors import InputError, InputTypeError, Note
-from .cells import matcher
 from .classes import Classes
 from .coded import Coded, Selectable
 from .columns import identifiers, open_frame
@@ -39,7 +39,7 @@ class Known(NamedTuple):
         return match_tasks(self.codes, tasks, self.name) if self.codes else None
 
 
-NO_GOLD = Known("gold", {}, {}, {})
+NOTHING_KNOWN = Known("gold", {}, {}, {})
 
 
 def known_labels(
@@ -47,11 +47,8 @@ def known_labels(
 ) -> Known:
     """From a mapping of task to label, or for a multi-select question to a set of options."""
     if given is None:
-        return NO_GOLD
-    entries = items(given, name, "task", "label")
-    if selectable:
-        entries = _by_option(entries, name, selectable)
-    labels = _one_label_each(entries, name)
+        return NOTHING_KNOWN
+    labels = _one_label_each(given, name, selectable)
     present = {task: label for task, label in labels.items() if label is not None}
     codes, numbers = _encoded(list(present.items()), name, classes)
     by_task, n_skipped = dict(zip(present, codes, strict=True)), len(labels) - len(present)
@@ -86,15 +83,14 @@ def gold_mapping(
     gold: Any, name: str = "gold", selectable: Selectable | None = None
 ) -> dict[Any, Any]:
     """A dict from task to label, without missing labels."""
-    entries = items(gold, name, "task", "label")
-    labels = _one_label_each(_by_option(entries, name, selectable) if selectable else entries, name)
+    labels = _one_label_each(gold, name, selectable)
     return {task: label for task, label in labels.items() if label is not None}
 
 
-def _one_label_each(entries: Iterable[tuple[Any, Any]], name: str) -> dict[Any, Any]:
+def _one_label_each(given: Any, name: str, selectable: Selectable | None) -> dict[Any, Any]:
     """None for a task whose labels are all missing."""
-    labels: dict[Any, Any] = {}
-    for task, label in entries:
+    entries, labels = items(given, name, "task", "label"), dict[Any, Any]()
+    for task, label in _by_option(entries, name, selectable) if selectable else entries:
         if getattr(label, "__hash__", None) is None:
             raise InputTypeError(f"the {name} label of task {task!r} must be a single value")
         if (earlier := labels.get(task)) is None:
@@ -114,6 +110,7 @@ def _by_option(
         if not is_several(answer) and (is_option or is_missing(answer)):
             yield task, answer
             continue
+        _refuse_lookalike(task, tasks, name)
         chosen = set(answer) if is_several(answer) else {answer}
         if unknown := list(chosen.difference(options)):
             raise InputError(
@@ -130,17 +127,14 @@ def _encoded(
     if classes.takes_numbers:
         codes, numbers = classes.place(to_array([label for _, label in entries]))
         return codes.tolist(), numbers.tolist()
-    index = classes.index
-    if not all(label in index for _, label in entries):
-        match = matcher(x for x in index if isinstance(x, str))
-        entries = [(task, match(x) if isinstance(x, str) else x) for task, x in entries]
-    for task, label in entries:
-        if label not in index:
-            raise InputError(
-                f"the {name} label {label!r} of task {task!r} is not among the classes "
-                f"{preview(classes.values, 20)}. If no worker gave it, {_DECLARE}"
-            )
-    return [index[label] for _, label in entries], []
+    found = classes.encode([label for _, label in entries])
+    if -1 in found:
+        task, label = entries[found.index(-1)]
+        raise InputError(
+            f"the {name} label {label!r} of task {task!r} is not among the classes "
+            f"{preview(classes.values, 20)}. If no worker gave it, {_DECLARE}"
+        )
+    return found, []
 
 
 def match_tasks(known: dict[Any, int], tasks: Values | range, name: str) -> Codes:
@@ -154,12 +148,15 @@ def match_tasks(known: dict[Any, int], tasks: Values | range, name: str) -> Code
     if np.count_nonzero(codes >= 0) < len(known):
         index = index_of(tasks)
         for task in known:
-            if task not in index and (twin := lookalike(task, index)) is not None:
-                raise InputError(
-                    f"{name} has the task {task!r} where the labels have {twin!r}. "
-                    "Give both the same type."
-                )
+            _refuse_lookalike(task, index, name)
     return codes
+
+
+def _refuse_lookalike(task: Any, tasks: Container[Any], name: str) -> None:
+    if task not in tasks and (twin := lookalike(task, tasks)) is not None:
+        raise InputError(
+            f"{name} has the task {task!r} where the labels have {twin!r}. Give both the same type."
+        )
 
 
 def place_in(mapping: dict[Any, Any], tasks: Values | range, name: str) -> Codes:
@@ -167,12 +164,15 @@ def place_in(mapping: dict[Any, Any], tasks: Values | range, name: str) -> Codes
     return match_tasks(dict(zip(mapping, range(len(mapping)), strict=True)), tasks, name)
 
 
-def notes_on_unmatched(known: dict[Any, Any], n_found: int, name: str) -> list[Note]:
+def notes_on_unmatched(
+    known: dict[Any, Any], n_found: int, name: str, width: int = 1
+) -> list[Note]:
+    """`width` is the number of options of a multi-select question."""
     if known and not n_found:
         raise InputError(f"no task of {name} ({preview(list(known))}) is among the labelled tasks")
     if n_found == len(known):
         return []
-    n_others = counted(len(known) - n_found, "task")
+    n_others = counted(ceil((len(known) - n_found) / width), "task")
     return [Note("unmatched_tasks", f"The {name} of {n_others} without labels was ignored.")]
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.memory import require_memory
 from .._utils.types import (
     ArrayLike,
     Backend,
@@ -20,7 +19,7 @@ from .._utils.types import (
     SparseLike,
     Values,
 )
-from .._utils.values import as_array, counted, read_only, to_array, to_list, unrolled
+from .._utils.values import as_array, counted, read_only, to_array, to_list
 from ..errors import InputTypeError
 from . import layouts
 from .cells import listed
@@ -80,7 +79,7 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: keep every label, keep one, or refuse.
+            If a worker labels per task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
         missing : object or list, optional
@@ -138,7 +137,7 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: keep every label, keep one, or refuse.
+            If a worker labels per task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
         missing : object or list, optional
@@ -240,7 +239,7 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: keep every label, keep one, or refuse.
+            If a worker labels per task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
 
@@ -286,7 +285,7 @@ class LabelMatrix:
         n_workers, n_classes : int, optional
             By default, the largest code plus 1.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: keep every label, keep one, or refuse.
+            If a worker labels per task again: keep every label, keep one, or refuse.
         ordered : bool, default False
             Whether the classes run from low to high.
 
@@ -333,7 +332,7 @@ class LabelMatrix:
         options : sequence, optional
             The options and their order. By default they are those that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels a task again: keep every label, keep one, or refuse.
+            If a worker labels per task again: keep every label, keep one, or refuse.
         separator : str, optional
             What joins the options in text.
         missing : object or list, optional
@@ -410,15 +409,12 @@ class LabelMatrix:
         1     0       1   dog
         2     1       1   dog
         """
-        (task, worker, label), names, counts = self._coded.triples(), self.tasks, self.counts
+        own, names, counts = self._coded, self.tasks, self.counts
         if (counts > 1).any():
-            require_memory(100.0 * counts[task].sum(dtype=float), "a row for each counted label")
-            names = to_array(
-                [f"{x}:{i}" for x, n in zip(names, counts, strict=True) for i in range(n)]
-            )
-            sizes = np.bincount(task, minlength=len(counts)).tolist()
-            task, at = unrolled(np.arange(len(counts)).repeat(counts), sizes)
-            worker, label = worker[at], label[at]
+            own, rows = own.without_counts()
+            copies = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+            names = to_array([f"{x}:{i}" for x, i in zip(names[rows], copies, strict=True)])
+        task, worker, label = own.triples()
         columns = {
             "task": names[task],
             "worker": self.workers[worker],

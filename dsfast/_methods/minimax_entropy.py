@@ -68,7 +68,7 @@ class MinimaxEntropy(TableMethod):
 
     def _step(self, shards: Shards, run: "_MinimaxRun", infer: bool) -> float:
         stats, n_workers = run.stats, np.count_nonzero(shards.pairs.worker_count)
-        # The paper's ratio of the penalties: labels a worker over labels a task.
+        # The paper's ratio of the penalties: labels per worker over labels per task.
         penalty = max(self._penalty(stats), 1) * stats["correct"].by_state.sum() / n_workers
         arguments = np.exp(run.parameters), np.log(self.class_shares(stats)), penalty, infer
         (gradient, information), change = shards.sum(

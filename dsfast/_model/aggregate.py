@@ -267,8 +267,7 @@ class _LocalLabels(Labels):
     def __init__(self, votes: Any, start: Any, progress: Progress | None) -> None:
         self._votes = own = coded(votes)
         self.classes, self.sizes, self.selectable = own.classes, own.sizes, own.selectable
-        self._start, self._progress = start, progress
-        self._is_from_file = isinstance(votes, LabelMatrix) and type(votes) is not LabelMatrix
+        self.width, self._start, self._progress = own.width, start, progress
 
     def are_scores(self) -> bool:
         """A start that is by class says that they are classes."""
@@ -279,7 +278,7 @@ class _LocalLabels(Labels):
         return audited_labels(audit, classes, self._votes)
 
     def notes(self) -> list[Note]:
-        return [] if self._is_from_file else super().notes()  # whose reader has judged the classes
+        return [] if self._votes.is_from_file else super().notes()
 
     def shards(self, method: Method, gold: Known) -> LocalShards:
         votes, start = self._votes.on_scale(method.classes), self._start
@@ -325,10 +324,11 @@ def _write_start(start: Model | Floats, votes: Coded, shards: LocalShards) -> No
     proba, values = shards.part.proba, votes.classes.values
     if isinstance(start, Model):
         theirs = start._parts.classes
-        labels = theirs.read_task(tuple(to_list(values)))[0]
-        if unknown := [value for value in labels if value not in theirs.index]:
-            raise InputError(f"the model given as init lacks the class {preview(unknown)}")
-        votes, columns = votes.on_scale(theirs), [theirs.index[value] for value in labels]
+        columns = theirs.encode(list(theirs.read_task(tuple(to_list(values)))[0]))
+        if -1 in columns:
+            lacking = preview(values[np.array(columns) < 0])
+            raise InputError(f"the model given as init lacks the class {lacking}")
+        votes = votes.on_scale(theirs)
         # All of a task's probability may lie on classes that these labels lack.
         scored = start._score(votes.workers, votes.classes, votes.rows)[0][:-1, columns] + TINY
         proba[:-1] = scored / scored.sum(axis=1, keepdims=True)

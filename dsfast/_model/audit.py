@@ -90,13 +90,11 @@ def draw_audit(votes: LabelMatrix | FrameLike, size: int, *, seed: int = 0) -> V
 class Auditor:
     """It corrects the stored posteriors, and `model` is then the one that does the same."""
 
-    def __init__(
-        self, shards: Shards, model: Parts, audit: Known, gold: Known, has_options: bool
-    ) -> None:
-        """If it `has_options`, its tasks are the (task, option) of a multi-select question."""
+    def __init__(self, shards: Shards, model: Parts, audit: Known, gold: Known, width: int) -> None:
+        """With a `width` above 1, its tasks are a multi-select question's (task, option)."""
         pairs, silent = shards.pairs, model.silent_proba()
         blank = np.full(pairs.n_classes, 1 / pairs.n_classes) if silent is None else silent
-        sample, notes = _take_sample(shards, audit, gold, blank, has_options)
+        sample, notes = _take_sample(shards, audit, gold, blank, width)
         for doubt in (doubts := _doubts_on_randomness(shards, sample, blank)):
             warn(doubt, ResultWarning)
         self.notes, self.model = notes + doubts, model
@@ -140,7 +138,7 @@ class Auditor:
 
 
 def _take_sample(
-    shards: Shards, audit: Known, gold: Known, blank: Floats, has_options: bool
+    shards: Shards, audit: Known, gold: Known, blank: Floats, width: int
 ) -> tuple[Sample, list[Note]]:
     """`blank` is the probabilities of a task without labels. Also returns notes."""
     checked = {task: [code] for task, code in audit.codes.items()} | audit.draws
@@ -152,7 +150,7 @@ def _take_sample(
         raise InputError("every task of the audit is in the gold too. Give each task to only one.")
     tasks, truth, proba, sizes, codes = zip(*shards.each(_of_part, unseen, blank), strict=True)
     found = [task for part in tasks for task in part]
-    notes = notes_on_unmatched(unseen, len(set(found)), "audit")
+    notes = notes_on_unmatched(unseen, len(set(found)), "audit", width)
     if audit.n_skipped:
         text = (
             f"The audit has no label for {counted(audit.n_skipped, 'task')}. If those were skipped "
@@ -161,7 +159,7 @@ def _take_sample(
         notes.insert(0, Note("audit_skipped_tasks", text))
     order = sort_order(to_array(found)).astype(np.int32)
     found, unit = [found[at] for at in order], np.arange(len(found), dtype=np.int32)
-    if has_options:
+    if width > 1:
         unit = encode_column([task for task, _ in found], "task").codes
     rows = csr.take(np.append(0, np.concatenate(sizes).cumsum()), np.concatenate(codes), order)
     by_task = np.concatenate(truth)[order], np.concatenate(proba)[order]

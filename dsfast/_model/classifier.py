@@ -16,7 +16,7 @@ from .._labels.known import impose_gold, task_probabilities
 from .._utils.memory import require_memory
 from .._utils.types import Flags, Floats
 from .._utils.values import as_array, expanded
-from ..errors import Note
+from ..errors import InputError, Note
 
 VOTES_SHARE = 0.2
 """Of the answer. It bounds the loss where the classifier shares the workers' errors."""
@@ -51,6 +51,8 @@ class Classifier:
     """A caller's table for the tasks of one fit in this process. It is checked before the fit."""
 
     def __init__(self, table: Any, part: Part, classes: Classes) -> None:
+        if not len(classes):
+            raise InputError("the votes have no classes, so declare those of the classifier")
         tasks = as_array(part.tasks)
         require_memory(80 * len(tasks) * len(classes), "joining the classifier")
         self.table, others = task_probabilities(table, "the classifier", tasks, classes.values)

@@ -106,8 +106,10 @@ def _write_all(file: Any, part: Any) -> None:
 
 def _is_open(file: Any, method: str) -> bool:
     """Some kinds of path have `read` and `write` too."""
-    if isinstance(file, os.PathLike) or not hasattr(file, method):
+    if isinstance(file, str | bytes | os.PathLike):
         return False
+    if not hasattr(file, method):
+        raise InputTypeError(f"expected a path or a binary file, not a {type(file).__name__}")
     if isinstance(file, io.TextIOBase) or getattr(file, "encoding", None):
         raise InputTypeError("a model needs a binary file. Open it with 'rb' or 'wb'.")
     return True

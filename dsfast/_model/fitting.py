@@ -13,10 +13,10 @@ from .._em.shards import LocalShards, Part, Shards
 from .._em.stats import share_correct
 from .._labels.classes import Classes
 from .._labels.coded import Selectable, Sizes
-from .._labels.known import NO_GOLD, Known, known_labels, notes_on_unmatched
+from .._labels.known import NOTHING_KNOWN, Known, known_labels, notes_on_unmatched
 from .._labels.multi_select import notes_on_classes
 from .._methods import method_for
-from .._utils.types import Codes, Floats
+from .._utils.types import Floats
 from ..errors import InputError, Note
 from .classifier import Classifier
 from .model import Model
@@ -33,6 +33,7 @@ class Labels(ABC):
     classes: Classes
     sizes: Sizes
     selectable: Selectable | None = None
+    width = 1
 
     @abstractmethod
     def are_scores(self) -> bool:
@@ -61,20 +62,18 @@ class Fitted(NamedTuple):
     """The ratings of those and of the gold."""
     accuracy: Floats
     audit: Audit | None
+    selectable: Selectable | None
 
     def answers(self, part: Part) -> tuple[Any, ...]:
         """The arguments of a `Prediction` for the tasks in one place."""
         model, parts, scores = self.model, self.model._parts, None
         if parts.method.is_rating and parts.correction is None and parts.classifier is None:
             scores = model._score(parts.workers, parts.classes, part.rows)[1]
+        known = self.checked.by_task(part.tasks)
+        if part.gold is not None:
+            known = part.gold if known is None else np.maximum(known, part.gold)
         answers = part.tasks, part.rows, parts.classes, part.proba, model._silent, scores
-        return *answers, self.known(part), self.numbers
-
-    def known(self, part: Part) -> Codes | None:
-        """[task]: its class by the gold or the audit, or -1."""
-        if (checked := self.checked.by_task(part.tasks)) is None:
-            return part.gold
-        return checked if part.gold is None else np.maximum(checked, part.gold)
+        return *answers, known, self.numbers, self.selectable
 
 
 def fit_labels(
@@ -93,13 +92,15 @@ def fit_labels(
     method = method_for(name, options, labels.classes, labels.are_scores)
     classes = method.classes
     known = known_labels(gold, "gold", classes, labels.selectable)
-    checked = NO_GOLD if audit is None else labels.audited(audit, classes)
+    checked = NOTHING_KNOWN if audit is None else labels.audited(audit, classes)
     if audit is not None and not (checked.codes or checked.draws):
         raise InputError("the audit has no labels")
     shards = labels.shards(method, known)
     local = cast(LocalShards, shards)
     joiner = None if classifier is None else Classifier(classifier, local.part, classes)
-    notes = notes_on_unmatched(known.codes, shards.n_gold, "gold") + labels.notes()
+    if joiner and joiner.n_others and labels.selectable:
+        raise InputError("the classifier of a multi-select question may have only the votes' tasks")
+    notes = notes_on_unmatched(known.codes, shards.n_gold, "gold", labels.width) + labels.notes()
     with shards.threads(n_threads):
         if shards.n_labels and len(classes) > 1:
             method = method.for_labels(shards)
@@ -111,7 +112,7 @@ def fit_labels(
         if audit is not None:
             from .audit import Auditor  # which most fits need not import
 
-            auditor = Auditor(shards, parts, checked, known, labels.selectable is not None)
+            auditor = Auditor(shards, parts, checked, known, labels.width)
             parts, notes = auditor.model, notes + auditor.notes
         if joiner:
             weight, joined, doubts = joiner.join()
@@ -128,4 +129,4 @@ def fit_labels(
         local.part = joined
     fit, accuracy = fit._replace(notes=notes + own_notes), share_correct(shards.pairs, correct)
     numbers = checked.numbers | known.numbers
-    return Fitted(Model(parts), fit, checked, numbers, accuracy, figures), shards
+    return Fitted(Model(parts), fit, checked, numbers, accuracy, figures, labels.selectable), shards

@@ -129,7 +129,9 @@ class Model:
             at = own.rows.of_task
             joined = weight.join(expanded(proba, at), table, at < rows.size)
             rows, proba = own.rows.one_for_each(joined)
-        prediction = Prediction(own.tasks, rows, classes, proba, self._silent, scores)
+        prediction = Prediction(
+            own.tasks, rows, classes, proba, self._silent, scores, selectable=own.selectable
+        )
         if own.n_labels and self._index.keys().isdisjoint(to_list(own.workers)):
             text = (
                 f"The model knows none of these workers ({preview(own.workers)}), so each counts "
@@ -278,7 +280,8 @@ class Model:
         batch = coded(votes, classes.values).on_scale(classes)
         known = known_labels(gold, "gold", classes, batch.selectable)
         if (codes := known.by_task(batch.tasks)) is not None:
-            for note in notes_on_unmatched(known.codes, int((codes >= 0).sum()), "gold"):
+            n_found = int(np.count_nonzero(codes >= 0))
+            for note in notes_on_unmatched(known.codes, n_found, "gold", batch.width):
                 warn(note)
         batch = batch._replace(rows=self._parts.method.arranged(batch.rows, codes))
         proba, _ = self._score(batch.workers, batch.classes, batch.rows)  # which also checks them

@@ -13,6 +13,7 @@ from .._em import predictors
 from .._em.method import Method, run_method
 from .._em.shards import LocalShards
 from .._em.stats import Stats, sum_by_worker, typical_accuracy
+from .._labels.cells import find_blanks
 from .._labels.classes import Classes
 from .._labels.coded import Coded, is_nameless
 from .._labels.rows import gathered_pairs
@@ -58,7 +59,7 @@ class Parts(NamedTuple):
 
     def scorer(self, rule: Rule, known: dict[Any, int]) -> Scorer:
         """`known` is the index of the workers."""
-        checks = partial(_admit_worker, known), partial(_refuse_label, self.classes.values)
+        checks = partial(_admit_worker, known), partial(_read_label, self.classes)
         return Scorer(rule, known, self.classes.index, *checks)
 
     def advisor(self, scorer: Scorer) -> Advisor:
@@ -108,11 +109,17 @@ def _admit_worker(known: dict[Any, int], worker: Any) -> bool:
     return not is_nameless(worker)
 
 
-def _refuse_label(classes: Values, label: Any) -> None:
-    if not is_missing(label):
-        raise InputError(
-            f"the label {label!r} is not among the model's classes: {preview(classes, 20)}"
-        )
+def _read_label(classes: Classes, label: Any) -> int | None:
+    """The class of a label that is spelt another way, or None if it means no vote."""
+    if is_missing(label):
+        return None
+    if (code := classes.encode([label])[0]) >= 0:
+        return code
+    if isinstance(label, str) and find_blanks([label], None, list(classes.index))[0]:
+        return None
+    raise InputError(
+        f"the label {label!r} is not among the model's classes: {preview(classes.values, 20)}"
+    )
 
 
 def _batch_shards(
@@ -123,16 +130,14 @@ def _batch_shards(
     # Counts that have all but faded go altogether, before rounding can distort their ratios.
     is_present = keep * old.worker_count > 1e-6
     alive = is_present[old.worker] & (keep * old.count > 1e-100)
-    index, class_index = index_of(workers), model.classes.index
+    index = index_of(workers)
     worker_at = np.array([index.setdefault(w, len(index)) for w in to_list(votes.workers)], int)
     n_new = len(index) - old.n_workers
     stays = np.append(is_present | (keep == 1), np.ones(n_new, bool))
     stays[worker_at] = True  # the others leave, or updates would grow slower for ever
     renumbered, n_workers = stays.cumsum() - 1, int(stays.sum())
     worker_at = renumbered[worker_at]
-    class_at = np.array(
-        [class_index.get(label, -1) for label in to_list(votes.classes.values)], int
-    )
+    class_at = np.array(model.classes.encode(to_list(votes.classes.values)), int)
     pairs, at = gathered_pairs(
         np.append(renumbered[old.worker[alive]], worker_at[new.worker]),
         np.append(old.label[alive], class_at[new.label]),

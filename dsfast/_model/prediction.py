@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.score import decide
 from .._labels.classes import Classes
+from .._labels.coded import Selectable
 from .._labels.columns import build_frame
 from .._labels.known import place_in, task_probabilities
 from .._labels.matrix import LabelMatrix, coded, matrix_of
@@ -172,8 +173,9 @@ class Prediction(Answers):
         proba: Floats,
         silent: Floats | None = None,
         scores: Floats | None = None,
-        gold: Codes | None = None,
+        known: Codes | None = None,
         numbers: dict[Any, float] | None = None,
+        selectable: Selectable | None = None,
     ) -> None:
         """`proba` is from `blank_posteriors`. The fields by task are built when they are read.
 
@@ -181,17 +183,18 @@ class Prediction(Answers):
         The method ratings gives its own `scores` by row, and the `numbers` of known tasks.
         """
         self._tasks, self._classes, self._task_counts = tasks, classes, rows.task_counts
-        self._own_scores, self._numbers = scores, numbers
+        self._own_scores, self._numbers, self._selectable = scores, numbers, selectable
         row, n_blank, choices = rows.of_task, rows.n_blank, classes.values
         blank = len(proba) - 1
         if silent is not None:
             proba[-1] = silent
-        if gold is not None:  # each known class gets a row, whatever the fit has for its tasks
-            known = np.flatnonzero(gold >= 0)
-            n_blank -= int(np.count_nonzero(row[known] == blank))
-            true, number = np.unique(gold[known], return_inverse=True)
+        self._known = known
+        if known is not None:  # each known class gets a row, whatever the fit has for its tasks
+            at = np.flatnonzero(known >= 0)
+            n_blank -= int(np.count_nonzero(row[at] == blank))
+            true, number = np.unique(known[at], return_inverse=True)
             row = row.copy()
-            row[known] = len(proba) + number
+            row[at] = len(proba) + number
             proba = np.vstack([proba, true[:, None] == np.arange(len(classes))])
         self._row, self._proba = row, proba
         winners, self._confidence, self._tied = decide(proba)
@@ -286,8 +289,8 @@ class Prediction(Answers):
     def _vote_columns(self, votes: LabelMatrix) -> dict[str, Values]:
         """Each task's number of labels, and the share of them that give its answer."""
         own = coded(votes).on_scale(self._classes)
-        (task, _, labels), index = own.triples(), self._classes.index
-        given = np.array([index.get(value, -1) for value in to_list(own.classes.values)], int)
+        given = np.array(self._classes.encode(to_list(own.classes.values)), int)
+        task, _, labels = own.triples()
         agrees, size = given[labels] == self._winners[self._row[task]], len(self._row)
         n_labels = np.bincount(task, minlength=size)
         agreement = np.bincount(task, agrees, size) / np.where(n_labels, n_labels, np.nan)
@@ -319,4 +322,6 @@ def plain_prediction(table: Any, votes: LabelMatrix) -> tuple[LabelMatrix, Predi
     is_blank[is_blank] = np.isclose(proba[is_blank] * votes.n_classes, 1, 0, 1e-9).all(axis=1)
     rows.of_task[is_blank], by_row[-1] = len(proba), 1 / max(votes.n_classes, 1)
     rows = rows._replace(n_blank=int(is_blank.sum()))
-    return matrix_of(own), Prediction(own.tasks, rows, own.classes, by_row)
+    return matrix_of(own), Prediction(
+        own.tasks, rows, own.classes, by_row, selectable=own.selectable
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from .._labels.cells import numbers_of
 from .._labels.coded import Selectable
 from .._labels.columns import build_frame, open_frame
-from .._labels.matrix import LabelMatrix, coded
+from .._labels.matrix import LabelMatrix
 from .._labels.multi_select import cells_of, find_joined, is_several
 from .._utils.checks import by_question
 from .._utils.display import html_table
@@ -86,7 +86,7 @@ def aggregate_questions(
         with about(question):
             own = {name: given[question] for name, given in for_each.items() if question in given}
             result = aggregate(votes, methods.get(question, "auto"), **options, **own)
-        choices = coded(votes).selectable
+        choices = result._selectable
         results[question] = Selection(result, choices) if choices else result
     return Results(results)
 

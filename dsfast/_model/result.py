@@ -140,10 +140,9 @@ class Result(Prediction, FitSummary):
     """
 
     def __init__(self, fitted: Fitted, part: Part) -> None:
-        answers = fitted.answers(part)
-        Prediction.__init__(self, *answers)
+        Prediction.__init__(self, *fitted.answers(part))
         FitSummary.__init__(self, fitted)
-        self._gold, self._known = part.gold, answers[-2]  # an audit's tasks are known, and no gold
+        self._gold = part.gold  # an audit's tasks are known too, and are no gold
         self._draws = fitted.checked.draws
 
     def _repr_html_(self) -> str:

@@ -17,7 +17,7 @@ from .._labels.cells import find_blanks, identifier_key, label_key, matcher
 from .._labels.matrix import LabelMatrix, coded
 from .._labels.multi_select import options_matcher
 from .._utils.values import counted, preview, to_list
-from ..errors import InputError, about
+from ..errors import AmbiguousInputError, InputError, about
 from ._outputs import STANDARD, read_progress, tell
 
 Questions = dict[Any, LabelFile]
@@ -115,6 +115,12 @@ def known_labels(args: Namespace, kind: str, questions: Questions) -> dict[Any, 
                 is_only=is_only,
                 encoding=args.encoding,
             )
+            answers = set(found[name].values())
+            if votes.options is not None and None in answers and frozenset() not in answers:
+                raise AmbiguousInputError(
+                    f"{path}: a blank may mean that no option applies, or that the task was not "
+                    "checked. Write [] where no option applies, and delete the unchecked rows."
+                )
     if not any(found.values()):
         raise InputError(
             f"{path}: it has no {kind} for {preview(list(questions))}. Give it a column for each "

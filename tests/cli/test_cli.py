@@ -293,6 +293,10 @@ def test_an_audit_of_a_multi_select_question(run):
     Path("audit.csv").write_text("\n".join(["task,label", *rows]))
     err = run("aggregate ticks.csv --questions topics --audit audit.csv").err
     assert "30 tasks for topics" in err and "topics: Audit of" in err
+    Path("audit.csv").write_text("task,label\n0,a\n1,\n")
+    assert "Write []" in run("aggregate ticks.csv --questions topics --audit audit.csv", 2).err
+    Path("audit.csv").write_text("task,label\n0,a\n1,\n2,[]\n")
+    assert "Audit of 2 tasks" in run("aggregate ticks.csv --questions topics --audit audit.csv").err
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):

@@ -205,3 +205,8 @@ def test_the_results_notes_are_shown_once():
     assert result.notes[0] in report.notes and result.notes[0] in str(report)
     assert "no_overlap" in set(codes(result.notes)) & set(codes(report.warnings))
     assert "no_overlap" not in codes(report.notes)
+
+
+def test_ordered_votes_without_any_label():
+    votes = dsfast.LabelMatrix.from_triples([], [], [], classes=[1, 2, 3], ordered=True)
+    assert "no labels to judge" in repr(dsfast.diagnose(votes, dsfast.aggregate(votes)))

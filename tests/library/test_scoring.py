@@ -29,7 +29,7 @@ def assert_as_python(library, model, data=None):
         assert (label, answer["tied"]) == (expected.label, expected.tied)
         assert_allclose(proba[task], expected.proba, rtol=0, atol=1e-12)
         for field in ("confidence", "score", "score_error"):
-            assert_allclose(answer[field], getattr(expected, field, np.nan), rtol=0, atol=1e-12)
+            assert_allclose(answer[field], np.float64(getattr(expected, field)), rtol=0, atol=1e-12)
         alone = loaded.score(workers[part], labels[part])
         assert (alone[0].tobytes(), alone[1].tobytes()) == (answer.tobytes(), proba[task].tobytes())
 

@@ -173,3 +173,32 @@ def test_predict_says_when_it_knows_no_worker():
     strangers = model.predict(parse("A=x B=y"))
     assert codes(strangers) == ["unknown_workers"] and "'A', 'B'" in repr(strangers)
     assert not model.predict(parse("a=x B=y")).notes
+
+
+def test_every_way_in_reads_a_spelling_as_its_class():
+    votes = parse("a=cat b=cat | a=dog b=dog")
+    result, batch = dsfast.aggregate(votes), parse("a=Cat")
+    model = result.model
+    assert model.predict_one(["a", "b"], ["Cat ", ""]) == model.predict_one(["a"], ["cat"])
+    assert model.advise(["a"], ["Cat"]).answer.label == model.predict(batch).labels[0] == "cat"
+    assert_array_equal(model.update(batch).confusion, model.update(parse("a=cat")).confusion)
+    assert dsfast.evaluate(result, {0: "Cat", 1: "dog"}).accuracy == 1
+    assert dsfast.aggregate(votes, gold={1: "Cat"}).labels[1] == "cat"
+    with pytest.raises(InputError, match="'cow' is not among"):
+        model.predict_one(["a"], ["cow"])
+
+
+def test_a_multi_select_task_is_matched_and_counted_as_one():
+    votes, _ = ticks(0, 30, 2)
+    with pytest.raises(InputError, match="same type"):
+        dsfast.evaluate(dsfast.aggregate(votes), {"1": {0}, 2: {1}})
+    assert "gold of 1 task " in dsfast.aggregate(votes, gold={1: {0}, 99: {0}}).notes[0]
+    table = {"task": [*votes.tasks, (99, 0)], False: [0.5] * 61, True: [0.5] * 61}
+    with pytest.raises(InputError, match="only the votes' tasks"):
+        dsfast.aggregate(votes, classifier=table)
+
+
+def test_notes_count_the_tasks_of_counted_rows():
+    rows = [[0, 1], [None, None], [1, 1]]
+    notes = dsfast.aggregate(LabelMatrix.from_dense(rows, counts=[3, 50, 0]), "majority").notes
+    assert notes == ("No labels on 50 tasks.",)
