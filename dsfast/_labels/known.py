@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import repeat
 from math import ceil
 from typing import Any, NamedTuple
@@ -48,11 +49,10 @@ def known_labels(
     """From a mapping of task to label, or for a multi-select question to a set of options."""
     if given is None:
         return NOTHING_KNOWN
-    labels = _one_label_each(given, name, selectable)
-    present = {task: label for task, label in labels.items() if label is not None}
-    codes, numbers = _encoded(list(present.items()), name, classes)
-    by_task, n_skipped = dict(zip(present, codes, strict=True)), len(labels) - len(present)
-    return Known(name, by_task, dict(zip(present, numbers, strict=False)), {}, n_skipped)
+    labels, n_skipped = _one_label_each(given, name, selectable)
+    codes, numbers = _encoded(list(labels), list(labels.values()), name, classes)
+    by_task = dict(zip(labels, codes, strict=True))
+    return Known(name, by_task, dict(zip(labels, numbers, strict=False)), {}, n_skipped)
 
 
 def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
@@ -67,7 +67,8 @@ def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
     entries = list(items(given, "audit", "task", "label"))
     present = [(task, label) for task, label in entries if not is_missing(label)]
     draws: dict[Any, list[int]] = {}
-    for (task, _), code in zip(present, _encoded(present, "audit", classes)[0], strict=True):
+    tasks, labels = [task for task, _ in present], [label for _, label in present]
+    for task, code in zip(tasks, _encoded(tasks, labels, "audit", classes)[0], strict=True):
         draws.setdefault(task, []).append(code)
     n_draws = match_tasks({task: len(x) for task, x in draws.items()}, votes.tasks, "audit")
     if (is_over := n_draws > counts).any():
@@ -83,21 +84,26 @@ def gold_mapping(
     gold: Any, name: str = "gold", selectable: Selectable | None = None
 ) -> dict[Any, Any]:
     """A dict from task to label, without missing labels."""
-    labels = _one_label_each(gold, name, selectable)
-    return {task: label for task, label in labels.items() if label is not None}
+    return _one_label_each(gold, name, selectable)[0]
 
 
-def _one_label_each(given: Any, name: str, selectable: Selectable | None) -> dict[Any, Any]:
-    """None for a task whose labels are all missing."""
-    entries, labels = items(given, name, "task", "label"), dict[Any, Any]()
+def _one_label_each(
+    given: Any, name: str, selectable: Selectable | None
+) -> tuple[dict[Any, Any], int]:
+    """Also returns the number of tasks whose labels are all missing."""
+    entries, labels, blanks = items(given, name, "task", "label"), dict[Any, Any](), set()
+    if type(given) is dict and not selectable:
+        with suppress(TypeError):  # which the loop explains
+            if not any(map(is_missing, set(given.values()))):
+                return given.copy(), 0
     for task, label in _by_option(entries, name, selectable) if selectable else entries:
         if getattr(label, "__hash__", None) is None:
             raise InputTypeError(f"the {name} label of task {task!r} must be a single value")
-        if (earlier := labels.get(task)) is None:
-            labels[task] = None if is_missing(label) else label
-        elif not is_missing(label) and earlier != label:
-            raise InputError(f"{name} gives task {task!r} both {earlier!r} and {label!r}")
-    return labels
+        if is_missing(label):
+            blanks.add(task)
+        elif labels.setdefault(task, label) != label:
+            raise InputError(f"{name} gives task {task!r} both {labels[task]!r} and {label!r}")
+    return labels, len(blanks - labels.keys())
 
 
 def _by_option(
@@ -121,15 +127,14 @@ def _by_option(
 
 
 def _encoded(
-    entries: list[tuple[Any, Any]], name: str, classes: Classes
+    tasks: list[Any], labels: list[Any], name: str, classes: Classes
 ) -> tuple[list[int], list[float]]:
     """Each label's class, and its number if the classes take any."""
     if classes.takes_numbers:
-        codes, numbers = classes.place(to_array([label for _, label in entries]))
+        codes, numbers = classes.place(to_array(labels))
         return codes.tolist(), numbers.tolist()
-    found = classes.encode([label for _, label in entries])
-    if -1 in found:
-        task, label = entries[found.index(-1)]
+    if -1 in (found := classes.encode(labels)):
+        task, label = tasks[at := found.index(-1)], labels[at]
         raise InputError(
             f"the {name} label {label!r} of task {task!r} is not among the classes "
             f"{preview(classes.values, 20)}. If no worker gave it, {_DECLARE}"
