@@ -44,8 +44,13 @@ class Part(NamedTuple):
 
     def tasks_without_gold(self) -> Floats:
         """[row], and then for the tasks without labels."""
-        weights = self.rows.counts_by_task() * (True if self.gold is None else self.gold < 0)
-        return np.bincount(self.rows.of_task, weights, self.rows.size + 1).astype(float)
+        rows = self.rows
+        counts = np.ones(rows.size) if rows.counts is None else rows.counts
+        counts = np.append(counts, rows.totals()[2])
+        if self.gold is not None:
+            has_gold = self.gold >= 0
+            np.subtract.at(counts, rows.of_task[has_gold], rows.counts_by_task()[has_gold])
+        return counts
 
 
 class Shards(ABC):

@@ -147,7 +147,7 @@ def assemble(
     del triples
     one_of(duplicates, "duplicates", DUPLICATES)
     classes, class_of = find_classes(label, classes, ordered)
-    pairs, codes = number_pairs(worker, label.codes, class_of, len(classes))
+    pairs, codes = number_pairs(worker, label.codes, class_of, len(classes.values))
     del label  # at a hundred million rows, its memory matters to the next step
     if counts is None:
         rows = build_rows(task.codes, codes, len(task.values), pairs)
@@ -160,7 +160,8 @@ def assemble(
         pairs, codes = without_repeats(task, worker.values, pairs, codes, duplicates)
         rows = build_rows(task.codes, codes, len(task.values), pairs)
     sizes = len(rows.codes), n_missing, n_repeats
-    return Coded(task.values, worker.values, classes, rows, *sizes, duplicates == "keep")
+    fields = task.values, worker.values, classes, rows, *sizes, duplicates == "keep", None, False
+    return tuple.__new__(Coded, fields)  # the usual call would show in the time of one small task
 
 
 def with_blank_tasks(

@@ -330,7 +330,8 @@ def _write_start(start: Model | Floats, votes: Coded, shards: LocalShards) -> No
             raise InputError(f"the model given as init lacks the class {lacking}")
         votes = votes.on_scale(theirs)
         # All of a task's probability may lie on classes that these labels lack.
-        scored = start._score(votes.workers, votes.classes, votes.rows)[0][:-1, columns] + TINY
+        scored, _ = start._score(to_list(votes.workers), votes.classes, votes.rows)
+        scored = scored[:-1, columns] + TINY
         proba[:-1] = scored / scored.sum(axis=1, keepdims=True)
     elif start.ndim == 2:
         proba[:-1] = votes.rows.by_row(start)

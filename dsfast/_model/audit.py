@@ -214,6 +214,7 @@ def _sum_part(part: Part, blank: Floats, has_silent: bool) -> tuple[tuple[Any, .
     weights = part.tasks_without_gold()
     labelled = sum_answers(part.proba[:-1], weights[:-1], np.ones(len(weights) - 1, bool))
     others = sum_answers(blank[None].copy(), weights[-1:], np.array([has_silent]))
-    gold = np.full(len(part.tasks), -1) if part.gold is None else part.gold
-    by_class = np.bincount(gold + 1, part.rows.task_counts, len(blank) + 1)[1:].astype(float)
+    by_class = np.zeros(len(blank))
+    if part.gold is not None:
+        by_class += np.bincount(part.gold + 1, part.rows.task_counts, len(blank) + 1)[1:]
     return add(tuple(labelled), tuple(others)), by_class

@@ -17,6 +17,7 @@ from .._labels.known import NOTHING_KNOWN, Known, known_labels, notes_on_unmatch
 from .._labels.multi_select import notes_on_classes
 from .._methods import method_for
 from .._utils.types import Floats
+from .._utils.values import to_list
 from ..errors import InputError, Note
 from .classifier import Classifier
 from .model import Model
@@ -68,7 +69,7 @@ class Fitted(NamedTuple):
         """The arguments of a `Prediction` for the tasks in one place."""
         model, parts, scores = self.model, self.model._parts, None
         if parts.method.is_rating and parts.correction is None and parts.classifier is None:
-            scores = model._score(parts.workers, parts.classes, part.rows)[1]
+            scores = model._score(to_list(parts.workers), parts.classes, part.rows)[1]
         known = self.checked.by_task(part.tasks)
         if part.gold is not None:
             known = part.gold if known is None else np.maximum(known, part.gold)

@@ -121,7 +121,8 @@ class Model:
         """
         classes = self._parts.classes
         own = coded(votes, classes.values).on_scale(classes)
-        rows, (proba, scores) = own.rows, self._score(own.workers, own.classes, own.rows)
+        rows, workers = own.rows, to_list(own.workers)
+        proba, scores = self._score(workers, own.classes, rows)
         if classifier is not None:
             weight, tasks = self._classifier_weight(), as_array(own.tasks)
             table, others = task_probabilities(classifier, "the classifier", tasks, classes.values)
@@ -132,7 +133,7 @@ class Model:
         prediction = Prediction(
             own.tasks, rows, classes, proba, self._silent, scores, selectable=own.selectable
         )
-        if own.n_labels and self._index.keys().isdisjoint(to_list(own.workers)):
+        if own.n_labels and self._index.keys().isdisjoint(workers):
             text = (
                 f"The model knows none of these workers ({preview(own.workers)}), so each counts "
                 f"as a typical one. Its own are {preview(self.workers)}."
@@ -284,7 +285,7 @@ class Model:
             for note in notes_on_unmatched(known.codes, n_found, "gold", batch.width):
                 warn(note)
         batch = batch._replace(rows=self._parts.method.arranged(batch.rows, codes))
-        proba, _ = self._score(batch.workers, batch.classes, batch.rows)  # which also checks them
+        proba, _ = self._score(to_list(batch.workers), batch.classes, batch.rows)  # and check them
         return Model(self._parts.updated(keep, batch, codes, proba, n_threads))
 
     def save(self, path: PathLike | IO[bytes]) -> None:
@@ -315,14 +316,16 @@ class Model:
         rule = self._rule if self._scorer is None else self._scorer.rule
         file.save(path, self._parts, rule or self._parts.rule())
 
-    def _score(self, workers: Values, classes: Classes, rows: Rows) -> tuple[Floats, Floats | None]:
+    def _score(
+        self, workers: list[Any], classes: Classes, rows: Rows
+    ) -> tuple[Floats, Floats | None]:
         """[row, class], for rows of these workers and classes. Then the scores of ratings."""
         n_classes = self._parts.pairs.n_classes
         require_memory(8 * len(rows.indptr) * n_classes, "the probabilities")
         proba = blank_posteriors(rows, n_classes)
         scores = np.empty((rows.size, 2)) if self._parts.method.is_rating else None
         (self._scorer or self._prepare()).score_rows(
-            to_list(workers), to_list(classes.values), *rows[:3], proba, rows.values, scores
+            workers, to_list(classes.values), *rows[:3], proba, rows.values, scores
         )
         return proba, scores
 
