@@ -5,7 +5,7 @@ from pathlib import Path
 
 from paper.figures import PANELS
 
-from dsfast._utils.extras import import_extra
+from dsfast._utils.libraries import import_extra
 
 STYLE = {
     "font.size": 9,

@@ -29,7 +29,7 @@ from ._model.fitting import Fitted, Labels, fit_labels
 from ._model.prediction import Prediction
 from ._model.result import FitSummary
 from ._utils.checks import one_of
-from ._utils.extras import import_extra
+from ._utils.libraries import import_extra
 from ._utils.types import Codes, ColumnLike, Duplicates, Floats, Frame, MappingLike, Offsets, Values
 from ._utils.values import as_array, counted, index_of, to_list
 from .errors import InputTypeError, warn

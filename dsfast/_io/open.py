@@ -26,10 +26,9 @@ from .._core import encode
 from .._labels.cells import Fault, Refusal
 from .._labels.columns import encode_column, ordered_categories
 from .._utils.checks import MAX_COUNT
-from .._utils.extras import import_extra
+from .._utils.libraries import import_extra, no_warnings
 from .._utils.literals import DECODER
 from .._utils.memory import require_memory
-from .._utils.quiet import no_warnings
 from .._utils.types import Values
 from .._utils.values import preview
 from ..errors import InputTypeError

@@ -33,8 +33,8 @@ from .._labels.multi_select import (
     options_matcher,
     split,
 )
+from .._utils.libraries import no_warnings
 from .._utils.literals import parse_json
-from .._utils.quiet import no_warnings
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, preview, to_array, to_list
 from ..errors import Note

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._utils.extras import import_extra
+from .._utils.libraries import import_extra
 from .._utils.types import Values
 from .._utils.values import to_list
 from .text import as_text

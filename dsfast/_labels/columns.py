@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core import encode
 from .._utils.checks import count_within_limit, is_missing, offers, one_of
-from .._utils.extras import import_extra
+from .._utils.libraries import import_extra
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Flags, Values
 from .._utils.values import expanded, lookalike, to_array, to_list

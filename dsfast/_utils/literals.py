@@ -10,7 +10,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from .quiet import no_warnings
+from .libraries import no_warnings
 
 # Numbers stay as they are written, so that 1.10 and a 30-digit identifier survive.
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)

@@ -16,7 +16,7 @@ from .._em.shards import Progress
 from .._io.options import files_in
 from .._io.write import OUTPUT_FORMATS, Columns, write_table
 from .._utils.atomic import atomic_write
-from .._utils.extras import import_extra
+from .._utils.libraries import import_extra
 from .._utils.values import counted
 from ..errors import InputError
 
