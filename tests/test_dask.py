@@ -184,3 +184,24 @@ def test_integer_categories_and_a_named_index(index):
     frame = labels().rename_axis(index)
     spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=3).astype("category"))
     assert_same(spread, dsfast.aggregate(frame))
+
+
+def test_continuous_ratings_with_gold_and_an_audit_match_one_machine():
+    rng = np.random.default_rng(0)
+    truth, tasks = rng.uniform(0, 10, 200), np.arange(200).repeat(3)
+    given = truth[tasks] + rng.normal(0, 0.5, 600)
+    frame = pd.DataFrame({"task": tasks, "worker": np.tile([1, 2, 3], 200), "label": given})
+    first, *others = dsfast.draw_audit(frame, 41).tolist()
+    options = {"gold": {first: truth[first]}, "audit": {task: truth[task] for task in others}}
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=3), **options)
+    answers = spread.task_frame().compute().sort_values("task")
+    assert_allclose(answers["score"], dsfast.aggregate(frame, **options).score, atol=1e-5)
+    assert (
+        answers["score"].to_numpy()[[first, *others]].tolist() == truth[[first, *others]].tolist()
+    )
+
+
+@pytest.mark.parametrize("name", ["classifier", "init"])
+def test_arrays_by_task_are_refused(name):
+    with pytest.raises(TypeError, match="on Dask"):
+        dsfast.dask.aggregate(dd.from_pandas(labels(), npartitions=2), **{name: np.eye(3)})

@@ -102,3 +102,10 @@ def test_a_private_folder_has_an_underscore_and_its_files_have_none():
         *folders, name = path.relative_to(ROOT / "dsfast").parts
         if folders and not name.startswith("__"):
             assert folders[0].startswith("_") != name.startswith("_"), path
+
+
+def test_the_public_modules_are_attributes_of_the_package():
+    program = "import dsfast; dsfast.cli.main, dsfast.errors.Note, dsfast.steps.e_step"
+    subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(dsfast.__file__).parents[1], check=True
+    )

@@ -202,3 +202,9 @@ def test_notes_count_the_tasks_of_counted_rows():
     rows = [[0, 1], [None, None], [1, 1]]
     notes = dsfast.aggregate(LabelMatrix.from_dense(rows, counts=[3, 50, 0]), "majority").notes
     assert notes == ("No labels on 50 tasks.",)
+
+
+def test_a_questions_name_is_printed_as_text():
+    results = dsfast.aggregate_questions({"\x1b[2J\n<b>": parse("a=x b=x")})
+    assert repr(results).startswith("\\x1b[2J\\n<b>: <Result")
+    assert "<b>" not in results._repr_html_().partition("<table>")[2]
