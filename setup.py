@@ -23,8 +23,8 @@ PLATFORM = sysconfig.get_platform()  # a cross build sets _PYTHON_HOST_PLATFORM
 # are too short for the compiler's own vectoriser to pay.
 FLAGS = ["-O3", "-g0", "-fno-strict-aliasing", "-fno-math-errno", "-fno-tree-vectorize"]
 AVX2 = ["-mavx2", "-mfma"]
-X86_VARIANTS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
 MODULES = [
+    "baseline",  # the slowest to compile go first
     "cpu",
     "shard",
     "encode",
@@ -35,7 +35,6 @@ MODULES = [
     "agreement",
     "score",
     "tally",
-    "baseline",
 ]
 
 
@@ -62,15 +61,12 @@ class BuildWithZig(build_ext):
         macros = [*ext.define_macros, ("MS_WIN64", "")]
         if is_free_threaded:
             macros.append(("Py_GIL_DISABLED", 1))
-        # Unless it is told otherwise, zig splits each vector of AVX-512 into two of AVX2.
-        wide = ["-mevex512"] * ("-mavx512f" in ext.extra_compile_args)
         draft = Path(self.build_temp, target.name)  # the linker leaves other files beside it
         for path in (draft, target):
             path.parent.mkdir(parents=True, exist_ok=True)
         command = [
             *(sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu"),
             *("-shared", "-s", *shlex.split(os.environ.get("CFLAGS", "")), *ext.extra_compile_args),
-            *wide,
             *(f"-D{name}={value}" for name, value in macros),
             *(f"-I{folder}" for folder in ext.include_dirs + self.include_dirs),
             *ext.sources,
@@ -98,11 +94,10 @@ def extension(name: str, flags: list[str]) -> Extension:
     )
 
 
-variants = X86_VARIANTS if PLATFORM.endswith(("x86_64", "amd64", "universal2")) else {}
+is_x86 = PLATFORM.endswith(("x86_64", "amd64", "universal2"))
 setup(
     ext_modules=cythonize(
-        [extension(name, []) for name in MODULES]
-        + [extension(name, flags) for name, flags in variants.items()],
+        [extension("avx2", AVX2)] * is_x86 + [extension(name, []) for name in MODULES],
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,

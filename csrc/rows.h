@@ -17,8 +17,7 @@
 /* Runs a statement along a row, with the widest vectors that fit. */
 #define DS_ALONG_ROW(...)                                                 \
     ptrdiff_t k = 0;                                                      \
-    if (DS_LANES > 4) DS_ROW_LOOP(ds_vec, __VA_ARGS__)                    \
-    DS_ROW_LOOP(ds_vec4, __VA_ARGS__)                                     \
+    DS_ROW_LOOP(ds_vec, __VA_ARGS__)                                      \
     if (DS_LANES > 2 && k < width) {                                      \
         typedef ds_vec2 V;                                                \
         __VA_ARGS__;                                                      \
@@ -99,10 +98,10 @@ DS_INLINE void pair_add(double *x, double first, double second) {
 
 DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
     /* Minus zero, unlike zero, is an addend that the compiler may drop. */
-    ds_vec4 wide = -(ds_vec4){0};
+    ds_vec wide = -(ds_vec){0};
     ds_vec2 sum = {-0.0, -0.0};
     ptrdiff_t k = 0;
-    DS_ROW_LOOP(ds_vec4, wide += AT(x))
+    DS_ROW_LOOP(ds_vec, wide += AT(x))
     if (k)
         for (size_t lane = 0; lane < sizeof(wide) / sizeof(double); lane += 2)
             sum += (ds_vec2){wide[lane], wide[lane + 1]};
@@ -111,13 +110,13 @@ DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
 }
 
 DS_INLINE double row_dot(const double *x, const double *y, ptrdiff_t width) {
-    ds_vec4 even = {0}, odd = {0}; /* two chains, since an addition is slow to answer */
+    ds_vec even = {0}, odd = {0}; /* two chains, since an addition is slow to answer */
     const ptrdiff_t lanes = sizeof(even) / sizeof(double);
     ds_vec2 sum = {0};
     ptrdiff_t k = 0;
     for (; k + 2 * lanes <= width; k += 2 * lanes) {
-        even += *(const ds_vec4 *)(x + k) * *(const ds_vec4 *)(y + k);
-        odd += *(const ds_vec4 *)(x + k + lanes) * *(const ds_vec4 *)(y + k + lanes);
+        even += *(const ds_vec *)(x + k) * *(const ds_vec *)(y + k);
+        odd += *(const ds_vec *)(x + k + lanes) * *(const ds_vec *)(y + k + lanes);
     }
     for (; k < width; k += 2) sum += *(const ds_vec2 *)(x + k) * *(const ds_vec2 *)(y + k);
     even += odd;

@@ -11,14 +11,10 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifndef DS_LANES
-#if defined(__AVX512F__)
-#define DS_LANES 8
-#elif defined(__AVX2__)
+#if defined(__AVX2__)
 #define DS_LANES 4
 #else
 #define DS_LANES 2
-#endif
 #endif
 
 #define DS_INLINE static inline __attribute__((always_inline))
@@ -26,7 +22,6 @@
 /* aligned(8) lets a vector be read at any double. */
 #define DS_VECTOR(type, lanes) type __attribute__((vector_size(8 * (lanes)), aligned(8)))
 typedef DS_VECTOR(double, 2) ds_vec2;
-typedef DS_VECTOR(double, DS_LANES < 4 ? DS_LANES : 4) ds_vec4;
 typedef DS_VECTOR(double, DS_LANES) ds_vec;
 typedef DS_VECTOR(uint64_t, DS_LANES) ds_bits;
 
@@ -34,7 +29,7 @@ DS_INLINE ds_vec ds_splat(double x) { return (ds_vec){0} + x; }
 
 /* The lesser and the greater in each lane, for vectors of any width without NaN.
  * gcc does not find the one instruction that does it. */
-#if defined(__AVX2__) && !defined(__clang__) && DS_LANES * 8 <= __BIGGEST_ALIGNMENT__
+#if defined(__AVX2__) && !defined(__clang__)
 #define DS_BY_LANE(instruction, test, a, b) ({                                  \
     __typeof__((a) + (b)) first = (a), second = (b), result;                    \
     __asm__(instruction " %2, %1, %0" : "=v"(result) : "v"(first), "v"(second)); \

@@ -27,7 +27,7 @@ def available_instruction_sets() -> tuple[str, ...]:
     Returns
     -------
     tuple of str
-        Oldest first: "baseline", which every CPU has, and then perhaps "avx2" and "avx512".
+        Oldest first: "baseline", which every CPU has, and then perhaps "avx2".
         The last is chosen at import.
 
     Examples
@@ -45,7 +45,7 @@ def get_instruction_set() -> str:
     Returns
     -------
     str
-        "baseline", "avx2" or "avx512".
+        "baseline" or "avx2".
 
     Examples
     --------

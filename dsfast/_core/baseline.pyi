@@ -1,4 +1,4 @@
-"""The kernels. The modules avx2 and avx512 have the same functions, but for the C API's."""
+"""The kernels. The module avx2 has the same functions, but for the C API's."""
 
 from .._utils.types import Codes, Floats, Offsets, Values
 from .shard import Counts, Pairs, Responsibilities, Shard

@@ -2,9 +2,8 @@
 
 cdef extern from "cpu.h":
     bint ds_has_avx2()
-    bint ds_has_avx512()
 
 
 def supported():
     """Their names, slowest first."""
-    return ["baseline"] + ["avx2"] * ds_has_avx2() + ["avx512"] * ds_has_avx512()
+    return ["baseline"] + ["avx2"] * ds_has_avx2()

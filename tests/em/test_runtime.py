@@ -135,11 +135,9 @@ def test_the_instruction_set_can_be_seen_and_forced():
     assert "'mmx' is not available" in python(show, DSFAST_INSTRUCTION_SET="mmx").stderr
 
 
-@pytest.mark.skipif(sys.platform == "darwin", reason="macOS enables AVX-512 only on first use")
 def test_every_instruction_set_that_numpy_finds_is_built_and_detected():
     has = pytest.importorskip("numpy._core._multiarray_umath").__cpu_features__
-    avx2 = ["AVX2", "FMA3"]
-    needs = {"baseline": [], "avx2": avx2, "avx512": [*avx2, "AVX512F", "AVX512DQ", "AVX512VL"]}
+    needs = {"baseline": [], "avx2": ["AVX2", "FMA3"]}
     expected = tuple(name for name, features in needs.items() if all(map(has.get, features)))
     assert dsfast.available_instruction_sets() == expected
 

@@ -37,7 +37,7 @@ def bits(*arrays):
 def test_no_compiled_module_turns_the_gil_on():
     code = """
 import importlib, pkgutil, sys, dsfast, dsfast._core as core
-unusable = {"avx2", "avx512"} - set(dsfast.available_instruction_sets())
+unusable = {"avx2"} - set(dsfast.available_instruction_sets())
 names = {module.name for module in pkgutil.iter_modules(core.__path__)} - unusable
 for name in names:
     importlib.import_module(f"dsfast._core.{name}")
