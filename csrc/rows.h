@@ -81,6 +81,15 @@ DS_INLINE void row_update(double *z, double *sum, double *change, const double *
                  AT(change) += (V)((__typeof__(d < d))d & INT64_MAX) * count)
 }
 
+/* z goes `stride` times the way to scale * r, though not below 0. Adds `count` times that way's
+ * length to change. */
+DS_INLINE void row_overshoot(double *z, double *change, const double *r, double scale,
+                             double stride, double count, ptrdiff_t width) {
+    DS_ALONG_ROW(V d = AT(r) * scale - AT(z), next = AT(z) + d * stride;
+                 AT(z) = DS_MAX(next, (V){0});
+                 AT(change) += (V)((__typeof__(d < d))d & INT64_MAX) * count)
+}
+
 /* Widens [low, high] to hold x - factor * y. */
 DS_INLINE void row_widen(double *low, double *high, const double *x, const double *y,
                          double factor, ptrdiff_t width) {

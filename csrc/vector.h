@@ -43,6 +43,34 @@ DS_INLINE ds_vec ds_splat(double x) { return (ds_vec){0} + x; }
 #define DS_MIN(a, b) DS_BY_LANE("vminpd", <, a, b)
 #define DS_MAX(a, b) DS_BY_LANE("vmaxpd", >, a, b)
 
+DS_INLINE ds_vec ds_min(ds_vec a, ds_vec b) { return DS_MIN(a, b); }
+DS_INLINE ds_vec ds_max(ds_vec a, ds_vec b) { return DS_MAX(a, b); }
+DS_INLINE ds_vec ds_clip(ds_vec x, double low, double high) {
+    return ds_min(ds_max(x, ds_splat(low)), ds_splat(high));
+}
+DS_INLINE ds_vec ds_inverse(ds_vec x) { return 1.0 / x; }
+
+DS_INLINE double ds_total(ds_vec x) {
+    double total = x[0];
+    for (int lane = 1; lane < DS_LANES; lane++) total += x[lane];
+    return total;
+}
+DS_INLINE double ds_greatest(ds_vec x) {
+    double top = x[0];
+    for (int lane = 1; lane < DS_LANES; lane++) top = x[lane] > top ? x[lane] : top;
+    return top;
+}
+
+/* Between a vector and a column of a table, whose rows have this width. */
+DS_INLINE ds_vec ds_read_column(const double *x, ptrdiff_t width) {
+    ds_vec column = {0};
+    for (int lane = 0; lane < DS_LANES; lane++) column[lane] = x[lane * width];
+    return column;
+}
+DS_INLINE void ds_write_column(double *x, ptrdiff_t width, ds_vec column) {
+    for (int lane = 0; lane < DS_LANES; lane++) x[lane * width] = column[lane];
+}
+
 DS_INLINE int ds_count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
 
 DS_INLINE void ds_prefetch(const void *address) { __builtin_prefetch(address); }

@@ -284,6 +284,7 @@ class _Partitions(Labels, Shards):
         method.require_room(self.pairs, self._most_tasks)
         self._parts, found = _advance(self._parts, _recode, self.workers, classes, self.pairs, gold)
         self.n_gold, self.own_labels = sum(found), self.pairs.worker_count
+        self.may_repeat = self.sizes.n_repeats > 0
         return self
 
     def sum(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:

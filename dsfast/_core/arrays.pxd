@@ -4,7 +4,7 @@ A typed memoryview costs about as much as scoring a small task, so the kernels u
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 
 
 cdef inline void* _data(object array, int kind, Py_ssize_t size) except NULL:
@@ -28,6 +28,15 @@ cdef inline int32_t* int32s(object array, Py_ssize_t size) except NULL:
 
 cdef inline int64_t* int64s(object array, Py_ssize_t size) except NULL:
     return <int64_t*>_data(array, cnp.NPY_INT64, size)
+
+
+cdef inline uint8_t* flags(object array, Py_ssize_t size) except NULL:
+    return <uint8_t*>_data(array, cnp.NPY_BOOL, size)
+
+
+cdef inline double* data_of(object array) except NULL:
+    """For a table of doubles that the caller has just made, whose size needs no check."""
+    return <double*>cnp.PyArray_DATA(<cnp.ndarray?>array)
 
 
 cdef inline cnp.ndarray empty(cnp.npy_intp size, int kind):

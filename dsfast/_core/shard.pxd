@@ -19,7 +19,10 @@ cdef struct Rows:
     const double* count     # [row]: the equal tasks that it stands for; NULL where all are 1
     const int32_t* gold     # [row]: the true class, or -1; NULL without gold
     const double* value     # [label]: its rating; NULL where each is its class's
-    const double* weight    # [label]: the votes that it is worth; NULL where all are 1
+    Py_ssize_t n_plain      # the rows before this one have only labels that are worth one vote
+    int64_t first_weighted  # the first label after those
+    const double* weight    # [label from that one on]: the votes that it is worth
+    const int32_t* place    # [row]: that of its posterior; NULL for its own number
     const int32_t* label    # [pair]
     const int32_t* worker   # [pair]
     double* proba           # [row, class]
@@ -27,7 +30,8 @@ cdef struct Rows:
 
 cdef class Shard:
     cdef readonly Pairs pairs
-    cdef readonly object indptr, codes, counts, gold, proba, values, weights
+    cdef readonly object indptr, codes, counts, gold, proba, values
+    cdef object kept
     cdef readonly Py_ssize_t first, size
     cdef Rows rows
     cdef object counted
@@ -51,9 +55,13 @@ cdef inline double* proba_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
     return rows.proba + row * rows.n_classes
 
 
+cdef inline double* placed_proba(const Rows* rows, Py_ssize_t row) noexcept nogil:
+    return proba_of(rows, row if rows.place == NULL else rows.place[row])
+
+
 cdef inline double count_of(const Rows* rows, Py_ssize_t row) noexcept nogil:
     return rows.count[row] if rows.count != NULL else 1
 
 
 cdef inline double weight_of(const Rows* rows, int64_t label) noexcept nogil:
-    return rows.weight[label] if rows.weight != NULL else 1
+    return 1 if label < rows.first_weighted else rows.weight[label - rows.first_weighted]

@@ -35,7 +35,9 @@ class Shard:
         proba: Floats | None,
         first: int = 0,
         values: Floats | None = None,
+        place: Codes | None = None,
         weights: Floats | None = None,
+        n_plain: int = 0,
     ) -> None: ...
 
 class Counts:

@@ -59,17 +59,17 @@ cdef class Shard:
 
     Its indices come from the module `csr`, which is what makes unchecked indexing safe.
     `first` is the number of its first row. Without `proba` it serves kernels that store none.
-    Only the default gives its labels `weights`, and only the kernels that it runs read them.
+    The last three arguments are from `merge_sources`, and only the default's kernels read them.
     """
 
     def __init__(
         self, Pairs pairs not None, indptr, codes, counts, gold, proba, Py_ssize_t first=0,
-        values=None, weights=None,
+        values=None, place=None, weights=None, Py_ssize_t n_plain=0,
     ):
         cdef Py_ssize_t size = len(indptr) - 1
         self.pairs, self.indptr, self.codes = pairs, indptr, codes
         self.counts, self.gold, self.proba, self.values = counts, gold, proba, values
-        self.first, self.size, self.weights = first, size, weights
+        self.first, self.size, self.kept = first, size, (place, weights)
         self.rows.size = size
         self.rows.n_classes = pairs.n_classes
         self.rows.indptr = int64s(indptr, size + 1)
@@ -77,7 +77,10 @@ cdef class Shard:
         self.rows.count = NULL if counts is None else doubles(counts, size)
         self.rows.gold = NULL if gold is None else int32s(gold, size)
         self.rows.value = NULL if values is None else doubles(values, len(codes))
-        self.rows.weight = NULL if weights is None else doubles(weights, len(codes))
+        self.rows.place = NULL if place is None else int32s(place, size)
+        self.rows.weight = NULL if weights is None else doubles(weights, len(weights))
+        self.rows.n_plain = size if weights is None else n_plain
+        self.rows.first_weighted = self.rows.indptr[self.rows.n_plain]
         self.rows.label = pairs.labels
         self.rows.worker = pairs.workers
         self.rows.proba = NULL if proba is None else doubles(proba, size * pairs.n_classes)

@@ -1,14 +1,29 @@
 """Declarations of the C in csrc/, and the row types that specialise loops by width."""
 
+cdef extern from "vector.h" nogil:
+    # Cython takes a vector for one number, and the C compiler does its arithmetic in every lane.
+    ctypedef double ds_vec
+    enum: DS_LANES
+    ds_vec ds_splat(double x)
+    ds_vec ds_min(ds_vec a, ds_vec b)
+    ds_vec ds_max(ds_vec a, ds_vec b)
+    ds_vec ds_clip(ds_vec x, double low, double high)
+    ds_vec ds_inverse(ds_vec x)
+    double ds_total(ds_vec x)
+    double ds_greatest(ds_vec x)
+    ds_vec ds_read_column(const double* x, Py_ssize_t width)
+    void ds_write_column(double* x, Py_ssize_t width, ds_vec column)
+    void ds_prefetch(const void* address)
+    int ds_count_bits(unsigned long long bits)
+
 cdef extern from "vecmath.h" nogil:
+    ds_vec ds_vec_exp(ds_vec x)
     void ds_exp(double* x, Py_ssize_t n)
     void ds_log(double* x, Py_ssize_t n)
     void ds_digamma(double* x, Py_ssize_t n)
     void ds_lgamma(double* x, Py_ssize_t n)
     double ds_sum_log(const double* x, Py_ssize_t n)
     double ds_softmax(double* x, Py_ssize_t n)
-    void ds_prefetch(const void* address)
-    int ds_count_bits(unsigned long long bits)
 
 cdef extern from "rows.h" nogil:
     void row_fill(double* x, double value, Py_ssize_t width)
@@ -32,6 +47,10 @@ cdef extern from "rows.h" nogil:
     void row_update(
         double* z, double* sum, double* change, const double* r, double scale,
         const double* start, double start_share, double count, Py_ssize_t width,
+    )
+    void row_overshoot(
+        double* z, double* change, const double* r, double scale, double stride, double count,
+        Py_ssize_t width,
     )
     void row_widen(
         double* low, double* high, const double* x, const double* y, double factor,

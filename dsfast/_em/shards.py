@@ -74,6 +74,8 @@ class Shards(ABC):
     n_labels: int
     n_gold: int
     """The tasks with gold, without their counts."""
+    may_repeat = True
+    """False if no worker labels a task twice."""
     given_start: str | None = None
     """What the stored posteriors hold before a fit, if anything: "given" or "model"."""
     previous: Stats = MappingProxyType({})

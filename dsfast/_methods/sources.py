@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core import csr
 from .._core.shard import Counts, Pairs, Shard, realigned
 from .._em.shards import Kernel, Shards
 from .._labels.rows import gathered_pairs
-from .._utils.types import Codes, Floats, Offsets, Values
+from .._utils.types import Codes, Floats, Values
 
 UNLIMITED = 1e15
 """The worth of the source of nameless votes, each of which comes from someone else."""
@@ -29,7 +28,8 @@ class Sources:
 
     def __init__(self, by_worker: Pairs, groups: Groups) -> None:
         self.by_worker = self.pairs = by_worker
-        self.groups, self.worth = groups, groups.worth.clip(1)
+        self.groups, self.worth = groups, np.maximum(groups.worth, 1)
+        self.is_named = self.worth < UNLIMITED
         self.of_worker: Values = np.arange(by_worker.n_workers)
         self.pair_at: Codes = np.arange(by_worker.size, dtype=np.int32)
         if len(members := np.flatnonzero(groups.group)):
@@ -59,6 +59,8 @@ class Sources:
         return Counts(counts.by_pair[self.pair_at] * shares[:, None], counts.by_state)
 
     def shared_by_worker(self, values: Floats) -> Floats:
+        if self.pairs is self.by_worker:
+            return values
         totals = self.pairs.worker_count[self.of_worker].clip(1e-300)
         return values[self.of_worker] * (self.by_worker.worker_count / totals)
 
@@ -66,9 +68,9 @@ class Sources:
 class _Merged(NamedTuple):
     """A shard's labels by source, and what a kernel keeps between passes over them."""
 
-    indptr: Offsets
-    codes: Codes
-    weights: Floats | None
+    arrays: tuple[Any, ...]
+    """Its indptr, codes, counts, gold, place and weights, as a `Shard` takes them."""
+    n_plain: int
     state: tuple[Any, ...] = ()
 
 
@@ -77,7 +79,7 @@ class SourceShards:
 
     def __init__(self, shards: Shards, sources: Sources) -> None:
         self._shards, self._pairs, self._merged = shards, sources.pairs, None
-        if sources.pairs is not shards.pairs or shards.sum(_count_repeats):
+        if sources.pairs is not shards.pairs or shards.may_repeat:
             self._merged = shards.map(_merge, sources.pairs, sources.pair_at, sources.worth)
 
     def sum(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:
@@ -92,18 +94,18 @@ class SourceShards:
         return self._shards.map(_keep, self._pairs, kernel.__name__, *args, state=self._merged)
 
 
-def _count_repeats(shard: Shard) -> int:
-    return csr.count_repeats(shard.indptr, shard.codes[: shard.indptr[-1]], shard.pairs)
-
-
 def _merge(shard: Shard, *args: Any) -> _Merged:
-    return _Merged(*_core.kernels.merge_sources(shard, *args))
+    indptr, codes, place, weights, n_plain = _core.kernels.merge_sources(shard, *args)
+    counts, gold = (None if x is None else x.take(place) for x in (shard.counts, shard.gold))
+    return _Merged((indptr, codes, counts, gold, place, weights), n_plain)
 
 
 def _run(shard: Shard, merged: _Merged, pairs: Pairs, kernel: str, *args: Any) -> Any:
     """The kernel comes by name, so that each machine of a cluster uses its own instruction set."""
-    indptr, codes, weights = map(realigned, merged[:3])
-    own = Shard(pairs, indptr, codes, shard.counts, shard.gold, shard.proba, weights=weights)
+    indptr, codes, counts, gold, place, weights = map(realigned, merged.arrays)
+    own = Shard(
+        pairs, indptr, codes, counts, gold, shard.proba, 0, None, place, weights, merged.n_plain
+    )
     return getattr(_core.kernels, kernel)(own, *merged.state, *args)
 
 

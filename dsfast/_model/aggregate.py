@@ -183,7 +183,7 @@ def aggregate(
     The methods, each with its options and their defaults:
 
     - `"auto"`: confusion matrices as detailed as the labels call for, with copies counted once.
-      `class_prior=None, max_iter=30, tol=1e-3`
+      `class_prior=None, max_iter=20, tol=1e-3`
     - `"projected_em"`: one accuracy for each worker (Gao and Zhou).
       `projection=0.01, init="auto", class_prior=None, max_iter=100, tol=1e-7`
     - `"dawid_skene"`: a confusion matrix for each worker (Dawid and Skene).
@@ -298,7 +298,7 @@ class _LocalLabels(Labels):
         shards = LocalShards(
             rows, codes, proba, tasks=votes.tasks, workers=read_only(votes.workers)
         )
-        shards.progress = self._progress
+        shards.progress, shards.may_repeat = self._progress, votes.n_repeats > 0
         if start is not None:
             shards.given_start = "model" if isinstance(start, Model) else "given"
             _write_start(start, votes._replace(rows=rows), shards)

@@ -40,7 +40,7 @@ class _Ending(NamedTuple):
     """As the last round left it."""
 
 
-def auto(data: Labels, max_iter: int = 30, tol: float = 1e-3, class_prior: Any = None) -> Fit:
+def auto(data: Labels, max_iter: int = 20, tol: float = 1e-3, class_prior: Any = None) -> Fit:
     if class_prior is None and data.is_ordered and data.n_classes > 11:
         return ratings(data, max_iter, tol)
     prior = None if class_prior is None else normalised(np.array(class_prior))
@@ -97,7 +97,8 @@ def _fit(
     n_iter, change = 0, np.inf
     while n_iter < max_iter and change >= tol:
         new = data.posterior(log_weights(1 if n_iter else 3)[0])[0]
-        r, change, n_iter = new, data.change(new, r), n_iter + 1
+        change, n_iter = data.change(new, r), n_iter + 1
+        r = new if n_iter % 2 else normalised((2 * new - r).clip(0))
     skill = tilts.skill.copy()
     logs, accuracy = log_weights(1, prior)
 

@@ -3,15 +3,16 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, copysign, exp, fabs, lgamma, log, sqrt
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, NAN, copysign, exp, fabs, lgamma, log, pow, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport qsort
 
-from .arrays cimport doubles, empty, int32s, int64s, new_table, zeros
+from .arrays cimport data_of, doubles, empty, flags, int32s, int64s, new_table, zeros
 from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, normalise, tie_level, winner
 from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
 from .shard cimport (
-    Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, proba_of, weight_of,
+    Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, placed_proba, proba_of,
+    weight_of,
 )
 from .vector cimport *
 
@@ -24,12 +25,13 @@ include "vote_step.pxi"
 include "projected_em.pxi"
 include "confusion.pxi"
 include "local_prior.pxi"
+include "caution.pxi"
 include "leave_one_out_step.pxi"
 include "shrinkage.pxi"
 include "blend.pxi"
 include "sources.pxi"
+include "start.pxi"
 include "crowd_step.pxi"
-include "caution.pxi"
 include "shared_tasks.pxi"
 include "variational.pxi"
 include "glad_step.pxi"

@@ -66,11 +66,11 @@ cdef void count_block(
     cdef Py_ssize_t g, i = 0, width = fixed_width(kind, any_width)
     cdef double* q = local_rows(&local_q[0], spare)
     cdef int64_t e
-    if rows.weight != NULL:
+    if first + size > rows.n_plain:
         for i in range(size):
             row_scaled(q, block + i * width, count_of(&rows, first + i), width)
             for e in range(rows.indptr[first + i], rows.indptr[first + i + 1]):
-                row_add_scaled(counts + rows.codes[e] * width, q, rows.weight[e], width)
+                row_add_scaled(counts + rows.codes[e] * width, q, weight_of(&rows, e), width)
         return
     while i < size:
         if Row is not Row16 and Row is not AnyRow:

@@ -1,137 +1,229 @@
-# The default's M-step. docs/methods/default.md gives the reason for each constant.
+# The default's M-step on tables. docs/methods/default.md gives the reason for each constant.
 #
 # A worker is expected to give the answer j, where the class is k, with the probability
 #
 #     G[j, k] = C[j, k] * exp(habit[j] + lean[worker, j] + skill[worker] * [j = k]) / Z[k]
 #
-# C is the crowd's confusion. A worker has a lean only to the answers that they have given, so Z
-# is the crowd's own plus a term for each of their pairs, and the cost follows the pairs.
+# C is the crowd's confusion. A worker has a lean only to the answers that they have given.
+# The workers go through in teams, one in each lane of a vector, so that no loop depends on them.
 
 cdef double POOLING = 0.5
 cdef double EVEN_CLASSES = 4  # with so many classes, at least half of the errors are spread evenly
 cdef double PRIOR_VARIANCE = 0.3  # the habit's, and a first guess at the skills' and the leans'
-cdef double LEAST_STRENGTH = 3, MOST_STRENGTH = 1000, ROW_DAMPING = 10, SORTED_PRECISION = 30
+cdef double LEAST_STRENGTH = 3, MOST_STRENGTH = 1000, ROW_DAMPING = 10
+cdef double SKEW_STRENGTH = 2, SORTED_PRECISION = 30
 
 
-cdef inline double newton_step(double gradient, double curvature) noexcept nogil:
-    """At most 1, since far from the optimum a log-odds is nearly flat."""
-    return min(max(gradient / curvature, -1.0), 1.0)
+cdef inline double learnt_share(double n_in_use) noexcept nogil:
+    """The most of a class's errors that follow its own counts."""
+    return n_in_use / (n_in_use + EVEN_CLASSES)
+
+
+cdef inline double strength_of(double spread) noexcept nogil:
+    """The pseudo-labels that go with such a spread of the workers' rows."""
+    return min(max(1 / (spread + 1e-9), LEAST_STRENGTH), MOST_STRENGTH)
+
+
+cdef struct Team:
+    ds_vec trust, skill
+    ds_vec is_active    # 1 for a worker with labels, and else 0
+
+
+cdef struct TeamOnClass:
+    ds_vec met          # their trusted labels on tasks of the class
+    ds_vec correct      # the right ones among those, without the trust
+    ds_vec given        # their trusted labels that say it
+    ds_vec lean
+    ds_vec boost        # exp(lean)
+    ds_vec certainty    # how far the labels and not the prior decide the lean
+    ds_vec hit          # G[k, k] * Z[k]
+    ds_vec scale        # 1 / Z[k]
+
+
+cdef struct ClassSums:
+    # Of the team at hand:
+    ds_vec miss         # Z less the hit
+    ds_vec load         # met / Z
+    ds_vec square_load  # met / Z^2
+    # Over all teams:
+    ds_vec first, second
+
+
+cdef inline double* lane_of(ds_vec* vector, size_t worker) noexcept nogil:
+    return <double*>vector + worker % DS_LANES
+
+
+cdef inline ds_vec is_positive(ds_vec x) noexcept nogil:
+    return ds_clip(x * 1e300, 0, 1)
 
 
 @cython.final
 cdef class Tilts:
     """The skills, leans and habit of one fit, which each call of `fit` takes further.
 
-    A worker's counts are worth trusts[worker] times their number. in_use[class] is how far a class
-    takes its share of the errors, and n_in_use stands for the number of classes, which an unused
-    one must not change. `fit` leaves what the E-step and a new task need:
+    `fit` leaves what a new task needs, in tables [worker, class] over B, the workers' totals:
 
-    totals: [worker, class], the B of leave_one_out_step, whose `smallest` is here too
-    right: [worker, class], A / B for a right answer
-    wrong: [worker, class]; times off_diagonal[label, class], A / B for an error that never occurred
+    right: A for a right answer
+    wrong: times off_diagonal[label, class], A for an error that never occurred
     spread: how far the workers' rows lie from those expected, beyond sampling noise
     """
 
-    cdef readonly object skill, off_diagonal, right, wrong, totals
-    cdef readonly double spread, smallest
+    cdef readonly object off_diagonal, right, wrong
+    cdef readonly double spread
+    cdef Trust trust
     cdef Pairs pairs
     cdef object kept
-    cdef Py_ssize_t n_classes, width
-    cdef double n_in_use, mean, skill_variance, lean_variance
-    cdef const double* trust
-    cdef const double* in_use
-    cdef double* count      # [pair, class]
-    cdef double* lean       # [pair], as are the next three
-    cdef double* boost      # exp(lean)
-    cdef double* given
-    cdef double* certainty  # how far the labels and not the prior decide the lean
-    cdef double* skills     # [worker], as is n_right
-    cdef double* n_right
-    cdef double* rows       # [worker, class]: their trusted labels on each class
-    cdef double* off        # [label, class]: C * exp(habit), with 0 on the diagonal
-    cdef double* habit      # [class], as are all below
+    cdef Py_ssize_t n_classes, width, n_teams
+    cdef double mean, skill_variance, lean_variance, unevenness, smallest
+    cdef Team* teams
+    cdef TeamOnClass* cells     # [team, class]
+    cdef ClassSums* sums        # [class]
+    cdef double* count          # [pair, width]
+    cdef double* totals         # [worker, width], as are the next two
+    cdef double* rights         # and before that, the sums of the counts' squares
+    cdef double* wrongs         # and before that, the sums of the counts times G Z
+    cdef double* off            # [label, width]: C * exp(habit), with 0 on the diagonal
+    cdef double* off_squares
+    cdef double* habit          # [width], as are all below
     cdef double* diagonal
-    cdef double* off_sum
-    cdef double* hit        # of the worker at hand: G[k, k] * Z[k]
-    cdef double* miss       # and Z[k] less that
-    cdef double* spare      # seven rows
+    cdef double* by_class       # the trusted labels on its tasks
+    cdef double* spare          # four rows
 
-    def __init__(self, Pairs pairs not None, trusts, in_use, double n_in_use):
-        cdef Py_ssize_t n = pairs.n_workers, size = pairs.size, width = row_width(pairs.n_classes)
-        self.pairs, self.n_classes, self.width = pairs, pairs.n_classes, width
+    def __init__(self, Trust trust not None):
+        cdef Pairs pairs = trust.pairs
+        cdef Py_ssize_t w, pair, n_classes = pairs.n_classes, width = row_width(n_classes)
+        cdef Py_ssize_t n_teams = (pairs.n_workers + DS_LANES - 1) // DS_LANES
+        self.trust, self.pairs, self.n_teams = trust, pairs, n_teams
+        self.n_classes, self.width = n_classes, width
         self.skill_variance = self.lean_variance = PRIOR_VARIANCE
-        by_pair, by_class = new_table(4, size, True), new_table(12, width, True)
-        self.skill, n_right = zeros(n, cnp.NPY_FLOAT64), empty(n, cnp.NPY_FLOAT64)
-        self.off_diagonal, self.totals = new_table(pairs.n_classes, width, True), None
-        self.right, self.wrong = new_table(n, width, True), new_table(n, width, True)
-        self.kept = trusts, in_use, by_pair, by_class, n_right
-        self.trust, self.in_use = doubles(trusts, n), doubles(in_use, pairs.n_classes)
-        self.lean, self.habit = doubles(by_pair, 4 * size), doubles(by_class, 12 * width)
-        self.boost, self.given = self.lean + size, self.lean + 2 * size
-        self.certainty = self.lean + 3 * size
-        self.skills, self.n_right = doubles(self.skill, n), doubles(n_right, n)
-        self.off = doubles(self.off_diagonal, pairs.n_classes * width)
-        self.diagonal, self.off_sum = self.habit + width, self.habit + 2 * width
-        self.hit, self.miss = self.habit + 3 * width, self.habit + 4 * width
-        self.spare = self.habit + 5 * width
-        self.n_in_use = n_in_use
-        self.boost_leans()
-
-    def fit(self, counts, Py_ssize_t n_steps, double unevenness):
-        """Take Newton steps, and then add the pseudo-labels to counts[pair, class], which gives A.
-
-        `unevenness` is from class_skews. A worker who met mostly one class looks like one who leans
-        to it, and free leans would explain that class away.
-        """
-        cdef Py_ssize_t size = self.pairs.n_workers * self.width
-        self.totals = new_table(self.pairs.n_workers, self.width, False)
-        self.count = doubles(counts, self.pairs.size * self.width)
-        self.rows = doubles(self.totals, size)
-        cdef double* right = doubles(self.right, size)
-        cdef double* wrong = doubles(self.wrong, size)
+        teams = new_table(n_teams, sizeof(Team) // sizeof(double), True)
+        cells = new_table(n_teams * n_classes, sizeof(TeamOnClass) // sizeof(double), True)
+        sums = new_table(n_classes, sizeof(ClassSums) // sizeof(double), True)
+        by_class = new_table(n_classes + 7, width, True)
+        right, wrong = [new_table(n_teams * DS_LANES, width, False) for _ in range(2)]
+        self.kept = teams, cells, sums, by_class
+        self.right, self.wrong = right[:pairs.n_workers], wrong[:pairs.n_workers]
+        self.off_diagonal = new_table(n_classes, width, True)
+        self.teams, self.cells = <Team*>data_of(teams), <TeamOnClass*>data_of(cells)
+        self.sums, self.off = <ClassSums*>data_of(sums), data_of(self.off_diagonal)
+        self.rights, self.wrongs, self.habit = data_of(right), data_of(wrong), data_of(by_class)
+        self.diagonal, self.spare = self.habit + width, self.habit + 2 * width
+        self.by_class, self.off_squares = self.habit + 6 * width, self.habit + 7 * width
         with nogil:
-            if self.width == 2:
-                self.run(<Row2*>NULL, n_steps, unevenness, right, wrong)
-            elif self.width == 4:
-                self.run(<Row4*>NULL, n_steps, unevenness, right, wrong)
-            else:
-                self.run(<AnyRow*>NULL, n_steps, unevenness, right, wrong)
+            for w in range(n_teams * DS_LANES):
+                lane_of(&self.teams[w // DS_LANES].trust, w)[0] = (
+                    trust.trust[w] if w < pairs.n_workers else 1
+                )
+            for pair in range(n_teams * n_classes):
+                self.cells[pair].boost = ds_splat(1)
+            for pair in range(pairs.size):
+                w = pairs.workers[pair]
+                lane_of(&self.teams[w // DS_LANES].is_active, w)[0] = 1
+                lane_of(&self.cell_of(pair).given, w)[0] = (
+                    trust.trust[w] * trust.given[pair] / trust.scale
+                )
 
-    cdef void run(
-        self, Narrow* kind, Py_ssize_t n_steps, double unevenness, double* right, double* wrong
+    @property
+    def skill(self):
+        """[worker]"""
+        cdef Py_ssize_t w
+        skills = empty(self.pairs.n_workers, cnp.NPY_FLOAT64)
+        cdef double* skill = data_of(skills)
+        for w in range(self.pairs.n_workers):
+            skill[w] = lane_of(&self.teams[w // DS_LANES].skill, w)[0]
+        return skills
+
+    def fit(self, Counts counts not None, Py_ssize_t n_steps, class_prior=None):
+        """Take Newton steps, and return the first arguments of `leave_one_out_step`.
+
+        The counts become its table A. Any class_prior[class] replaces the shares that they show.
+        """
+        cdef Py_ssize_t k, n = self.pairs.n_workers, width = self.width
+        cdef const double* tasks = doubles(counts.by_state, width)
+        cdef double weight
+        totals, shares = new_table(self.n_teams * DS_LANES, width, True), new_table(2, width, True)
+        cdef double* share = data_of(shares)
+        self.count, self.totals = doubles(counts.by_pair, self.pairs.size * width), data_of(totals)
+        skews = new_table(self.n_teams * DS_LANES, width + 1, False).ravel()
+        cdef double* skew = data_of(skews)
+        with nogil:
+            for k in range(self.n_classes):
+                share[k] = self.trust.scale * tasks[k] + self.trust.use[k]
+            normalise(share, self.n_classes)
+            for k in range(self.n_classes):
+                share[width + k] = 1 / share[k]
+            if width == 2:
+                weight = self.run(<Row2*>NULL, n_steps, share, skew)
+            elif width == 4:
+                weight = self.run(<Row4*>NULL, n_steps, share, skew)
+            elif width == 6:
+                weight = self.run(<Row6*>NULL, n_steps, share, skew)
+            else:
+                weight = self.run(<AnyRow*>NULL, n_steps, share, skew)
+        if class_prior is not None:
+            sum_subtypes(share, doubles(class_prior, self.n_classes), self.n_classes, self.n_classes)
+        k = self.n_teams * DS_LANES * width
+        local = (skews[:n * width], skews[k:k + n], shares[1]) if weight > 0 else None
+        return counts.by_pair, totals[:n], shares[0], self.smallest, 0, local
+
+    cdef inline TeamOnClass* cell_of(self, Py_ssize_t pair) noexcept nogil:
+        cdef size_t team = <size_t>self.pairs.workers[pair] // DS_LANES
+        return self.cells + team * self.n_classes + self.pairs.labels[pair]
+
+    cdef double run(
+        self, Row* kind, Py_ssize_t n_steps, const double* share, double* skews
     ) noexcept nogil:
-        self.pool(kind)
+        """Returns the weight of the skews."""
+        self.sum_counts(kind)
+        self.pool()
+        cdef double weight = self.find_skews(share, skews)
         self.tilt_crowd(self.habit)
         for _ in range(n_steps):
-            self.lean_variance = 1 / max(1 / self.lean_variance, SORTED_PRECISION * unevenness)
-            self.improve(kind)
-        self.measure_spread(kind, right, wrong)
-        self.add_pseudo_labels(kind, right, wrong)
+            # A worker who met mostly one class looks like one who leans to it, and free leans
+            # would explain that class away.
+            self.lean_variance = 1 / max(1 / self.lean_variance, SORTED_PRECISION * self.unevenness)
+            self.improve()
+        self.sum_products(kind)
+        self.measure_spread()
+        self.find_pseudo_labels()
+        self.add_pseudo_labels(kind)
+        return weight
 
-    cdef void pool(self, Narrow* kind) noexcept nogil:
-        """Sum the counts, and write C to `off` and `diagonal`."""
-        cdef Py_ssize_t w, pair, j, k, n_classes = self.n_classes
-        cdef Py_ssize_t width = fixed_width(kind, self.width)
-        cdef double* column = self.spare
-        cdef double* row
-        cdef double trust, pooled, n_right = 0
-        row_fill(self.off, 0, n_classes * width)
+    cdef void sum_counts(self, Row* kind) noexcept nogil:
+        """By worker into `totals` and as squares into `rights`, and by label into `off`."""
+        cdef Py_ssize_t w, j, pair, width = fixed_width(kind, self.width)
+        cdef const double* count = self.count
+        cdef const double* trust = self.trust.trust
+        cdef double* totals = self.totals
+        cdef double* squares = self.rights
+        cdef double* off = self.off
+        row_fill(off, 0, self.n_classes * width)
+        row_fill(squares, 0, self.n_teams * DS_LANES * width)
+        for pair in range(self.pairs.size):
+            w, j = self.pairs.workers[pair], self.pairs.labels[pair]
+            row_add_moments(totals + w * width, squares + w * width, count, 1, width)
+            row_add_scaled(off + j * width, count, trust[w], width)
+            lane_of(&self.cell_of(pair).correct, w)[0] = count[j]
+            count += width
+
+    cdef void pool(self) noexcept nogil:
+        """Write `met`, and C to `off` and `diagonal`."""
+        cdef Py_ssize_t t, k, n_classes = self.n_classes, width = self.width
+        cdef double* column = self.by_class
+        cdef double pooled, n_right = 0
+        for t in range(self.n_teams):
+            for k in range(n_classes):
+                self.cells[t * n_classes + k].met = self.teams[t].trust * ds_read_column(
+                    self.totals + t * DS_LANES * width + k, width
+                )
         row_fill(column, 0, width)
-        for w in range(self.pairs.n_workers):
-            trust, row, self.n_right[w] = self.trust[w], self.rows + w * width, 0
-            row_fill(row, 0, width)
-            for pair in range(self.pairs.starts[w], self.pairs.starts[w + 1]):
-                j = self.pairs.labels[pair]
-                row_add_scaled(row, self.count + pair * width, trust, width)
-                row_add_scaled(self.off + j * width, self.count + pair * width, trust, width)
-                self.given[pair] = trust * row_sum(self.count + pair * width, width)
-                self.n_right[w] += trust * self.count[pair * width + j]
-            row_add(column, row, width)
-            n_right += self.n_right[w]
+        for k in range(n_classes):
+            row_add(column, self.off + k * width, width)
+            n_right += self.off[k * width + k]
         self.mean = min((n_right + 1) / (row_sum(column, width) + 2), NEARLY_ONE)
         for k in range(n_classes):
-            pooled = self.off[k * width + k] + self.n_in_use * self.mean
-            pooled /= column[k] + self.n_in_use
+            pooled = self.off[k * width + k] + self.trust.n_in_use * self.mean
+            pooled /= column[k] + self.trust.n_in_use
             self.diagonal[k] = POOLING * pooled + (1 - POOLING) * self.mean
             self.off[k * width + k] = 0
         self.share_errors()
@@ -143,6 +235,7 @@ cdef class Tilts:
         look impossible, and the rounds would merge the siblings.
         """
         cdef Py_ssize_t j, k, width = self.width
+        cdef const double* in_use = self.trust.use
         cdef double* n = self.spare  # [class]: its errors, and later the weight of each
         cdef double* squares = n + width
         cdef double* cross = n + 2 * width
@@ -151,197 +244,267 @@ cdef class Tilts:
         row_fill(n, 0, 3 * width)
         for j in range(self.n_classes):
             row_add_moments(n, squares, self.off + j * width, 1, width)
-            row_add_scaled(cross, self.off + j * width, self.in_use[j], width)
-            total += self.in_use[j]
-            square += self.in_use[j] * self.in_use[j]
+            row_add_scaled(cross, self.off + j * width, in_use[j], width)
+            total += in_use[j]
+            square += in_use[j] * in_use[j]
         for k in range(self.n_classes):
-            others = total - self.in_use[k]
-            purity = min((square - self.in_use[k] * self.in_use[k]) / (others * others), 1.0)
+            others = total - in_use[k]
+            purity = min((square - in_use[k] * in_use[k]) / (others * others), 1.0)
             excess += squares[k] + n[k] * (n[k] * purity - 2 * cross[k] / others - 1 + purity)
             room += n[k] * max(n[k] - 1, 0.0) * (1 - purity)
         spread = min(excess / room, 1.0) if excess > 0 else 0.0
         row_fill(even, 0, width)
         for k in range(self.n_classes):
-            weight = self.n_in_use / (self.n_in_use + EVEN_CLASSES) * spread / (spread * n[k] + 1)
-            even[k] = (1 - self.diagonal[k]) * (1 - weight * n[k]) / (total - self.in_use[k])
+            weight = learnt_share(self.trust.n_in_use) * spread / (spread * n[k] + 1)
+            even[k] = (1 - self.diagonal[k]) * (1 - weight * n[k]) / (total - in_use[k])
             n[k] = (1 - self.diagonal[k]) * weight
         for j in range(self.n_classes):
             row_multiply(self.off + j * width, n, width)
-            row_add_scaled(self.off + j * width, even, self.in_use[j], width)
+            row_add_scaled(self.off + j * width, even, in_use[j], width)
             self.off[j * width + j] = 0
+
+    cdef double find_skews(self, const double* share, double* skews) noexcept nogil:
+        """How many times as often as the crowd each worker met each class, for local_prior.pxi.
+
+        share[class] is that of the tasks, and one over it follows. Where one class brings more
+        labels, as when positives are checked, all workers meet it more often than that. Anything
+        between that share and its share of the labels is therefore no skew.
+        Returns their weight. Only if that is positive does it write skews[worker, width] and then
+        the slopes. `unevenness` is the chi-squared for each label, beyond chance.
+        """
+        cdef Py_ssize_t t, k, n_classes = self.n_classes, width = self.width
+        cdef const double* rarity = share + width
+        cdef double* least = self.spare
+        cdef double* most = least + width
+        cdef double* slopes = skews + self.n_teams * DS_LANES * width
+        cdef TeamOnClass* cell
+        cdef ds_vec n, excess, squares, slope, trust
+        cdef ds_vec largest = ds_splat(0), total = ds_splat(0), active = ds_splat(0)
+        cdef double weight, chance, n_workers, n_labels = 0, n_free = self.trust.n_in_use - 1
+        for k in range(n_classes):
+            most[k] = self.by_class[k]
+            n_labels += most[k]
+        normalise(most, n_classes)
+        for k in range(n_classes):
+            least[k], most[k] = min(most[k], share[k]), max(most[k], share[k])
+        for t in range(self.n_teams):
+            cell, squares = self.cells + t * n_classes, ds_splat(0)
+            n = self.labels_of(cell)
+            for k in range(n_classes):
+                excess = cell[k].met - ds_min(ds_max(cell[k].met, n * least[k]), n * most[k])
+                cell[k].scale = excess * rarity[k]
+                squares += excess * cell[k].scale
+            squares *= ds_inverse(n + SKEW_STRENGTH)
+            largest, total = ds_max(largest, squares), total + squares
+            active += self.teams[t].is_active
+        # Chance takes either ratio past 1 about once in a hundred. At 2, the skews count in full.
+        n_workers = ds_total(active)
+        chance, weight = n_free * n_workers, ds_greatest(largest) / (n_free + log(100 * n_workers))
+        weight = min(max(weight / 2, (ds_total(total) - chance) / 4 / sqrt(chance)) - 1, 1.0)
+        self.unevenness = max(ds_total(total) - chance, 0.0) / n_labels
+        for t in range(self.n_teams if weight > 0 else 0):
+            cell, trust = self.cells + t * n_classes, self.teams[t].trust
+            slope = ds_inverse(self.labels_of(cell) - trust + SKEW_STRENGTH) * weight
+            for k in range(width):
+                excess = cell[k].scale + trust if k < n_classes else trust
+                ds_write_column(skews + t * DS_LANES * width + k, width, slope * excess + 1)
+            ds_write_column(slopes + t * DS_LANES, 1, slope * trust)
+        return weight
+
+    cdef inline ds_vec labels_of(self, const TeamOnClass* cell) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef ds_vec n = ds_splat(0)
+        for k in range(self.n_classes):
+            n += cell[k].met
+        return n
 
     cdef void tilt_crowd(self, const double* habit) noexcept nogil:
         cdef Py_ssize_t j, width = self.width
         cdef double factor
-        row_fill(self.off_sum, 0, width)
         for j in range(self.n_classes):
             factor = exp(habit[j])
             self.diagonal[j] *= factor
             row_scale(self.off + j * width, factor, width)
-            row_add(self.off_sum, self.off + j * width, width)
+        row_shifted_product(self.off_squares, self.off, -0.0, self.off, self.n_classes * width)
 
-    cdef void boost_leans(self) noexcept nogil:
-        cdef Py_ssize_t pair
-        for pair in range(self.pairs.size):
-            self.boost[pair] = self.lean[pair]
-        ds_exp(self.boost, self.pairs.size)
+    cdef inline void expect(self, Py_ssize_t t) noexcept nogil:
+        """Write the team's `hit`, `miss` and `scale`."""
+        cdef Py_ssize_t j, k, n_classes = self.n_classes, width = self.width
+        cdef TeamOnClass* cell = self.cells + t * n_classes
+        cdef const double* off = self.off
+        cdef ds_vec miss, skill = ds_vec_exp(self.teams[t].skill)
+        for k in range(n_classes):
+            miss = ds_splat(0)
+            for j in range(n_classes):
+                miss += cell[j].boost * off[j * width + k]
+            cell[k].hit = cell[k].boost * skill * self.diagonal[k]
+            self.sums[k].miss, cell[k].scale = miss, ds_inverse(cell[k].hit + miss)
 
-    cdef void expect(self, Narrow* kind, Py_ssize_t w) noexcept nogil:
-        """Write `hit` and `miss` for this worker."""
-        cdef Py_ssize_t pair, j, width = fixed_width(kind, self.width)
-        row_scaled(self.hit, self.diagonal, exp(self.skills[w]), width)
-        row_copy(self.miss, self.off_sum, width)
-        for pair in range(self.pairs.starts[w], self.pairs.starts[w + 1]):
-            j = self.pairs.labels[pair]
-            row_add_scaled(self.miss, self.off + j * width, self.boost[pair] - 1, width)
-            self.hit[j] *= self.boost[pair]
+    cdef inline ds_vec improve_skill(self, Py_ssize_t t) noexcept nogil:
+        """One step, which `hit` and the loads follow. Returns how far the labels decide it.
 
-    cdef double improve_skill(self, Narrow* kind, Py_ssize_t w) noexcept nogil:
-        """One step, which `hit` follows. Returns how far the labels decide the skill."""
-        cdef Py_ssize_t k, width = fixed_width(kind, self.width)
-        cdef const double* row = self.rows + w * width
-        cdef double chance, step, information = 0, precision = 1 / self.skill_variance
-        cdef double gradient = self.n_right[w] - self.skills[w] * precision
+        No step is over 1, since far from the optimum a log-odds is nearly flat.
+        """
+        cdef Py_ssize_t k
+        cdef Team* team = self.teams + t
+        cdef TeamOnClass* cell = self.cells + t * self.n_classes
+        cdef double precision = 1 / self.skill_variance
+        cdef ds_vec chance, step, scale, information = ds_splat(0)
+        cdef ds_vec gradient = -team.skill * precision
         for k in range(self.n_classes):
-            chance = self.hit[k] / (self.hit[k] + max(self.miss[k], 0.0))
-            gradient -= row[k] * chance
-            information += row[k] * chance * (1 - chance)
-        step = newton_step(gradient, information + precision)
-        self.skills[w] += step
-        row_scale(self.hit, exp(step), width)
-        return information / (information + precision)
+            chance = cell[k].hit * cell[k].scale
+            gradient += cell[k].correct * team.trust - cell[k].met * chance
+            information += cell[k].met * chance * (1 - chance)
+        cdef ds_vec variance = ds_inverse(information + precision)
+        step = ds_clip(gradient * variance, -1, 1)
+        team.skill, step = team.skill + step, ds_vec_exp(step)
+        for k in range(self.n_classes):
+            cell[k].hit *= step
+            scale = ds_inverse(cell[k].hit + self.sums[k].miss)
+            self.sums[k].load = cell[k].met * scale
+            self.sums[k].square_load = self.sums[k].load * scale
+        return information * variance
 
-    cdef void improve(self, Narrow* kind) noexcept nogil:
-        """A step in each skill and lean, then in the habit. The variances follow MacKay's rule."""
-        cdef Py_ssize_t w, pair, j, k, n_classes = self.n_classes
-        cdef Py_ssize_t width = fixed_width(kind, self.width)
-        cdef double* load = self.spare  # rows / Z
-        cdef double* square_load = load + width  # rows / Z^2
-        cdef double* all_load = load + 2 * width
-        cdef double* unseen = load + 3 * width  # expected labels in pairs that never occur
-        cdef double* gradients = load + 4 * width
-        cdef double* curvatures = load + 5 * width
-        cdef double* product = load + 6 * width
-        cdef const double* off
-        # Moving all of a worker's leans together changes nothing, so one of them is not free.
-        cdef double free = 1 - 1 / self.n_in_use, precision = 1 / self.lean_variance
-        cdef double scale, boost, errors, expected, information, gradient, step
-        cdef double known_skills = 0, known_leans = 0, skill_squares = 0, lean_squares = 0
-        row_fill(load, 0, 6 * width)
-        for w in range(self.pairs.n_workers):
-            self.expect(kind, w)
-            known_skills += self.improve_skill(kind, w)
-            skill_squares += self.skills[w] * self.skills[w]
+    cdef inline void improve_leans(self, Py_ssize_t t, double per_free) noexcept nogil:
+        """One step. It adds the habit's gradient and curvature to the first and second sums."""
+        cdef Py_ssize_t j, k, n_classes = self.n_classes, width = self.width
+        cdef TeamOnClass* cell = self.cells + t * n_classes
+        cdef ClassSums* sums = self.sums
+        cdef double precision = 1 / self.lean_variance
+        cdef ds_vec errors, squares, expected, information, gradient, variance, step, is_given
+        for j in range(n_classes):
+            errors = squares = ds_splat(0)
             for k in range(n_classes):
-                scale = 1 / (self.hit[k] + max(self.miss[k], 0.0))
-                load[k] = self.rows[w * width + k] * scale
-                square_load[k] = load[k] * scale
-                all_load[k] += load[k]
-                unseen[k] += load[k] * self.hit[k]
-            for pair in range(self.pairs.starts[w], self.pairs.starts[w + 1]):
-                j, boost = self.pairs.labels[pair], self.boost[pair]
-                off = self.off + j * width
-                row_shifted_product(product, off, -0.0, square_load, width)
-                errors = row_dot(off, load, width)
-                unseen[j] -= errors + self.hit[j] * load[j]
-                expected = boost * errors + self.hit[j] * load[j]
-                information = expected - boost * boost * row_dot(off, product, width)
-                information -= self.hit[j] * self.hit[j] * square_load[j]
-                information = max(information, 0.0) / free
-                gradient = self.given[pair] - expected
-                step = newton_step(gradient - self.lean[pair] * precision, information + precision)
-                self.lean[pair] += step
-                self.certainty[pair] = information / (information + precision)
-                gradients[j] += gradient - information * step
-                curvatures[j] += self.certainty[pair] * precision
-        for j in range(n_classes):  # from here, `gradients` holds the habit's step
-            expected = max(unseen[j] + row_dot(self.off + j * width, all_load, width), 0.0)
-            gradients[j] = newton_step(
-                gradients[j] - expected - self.habit[j] / PRIOR_VARIANCE,
-                curvatures[j] + expected / free + 1 / PRIOR_VARIANCE,
+                errors += sums[k].load * self.off[j * width + k]
+                squares += sums[k].square_load * self.off_squares[j * width + k]
+            expected = cell[j].boost * errors + cell[j].hit * sums[j].load
+            squares *= cell[j].boost * cell[j].boost
+            squares += cell[j].hit * cell[j].hit * sums[j].square_load
+            is_given, gradient = is_positive(cell[j].given), cell[j].given - expected
+            information = ds_max(expected - squares, ds_splat(0)) * is_given * per_free
+            variance = ds_inverse(information + precision)
+            step = ds_clip((gradient - cell[j].lean * precision) * variance, -1, 1) * is_given
+            cell[j].lean += step
+            cell[j].certainty = information * variance
+            sums[j].first += gradient - information * step
+            sums[j].second += cell[j].certainty * precision + (1 - is_given) * expected * per_free
+
+    cdef void improve(self) noexcept nogil:
+        """A step in each skill and lean, then in the habit. The variances follow MacKay's rule."""
+        cdef Py_ssize_t t, j, n_classes = self.n_classes
+        cdef double* shift = self.spare
+        cdef TeamOnClass* cell
+        # Moving all of a worker's leans together changes nothing, so one of them is not free.
+        cdef double step, free = 1 - 1 / self.trust.n_in_use
+        cdef ds_vec known = ds_splat(0), squares = ds_splat(0)
+        for j in range(n_classes):
+            self.sums[j].first = self.sums[j].second = ds_splat(0)
+        for t in range(self.n_teams):
+            self.expect(t)
+            known += self.improve_skill(t)
+            squares += self.teams[t].skill * self.teams[t].skill
+            self.improve_leans(t, 1 / free)
+        self.skill_variance = (ds_total(squares) + PRIOR_VARIANCE) / (ds_total(known) + 1)
+        for j in range(n_classes):
+            step = ds_total(self.sums[j].first) - self.habit[j] / PRIOR_VARIANCE
+            step /= ds_total(self.sums[j].second) + 1 / PRIOR_VARIANCE
+            shift[j] = min(max(step, -1.0), 1.0)
+            self.habit[j] += shift[j]
+        self.tilt_crowd(shift)
+        known = squares = ds_splat(0)
+        for t in range(self.n_teams):
+            cell = self.cells + t * n_classes
+            for j in range(n_classes):  # a lean that is known gives back what the habit took
+                cell[j].lean -= cell[j].certainty * shift[j]
+                cell[j].boost = ds_vec_exp(cell[j].lean)
+                squares += cell[j].lean * cell[j].lean
+                known += cell[j].certainty
+        self.lean_variance = (ds_total(squares) + PRIOR_VARIANCE) / (ds_total(known) * free + 1)
+
+    cdef void sum_products(self, Row* kind) noexcept nogil:
+        """By worker into `wrongs`: their counts of errors, times G Z."""
+        cdef Row local_product
+        cdef Py_ssize_t w, j, pair, width = fixed_width(kind, self.width)
+        cdef double* product = local_rows(&local_product, self.spare)
+        cdef double* sums = self.wrongs
+        cdef const double* count = self.count
+        cdef const double* off = self.off
+        row_fill(sums, 0, self.n_teams * DS_LANES * width)
+        for pair in range(self.pairs.size):
+            w, j = self.pairs.workers[pair], self.pairs.labels[pair]
+            row_shifted_product(product, off + j * width, -0.0, count + pair * width, width)
+            row_add_scaled(
+                sums + w * width, product, lane_of(&self.cell_of(pair).boost, w)[0], width
             )
-            self.habit[j] += gradients[j]
-        self.tilt_crowd(gradients)
-        for pair in range(self.pairs.size):  # a lean that is known gives back what the habit took
-            self.lean[pair] -= self.certainty[pair] * gradients[self.pairs.labels[pair]]
-            lean_squares += self.lean[pair] * self.lean[pair]
-            known_leans += self.certainty[pair]
-        self.boost_leans()
-        self.skill_variance = (skill_squares + PRIOR_VARIANCE) / (known_skills + 1)
-        self.lean_variance = (lean_squares + PRIOR_VARIANCE) / (known_leans * free + 1)
 
-    cdef void measure_spread(self, Narrow* kind, double* right, double* wrong) noexcept nogil:
-        """By the moments of a Dirichlet-multinomial. It also writes G[k, k] and 1 / Z by worker."""
-        cdef Py_ssize_t w, pair, j, k, width = fixed_width(kind, self.width)
-        cdef double* off_squares = self.spare
-        cdef double* squares = self.spare + width  # of the errors, times Z^2
-        cdef double* own = self.spare + 2 * width  # the sum of N^2
-        cdef double* cross = self.spare + 3 * width  # the sum of N G Z
-        cdef double* product = self.spare + 4 * width
-        cdef const double* count
-        cdef const double* off
-        cdef double trust, boost, n, scale, purity, noise, distance, excess = 0, room = 1e-9
-        row_fill(off_squares, 0, width)
-        for j in range(self.n_classes):
-            row_add_moments(product, off_squares, self.off + j * width, 1, width)
-        for w in range(self.pairs.n_workers):
-            self.expect(kind, w)
-            trust = self.trust[w]
-            row_copy(squares, off_squares, width)
-            row_fill(own, 0, 2 * width)
-            for pair in range(self.pairs.starts[w], self.pairs.starts[w + 1]):
-                j, boost = self.pairs.labels[pair], self.boost[pair]
-                off, count = self.off + j * width, self.count + pair * width
-                row_shifted_product(product, off, -0.0, off, width)
-                row_add_scaled(squares, product, boost * boost - 1, width)
-                row_shifted_product(product, off, -0.0, count, width)
-                row_add_scaled(cross, product, boost, width)
-                row_add_moments(product, own, count, trust, width)
-                cross[j] += count[j] * self.hit[j]
-            for k in range(self.n_classes):
-                n, scale = self.rows[w * width + k], 1 / (self.hit[k] + max(self.miss[k], 0.0))
-                right[w * width + k], wrong[w * width + k] = self.hit[k] * scale, scale
-                purity = (squares[k] + self.hit[k] * self.hit[k]) * scale * scale
-                distance = own[k] + n * (n * purity - 2 * trust * cross[k] * scale)
+    cdef void measure_spread(self) noexcept nogil:
+        """By the moments of a Dirichlet-multinomial."""
+        cdef Py_ssize_t t, j, k, at, n_classes = self.n_classes, width = self.width
+        cdef TeamOnClass* cell
+        cdef ds_vec trust, n, purity, cross, noise, distance, weight
+        cdef ds_vec excess = ds_splat(0), room = ds_splat(0), zero = ds_splat(0)
+        for t in range(self.n_teams):
+            self.expect(t)
+            cell, trust = self.cells + t * n_classes, self.teams[t].trust
+            for k in range(n_classes):
+                self.sums[k].load = cell[k].boost * cell[k].boost
+            for k in range(n_classes):
+                at, n, purity = t * DS_LANES * width + k, cell[k].met, cell[k].hit * cell[k].hit
+                for j in range(n_classes):
+                    purity += self.sums[j].load * self.off_squares[j * width + k]
+                purity *= cell[k].scale * cell[k].scale
+                cross = ds_read_column(self.wrongs + at, width) + cell[k].correct * cell[k].hit
+                distance = ds_read_column(self.rights + at, width) * trust * trust
+                distance += n * (n * purity - trust * cross * cell[k].scale * 2)
                 noise = n * trust * self.mean  # the labels are soft, about as the crowd errs
-                excess += (distance - (1 - purity) * noise) / (n + ROW_DAMPING)
-                room += max(1 - purity, 0.0) * max(n * n - noise, 0.0) / (n + ROW_DAMPING)
-        self.spread = max(excess, 0.0) / room
+                weight = ds_inverse(n + ROW_DAMPING)
+                excess += (distance - (1 - purity) * noise) * weight
+                room += ds_max(1 - purity, zero) * ds_max(n * n - noise, zero) * weight
+        self.spread = max(ds_total(excess), 0.0) / (ds_total(room) + 1e-9)
 
-    cdef void add_pseudo_labels(self, Narrow* kind, double* right, double* wrong) noexcept nogil:
-        """Turn the counts into A, and `rows` into B. Both are divided by the worker's trust."""
-        cdef Py_ssize_t w, pair, j, k, width = fixed_width(kind, self.width)
-        cdef double strength = min(max(1 / (self.spread + 1e-9), LEAST_STRENGTH), MOST_STRENGTH)
-        cdef double* guess = self.spare
-        cdef double* floor = self.spare + width
-        cdef double* count
-        cdef double* total
-        cdef double pseudo, least, most, least_off = 1
-        for k in range(self.n_classes * width):
+    cdef void find_pseudo_labels(self) noexcept nogil:
+        """Write B, `rights` and `wrongs`, all over the worker's trust, and find `smallest`."""
+        cdef Py_ssize_t t, k, at, n_classes = self.n_classes, width = self.width
+        cdef double least_off = 1, strength = strength_of(self.spread)
+        cdef TeamOnClass* cell
+        cdef ds_vec pseudo, total, wrong, right, least_error, least, most
+        cdef ds_vec one = ds_splat(1), zero = ds_splat(0), largest = one
+        for k in range(n_classes * width):
             least_off = min(least_off, self.off[k] if self.off[k] > 0 else 1.0)
-        for k in range(width):  # the floor outweighs the rounding of A - z, and the padding is 1
-            floor[k] = COUNT_FLOOR if k < self.n_classes else 1
-        self.smallest = 1
-        for w in range(self.pairs.n_workers):
-            pseudo, total, least, most = strength / self.trust[w], self.rows + w * width, 1, 0
-            for k in range(self.n_classes):
-                total[k] = total[k] / self.trust[w] + pseudo
-                least = min(least, right[k], least_off * wrong[k])
-                most = max(most, total[k])
-            for pair in range(self.pairs.starts[w], self.pairs.starts[w + 1]):
-                j, count = self.pairs.labels[pair], self.count + pair * width
-                row_scaled(guess, wrong, pseudo * self.boost[pair], width)
-                row_add_product(count, guess, self.off + j * width, floor, width)
-                count[j] += pseudo * right[j]
-                right[j] = count[j] / pseudo
-                self.smallest = min(
-                    self.smallest, min(pseudo * least * min(self.boost[pair], 1.0), 1.0) / most
-                )
-            for k in range(self.n_classes):
-                right[k] *= pseudo / total[k]
-                wrong[k] *= pseudo / total[k]
-            for k in range(self.n_classes, width):
-                total[k] = 1
-            right += width
-            wrong += width
-        self.smallest = max(self.smallest / 2, 1e-100)
+        for t in range(self.n_teams):
+            cell, pseudo = self.cells + t * n_classes, ds_inverse(self.teams[t].trust) * strength
+            least = least_error = most = one
+            for k in range(n_classes):
+                least_error = ds_min(least_error, cell[k].boost * least_off)
+            for k in range(width):
+                at, total, wrong, right = t * DS_LANES * width + k, one, zero, zero
+                if k < n_classes:
+                    total = ds_read_column(self.totals + at, width) + pseudo
+                    wrong = pseudo * cell[k].scale
+                    right = cell[k].correct + wrong * cell[k].hit
+                    least = ds_min(least, wrong * ds_min(cell[k].hit, least_error))
+                    most = ds_max(most, total)
+                ds_write_column(self.totals + at, width, total)
+                ds_write_column(self.rights + at, width, right)
+                ds_write_column(self.wrongs + at, width, wrong)
+            largest = ds_max(largest, most * ds_inverse(least) * self.teams[t].is_active)
+        self.smallest = max(0.5 / ds_greatest(largest), 1e-100)
+
+    cdef void add_pseudo_labels(self, Row* kind) noexcept nogil:
+        """Turn the counts into A."""
+        cdef Row local_guess
+        cdef Py_ssize_t w, j, pair, width = fixed_width(kind, self.width)
+        cdef double* guess = local_rows(&local_guess, self.spare)
+        cdef double* floor = self.spare + width
+        cdef double* count = self.count
+        cdef const double* off = self.off
+        cdef const double* wrong = self.wrongs
+        cdef const double* right = self.rights
+        for j in range(width):  # the floor outweighs the rounding of A - z, and the padding is 1
+            floor[j] = COUNT_FLOOR if j < self.n_classes else 1
+        for pair in range(self.pairs.size):
+            w, j = self.pairs.workers[pair], self.pairs.labels[pair]
+            row_scaled(guess, wrong + w * width, lane_of(&self.cell_of(pair).boost, w)[0], width)
+            row_add_product(count, guess, off + j * width, floor, width)
+            count[j] = right[w * width + j] + COUNT_FLOOR
+            count += width

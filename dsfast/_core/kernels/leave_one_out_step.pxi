@@ -21,8 +21,20 @@ cdef struct LeaveOneOut:
     double* priors          # [task of the block, width], not normalised; NULL for one prior
     double* block           # [task of the block, width]: r, not yet normalised
     double* sums            # [task of the block]
+    double* logs            # [task in logs, width]
+    double* queue           # [BLOCK_ROWS, width]: factors that wait for their logarithms
+    const double* padding   # [width]: 0 for a class, and then minus infinity
     double start_share
+    double stride           # how many times the way to r that z goes
     Py_ssize_t ahead        # in labels; 0 where the tables fit in the cache
+
+
+cdef struct InLogs:
+    # The tasks of a block that have weights, or too many labels for one product.
+    Py_ssize_t size, n_queued
+    int32_t[BLOCK_ROWS] task    # its place in the block
+    int32_t[BLOCK_ROWS] owner   # [queued factor]: its task among these
+    double[BLOCK_ROWS] power    # [queued factor]
 
 
 cdef inline void fetch(const double* row, Py_ssize_t size) noexcept nogil:
@@ -78,175 +90,218 @@ cdef inline void gather(
 
 cdef inline int64_t count_plain(const Rows* rows, int64_t first, int64_t stop) noexcept nogil:
     """How many labels from the first on have the weight 1."""
-    cdef int64_t e = stop if rows.weight == NULL else first
-    while e < stop and rows.weight[e] == 1:
+    cdef int64_t e = min(max(first, rows.first_weighted), stop)
+    while e < stop and weight_of(rows, e) == 1:
         e += 1
     return e - first
 
 
-cdef void sum_in_logs(
-    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t row, const double* prior
+cdef inline void empty_queue(
+    const LeaveOneOut* loo, InLogs* slow, Py_ssize_t width
 ) noexcept nogil:
-    """Write log r to job.logs, for a task with gold, weights or too many labels for one product."""
-    cdef Py_ssize_t k, width = fixed_width(kind, job.width)
-    cdef int64_t n, e = rows.indptr[row], stop = rows.indptr[row + 1]
+    cdef Py_ssize_t i
+    ds_log(loo.queue, slow.n_queued * width)
+    for i in range(slow.n_queued):
+        row_add_scaled(
+            loo.logs + slow.owner[i] * width, loo.queue + i * width, slow.power[i], width
+        )
+    slow.n_queued = 0
+
+
+cdef void queue_labels(
+    Row* kind, const Rows* rows, const Pass* job, const LeaveOneOut* loo, InLogs* slow,
+    Py_ssize_t row, int64_t e, const double* product,
+) noexcept nogil:
+    """Queue a task's product so far and the factors of its labels from e on, as one more in logs.
+
+    A logarithm is slow to answer, and so is taken of many factors together.
+    """
+    cdef Row local_below
+    cdef Py_ssize_t width = fixed_width(kind, job.width)
+    cdef int64_t n, stop = rows.indptr[row + 1]
     cdef const double* z = loo.z + row * width
-    cdef double* below = job.spare + width
-    if prior == job.prior:
-        row_copy(job.logs, job.log_prior, width)
-    else:
-        for k in range(width):
-            job.logs[k] = prior[k] if k < job.n_states else 1
-        ds_log(job.logs, width)
+    cdef double* below = local_rows(&local_below, job.spare)
+    cdef double* factor
+    row_copy(loo.logs + slow.size * width, loo.padding, width)
     while e < stop:
-        n = count_plain(&rows, e, min(e + job.run, stop))
+        if slow.n_queued == BLOCK_ROWS:
+            empty_queue(loo, slow, width)
+        factor = loo.queue + slow.n_queued * width
+        slow.owner[slow.n_queued] = slow.size
+        slow.power[slow.n_queued] = weight_of(rows, e) if product == NULL else 1
+        slow.n_queued += 1
+        if product != NULL:
+            row_copy(factor, product, width)
+            product = NULL
+            continue
+        n = count_plain(rows, e, min(e + job.run, stop))
         if n:
-            gather(kind, &loo, rows.codes + e, n, z, job.spare, width)
+            gather(kind, loo, rows.codes + e, n, z, factor, width)
         else:
-            row_copy(job.spare, loo.table + rows.codes[e] * width, width)
-            row_add_scaled(job.spare, z, -rows.weight[e], width)
+            row_copy(factor, loo.table + rows.codes[e] * width, width)
+            row_add_scaled(factor, z, -weight_of(rows, e), width)
             row_difference(below, loo.totals + loo.worker[rows.codes[e]] * width, z, width)
-            row_divide(job.spare, below, width)
-        ds_log(job.spare, width)
-        row_add_scaled(job.logs, job.spare, weight_of(&rows, e), width)
+            row_divide(factor, below, width)
         e += max(n, 1)
 
 
 cdef void weigh_block(
-    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size
+    Row* kind, Rows rows, const Pass* job, LeaveOneOut loo, InLogs* slow, Py_ssize_t first,
+    Py_ssize_t size,
 ) noexcept nogil:
-    """Fill loo.block and loo.sums. With job.write, a task that needs logs stores them instead."""
+    """Fill loo.block and loo.sums, or for the tasks in `slow` loo.logs, whose greatest is 0."""
     cdef Row local_r
     cdef Py_ssize_t i, row, width = fixed_width(kind, job.width)
     cdef double* r = local_rows(&local_r, job.wide)
     cdef const double* prior = job.prior
-    cdef int64_t e, n, direct = job.direct
+    cdef int64_t e, n, n_direct, direct = job.direct
+    slow.size = slow.n_queued = 0
     for i in range(size):
         row = first + i
         e, n = rows.indptr[row], rows.indptr[row + 1] - rows.indptr[row]
         if loo.priors != NULL:
             prior = loo.priors + i * width
-        if is_direct(&rows, direct, row, 1) and count_plain(&rows, e, e + n) == n:
-            gather(kind, &loo, rows.codes + e, n, loo.z + row * width, r, width)
-            row_multiply(r, prior, width)
-            row_copy(loo.block + i * width, r, width)
-            loo.sums[i] = row_sum(r, width)
-            continue
-        sum_in_logs(kind, rows, job, loo, row, prior)
-        if job.write:
-            sum_subtypes(proba_of(&rows, row), job.logs, rows.n_classes, rows.n_classes)
-        else:
-            finish_logs(&rows, job, row, 1)
-        row_copy(loo.block + i * width, job.logs, width)
-        loo.sums[i] = not job.write
+        n_direct = min(n, direct)
+        if row >= rows.n_plain:
+            n_direct = count_plain(&rows, e, e + n_direct)
+        gather(kind, &loo, rows.codes + e, n_direct, loo.z + row * width, r, width)
+        row_multiply(r, prior, width)
+        row_copy(loo.block + i * width, r, width)
+        loo.sums[i] = row_sum(r, width)
+        if n_direct < n:
+            queue_labels(kind, &rows, job, &loo, slow, row, e + n_direct, loo.block + i * width)
+            slow.task[slow.size] = i
+            slow.size += 1
+    empty_queue(&loo, slow, width)
+    for i in range(slow.size):
+        row_shift(loo.logs + i * width, -row_max(loo.logs + i * width, width), width)
 
 
-cdef void write_block(
-    const Rows* rows, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size, Py_ssize_t width
+cdef void update_block(
+    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, const InLogs* slow, Py_ssize_t first,
+    Py_ssize_t size, double* moved,
 ) noexcept nogil:
-    """Store log r, for the tasks that have not yet done so."""
-    cdef Py_ssize_t i
-    ds_log(loo.block, size * width)
-    for i in range(size):
-        if loo.sums[i]:
-            sum_subtypes(
-                proba_of(rows, first + i), loo.block + i * width, rows.n_classes, rows.n_classes
-            )
-
-
-cdef double update_block(
-    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, Py_ssize_t first, Py_ssize_t size
-) noexcept nogil:
-    """Replace each task's z. Returns how far they moved."""
+    """Replace each task's z, and add how far they moved."""
     cdef Row local_sum, local_change
     cdef Py_ssize_t i, width = fixed_width(kind, job.width)
     cdef double* by_state = local_rows(&local_sum, job.wide)
     cdef double* change = local_rows(&local_change, job.wide + width)
     cdef double* z = loo.z + first * width
     cdef const double* start = job.prior  # any row will do, where its share is 0
+    ds_exp(loo.logs, slow.size * width)
+    for i in range(slow.size):
+        row_copy(loo.block + slow.task[i] * width, loo.logs + i * width, width)
+        loo.sums[slow.task[i]] = row_sum(loo.logs + i * width, width)
+    for i in range(size if rows.gold != NULL else 0):
+        if rows.gold[first + i] >= 0:
+            set_certain(loo.block + i * width, width, rows.gold[first + i])
+            loo.sums[i] = 1
     row_fill(by_state, 0, width)
     row_fill(change, 0, width)
-    for i in range(size):
-        ds_prefetch(z + (i + BLOCK_ROWS) * width)
-        if loo.pattern != NULL:
-            start = loo.starts + loo.pattern[first + i] * width
-        row_update(
-            z + i * width, by_state, change, loo.block + i * width,
-            (1 - loo.start_share) / loo.sums[i], start,
-            loo.start_share, count_of(&rows, first + i), width,
-        )
+    if loo.stride == 1:
+        for i in range(size):
+            ds_prefetch(z + (i + BLOCK_ROWS) * width)
+            if loo.pattern != NULL:
+                start = loo.starts + loo.pattern[first + i] * width
+            row_update(
+                z + i * width, by_state, change, loo.block + i * width,
+                (1 - loo.start_share) / loo.sums[i], start,
+                loo.start_share, count_of(&rows, first + i), width,
+            )
+    else:
+        for i in range(size):
+            ds_prefetch(z + (i + BLOCK_ROWS) * width)
+            row_overshoot(
+                z + i * width, change, loo.block + i * width, 1 / loo.sums[i], loo.stride,
+                count_of(&rows, first + i), width,
+            )
+        for i in range(size):
+            row_scale(z + i * width, 1 / row_sum(z + i * width, width), width)
+            row_add_scaled(by_state, z + i * width, count_of(&rows, first + i), width)
     row_add(job.by_state, by_state, width)
-    return row_sum(change, width)
+    moved[0] += row_sum(change, width)
 
 
 cdef double leave_one_out_rows(
-    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, const Skews* skews
+    Row* kind, Rows rows, Pass* job, LeaveOneOut loo, const Skews* skews, const Tempering* tempering
 ) noexcept nogil:
-    cdef Py_ssize_t size, first = 0
+    cdef Py_ssize_t i, size, first = 0, width = fixed_width(kind, job.width)
     cdef double change = 0
+    cdef InLogs slow
     while first < rows.size:
         size = min(<Py_ssize_t>BLOCK_ROWS, rows.size - first)
         if loo.priors != NULL:
             local_priors(kind, rows, job, skews[0], loo.z, first, size, loo.priors)
-        weigh_block(kind, rows, job, loo, first, size)
-        if job.write:
-            write_block(&rows, loo, first, size, job.width)
+        weigh_block(kind, rows, job, loo, &slow, first, size)
+        if tempering == NULL:
+            update_block(kind, rows, job, loo, &slow, first, size, &change)
+            count_block(kind, rows, job.counts, loo.z + first * width, first, size, width, job.wide)
         else:
-            change += update_block(kind, rows, job, loo, first, size)
-            count_block(
-                kind, rows, job.counts, loo.z + first * job.width, first, size, job.width, job.wide
-            )
+            ds_log(loo.block, size * width)
+            for i in range(size):
+                row_add(loo.block + i * width, loo.padding, width)
+            for i in range(slow.size):
+                row_copy(loo.block + slow.task[i] * width, loo.logs + i * width, width)
+            temper_block(kind, rows, tempering[0], loo.block, first, size)
         first += size
     return change
 
 
 def leave_one_out_step(
     Shard shard, Responsibilities state not None, table, worker_totals, prior, double smallest,
-    double start_share=0, skews=None, bint write=False,
+    double start_share=0, skews=None, double stride=1, tempering=None,
 ):
     """One E-step. Returns the labels by z, and the tasks and the change by r.
 
     `smallest` bounds every ratio from below, and both A - z and 1 / B too.
-    `skews` is from class_skews.
-    With `write` it counts nothing, and stores each task's log r, not normalised, as its posterior.
+    `skews` are from `Tilts`. With a `stride` over 1, z overshoots r, and no share of a start stays.
+    With `tempering`, as caution.pxi reads it, it counts nothing and stores each task's answer.
     """
-    cdef Py_ssize_t width = row_width(shard.rows.n_classes)
+    cdef Py_ssize_t k, width = row_width(shard.rows.n_classes), block_size = BLOCK_ROWS * width
     cdef Counts sums = new_counts(shard.pairs.size, width, width)
     cdef Pass job
     cdef LeaveOneOut loo
     cdef Skews skew
+    cdef Tempering settings
+    cdef const Tempering* last = NULL
     cdef double change
     _scratch = prepare_pass(&job, sums, table, prior, shard.rows.n_classes, smallest)
-    job.write, loo.start_share, loo.pattern = write, start_share, NULL
+    loo.start_share, loo.stride, loo.pattern = start_share, stride, NULL
     loo.z = doubles(state.z, shard.rows.size * width)
     if start_share:
         loo.starts = doubles(state.starts, len(state.starts) * width)
         loo.pattern = int32s(state.pattern, shard.rows.size)
-    block = new_table(BLOCK_ROWS, 2 * width + 1, skews is not None)
-    loo.block = doubles(block, BLOCK_ROWS * (2 * width + 1))
-    loo.sums = loo.block + 2 * BLOCK_ROWS * width
+    block = new_table(BLOCK_ROWS, 4 * width + 1, False)
+    loo.block = doubles(block, 4 * block_size + BLOCK_ROWS)
+    loo.logs, loo.queue = loo.block + block_size, loo.block + 2 * block_size
+    loo.sums, loo.padding = loo.block + 4 * block_size, job.logs
+    for k in range(shard.rows.n_classes, width):
+        job.logs[k] = -INFINITY
     loo.table, loo.worker, loo.priors = job.table, shard.rows.worker, NULL
     loo.counts, loo.ahead = job.counts, 2 * LOOK_AHEAD * (shard.pairs.size * width > CACHED_VALUES)
     loo.end = shard.rows.codes + shard.rows.indptr[shard.rows.size]
     loo.totals = doubles(worker_totals, shard.pairs.n_workers * width)
     if skews is not None:
         _skew_scratch = read_skews(&skew, shard.pairs, skews)
-        loo.priors = loo.block + BLOCK_ROWS * width
+        loo.priors = loo.block + 3 * block_size
+    if tempering is not None:
+        _tempering_scratch = read_tempering(&settings, shard.rows.n_classes, tempering)
+        last = &settings
     with nogil:
         if width == 2:
-            change = leave_one_out_rows(<Row2*>NULL, shard.rows, &job, loo, &skew)
+            change = leave_one_out_rows(<Row2*>NULL, shard.rows, &job, loo, &skew, last)
         elif width == 4:
-            change = leave_one_out_rows(<Row4*>NULL, shard.rows, &job, loo, &skew)
+            change = leave_one_out_rows(<Row4*>NULL, shard.rows, &job, loo, &skew, last)
         elif width == 6:
-            change = leave_one_out_rows(<Row6*>NULL, shard.rows, &job, loo, &skew)
+            change = leave_one_out_rows(<Row6*>NULL, shard.rows, &job, loo, &skew, last)
         elif width == 8:
-            change = leave_one_out_rows(<Row8*>NULL, shard.rows, &job, loo, &skew)
+            change = leave_one_out_rows(<Row8*>NULL, shard.rows, &job, loo, &skew, last)
         elif width == 12:
-            change = leave_one_out_rows(<Row12*>NULL, shard.rows, &job, loo, &skew)
+            change = leave_one_out_rows(<Row12*>NULL, shard.rows, &job, loo, &skew, last)
         elif width == 16:
-            change = leave_one_out_rows(<Row16*>NULL, shard.rows, &job, loo, &skew)
+            change = leave_one_out_rows(<Row16*>NULL, shard.rows, &job, loo, &skew, last)
         else:
-            change = leave_one_out_rows(<AnyRow*>NULL, shard.rows, &job, loo, &skew)
+            change = leave_one_out_rows(<AnyRow*>NULL, shard.rows, &job, loo, &skew, last)
     row_scale(job.by_state, 1 / (1 - start_share), width)
     sums.change = change / (1 - start_share) / 2
     return sums

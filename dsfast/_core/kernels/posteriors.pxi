@@ -4,6 +4,15 @@ cdef Counts new_counts(Py_ssize_t n_pairs, Py_ssize_t width, Py_ssize_t n_states
     return Counts(new_table(n_pairs, width, True), zeros(n_states, cnp.NPY_FLOAT64))
 
 
+cdef cnp.ndarray identity_table(Py_ssize_t n_classes):
+    """[label, class], padded. Adding its rows keeps a tally of the votes in registers."""
+    cdef Py_ssize_t k, width = row_width(n_classes)
+    cdef cnp.ndarray table = new_table(n_classes, width, True)
+    for k in range(n_classes):
+        doubles(table, n_classes * width)[k * width + k] = 1
+    return table
+
+
 cdef inline void set_certain(double* q, Py_ssize_t n_classes, int32_t truth) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(n_classes):
@@ -19,7 +28,7 @@ cdef inline void tally_row(
     for k in range(rows.n_classes):
         votes[k] = 0
     for e in range(rows.indptr[row], rows.indptr[row + 1]):
-        votes[rows.label[rows.codes[e]]] += weights[rows.codes[e]] * weight_of(rows, e)
+        votes[rows.label[rows.codes[e]]] += weights[rows.codes[e]]
 
 
 def write_vote_shares(Shard shard, weights, double share=1):

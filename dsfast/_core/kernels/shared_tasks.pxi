@@ -1,87 +1,106 @@
 # Counting where workers meet and agree, which is how copies are found.
 
-# Where tasks have many labels, 64 of them are compared at once, as the bits of a word.
+# Tasks go in blocks. Where they have many labels, a block is compared at once, as the bits of a word.
 cdef enum:
     WORD_ROWS = 64
-    ABSENT = 0x7fffffff
 
 
-cdef struct PairScratch:
+cdef struct Entry:
+    int32_t row, slot, label
+
+
+cdef struct Meetings:
     Py_ssize_t size         # the workers who are compared, each of whom has a slot
     const int32_t* slot     # [pair]; `size` for a worker who is not compared
-    int32_t* given          # [slot]: the class given on this task, or ABSENT
-    int32_t* present        # the slots on this task
+    int32_t* latest         # [slot]: its last entry
+    Entry* entries          # their labels on the block's tasks, and then one of no task
+    int32_t* active         # entries that have another so many places on, on the same task
     double* table           # [slot, slot]: the tasks shared, and those agreed on
 
 
-cdef inline Py_ssize_t read_task(
-    const Rows* rows, PairScratch* scratch, Py_ssize_t row
+cdef inline Py_ssize_t read_block(
+    const Rows* rows, Meetings by, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    """Fill in `given` and `present`, and return its length. Of repeats, the least class counts."""
-    cdef Py_ssize_t i, n_found, n = 0
-    cdef int32_t[WORD_ROWS] found
-    cdef int32_t slot, before
-    cdef int64_t e, first = rows.indptr[row], stop = rows.indptr[row + 1]
-    while first < stop:
+    """Fill in the entries, and return their number. Of repeats, the least class counts."""
+    cdef Py_ssize_t row, i, n_found, n = 0
+    cdef Entry[4 * WORD_ROWS] found
+    cdef Entry* before
+    cdef int64_t e = rows.indptr[first], end
+    row = first
+    while row < stop:
         n_found = 0
-        for e in range(first, min(first + WORD_ROWS, stop)):
-            found[n_found] = rows.codes[e]  # no branch, since who is compared is unpredictable
-            n_found += scratch.slot[rows.codes[e]] < scratch.size
+        while row < stop and n_found < 3 * WORD_ROWS:
+            end = min(rows.indptr[row + 1], e + WORD_ROWS)
+            while e < end:  # no branch, since who is compared is unpredictable
+                found[n_found].row, found[n_found].label = row, rows.codes[e]
+                n_found += by.slot[rows.codes[e]] < by.size
+                e += 1
+            row += e == rows.indptr[row + 1]
         for i in range(n_found):
-            slot = scratch.slot[found[i]]
-            before = scratch.given[slot]
-            scratch.present[n], scratch.given[slot] = slot, min(before, rows.label[found[i]])
-            n += before == ABSENT
-        first += WORD_ROWS
+            found[i].slot, found[i].label = by.slot[found[i].label], rows.label[found[i].label]
+            before = by.entries + by.latest[found[i].slot]
+            if (before.row == found[i].row) & (before.slot == found[i].slot):
+                before.label = min(before.label, found[i].label)
+            else:
+                by.entries[n].row, by.entries[n].slot = found[i].row, found[i].slot
+                by.entries[n].label, by.latest[found[i].slot] = found[i].label, n
+                n += 1
+    by.entries[n].row = -1
     return n
 
 
-cdef inline void meet_in_pairs(
-    const Rows* rows, PairScratch* scratch, Py_ssize_t row
-) noexcept nogil:
-    cdef Py_ssize_t i, j, b, n = read_task(rows, scratch, row)
-    cdef double[4] sums = [count_of(rows, row), 0, count_of(rows, row), count_of(rows, row)]
-    cdef const int32_t* present = scratch.present
-    cdef int32_t* given = scratch.given
-    cdef double* own
-    cdef int32_t label
+cdef void meet_in_pairs(const Rows* rows, Meetings by, Py_ssize_t n_entries) noexcept nogil:
+    """First each entry with itself, then with its neighbour, and so on: few loops, and long."""
+    cdef Py_ssize_t i, n_left, n = n_entries, gap = 0
+    cdef double[4] sums = [1, 0, 1, 1]
+    cdef const Entry* a
+    cdef const Entry* b
     for i in range(n):
-        own, label = scratch.table + 2 * scratch.size * present[i], given[present[i]]
-        for j in range(i, n):
-            b = present[j]
-            row_add(own + 2 * b, &sums[2 * (label == given[b])], 2)
-        given[present[i]] = ABSENT
+        by.active[i] = i
+    while n:
+        n_left = 0
+        for i in range(n):
+            a = by.entries + by.active[i]
+            b = a + gap
+            row_add_scaled(
+                by.table + 2 * (a.slot * by.size + b.slot), &sums[2 * (a.label == b.label)],
+                count_of(rows, a.row), 2,
+            )
+            by.active[n_left] = by.active[i]
+            n_left += b[1].row == a.row
+        n, gap = n_left, gap + 1
 
 
-cdef void meet_in_words(
-    const Rows* rows, PairScratch* scratch, Py_ssize_t first, Py_ssize_t stop, uint64_t* words,
-    Py_ssize_t n_words,
+cdef Py_ssize_t meet_in_words(
+    const Rows* rows, Meetings by, Py_ssize_t n_entries, uint64_t* words, Py_ssize_t n_words
 ) noexcept nogil:
-    """Each slot has a word for its tasks, and then one for each bit of its labels."""
-    cdef Py_ssize_t row, i, a, b, bit
+    """Each slot has a word for its tasks, and then one for each bit of its labels.
+
+    It leaves the entries of rows that stand for several tasks, and returns their number.
+    """
+    cdef Py_ssize_t i, a, b, bit, n_left = 0
     cdef uint64_t both, differ
-    for i in range(scratch.size * n_words):
+    cdef Entry entry
+    for i in range(by.size * n_words):
         words[i] = 0
-    for row in range(first, stop):
-        if count_of(rows, row) != 1:
-            meet_in_pairs(rows, scratch, row)
-            continue
-        for i in range(read_task(rows, scratch, row)):
-            a = scratch.present[i]
-            both = 2 * <uint64_t>scratch.given[a] + 1
-            for bit in range(n_words):
-                words[a * n_words + bit] |= (both >> bit & 1) << (row - first)
-            scratch.given[a] = ABSENT
-    for a in range(scratch.size):
+    for i in range(n_entries):
+        entry = by.entries[n_left] = by.entries[i]
+        n_left += count_of(rows, entry.row) != 1
+        both = (2 * <uint64_t>entry.label + 1) * (count_of(rows, entry.row) == 1)
+        for bit in range(n_words):
+            words[entry.slot * n_words + bit] |= (both >> bit & 1) << (entry.row & WORD_ROWS - 1)
+    for a in range(by.size):
         if not words[a * n_words]:
             continue
-        for b in range(a, scratch.size):
+        for b in range(a, by.size):
             both, differ = words[a * n_words] & words[b * n_words], 0
-            if both:
-                for bit in range(1, n_words):
-                    differ |= words[a * n_words + bit] ^ words[b * n_words + bit]
-                scratch.table[2 * (a * scratch.size + b)] += ds_count_bits(both)
-                scratch.table[2 * (a * scratch.size + b) + 1] += ds_count_bits(both & ~differ)
+            for bit in range(1, n_words):
+                differ |= words[a * n_words + bit] ^ words[b * n_words + bit]
+            pair_add(
+                by.table + 2 * (a * by.size + b), ds_count_bits(both), ds_count_bits(both & ~differ)
+            )
+    by.entries[n_left].row = -1
+    return n_left
 
 
 def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
@@ -91,26 +110,24 @@ def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
     either side of the diagonal.
     """
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, stop, first = 0, n_words = 1 + int(rows.n_classes - 1).bit_length()
-    table = new_table(size, 2 * size, True)
-    lists, bits = zeros(2 * size + 2, cnp.NPY_INT32), empty(size * n_words, cnp.NPY_INT64)
-    lists[:size] = ABSENT
-    cdef int32_t* given = int32s(lists, 2 * size + 2)
+    cdef Py_ssize_t n, stop, first = 0, n_words = 1 + int(rows.n_classes - 1).bit_length()
+    cdef Py_ssize_t most = min(WORD_ROWS * size, rows.indptr[rows.size] - rows.indptr[0]) + 1
+    table, bits = new_table(size, 2 * size, True), empty(size * n_words, cnp.NPY_INT64)
+    latest, lists = zeros(size, cnp.NPY_INT32), empty(4 * most, cnp.NPY_INT32)
+    cdef int32_t* active = int32s(lists, 4 * most)
     cdef uint64_t* words = <uint64_t*>int64s(bits, size * n_words)
-    cdef PairScratch scratch = PairScratch(
-        size, int32s(slots, shard.pairs.size), given, given + size + 1,
-        doubles(table, 2 * size * size),
+    cdef Meetings by = Meetings(
+        size, int32s(slots, shard.pairs.size), int32s(latest, size), <Entry*>(active + most),
+        active, data_of(table),
     )
-    cdef double length
+    by.entries[0].row = -1
     with nogil:
         while first < rows.size:
             stop = min(first + WORD_ROWS, rows.size)
-            length = <double>(rows.indptr[stop] - rows.indptr[first]) / (stop - first)
-            if length * length * (stop - first) > size * size:
-                meet_in_words(&rows, &scratch, first, stop, words, n_words)
-            else:
-                for row in range(first, stop):
-                    meet_in_pairs(&rows, &scratch, row)
+            n = read_block(&rows, by, first, stop)
+            if n * n > size * size * (stop - first):
+                n = meet_in_words(&rows, by, n, words, n_words)
+            meet_in_pairs(&rows, by, n)
             first = stop
     return table
 
@@ -144,6 +161,11 @@ def check_groups(Shard shard, groups, Py_ssize_t n_groups):
     cdef double squares, n_others, count
     with nogil:
         for row in range(rows.size):
+            g = -1
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                g &= group[rows.worker[rows.codes[e]]]
+            if g < 0:  # no group is on this task
+                continue
             squares, count = 0, count_of(&rows, row)
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 k = rows.label[rows.codes[e]]
