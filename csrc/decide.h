@@ -9,16 +9,17 @@
 #define DS_BLEND_FLOOR 2e-4
 #define DS_CORRECTION_FLOOR 1e-3
 
-/* The probability from which a class ties with the likeliest. Closer than this, two differ only
- * by the order of their sums. */
+/* Closer than this ratio, two probabilities differ only by the order of their sums. */
+#define DS_TIED (1 - 1e-9)
+
+/* The probability from which a class ties with the likeliest. */
 static inline double ds_tie_level(const double *q, ptrdiff_t n) {
     double top = q[0];
     for (ptrdiff_t k = 1; k < n; k++) top = q[k] > top ? q[k] : top;
-    return top * (1 - 1e-9);
+    return top * DS_TIED;
 }
 
-/* The first of the likeliest classes. */
-static inline ptrdiff_t ds_winner(const double *q, ptrdiff_t n, int *tied) {
+static inline ptrdiff_t ds_first_likeliest(const double *q, ptrdiff_t n, int *tied) {
     ptrdiff_t best = 0, count = 0;
     double level = ds_tie_level(q, n);
     for (ptrdiff_t k = n - 1; k >= 0; k--) {
@@ -27,6 +28,12 @@ static inline ptrdiff_t ds_winner(const double *q, ptrdiff_t n, int *tied) {
     }
     *tied = count > 1;
     return best;
+}
+
+/* The first of the likeliest classes. The loops unroll for the commonest sizes. */
+static inline ptrdiff_t ds_winner(const double *q, ptrdiff_t n, int *tied) {
+    if (n == 2) return ds_first_likeliest(q, 2, tied);
+    return n == 4 ? ds_first_likeliest(q, 4, tied) : ds_first_likeliest(q, n, tied);
 }
 
 /* Scales to a sum of one. No weight at all is an even tie. */

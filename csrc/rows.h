@@ -105,6 +105,15 @@ DS_INLINE void pair_add(double *x, double first, double second) {
     *(ds_vec2 *)x += (ds_vec2){first, second};
 }
 
+/* For pairs a, b and c: x[0:2] += factor * (a - c), and x[2:4] += factor * (b - c). */
+DS_INLINE void pairs_add_differences(double *x, const double *a, const double *b, const double *c,
+                                     double factor) {
+    ds_vec2 first = *(const ds_vec2 *)a - *(const ds_vec2 *)c;
+    ds_vec2 second = *(const ds_vec2 *)b - *(const ds_vec2 *)c;
+    typedef DS_VECTOR(double, 4) four;
+    *(four *)x += (four){first[0], first[1], second[0], second[1]} * factor;
+}
+
 DS_INLINE double row_sum(const double *x, ptrdiff_t width) {
     /* Minus zero, unlike zero, is an addend that the compiler may drop. */
     ds_vec wide = -(ds_vec){0};

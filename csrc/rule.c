@@ -134,25 +134,70 @@ static void read_groups(reader *in, ds_node *node) {
     if (node->kind == DS_SOURCES) node->group.worth = take(in, node->group.size, 1, DS_LARGE);
 }
 
-static void read_tempering(reader *in, ds_node *node, const double *head) {
-    int64_t n_classes = in->rule->n_classes;
-    node->temper.saturation = head[1], node->temper.vote_power = head[2];
-    node->temper.vote_share = head[3], node->temper.guess_share = head[4];
+static ds_tempering read_tempering(reader *in, const double *head) {
     require(in, head[1] >= 0 && head[3] >= 0 && head[4] >= 0 && head[3] + head[4] <= 1 + 1e-9);
+    return (ds_tempering){head[1], head[2], head[3], head[4]};
+}
+
+static void read_guess(reader *in, ds_node *node) {
+    int64_t n_classes = in->rule->n_classes;
     node->temper.guess = take(in, n_classes, DBL_MIN, 1);
-    node->factors = allocate(in, n_classes, sizeof(double));
-    for (int64_t k = 0; node->factors && k < n_classes; k++)
-        node->factors[k] = log(node->temper.guess[k]);
+    node->factors = allocate(in, DS_FEW_VOTES * n_classes, sizeof(double));
+    for (int64_t i = 0; node->factors && i < DS_FEW_VOTES * n_classes; i++)
+        node->factors[i] = log((double)(i / n_classes) + node->temper.guess[i % n_classes]);
+}
+
+/* The starts of the rows, and their rising classes. A negative `size` allows any number. */
+static ds_sparse read_columns(reader *in, int64_t n_rows, int64_t size) {
+    ds_sparse table = {take(in, n_rows + 1, 0, MOST_CODES), NULL, NULL};
+    if (!table.starts) return table;
+    if (size < 0) size = (int64_t)table.starts[n_rows];
+    table.columns = take(in, size, 0, (double)(in->rule->n_classes - 1));
+    require(in, table.starts[0] == 0 && table.starts[n_rows] == (double)size);
+    for (int64_t row = 0; row < n_rows; row++) {
+        if (!require(in, is_whole(table.starts[row + 1], table.starts[row], (double)size))) break;
+        double least = 0;
+        for (int64_t i = (int64_t)table.starts[row]; i < (int64_t)table.starts[row + 1]; i++) {
+            require(in, is_whole(table.columns[i], least, MOST_CODES));
+            least = table.columns[i] + 1;
+        }
+    }
+    return table;
+}
+
+static int64_t size_of(const reader *in, ds_sparse table, int64_t n_rows) {
+    return in->status == DS_OPENED ? (int64_t)table.starts[n_rows] : 0;
+}
+
+static ds_sparse read_sparse(reader *in, int64_t n_rows) {
+    ds_sparse table = read_columns(in, n_rows, -1);
+    table.values = take(in, size_of(in, table, n_rows), 0, DS_LARGE);
+    return table;
+}
+
+static void read_listed(reader *in, ds_node *node) {
+    int64_t n_classes = in->rule->n_classes, n_rows = in->rule->n_workers + 1;
+    const double *source = node->listed.source = take(in, n_rows, 0, (double)(n_rows - 1));
+    for (int64_t w = 0; source && w < n_rows; w++) require(in, source[w] == floor(source[w]));
+    ds_crowd *crowd = &node->listed.crowd;
+    require(in, (crowd->n_classes = (ptrdiff_t)n_classes) > 0);
+    crowd->strengths = (const ds_strengths *)take(in, 5, DBL_MIN, DS_LARGE);
+    crowd->classes = (const ds_class *)take(in, 7 * n_classes, 0, DS_LARGE);
+    crowd->sources = (const ds_source *)take(in, 4 * n_rows, 0, DS_LARGE);
+    node->listed.errors = read_sparse(in, n_rows);
+    node->listed.counts = read_sparse(in, size_of(in, node->listed.errors, n_rows));
+    node->listed.met = read_sparse(in, n_rows);
+    node->listed.confused = read_sparse(in, n_classes);
 }
 
 /* Reads a node and those below it. Returns the doubles of scratch that it needs. */
 static int64_t read_node(reader *in, const ds_node **place) {
     static const int n_settings[] = {
-        [DS_MIX] = 1, [DS_BLEND] = 4, [DS_CORRECT] = 2, [DS_TEMPER] = 4};
+        [DS_MIX] = 1, [DS_BLEND] = 4, [DS_CORRECT] = 2, [DS_TEMPER] = 4, [DS_LISTED] = 4};
     ds_rule *rule = in->rule;
     int64_t n_classes = rule->n_classes, n_rows = rule->n_workers + 1, size = next_length(in);
     const double *head = take(in, size, -DS_LARGE, DS_LARGE);
-    if (!require(in, head && size > 0 && is_whole(head[0], DS_VOTE, DS_TEMPER) &&
+    if (!require(in, head && size > 0 && is_whole(head[0], DS_VOTE, DS_LISTED) &&
                          size == 1 + n_settings[(int)head[0]] && rule->n_nodes < DS_MOST_NODES))
         return 0;
     ds_node *node = &rule->nodes[rule->n_nodes++];
@@ -188,12 +233,17 @@ static int64_t read_node(reader *in, const ds_node **place) {
         read_groups(in, node);
         return node->group.size + read_node(in, &node->first);
     case DS_TEMPER:
-        read_tempering(in, node, head);
+        node->temper.by = read_tempering(in, head);
+        read_guess(in, node);
         first = read_node(in, &node->first);
         if (require(in, node->first && node->first->kind == DS_TABLE))
             require(in, node->first->table.n_states == n_classes &&
                             !node->first->table.worker_prior);
         return first;
+    case DS_LISTED:
+        node->listed.by = read_tempering(in, head);
+        read_listed(in, node);
+        return n_classes * (int64_t)(2 + sizeof(ds_voted) / sizeof(double));
     default:
         node->correct.power = head[1], node->correct.floor = head[2];
         require(in, head[2] >= DS_SMALL);
@@ -207,23 +257,14 @@ static int64_t read_node(reader *in, const ds_node **place) {
 static void read_pairs(reader *in) {
     ds_rule *rule = in->rule;
     int64_t n_workers = rule->n_workers, n_classes = rule->n_classes, n_pairs = rule->n_pairs;
-    const double *starts = rule->starts = take(in, n_workers + 1, 0, (double)n_pairs);
-    const double *labels = rule->labels = take(in, n_pairs, 0, (double)(n_classes - 1));
-    if (!labels || !require(in, starts[0] == 0 && starts[n_workers] == (double)n_pairs)) return;
+    ds_sparse pairs = rule->pairs = read_columns(in, n_workers, n_pairs);
     int64_t n_cells = (n_workers + 1) * n_classes;
-    if (n_cells <= 8 * (n_pairs + n_workers) + 4096) {
-        if (!(rule->pair_of = allocate(in, n_cells, sizeof(int32_t)))) return;
-        memset(rule->pair_of, -1, (size_t)n_cells * sizeof(int32_t));
-    }
-    for (int64_t w = 0; w < n_workers; w++) {
-        if (!require(in, is_whole(starts[w + 1], starts[w], MOST_CODES))) return;
-        double least = 0;
-        for (int32_t pair = (int32_t)starts[w]; pair < starts[w + 1]; pair++) {
-            if (!require(in, is_whole(labels[pair], least, MOST_CODES))) return;
-            if (rule->pair_of) rule->pair_of[w * n_classes + (int64_t)labels[pair]] = pair;
-            least = labels[pair] + 1;
-        }
-    }
+    if (n_cells > 8 * (n_pairs + n_workers) + 4096) return;
+    if (!(rule->pair_of = allocate(in, n_cells, sizeof(int32_t)))) return;
+    memset(rule->pair_of, -1, (size_t)n_cells * sizeof(int32_t));
+    for (int64_t w = 0; w < n_workers; w++)
+        for (int32_t pair = (int32_t)pairs.starts[w]; pair < pairs.starts[w + 1]; pair++)
+            rule->pair_of[w * n_classes + (int64_t)pairs.columns[pair]] = pair;
 }
 
 int ds_open_rule(ds_rule *rule, const double *values, ptrdiff_t size) {
@@ -240,6 +281,8 @@ int ds_open_rule(ds_rule *rule, const double *values, ptrdiff_t size) {
     require(&in, rule->scale || !rule->takes_numbers);
     const ds_node *root;
     int64_t n_scratch = read_node(&in, &root);
+    if (in.status == DS_OPENED && root->kind == DS_SOURCES && root->first->kind == DS_LISTED)
+        rule->listed = root->first;
     require(&in, in.next == in.end && n_scratch <= (int64_t)(PTRDIFF_MAX / 16));
     rule->n_scratch = (ptrdiff_t)n_scratch;
     return in.status;

@@ -8,11 +8,17 @@
 #include <stdint.h>
 
 #include "ratings.h"
+#include "shortlist.h"
 
 enum { DS_VOTE = 1, DS_TABLE, DS_RATINGS, DS_MIX, DS_BLEND, DS_GROUP, DS_CORRECT, DS_SOURCES,
-       DS_TEMPER };
+       DS_TEMPER, DS_LISTED };
 enum { DS_OPENED, DS_DAMAGED, DS_NO_MEMORY };
-enum { DS_MOST_NODES = 64 };
+enum { DS_MOST_NODES = 64, DS_FEW_VOTES = 16 };
+
+/* A table that holds only some of its entries. Each row's columns rise. */
+typedef struct {
+    const double *starts, *columns, *values;
+} ds_sparse;
 
 /* An array by worker has one more row, for a new worker. One that is absent is NULL. */
 typedef struct ds_node {
@@ -20,7 +26,7 @@ typedef struct ds_node {
     const struct ds_node *first, *second;
     /* As many labels as `direct` can be multiplied into the prior without leaving 1e-200 to 1e200,
      * which needs no exp. `factors` holds the exp of the prior, and then of the labels' logs.
-     * In a tempered node it holds the logs of the guess. */
+     * In a tempered node it holds log(votes + guess[class]), for each of a few whole votes. */
     ptrdiff_t direct;
     double *factors;
     union {
@@ -34,18 +40,22 @@ typedef struct ds_node {
         struct { double model_power, vote_power, smoothing, floor; const double *weight; } blend;
         struct { ptrdiff_t size; const double *of_worker, *worth; } group;
         struct { double power, floor; const double *mixing, *trust, *bias; } correct;
+        struct { ds_tempering by; const double *guess; } temper;
         struct {
-            double saturation, vote_power, vote_share, guess_share;
-            const double *guess;
-        } temper;
+            ds_tempering by;
+            ds_crowd crowd;
+            const double *source;
+            ds_sparse errors, counts, met, confused;
+        } listed;
     };
 } ds_node;
 
 typedef struct {
     ptrdiff_t n_classes, n_workers, n_pairs, n_nodes;
     ptrdiff_t n_scratch;            /* the doubles that scoring needs */
+    const ds_node *listed;          /* the node that gives the answer, if that has shortlists */
     int takes_numbers;              /* whether any number near the scale is a label */
-    const double *starts, *labels;  /* each worker's pairs, and their rising classes */
+    ds_sparse pairs;                /* [worker, class], without values */
     const double *scale, *silent;   /* [class] */
     int32_t *pair_of;               /* [worker, class], or NULL where most would be -1 */
     ds_node nodes[DS_MOST_NODES];   /* the root comes first */
@@ -75,8 +85,13 @@ void ds_close_rule(ds_rule *rule);
 /* Writes q[class]. Returns 0 if the rule's numbers overflowed. */
 int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double *scratch);
 
-/* The same, and then the answer. */
+/* For a rule that is `listed`, and a task with labels: the answer, at a cost that follows those.
+ * It writes each label's own probability, unless `by_label` is NULL. Returns 0 after an overflow. */
+int ds_score_listed(const ds_rule *rule, const ds_task *task, double *by_label, double *scratch,
+                    ds_summary *summary);
+
+/* Writes q[class] and the answer, or returns 0. Unless `needs_q`, it may leave q as scratch. */
 int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch,
-             ds_answer *answer);
+             int needs_q, ds_answer *answer);
 
 #endif

@@ -11,6 +11,8 @@ typedef struct {
     const ds_task *task;
     const ds_node *groups;      /* NULL where each label counts once */
     const double *group_labels; /* [group]: how many of the labels make one vote */
+    ds_summary *summary;        /* where a listed node gives its answer in place of q, or NULL */
+    double *by_label;
 } view;
 
 static void score_node(const ds_node *node, const view *v, double *q, double *scratch);
@@ -49,20 +51,25 @@ static inline double weight_at(const view *v, ptrdiff_t i) {
     return v->groups ? 1 / v->group_labels[group_at(v->groups, v, i)] : 1;
 }
 
+/* The entry's position, or -1 if the table lacks it. */
+static inline ptrdiff_t find(const ds_sparse *table, ptrdiff_t row, ptrdiff_t column) {
+    ptrdiff_t low = (ptrdiff_t)table->starts[row], size = (ptrdiff_t)table->starts[row + 1] - low;
+    if (!size) return -1;
+    for (; size > 1; size -= size / 2) /* no branch, since each half is as likely */
+        low += size / 2 * (table->columns[low + size / 2] <= (double)column);
+    return table->columns[low] == (double)column ? low : -1;
+}
+
+/* 0 if the table lacks the entry, or if the row is -1. */
+static inline double value_of(const ds_sparse *table, ptrdiff_t row, ptrdiff_t column) {
+    ptrdiff_t at = row < 0 ? -1 : find(table, row, column);
+    return at < 0 ? 0 : table->values[at];
+}
+
 /* -1 where the model has not seen this worker give this label. */
 static inline ptrdiff_t pair_of(const ds_rule *rule, ptrdiff_t worker, ptrdiff_t label) {
     if (rule->pair_of) return rule->pair_of[worker * rule->n_classes + label];
-    if (worker == rule->n_workers) return -1;
-    ptrdiff_t low = (ptrdiff_t)rule->starts[worker], high = (ptrdiff_t)rule->starts[worker + 1];
-    while (low < high) {
-        ptrdiff_t middle = low + (high - low) / 2;
-        if (rule->labels[middle] == (double)label) return middle;
-        if (rule->labels[middle] < (double)label)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return -1;
+    return worker == rule->n_workers ? -1 : find(&rule->pairs, worker, label);
 }
 
 /* Adds each label's number to its own class: its pair's, or else its worker's. */
@@ -213,7 +220,7 @@ static inline double worth_of(const ds_node *node, ptrdiff_t group) {
 }
 
 static void score_groups(const ds_node *node, const view *v, double *q, double *counts) {
-    view weighted = {v->rule, v->task, NULL, counts};
+    view weighted = {v->rule, v->task, NULL, counts, v->summary, v->by_label};
     ptrdiff_t size = v->task->size, n_named = node->group.worth ? v->task->n_named : 0;
     for (ptrdiff_t i = 0; i < size; i++) counts[group_at(node, v, i)] = 0;
     for (ptrdiff_t i = 0; i < size; i++) {
@@ -233,8 +240,9 @@ static void score_tempered(const ds_node *node, const view *v, double *restrict 
     ptrdiff_t n_classes = v->rule->n_classes;
     const ds_node *table = node->first;
     const double *guess = node->temper.guess, *skew = table->table.skew;
+    ds_tempering by = node->temper.by;
     double n = 0;
-    for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = table->table.log_prior[k], votes[k] = guess[k];
+    for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = table->table.log_prior[k], votes[k] = 0;
     for (ptrdiff_t i = 0; i < v->task->size; i++) {
         const double *row = log_row(table, v, i, votes + n_classes);
         double weight = weight_at(v, i);
@@ -242,18 +250,67 @@ static void score_tempered(const ds_node *node, const view *v, double *restrict 
         votes[label_at(v, i)] += weight;
         n += weight;
     }
-    double coolness = 1 / (1 + node->temper.saturation * (n - 1)), scale = 1 / (n + 1);
+    double coolness = 1 / (1 + by.saturation * (n - 1)), vote_share = by.vote_share / (n + 1);
     for (ptrdiff_t k = 0; k < n_classes; k++) {
         if (skew) q[k] += log(skew_of(skew, v, k));
-        double log_votes = votes[k] == guess[k] ? node->factors[k] : log(votes[k]);
-        q[k] = coolness * q[k] + node->temper.vote_power * log_votes;
-        votes[k] *= scale;
+        ptrdiff_t whole = votes[k] < DS_FEW_VOTES ? (ptrdiff_t)votes[k] : 0;
+        double log_votes = votes[k] == (double)whole ? node->factors[whole * n_classes + k]
+                                                     : log(votes[k] + guess[k]);
+        q[k] = coolness * q[k] + by.vote_power * log_votes;
     }
     ds_from_logs(q, n_classes);
-    double vote_share = node->temper.vote_share, guess_share = node->temper.guess_share;
-    double own_share = fmax(1 - vote_share - guess_share, 0);
+    double own_share = ds_positive(1 - by.vote_share - by.guess_share);
     for (ptrdiff_t k = 0; k < n_classes; k++)
-        q[k] = own_share * q[k] + vote_share * votes[k] + guess_share * guess[k];
+        q[k] = own_share * q[k] + vote_share * (votes[k] + guess[k]) + by.guess_share * guess[k];
+}
+
+/* Returns the number of classes with votes. `slots` is scratch, by class. */
+static ptrdiff_t tally_classes(const view *v, ds_voted *voted, double *slots) {
+    ptrdiff_t n_voted = 0;
+    for (ptrdiff_t i = 0; i < v->task->size; i++) slots[label_at(v, i)] = -1;
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
+        ptrdiff_t label = label_at(v, i);
+        if (slots[label] < 0) voted[n_voted] = ds_new_voted(label, 0), slots[label] = (double)n_voted++;
+        voted[(ptrdiff_t)slots[label]].votes += weight_at(v, i);
+    }
+    return n_voted;
+}
+
+static void score_listed(const ds_node *node, const view *v, double *q, double *scratch) {
+    const ds_crowd *crowd = &node->listed.crowd;
+    const ds_sparse *errors = &node->listed.errors;
+    ds_voted *voted = (ds_voted *)(scratch + crowd->n_classes);
+    ptrdiff_t n_voted = tally_classes(v, voted, scratch), n_listed = ds_shortlist(voted, n_voted);
+    ds_product others = {1, 0, 0};
+    for (ptrdiff_t i = 0; i < v->task->size; i++) {
+        ptrdiff_t w = (ptrdiff_t)node->listed.source[worker_at(v, i)], label = label_at(v, i);
+        ptrdiff_t pair = find(errors, w, label);
+        const ds_source *source = crowd->sources + w;
+        double weight = weight_at(v, i);
+        double said = ds_habit(crowd, source, label, pair < 0 ? 0 : errors->values[pair], 0);
+        ds_multiply_power(&others, source->miss * said, weight);
+        for (ds_voted *it = voted; it < voted + n_listed; it++) {
+            ds_cell cell = {value_of(&node->listed.counts, pair, it->label),
+                            value_of(&node->listed.met, w, it->label), 0, 0};
+            if (it->label != label) {
+                cell.confused = value_of(&node->listed.confused, it->label, label);
+                cell.errors = value_of(errors, w, it->label);
+            }
+            double expected = ds_expected(crowd, source, label, it->label, &cell, said, 0);
+            ds_weigh(crowd, source, &cell, ds_chance(crowd, &cell, expected), weight, 0, it);
+        }
+    }
+    ds_summary summary =
+        ds_answer_listed(crowd, node->listed.by, voted, n_voted, n_listed, others, scratch);
+    if (!v->summary) {
+        ds_spread_out(crowd, voted, n_voted, summary.rest, q);
+        ds_rescale(q, crowd->n_classes);
+        return;
+    }
+    *v->summary = summary;
+    for (ptrdiff_t i = 0; i < n_voted; i++) scratch[voted[i].label] = voted[i].q;
+    for (ptrdiff_t i = 0; v->by_label && i < v->task->size; i++)
+        v->by_label[i] = scratch[label_at(v, i)];
 }
 
 static void score_corrected(const ds_node *node, const view *v, double *q, double *p) {
@@ -286,6 +343,7 @@ static void score_node(const ds_node *node, const view *v, double *q, double *sc
     case DS_GROUP:
     case DS_SOURCES: score_groups(node, v, q, scratch); break;
     case DS_TEMPER: score_tempered(node, v, q, scratch); break;
+    case DS_LISTED: score_listed(node, v, q, scratch); break;
     case DS_CORRECT: score_corrected(node, v, q, scratch); break;
     }
 }
@@ -301,7 +359,7 @@ static void expected_score(const ds_rule *rule, const double *q, ds_answer *answ
 int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double *scratch) {
     ptrdiff_t n_classes = rule->n_classes;
     if (task->size) {
-        view whole = {rule, task, NULL, NULL};
+        view whole = {rule, task, NULL, NULL, NULL, NULL};
         score_node(rule->nodes, &whole, q, scratch);
         /* Such products cannot overflow, and the check below would add a quarter to their time. */
         if (rule->nodes->kind == DS_VOTE && is_direct(rule->nodes, &whole)) return 1;
@@ -315,10 +373,23 @@ int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double
     return fabs(total - 1) < 1e-6;
 }
 
-int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch,
+int ds_score_listed(const ds_rule *rule, const ds_task *task, double *by_label, double *scratch,
+                    ds_summary *summary) {
+    view whole = {rule, task, NULL, NULL, summary, by_label};
+    score_node(rule->nodes, &whole, NULL, scratch);
+    return summary->confidence > 0 && summary->rest < INFINITY;
+}
+
+int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch, int needs_q,
              ds_answer *answer) {
     ptrdiff_t n_classes = rule->n_classes;
     *answer = (ds_answer){-1, n_classes > 1, 0, NAN, NAN};
+    if (!needs_q && rule->listed && !rule->scale && task->size) {
+        ds_summary it;
+        if (!ds_score_listed(rule, task, NULL, scratch, &it)) return 0;
+        *answer = (ds_answer){(ptrdiff_t)it.label, it.tied != 0, it.confidence, NAN, NAN};
+        return 1;
+    }
     if (!ds_probabilities(rule, task, q, scratch)) return 0;
     if (!task->size && !rule->silent) return 1;
     ptrdiff_t best = answer->label = ds_winner(q, n_classes, &answer->tied);

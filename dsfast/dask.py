@@ -15,7 +15,8 @@ import numpy as np
 from . import _core
 from ._core.shard import Pairs, realigned
 from ._em.method import Method
-from ._em.shards import Kernel, Part, Shards, add, blank_posteriors, shard_of
+from ._em.posteriors import Listed, blank_lists, blank_posteriors
+from ._em.shards import Kernel, Part, Shards, add, shard_of
 from ._labels.cells import listed, read_labels
 from ._labels.classes import Classes, declared_classes, find_classes
 from ._labels.coded import DUPLICATES, Coded, Sizes, assemble
@@ -187,7 +188,7 @@ class _Partition:
     rows: Rows
     """Once recoded, these have the pairs of all the partitions."""
     gold: Codes | None = None
-    proba: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    proba: Floats | Listed = field(default_factory=lambda: np.empty((0, 0)))
     states: dict[int, Any] = field(default_factory=dict)
     """What `map` left here, by the key of its handle."""
     reply: Any = None
@@ -282,10 +283,15 @@ class _Partitions(Labels, Shards):
                 old.worker, labels, old.count, old.n_workers, len(classes)
             )
         method.require_room(self.pairs, self._most_tasks)
-        self._parts, found = _advance(self._parts, _recode, self.workers, classes, self.pairs, gold)
+        self._is_listed, names = method.lists_classes, (self.workers, classes, self.pairs)
+        self._parts, found = _advance(self._parts, _recode, *names, gold, self._is_listed)
         self.n_gold, self.own_labels = sum(found), self.pairs.worker_count
         self.may_repeat = self.sizes.n_repeats > 0
         return self
+
+    def use_table(self) -> None:
+        if self._is_listed:
+            self._parts, self._is_listed = _advance(self._parts, _with_table)[0], False
 
     def sum(self, kernel: Kernel, *args: Any, state: Any = None) -> Any:
         first, *others = self._run(kernel, args, state, None)
@@ -393,7 +399,7 @@ def _own_pairs(
 
 
 def _recode(
-    part: _Partition, workers: Values, classes: Classes, pairs: Pairs, gold: Known
+    part: _Partition, workers: Values, classes: Classes, pairs: Pairs, gold: Known, is_listed: bool
 ) -> _Partition:
     votes = part.votes.on_scale(classes)
     names = to_list(votes.workers), to_list(votes.classes.values)
@@ -403,7 +409,12 @@ def _recode(
     codes = gold.by_task(votes.tasks)
     rows = votes.rows.merged().split(codes).with_pairs(pairs, at)
     n_found = 0 if codes is None else int(np.count_nonzero(codes >= 0))
-    return _Partition(votes, rows, codes, blank_posteriors(rows, len(classes)), reply=n_found)
+    proba = (blank_lists if is_listed else blank_posteriors)(rows, len(classes))
+    return _Partition(votes, rows, codes, proba, reply=n_found)
+
+
+def _with_table(part: _Partition) -> _Partition:
+    return replace(part, proba=blank_posteriors(part.rows, part.rows.pairs.n_classes), reply=None)
 
 
 def _run(

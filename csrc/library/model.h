@@ -9,11 +9,13 @@ typedef struct {
     const char *text;
     size_t length;
     int32_t code;
+    uint32_t hash;
 } ds_name;
 
 typedef struct {
     int32_t size;
-    ds_name *by_code, *sorted;
+    ds_name *by_code, *sorted; /* by hash, and then by length and text */
+    int32_t *starts;           /* [bucket + 1]: the first of those whose hash falls in it */
 } ds_names;
 
 struct dsfast_model {

@@ -1,4 +1,5 @@
-/* The names of workers and classes. They are found by bisection, which no file can make slow. */
+/* The names of workers and classes. A hash leads to a bucket, which is searched by bisection, so
+ * that not even a file of names that collide can make it slow. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,8 +7,28 @@
 
 enum { LENGTH_SIZE = 4, REFUSED_CODE = -2 };
 
+static ds_name name_from(const char *text, size_t length, int32_t code) {
+    uint64_t hash = length, word;
+    size_t at = 0;
+    for (; at + sizeof word <= length; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+        hash ^= hash >> 32;
+    }
+    for (word = 0; at < length; at++) word = word << 8 | (unsigned char)text[at];
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15u;
+    return (ds_name){text, length, code, (uint32_t)(hash >> 32)};
+}
+
+/* There are as many buckets as names, in the order of their hashes. */
+static size_t bucket_of(const ds_names *names, const ds_name *name) {
+    return (size_t)((uint64_t)name->hash * (uint64_t)names->size >> 32);
+}
+
 static int compare(const void *first, const void *second) {
     const ds_name *a = first, *b = second;
+    if (a->hash != b->hash) return a->hash < b->hash ? -1 : 1;
     if (a->length != b->length) return a->length < b->length ? -1 : 1;
     return memcmp(a->text, b->text, a->length);
 }
@@ -17,8 +38,9 @@ static int compare(const void *first, const void *second) {
 static int read_list(ds_names *names, ptrdiff_t count, const unsigned char *bytes, size_t size,
                      size_t *at, char *text) {
     if ((size_t)count > size / LENGTH_SIZE) return DSFAST_ERROR_DAMAGED;
-    if (!(names->by_code = calloc(2 * (size_t)count + 1, sizeof(ds_name))))
-        return DSFAST_ERROR_MEMORY;
+    names->by_code = calloc(2 * (size_t)count + 1, sizeof(ds_name));
+    names->starts = calloc((size_t)count + 2, sizeof(int32_t));
+    if (!names->by_code || !names->starts) return DSFAST_ERROR_MEMORY;
     names->size = (int32_t)count;
     names->sorted = names->by_code + count;
     for (int32_t code = 0; code < count; code++) {
@@ -26,9 +48,11 @@ static int read_list(ds_names *names, ptrdiff_t count, const unsigned char *byte
         size_t length = (size_t)ds_read_number(bytes + *at, LENGTH_SIZE);
         if (length > size - *at - LENGTH_SIZE) return DSFAST_ERROR_DAMAGED;
         memcpy(text + *at, bytes + *at + LENGTH_SIZE, length);
-        names->sorted[code] = names->by_code[code] = (ds_name){text + *at, length, code};
+        names->sorted[code] = names->by_code[code] = name_from(text + *at, length, code);
+        names->starts[bucket_of(names, names->sorted + code) + 1]++;
         *at += LENGTH_SIZE + length;
     }
+    for (int32_t i = 0; i < count; i++) names->starts[i + 1] += names->starts[i];
     qsort(names->sorted, (size_t)count, sizeof(ds_name), compare);
     for (int32_t i = 1; i < count; i++)
         if (compare(names->sorted + i - 1, names->sorted + i) == 0)
@@ -54,9 +78,10 @@ static const char *name_of(const ds_names *names, int32_t code, size_t *length) 
 static int find(const ds_names *names, const char *text, size_t length, int32_t *code) {
     if (code) *code = REFUSED_CODE;
     if (!names || !code || (!text && length)) return DSFAST_ERROR_ARGUMENT;
-    ds_name wanted = {text ? text : "", length, 0};
-    const ds_name *found =
-        bsearch(&wanted, names->sorted, (size_t)names->size, sizeof wanted, compare);
+    ds_name wanted = name_from(text ? text : "", length, 0);
+    const int32_t *start = names->starts + bucket_of(names, &wanted);
+    const ds_name *found = bsearch(&wanted, names->sorted + start[0],
+                                   (size_t)(start[1] - start[0]), sizeof wanted, compare);
     *code = found ? found->code : -1;
     if (!found) return DSFAST_ERROR_UNKNOWN_NAME;
     return found->code == REFUSED_CODE ? DSFAST_ERROR_AMBIGUOUS_NAME : DSFAST_SUCCESS;

@@ -65,7 +65,8 @@ static int score(const ds_rule *rule, ds_task task, dsfast_answer *answer, doubl
     if (task.ratings && !(rule->takes_numbers && are_ratings(rule, task.ratings, task.size)))
         return DSFAST_ERROR_RATING;
     ds_answer found;
-    if (!ds_score(rule, &task, proba ? proba : scratch, scratch + rule->n_classes, &found))
+    double *q = proba ? proba : scratch;
+    if (!ds_score(rule, &task, q, scratch + rule->n_classes, proba != NULL, &found))
         return DSFAST_ERROR_OVERFLOW;
     *answer = (dsfast_answer){(int32_t)found.label, found.tied, found.confidence, found.score,
                               found.score_error};

@@ -4,9 +4,16 @@ cdef extern from "rule.h" nogil:
     enum:
         DS_OPENED, DS_NO_MEMORY
 
+    ctypedef struct ds_listed_node:
+        ds_crowd crowd
+
+    ctypedef struct ds_node:
+        ds_listed_node listed
+
     ctypedef struct ds_rule:
         Py_ssize_t n_classes, n_workers, n_scratch
         const double* silent
+        const ds_node* listed
 
     ctypedef struct ds_task:
         Py_ssize_t size
@@ -23,8 +30,13 @@ cdef extern from "rule.h" nogil:
     int ds_open_rule(ds_rule* rule, const double* values, Py_ssize_t size)
     void ds_close_rule(ds_rule* rule)
     bint ds_probabilities(const ds_rule* rule, const ds_task* task, double* q, double* scratch)
+    bint ds_score_listed(
+        const ds_rule* rule, const ds_task* task, double* by_label, double* scratch,
+        ds_summary* summary,
+    )
     bint ds_score(
-        const ds_rule* rule, const ds_task* task, double* q, double* scratch, ds_answer* answer
+        const ds_rule* rule, const ds_task* task, double* q, double* scratch, bint needs_q,
+        ds_answer* answer,
     )
 
 BLEND_FLOOR, CORRECTION_FLOOR = DS_BLEND_FLOOR, DS_CORRECTION_FLOOR
@@ -55,6 +67,11 @@ cdef class Rule:
     @property
     def shape(self):
         return self.rule.n_workers, self.rule.n_classes
+
+    @property
+    def is_listed(self):
+        """Whether it can give its answers as `Listed`."""
+        return self.rule.listed != NULL
 
     @property
     def silent(self):

@@ -12,6 +12,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from .arrays cimport doubles, empty, frozen, int32s, int64s
 from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, winner
 from .shard cimport Pairs
+from .shortlist cimport ds_crowd, ds_summary
 
 from collections.abc import Iterable, KeysView, Mapping, Set
 
@@ -114,7 +115,7 @@ cdef class Scorer:
                 n += 1
         out.task.size, out.task.workers, out.task.labels = n, codes, codes + size
         out.task.ratings, out.task.n_named = NULL if ratings is None else numbers, len(named)
-        if not ds_score(self.c_rule, &out.task, out.q, out.q + n_classes, &out.answer):
+        if not ds_score(self.c_rule, &out.task, out.q, out.q + n_classes, True, &out.answer):
             refuse_overflow()
         return memory
 
@@ -146,11 +147,23 @@ cdef class Scorer:
         self, list workers not None, list classes not None, Pairs pairs not None,
         indptr, codes, proba, values, scores,
     ):
-        """Write proba[row, class], which has one more row, and scores[row, 2] unless it is None."""
+        """Write proba[row, class], which has one more row, and scores[row, 2] unless it is None.
+
+        If the rule is listed, `proba` may be `Listed` too.
+        """
         cdef Py_ssize_t i, n_rows = len(indptr) - 1, n_classes = self.c_rule.n_classes
         cdef const int64_t* start = int64s(indptr, n_rows + 1)
         cdef const int32_t* code = int32s(codes, start[n_rows])
-        cdef double* out = doubles(proba, (n_rows + 1) * n_classes)
+        cdef double* out
+        cdef ds_summary* summary = NULL
+        if cnp.PyArray_Check(proba) or self.c_rule.listed == NULL:
+            out = doubles(proba, (n_rows + 1) * n_classes)
+        else:
+            summary = <ds_summary*>doubles(proba.by_row, 4 * (n_rows + 1))
+            out = doubles(proba.prior, n_classes)
+            for i in range(n_classes):
+                out[i] = self.c_rule.listed.listed.crowd.classes[i].prior
+            out = doubles(proba.by_label, start[n_rows])
         cdef const double* value = NULL if values is None else doubles(values, start[n_rows])
         cdef double* score = NULL if scores is None else doubles(scores, 2 * n_rows)
         cdef int64_t e, longest = 0
@@ -178,10 +191,16 @@ cdef class Scorer:
                 for e in range(task.size):
                     row[e] = known[2 * <int64_t>code[start[i] + e]]
                     row[longest + e] = known[2 * <int64_t>code[start[i] + e] + 1]
-                if score == NULL:  # `decide` picks the winners, once the probabilities are final
+                if summary != NULL:
+                    is_sound &= ds_score_listed(
+                        self.c_rule, &task, out + start[i], scratch, summary + i
+                    )
+                elif score == NULL:  # `decide` picks the winners, once the probabilities are final
                     is_sound &= ds_probabilities(self.c_rule, &task, out + i * n_classes, scratch)
                 else:
-                    is_sound &= ds_score(self.c_rule, &task, out + i * n_classes, scratch, &answer)
+                    is_sound &= ds_score(
+                        self.c_rule, &task, out + i * n_classes, scratch, True, &answer
+                    )
                     score[2 * i], score[2 * i + 1] = answer.score, answer.score_error
         if not is_sound:
             refuse_overflow()

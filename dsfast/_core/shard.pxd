@@ -25,11 +25,12 @@ cdef struct Rows:
     const int32_t* place    # [row]: that of its posterior; NULL for its own number
     const int32_t* label    # [pair]
     const int32_t* worker   # [pair]
-    double* proba           # [row, class]
+    double* proba           # [row, class]; NULL where they are listed, or not stored
 
 
 cdef class Shard:
     cdef readonly Pairs pairs
+    cdef readonly Shard origin
     cdef readonly object indptr, codes, counts, gold, proba, values
     cdef object kept
     cdef readonly Py_ssize_t first, size

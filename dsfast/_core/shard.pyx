@@ -6,6 +6,8 @@ cimport numpy as cnp
 from .arrays cimport doubles, frozen, int32s, int64s, zeros
 from .vector cimport row_width
 
+from collections import namedtuple
+
 from ..errors import InputError
 
 cnp.import_array()
@@ -59,17 +61,19 @@ cdef class Shard:
 
     Its indices come from the module `csr`, which is what makes unchecked indexing safe.
     `first` is the number of its first row. Without `proba` it serves kernels that store none.
-    The last three arguments are from `merge_sources`, and only the default's kernels read them.
+    It may be `Listed`, which only the kernels that say so can take. The last three arguments are
+    from `merge_sources` on the shard `origin`, and only the default's kernels read them.
     """
 
     def __init__(
         self, Pairs pairs not None, indptr, codes, counts, gold, proba, Py_ssize_t first=0,
-        values=None, place=None, weights=None, Py_ssize_t n_plain=0,
+        values=None, Shard origin=None, place=None, weights=None,
+        Py_ssize_t n_plain=0,
     ):
         cdef Py_ssize_t size = len(indptr) - 1
         self.pairs, self.indptr, self.codes = pairs, indptr, codes
         self.counts, self.gold, self.proba, self.values = counts, gold, proba, values
-        self.first, self.size, self.kept = first, size, (place, weights)
+        self.first, self.size, self.origin, self.kept = first, size, origin, (place, weights)
         self.rows.size = size
         self.rows.n_classes = pairs.n_classes
         self.rows.indptr = int64s(indptr, size + 1)
@@ -83,7 +87,9 @@ cdef class Shard:
         self.rows.first_weighted = self.rows.indptr[self.rows.n_plain]
         self.rows.label = pairs.labels
         self.rows.worker = pairs.workers
-        self.rows.proba = NULL if proba is None else doubles(proba, size * pairs.n_classes)
+        self.rows.proba = NULL
+        if cnp.PyArray_Check(proba):
+            self.rows.proba = doubles(proba, size * pairs.n_classes)
 
     cdef const double* labels_by_pair(self) except NULL:
         """This shard's own number of labels of each pair, counted on first use."""
@@ -142,6 +148,26 @@ cdef class Responsibilities:
 
     def __reduce__(self):
         return Responsibilities, (self.z, self.starts, self.pattern)
+
+
+class Shortlists:
+    """For each row of a shard, the classes that it has votes for, and its z on the first few.
+
+    starts: int64[row + 1]
+    n_listed: int32[row]
+    labels, votes, z: [voted class]
+    cells: int32[entry], once they are known. Until they are counted, these are places in `keys`.
+    """
+
+    def __init__(self, starts, n_listed, labels, votes, z):
+        self.starts, self.n_listed, self.labels = starts, n_listed, labels
+        self.votes, self.z, self.cells, self.keys = votes, z, None, None
+
+
+# The tables of csrc/shortlist.h, then each pair's errors, the cells and each source's trust.
+ListedCrowd = namedtuple(
+    "ListedCrowd", "strengths classes sources errors cells trust", module=__name__
+)
 
 
 def padded_width(Py_ssize_t n_states):

@@ -59,6 +59,9 @@ cdef extern from "rows.h" nogil:
     void row_nearest_one(double* x, const double* low, const double* high, Py_ssize_t width)
     void row_shift(double* x, double shift, Py_ssize_t width)
     void pair_add(double* x, double first, double second)
+    void pairs_add_differences(
+        double* x, const double* a, const double* b, const double* c, double factor
+    )
     double row_dot(const double* x, const double* y, Py_ssize_t width)
     double row_max(const double* x, Py_ssize_t width)
     double row_sum(const double* x, Py_ssize_t width)

@@ -7,7 +7,8 @@ import numpy as np
 from .._core.score import decide
 from .._core.tally import first_best
 from .._em.method import run_method
-from .._em.shards import LocalShards, blank_posteriors
+from .._em.posteriors import blank_posteriors
+from .._em.shards import LocalShards
 from .._em.stats import log_odds
 from .._labels.classes import Classes
 from .._labels.coded import Coded

@@ -67,6 +67,8 @@ class Method(ABC):
     """False for a vote, whose answers need no comparison with the plain one."""
     gives_probabilities: ClassVar[bool] = True
     """False where they are only shares of a vote, or scores."""
+    lists_classes: ClassVar[bool] = False
+    """Whether it can store its answers as `Listed`."""
     most_classes: ClassVar[float] = np.inf
     is_rating: ClassVar[bool] = False
     """Whether it reads the labels as numbers on the scale, which may lie between the classes."""

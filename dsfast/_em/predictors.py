@@ -12,7 +12,7 @@ from .._core.score import BLEND_FLOOR, CORRECTION_FLOOR, Rule
 from .._core.shard import Pairs
 from .._utils.types import Floats, Values
 
-_VOTE, _TABLE, _RATINGS, _MIX, _BLEND, _, _CORRECT, _SOURCES, _TEMPER = range(1, 10)
+_VOTE, _TABLE, _RATINGS, _MIX, _BLEND, _, _CORRECT, _SOURCES, _TEMPER, _LISTED = range(1, 11)
 
 
 class Predictor(NamedTuple):
@@ -58,8 +58,23 @@ def by_source(inner: Predictor, source: Values, worth: Floats) -> Predictor:
 
 
 def tempered(table: Predictor, guess: Floats, *settings: float) -> Predictor:
-    """With the arguments of `temper` in kernels/caution.pxi."""
+    """With the settings of `temper_block` in kernels/caution.pxi."""
     return Predictor((_TEMPER, *settings), (guess,), (table,))
+
+
+def listed(
+    source: Values,
+    crowd: tuple[Floats, ...],
+    tables: list[tuple[Values, int, Values, Floats]],
+    *settings: float,
+) -> Predictor:
+    """As in csrc/shortlist.h. A table is (rising rows, their number, columns, values)."""
+    sparse = [
+        array
+        for rows, n_rows, columns, values in tables
+        for array in (rows.searchsorted(np.arange(n_rows + 1)), columns, values)
+    ]
+    return Predictor((_LISTED, *settings), (source, *crowd, *sparse))
 
 
 def corrected(

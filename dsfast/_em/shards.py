@@ -16,6 +16,7 @@ from .._core.shard import Pairs, Shard
 from .._labels.rows import Rows
 from .._utils.checks import whole_number
 from .._utils.types import Codes, Floats, Offsets, Values
+from .posteriors import Listed, blank_posteriors
 from .stats import Stats
 
 if TYPE_CHECKING:
@@ -39,8 +40,8 @@ class Part(NamedTuple):
     rows: Rows
     gold: Codes | None
     """By task."""
-    proba: Floats
-    """By row, and then a spare row."""
+    proba: Any
+    """By row, and then a spare row: a table, or until `use_table` perhaps `Listed`."""
 
     def tasks_without_gold(self) -> Floats:
         """[row], and then for the tasks without labels."""
@@ -99,6 +100,10 @@ class Shards(ABC):
     def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
         """function(part, *args) for every `Part`, which it leaves as it is."""
 
+    @abstractmethod
+    def use_table(self) -> None:
+        """Before a fit: store the posteriors in a table, if they were to be listed."""
+
     @contextmanager
     def threads(self, n_threads: Any) -> Iterator[None]:
         """Use threads within this block, where the shards are in this process."""
@@ -129,7 +134,7 @@ class LocalShards(Shards):
         self,
         rows: Rows,
         gold: Codes | None = None,
-        proba: Floats | None = None,
+        proba: Floats | Listed | None = None,
         *,
         tasks: Values | range = _UNNAMED,
         workers: Values = _UNNAMED,
@@ -143,14 +148,22 @@ class LocalShards(Shards):
         self.n_gold = 0 if gold is None else int(np.count_nonzero(gold >= 0))
         self.previous, self.start_weights = previous or {}, start_weights
         self.own_labels = rows.pairs.worker_count if own_labels is None else own_labels
-        self.part = Part(tasks, rows, gold, _NO_POSTERIORS if proba is None else proba)
+        self._pool: Executor | None = None
+        self._n_threads = 1
+        self._store(gold, proba)
+
+    def _store(self, gold: Codes | None, proba: Floats | Listed | None) -> None:
+        rows = self.rows
+        self.part = Part(self.tasks, rows, gold, _NO_POSTERIORS if proba is None else proba)
         by_row = None if gold is None else rows.by_row(gold)
         self._shards = [
             shard_of(rows, by_row, proba, first, stop)
             for first, stop in pairwise(_shard_bounds(rows.indptr, rows.pairs.size))
         ]
-        self._pool: Executor | None = None
-        self._n_threads = 1
+
+    def use_table(self) -> None:
+        if isinstance(self.part.proba, Listed):
+            self._store(self.part.gold, blank_posteriors(self.rows, self.pairs.n_classes))
 
     @contextmanager
     def threads(self, n_threads: Any) -> Iterator[None]:
@@ -194,14 +207,9 @@ class LocalShards(Shards):
             yield waiting.popleft().result()
 
 
-def blank_posteriors(rows: Rows, n_classes: int) -> Floats:
-    """Room for each row's posterior, and then an even one for the tasks without labels."""
-    proba = np.empty((len(rows.indptr), n_classes))
-    proba[-1] = 1 / max(n_classes, 1)
-    return proba
-
-
-def shard_of(rows: Rows, gold: Codes | None, proba: Floats | None, first: int, stop: int) -> Shard:
+def shard_of(
+    rows: Rows, gold: Codes | None, proba: Floats | Listed | None, first: int, stop: int
+) -> Shard:
     """`gold` and `proba` are by row."""
     own: Any = [None if x is None else x[first:stop] for x in (rows.counts, gold, proba)]
     counts, gold, proba = own

@@ -12,7 +12,8 @@ from .._labels.matrix import LabelMatrix, coded
 from .._labels.rows import Rows
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
-from .shards import Kernel, LocalShards, blank_posteriors
+from .posteriors import blank_posteriors
+from .shards import Kernel, LocalShards
 from .stats import one_coin_table
 from .tables import padded, padded_table
 

@@ -1,21 +1,37 @@
 """A fit's sufficient statistics, and the figures that every method derives from them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._core.shard import Counts, Pairs
-from .._utils.types import Floats
+from .._utils.types import Floats, Values
 
 Stats = Mapping[str, Any]
-"""All that a model keeps: sums over tasks, by name. Each is a `Counts`, an array by worker or a
-number. Every method keeps "correct": the expected right labels of each pair, and tasks by class."""
+"""All that a model keeps: sums over tasks, by name. Each is a `Counts`, a `CellCounts`, an array
+by worker or a number. Every method keeps "correct": the expected right labels of each pair, and
+tasks by class."""
 
 Shapes = tuple[tuple[int, ...], ...]
-"""The shapes of one statistic's arrays: two for a `Counts`, and otherwise one."""
+"""The shapes of one statistic's arrays: two for a `Counts`, three for cells, and otherwise one."""
 
 SCALAR: Shapes = ((),)
+NO_CELLS: Shapes = ((0,),) * 3
+"""In a layout it stands for any number of them."""
+
+
+@dataclass(frozen=True)
+class CellCounts:
+    """The expected labels of the pairs and true classes that occur together. These may repeat."""
+
+    pair: Values
+    true: Values
+    count: Floats
+
+    def __add__(self, other: "CellCounts") -> "CellCounts":
+        return CellCounts(*map(np.append, to_arrays(self), to_arrays(other)))
 
 
 def counts_shapes(pairs: Pairs, n_columns: int, n_states: int) -> Shapes:
@@ -23,12 +39,16 @@ def counts_shapes(pairs: Pairs, n_columns: int, n_states: int) -> Shapes:
 
 
 def to_arrays(statistic: Any) -> tuple[Floats, ...]:
+    if isinstance(statistic, CellCounts):
+        return statistic.pair, statistic.true, statistic.count
     if isinstance(statistic, Counts):
         return statistic.by_pair, statistic.by_state
     return (np.asarray(statistic, float),)
 
 
 def from_arrays(*arrays: Floats) -> Any:
+    if len(arrays) == 3:
+        return CellCounts(arrays[0].astype(np.int64), arrays[1].astype(np.int64), arrays[2])
     if len(arrays) == 2:
         return Counts(arrays[0], arrays[1])
     [array] = arrays

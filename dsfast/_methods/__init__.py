@@ -9,6 +9,8 @@ from .._labels.classes import Classes
 from .._labels.scores import refuse_missing_codes
 from .._utils.checks import one_of
 from .auto import Auto
+from .auto_lists import MOST_TABLED, ListAuto
+from .auto_tables import TableAuto
 from .dawid_skene import DawidSkene
 from .ebcc import EBCC
 from .glad import GLAD
@@ -24,7 +26,7 @@ from .voting import Majority, Wawa
 METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
-        Auto,
+        TableAuto,
         ProjectedEM,
         DawidSkene,
         Majority,
@@ -47,6 +49,8 @@ COMMON_STARTS = ("auto", "votes")
 def create_method(name: Any, given: dict[str, Any], classes: Classes) -> Method:
     """The method with these options, where None stands for an option's default."""
     kind = METHODS[one_of(name, "method", METHODS)]
+    if kind is TableAuto and len(classes) > MOST_TABLED:
+        kind = ListAuto
     if given.get("init") is not None and "init" not in kind.declared:  # it has one start only
         one_of(given["init"], f"init for {name}, if it is a name,", COMMON_STARTS)
         given = given | {"init": None}

@@ -89,7 +89,7 @@ def find_bloc(
     The arrays are by source. Each round pools three rates of disagreement, and then takes in the
     sources whose agreement with the members is likelier at the rate within than at that between.
     """
-    is_named = (n_votes > 0) & (sources.worth < UNLIMITED)
+    is_named = (n_votes > 0) & sources.is_named
     if (n_named := np.count_nonzero(is_named)) <= LEAST_BLOC:
         return None
     place = int((1 - BLOC_START) * n_named)
@@ -98,7 +98,7 @@ def find_bloc(
         inside, outside = proposed, ~proposed
         if not 0 < 2 * n_votes[inside].sum() < n_votes.sum():  # most of the labels are the crowd
             return None
-        table, n_joined = merged.sum(_core.kernels.meet_bloc, inside.astype(np.int32))
+        table, n_joined = merged.sum(_core.kernels.meet_bloc, inside)
         (_, n_within, _, same_within), (n_among, n_between, same_among, same_between) = (
             np.array([inside, outside], float) @ table
         )

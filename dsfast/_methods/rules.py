@@ -288,10 +288,7 @@ def are_rules(shards: Shards) -> bool:
     is_rule &= sum_by_worker(pairs, (1 - pairs.count) * np.log(shares[pairs.label])) > SURPRISE
     if not are_enough(is_rule) or pairs.worker_count[is_varied].sum() < many:
         return are_enough(is_rule)
-    given = shards.map(copy_posteriors) if shards.given_start else None
     is_rule &= _is_borne_out(shards, is_varied.astype(float))
-    if given is not None:
-        shards.sum(restore_posteriors, state=given)
     return are_enough(is_rule) and not _are_reports(shards, is_rule)
 
 
@@ -300,8 +297,8 @@ def _is_borne_out(shards: Shards, voters: Floats) -> Flags:
 
     A rule that only fires on one class does, and a worker who is not looking does not.
     """
-    write_vote_shares(shards, voters)
-    pairs, correct = shards.pairs, shards.sum(_core.kernels.count_correct)
+    pairs = shards.pairs
+    correct = shards.sum(_core.kernels.count_vote_shares, voters[pairs.worker])
     chance = (correct.by_state / shards.n_tasks)[pairs.label]
     excess = sum_by_worker(pairs, correct.by_pair[:, 0] - pairs.count * chance)
     return excess > 3 * np.sqrt(sum_by_worker(pairs, pairs.count * chance * (1 - chance)) + 1)

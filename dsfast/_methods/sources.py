@@ -55,8 +55,11 @@ class Sources:
         """The sources' counts by worker, in proportion to their labels."""
         if self.pairs is self.by_worker:
             return counts
-        shares = self.by_worker.count / self.pairs.count[self.pair_at]
-        return Counts(counts.by_pair[self.pair_at] * shares[:, None], counts.by_state)
+        return Counts(counts.by_pair[self.pair_at] * self.shares()[:, None], counts.by_state)
+
+    def shares(self) -> Floats:
+        """[worker's pair]: its share of the labels of its source's pair."""
+        return self.by_worker.count / self.pairs.count[self.pair_at]
 
     def shared_by_worker(self, values: Floats) -> Floats:
         if self.pairs is self.by_worker:
@@ -103,9 +106,8 @@ def _merge(shard: Shard, *args: Any) -> _Merged:
 def _run(shard: Shard, merged: _Merged, pairs: Pairs, kernel: str, *args: Any) -> Any:
     """The kernel comes by name, so that each machine of a cluster uses its own instruction set."""
     indptr, codes, counts, gold, place, weights = map(realigned, merged.arrays)
-    own = Shard(
-        pairs, indptr, codes, counts, gold, shard.proba, 0, None, place, weights, merged.n_plain
-    )
+    merging = shard, place, weights, merged.n_plain
+    own = Shard(pairs, indptr, codes, counts, gold, shard.proba, 0, None, *merging)
     return getattr(_core.kernels, kernel)(own, *merged.state, *args)
 
 

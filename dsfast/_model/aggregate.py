@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import _core
 from .._em.method import Method
-from .._em.shards import LocalShards, Progress, blank_posteriors
+from .._em.posteriors import blank_lists, blank_posteriors
+from .._em.shards import LocalShards, Progress
 from .._labels.classes import Classes
 from .._labels.coded import Coded
 from .._labels.known import Known, audited_labels, impose_gold
@@ -294,7 +295,8 @@ class _LocalLabels(Labels):
         else:
             rows = method.arranged(votes.rows, codes)
         method.require_room(rows.pairs, rows.size)
-        proba = blank_posteriors(rows, len(votes.classes))
+        room = blank_lists if method.lists_classes and start is None else blank_posteriors
+        proba = room(rows, len(votes.classes))
         shards = LocalShards(
             rows, codes, proba, tasks=votes.tasks, workers=read_only(votes.workers)
         )
@@ -302,7 +304,7 @@ class _LocalLabels(Labels):
         if start is not None:
             shards.given_start = "model" if isinstance(start, Model) else "given"
             _write_start(start, votes._replace(rows=rows), shards)
-            impose_gold(proba, None if codes is None else rows.by_row(codes))
+            impose_gold(shards.part.proba, None if codes is None else rows.by_row(codes))
         return shards
 
 

@@ -20,7 +20,7 @@ import numpy as np
 from .._core.score import Rule
 from .._core.shard import Counts, Pairs
 from .._em.method import Method
-from .._em.stats import Stats, from_arrays, to_arrays
+from .._em.stats import NO_CELLS, CellCounts, Stats, from_arrays, to_arrays
 from .._labels.cells import numbers_of
 from .._labels.classes import Classes
 from .._labels.columns import encode_column
@@ -231,6 +231,8 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
 
 def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
     shapes = {name: tuple(a.shape for a in to_arrays(value)) for name, value in stats.items()}
+    cells = [name for name, value in stats.items() if isinstance(value, CellCounts)]
+    shapes |= {name: NO_CELLS for name in cells if shapes[name] == ((stats[name].count.size,),) * 3}
     if shapes != method.layout(pairs):
         raise InputError(f"its arrays are not those of {method.name}")
     most = pairs.count * (1 + 1e-6) + 1e-9
@@ -241,6 +243,10 @@ def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
             or (value.by_pair.sum(axis=1) > most).any()
         ):
             raise InputError(f"its counts ({name}) are negative, or more than its labels")
+    for pair, true, count in (to_arrays(stats[name]) for name in cells):
+        is_outside = (pair < 0) | (pair >= pairs.size) | (true < 0) | (true >= pairs.n_classes)
+        if (is_outside | (count < 0)).any() or (np.bincount(pair, count, pairs.size) > most).any():
+            raise InputError("its cells are out of range, or hold more than its labels")
 
 
 def _to_json(value: Any) -> Any:

@@ -97,6 +97,9 @@ def fit_labels(
     if audit is not None and not (checked.codes or checked.draws):
         raise InputError("the audit has no labels")
     shards = labels.shards(method, known)
+    is_final = audit is None and classifier is None  # or notes on the answers would be outdated
+    if not is_final:
+        shards.use_table()
     local = cast(LocalShards, shards)
     joiner = None if classifier is None else Classifier(classifier, local.part, classes)
     if joiner and joiner.n_others and labels.selectable:
@@ -108,7 +111,6 @@ def fit_labels(
         fit = run_method(method, shards)
         parts, auditor = Parts(method, shards.workers, shards.pairs, fit.stats), None
         notes[:0] = notes_on_labels(labels.sizes, parts, audit is not None)
-        is_final = audit is None and joiner is None  # or notes on these answers would be outdated
         own_notes = list(notes_on_fit(name, parts, fit, shards, is_final))
         if audit is not None:
             from .audit import Auditor  # which most fits need not import

@@ -33,6 +33,8 @@ from .._em.tables import (
 )
 from .._methods import shrunk
 from .._methods.auto import Auto
+from .._methods.auto_lists import MOST_TABLED, ListAuto, listed_counts
+from .._methods.auto_tables import TableAuto
 from .._utils.types import Floats, Values
 
 _RENAMED = {"hits": "correct", "states": "confusion"}
@@ -71,7 +73,7 @@ def _recast(method: Method, kind: type[Auto]) -> Method:
     return other
 
 
-class _Version2Auto(Auto):
+class _Version2Auto(TableAuto):
     """It predicts by the rule in its file."""
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
@@ -101,9 +103,11 @@ class _Version2Auto(Auto):
         n_meetings = n_extra * (1 + n_extra / max(n_tasks, 1e-100))
         correlation = min((4 * max(gain, 0) / max(n_meetings, 1)) ** 0.5, 1)
         most = n_extra * (accuracy := typical_accuracy(pairs, stats)) * (1 - accuracy)
-        return _recast(self, Auto), {
+        counts = Counts(counts.by_pair * weights[pairs.worker, None], counts.by_state)
+        is_listed = pairs.n_classes > MOST_TABLED
+        return _recast(self, ListAuto if is_listed else TableAuto), {
             "correct": stats["correct"],
-            "confusion": Counts(counts.by_pair * weights[pairs.worker, None], counts.by_state),
+            **(listed_counts(pairs, counts) if is_listed else {"confusion": counts}),
             "checked": checked,
             "group": np.abs(group),
             "worth": np.ones(pairs.n_workers),

@@ -6,7 +6,7 @@ from typing import IO, Any
 import numpy as np
 
 from .._core.score import Advisor, Rule, Scorer, decide, in_order
-from .._em.shards import blank_posteriors
+from .._em.posteriors import blank_lists, blank_posteriors
 from .._em.stats import worker_accuracy
 from .._labels.classes import Classes
 from .._labels.known import (
@@ -122,7 +122,7 @@ class Model:
         classes = self._parts.classes
         own = coded(votes, classes.values).on_scale(classes)
         rows, workers = own.rows, to_list(own.workers)
-        proba, scores = self._score(workers, own.classes, rows)
+        proba, scores = self._score(workers, own.classes, rows, classifier is None)
         if classifier is not None:
             weight, tasks = self._classifier_weight(), as_array(own.tasks)
             table, others = task_probabilities(classifier, "the classifier", tasks, classes.values)
@@ -131,7 +131,9 @@ class Model:
             joined = weight.join(expanded(proba, at), table, at < rows.size)
             rows, proba = own.rows.one_for_each(joined)
         prediction = Prediction(
-            own.tasks, rows, classes, proba, self._silent, scores, selectable=own.selectable
+            *(own.tasks, rows, classes, proba, self._silent, scores),
+            selectable=own.selectable,
+            given=own.classes,
         )
         if own.n_labels and self._index.keys().isdisjoint(workers):
             text = (
@@ -285,7 +287,8 @@ class Model:
             for note in notes_on_unmatched(known.codes, n_found, "gold", batch.width):
                 warn(note)
         batch = batch._replace(rows=self._parts.method.arranged(batch.rows, codes))
-        proba, _ = self._score(to_list(batch.workers), batch.classes, batch.rows)  # and check them
+        workers = to_list(batch.workers)
+        proba, _ = self._score(workers, batch.classes, batch.rows, True)  # which checks the labels
         return Model(self._parts.updated(keep, batch, codes, proba, n_threads))
 
     def save(self, path: PathLike | IO[bytes]) -> None:
@@ -317,16 +320,14 @@ class Model:
         file.save(path, self._parts, rule or self._parts.rule())
 
     def _score(
-        self, workers: list[Any], classes: Classes, rows: Rows
-    ) -> tuple[Floats, Floats | None]:
-        """[row, class], for rows of these workers and classes. Then the scores of ratings."""
-        n_classes = self._parts.pairs.n_classes
-        require_memory(8 * len(rows.indptr) * n_classes, "the probabilities")
-        proba = blank_posteriors(rows, n_classes)
+        self, workers: list[Any], classes: Classes, rows: Rows, may_list: bool = False
+    ) -> tuple[Any, Floats | None]:
+        """The probabilities of rows of these workers and classes. Then the scores of ratings."""
+        scorer = self._scorer or self._prepare()
+        room = blank_lists if may_list and scorer.rule.is_listed else blank_posteriors
+        proba = room(rows, self._parts.pairs.n_classes)
         scores = np.empty((rows.size, 2)) if self._parts.method.is_rating else None
-        (self._scorer or self._prepare()).score_rows(
-            workers, to_list(classes.values), *rows[:3], proba, rows.values, scores
-        )
+        scorer.score_rows(workers, to_list(classes.values), *rows[:3], proba, rows.values, scores)
         return proba, scores
 
     def _classifier_weight(self) -> ClassifierWeight:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.score import decide
+from .._em.posteriors import Listed, decided
 from .._labels.classes import Classes
 from .._labels.coded import Selectable
 from .._labels.columns import build_frame
@@ -170,34 +170,39 @@ class Prediction(Answers):
         tasks: Values | range,
         rows: Rows,
         classes: Classes,
-        proba: Floats,
+        proba: Floats | Listed,
         silent: Floats | None = None,
         scores: Floats | None = None,
         known: Codes | None = None,
         numbers: dict[Any, float] | None = None,
         selectable: Selectable | None = None,
+        given: Classes | None = None,
     ) -> None:
-        """`proba` is from `blank_posteriors`. The fields by task are built when they are read.
+        """`proba` is by row, with a spare one. The fields by task are built when they are read.
 
         `silent` holds the probabilities of a task without labels, where a method has some.
         The method ratings gives its own `scores` by row, and the `numbers` of known tasks.
+        `given` are the rows' own classes, if those are not `classes`.
         """
         self._tasks, self._classes, self._task_counts = tasks, classes, rows.task_counts
         self._own_scores, self._numbers, self._selectable = scores, numbers, selectable
         row, n_blank, choices = rows.of_task, rows.n_blank, classes.values
         blank = len(proba) - 1
-        if silent is not None:
+        if isinstance(proba, Listed):
+            self._listed = rows, given or classes
+        elif silent is not None:
             proba[-1] = silent
-        self._known = known
+        self._known, self._stored, self._certain = known, proba, None
+        winners, self._confidence, self._tied = decided(proba)
         if known is not None:  # each known class gets a row, whatever the fit has for its tasks
             at = np.flatnonzero(known >= 0)
             n_blank -= int(np.count_nonzero(row[at] == blank))
-            true, number = np.unique(known[at], return_inverse=True)
-            row = row.copy()
-            row[at] = len(proba) + number
-            proba = np.vstack([proba, true[:, None] == np.arange(len(classes))])
-        self._row, self._proba = row, proba
-        winners, self._confidence, self._tied = decide(proba)
+            self._certain, number = np.unique(known[at], return_inverse=True)
+            row, more = row.copy(), (0, len(self._certain))
+            row[at], winners = len(proba) + number, np.append(winners, self._certain)
+            self._confidence = np.pad(self._confidence, more, constant_values=1)
+            self._tied = np.pad(self._tied, more)
+        self._row = row
         if n_blank and silent is None:
             self._confidence[blank], winners[blank] = 0, len(classes)
             choices = np.fromiter([*to_list(choices), None], object)
@@ -246,7 +251,17 @@ class Prediction(Answers):
     def proba(self) -> Floats:
         """The probability of each class for each task: shape (n_tasks, n_classes)."""
         require_memory(8 * len(self._row) * len(self.classes), "the probabilities")
-        return expanded(self._proba, self._row)
+        return expanded(self._by_row(), self._row)
+
+    def _by_row(self) -> Floats:
+        """[row, class]"""
+        proba = self._stored
+        if isinstance(proba, Listed):
+            rows, given = self._listed
+            proba = proba.table(rows, np.array(self._classes.encode(to_list(given.values)), int))
+        if self._certain is None:
+            return proba
+        return np.vstack([proba, self._certain[:, None] == np.arange(len(self._classes))])
 
     @property
     def score(self) -> Floats | None:
@@ -269,7 +284,7 @@ class Prediction(Answers):
     def _scores(self) -> Floats:
         """[2, task]"""
         own = np.empty((0, 2)) if self._own_scores is None else self._own_scores
-        by_row = np.vstack([own, expected_scores(self._proba[len(own) :], self._classes.scale)])
+        by_row = np.vstack([own, expected_scores(self._by_row()[len(own) :], self._classes.scale)])
         by_row[self._confidence == 0] = np.nan
         scores = expanded(by_row, self._row).T.copy()
         if self._numbers:

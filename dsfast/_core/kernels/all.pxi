@@ -8,13 +8,18 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport qsort
 
 from .arrays cimport data_of, doubles, empty, flags, int32s, int64s, new_table, zeros
-from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, normalise, tie_level, winner
+from .decide cimport DS_BLEND_FLOOR, DS_CORRECTION_FLOOR, DS_TIED, normalise, tie_level, winner
 from .ratings cimport Evidence, Prior, Rater, add_rating, before_ratings, report_score
 from .shard cimport (
     Counts, Pairs, Responsibilities, Rows, Shard, count_of, gold_of, placed_proba, proba_of,
     weight_of,
 )
+from .shortlist cimport *
 from .vector cimport *
+
+import numpy as np
+
+from .shard import ListedCrowd, Shortlists, realigned
 
 cnp.import_array()
 
@@ -32,6 +37,8 @@ include "blend.pxi"
 include "sources.pxi"
 include "start.pxi"
 include "crowd_step.pxi"
+include "cell_step.pxi"
+include "shortlist_step.pxi"
 include "shared_tasks.pxi"
 include "variational.pxi"
 include "glad_step.pxi"

@@ -150,26 +150,29 @@ cdef void weigh_block(
     Py_ssize_t size,
 ) noexcept nogil:
     """Fill loo.block and loo.sums, or for the tasks in `slow` loo.logs, whose greatest is 0."""
-    cdef Row local_r
-    cdef Py_ssize_t i, row, width = fixed_width(kind, job.width)
-    cdef double* r = local_rows(&local_r, job.wide)
-    cdef const double* prior = job.prior
-    cdef int64_t e, n, n_direct, direct = job.direct
-    slow.size = slow.n_queued = 0
+    cdef Py_ssize_t i, width = fixed_width(kind, job.width)
+    cdef const int64_t* start = rows.indptr + first
+    cdef int64_t[BLOCK_ROWS] done  # [task]: the end of the labels that are in its product
+    cdef int64_t n_left = 0
     for i in range(size):
-        row = first + i
-        e, n = rows.indptr[row], rows.indptr[row + 1] - rows.indptr[row]
-        if loo.priors != NULL:
-            prior = loo.priors + i * width
-        n_direct = min(n, direct)
-        if row >= rows.n_plain:
-            n_direct = count_plain(&rows, e, e + n_direct)
-        gather(kind, &loo, rows.codes + e, n_direct, loo.z + row * width, r, width)
-        row_multiply(r, prior, width)
-        row_copy(loo.block + i * width, r, width)
-        loo.sums[i] = row_sum(r, width)
-        if n_direct < n:
-            queue_labels(kind, &rows, job, &loo, slow, row, e + n_direct, loo.block + i * width)
+        done[i] = min(start[i + 1], start[i] + job.direct)
+        if first + i >= rows.n_plain:
+            done[i] = start[i] + count_plain(&rows, start[i], done[i])
+        n_left += start[i + 1] - done[i]
+    for i in range(size):
+        gather(
+            kind, &loo, rows.codes + start[i], done[i] - start[i], loo.z + (first + i) * width,
+            loo.block + i * width, width,
+        )
+    for i in range(size):
+        row_multiply(
+            loo.block + i * width, job.prior if loo.priors == NULL else loo.priors + i * width, width
+        )
+        loo.sums[i] = row_sum(loo.block + i * width, width)
+    slow.size = slow.n_queued = 0
+    for i in range(size if n_left else 0):
+        if done[i] < start[i + 1]:
+            queue_labels(kind, &rows, job, &loo, slow, first + i, done[i], loo.block + i * width)
             slow.task[slow.size] = i
             slow.size += 1
     empty_queue(&loo, slow, width)

@@ -51,11 +51,84 @@ def write_vote_shares(Shard shard, weights, double share=1):
                 proba_of(&rows, row)[k] += share * (q[k] - proba_of(&rows, row)[k])
 
 
+def count_vote_shares(Shard shard, weights):
+    """What `count_correct` would give after `write_vote_shares`, without storing any."""
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, k, n_classes = rows.n_classes
+    cdef const double* weight = doubles(weights, shard.pairs.size)
+    cdef Counts sums = new_counts(shard.pairs.size, 1, n_classes)
+    scratch = zeros(n_classes, cnp.NPY_FLOAT64)
+    cdef double* votes = data_of(scratch)
+    cdef double* correct = data_of(sums.by_pair)
+    cdef double* by_state = data_of(sums.by_state)
+    cdef double count, total, even, n_even = 0
+    cdef int64_t e
+    with nogil:
+        for row in range(rows.size):
+            count, total = count_of(&rows, row), 0
+            if gold_of(&rows, row) >= 0:
+                votes[rows.gold[row]] = total = 1
+            else:
+                for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                    votes[rows.label[rows.codes[e]]] += weight[rows.codes[e]]
+                    total += weight[rows.codes[e]]
+            even, total = (total == 0) * count / n_classes, total + (total == 0)
+            n_even += even
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                correct[rows.codes[e]] += count * votes[rows.label[rows.codes[e]]] / total + even
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                k = rows.label[rows.codes[e]] if gold_of(&rows, row) < 0 else rows.gold[row]
+                by_state[k], votes[k] = by_state[k] + count * votes[k] / total, 0
+        for k in range(n_classes):
+            by_state[k] += n_even
+    return sums
+
+
+cdef double* listed_labels(Shard shard) except NULL:
+    return doubles(shard.proba.by_label, len(shard.proba.by_label))
+
+
+cdef ds_summary* listed_rows(Shard shard) except NULL:
+    return <ds_summary*>doubles(shard.proba.by_row, 4 * shard.rows.size)
+
+
+cdef Counts count_listed_correct(Shard shard):
+    cdef Rows rows = shard.rows
+    cdef Py_ssize_t row, k, n_classes = rows.n_classes
+    cdef Counts sums = new_counts(shard.pairs.size, 1, n_classes)
+    cdef const double* by_label = listed_labels(shard)
+    cdef const ds_summary* by_row = listed_rows(shard)
+    cdef const double* prior = doubles(shard.proba.prior, n_classes)
+    scratch = zeros(n_classes, cnp.NPY_INT32)
+    cdef int32_t* latest = int32s(scratch, n_classes)
+    cdef double* correct = data_of(sums.by_pair)
+    cdef double* by_state = data_of(sums.by_state)
+    cdef double count, rest = 0
+    cdef int64_t e
+    with nogil:
+        for row in range(rows.size):
+            count, k = count_of(&rows, row), <Py_ssize_t>by_row[row].label
+            rest, latest[k] = rest + count * by_row[row].rest, row + 1
+            by_state[k] += count * (by_row[row].confidence - by_row[row].rest * prior[k])
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                k = rows.label[rows.codes[e]]
+                correct[rows.codes[e]] += count * by_label[e]
+                if latest[k] != row + 1:
+                    by_state[k] += count * (by_label[e] - by_row[row].rest * prior[k])
+                    latest[k] = row + 1
+        for k in range(n_classes):
+            by_state[k] = max(by_state[k] + rest * prior[k], 0.0)
+    return sums
+
+
 def count_correct(Shard shard, bint winners_only=False):
     """From the stored posteriors: counts[pair, 0], the expected number of right labels.
 
     With winners_only, a task belongs wholly to its likeliest class, or evenly to tied ones.
+    Without it, they may be `Listed`.
     """
+    if shard.rows.proba == NULL:
+        return count_listed_correct(shard)
     cdef Rows rows = shard.rows
     cdef Py_ssize_t row, k, n_classes = rows.n_classes
     cdef Counts sums = new_counts(shard.pairs.size, 1, n_classes)
@@ -75,56 +148,74 @@ def count_correct(Shard shard, bint winners_only=False):
                     winners[k] = q[k] >= level
                 normalise(winners, n_classes)
                 q = winners
-            for k in range(n_classes):
-                by_state[k] += count * q[k]
+            row_add_scaled(by_state, q, count, n_classes & ~1)
+            if n_classes & 1:
+                by_state[n_classes - 1] += count * q[n_classes - 1]
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 correct[rows.codes[e]] += count * q[rows.label[rows.codes[e]]]
     return sums
 
 
 def compare_with_vote(Shard shard):
-    """How the stored answers differ from the plain vote, on tasks without gold.
+    """How the stored answers, which may be `Listed`, differ from the plain vote, without gold.
 
     Returns by class the tasks that it wins, those on which all said it but it lost, and the tied
     votes that it wins. Then the tasks on which some class has more votes than any likeliest one.
     """
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, k, best, n_classes = rows.n_classes
-    sums = new_table(3, n_classes, True)
-    scratch = empty(n_classes, cnp.NPY_INT32)
-    cdef double* won = doubles(sums, 3 * n_classes)
+    cdef Py_ssize_t row, i, k, best, n_split, first = 0, n_classes = rows.n_classes
+    cdef const double* by_label = NULL if rows.proba != NULL else listed_labels(shard)
+    cdef const ds_summary* by_row = NULL if rows.proba != NULL else listed_rows(shard)
+    sums, scratch = new_table(3, n_classes, True), zeros(n_classes, cnp.NPY_INT32)
+    cdef double* won = data_of(sums)
     cdef double* overturned = won + n_classes
     cdef double* ties_won = overturned + n_classes
     cdef int32_t* votes = int32s(scratch, n_classes)
-    cdef const double* q
+    cdef int32_t[BLOCK_ROWS] split
     cdef double level, count, n_overruled = 0
     cdef int64_t e, n, agreeing, most, n_top
     cdef bint tied
     with nogil:
-        for row in range(rows.size):
-            q, n = proba_of(&rows, row), rows.indptr[row + 1] - rows.indptr[row]
-            best, agreeing, count = winner(q, n_classes, &tied), 0, count_of(&rows, row)
-            won[best] += count
-            for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                agreeing += rows.label[rows.codes[e]] == best
-            if 2 * agreeing > n or gold_of(&rows, row) >= 0:
-                continue
-            for k in range(n_classes):
-                votes[k] = 0
-            for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                votes[rows.label[rows.codes[e]]] += 1
-            level, most = tie_level(q, n_classes), 0
-            for k in range(n_classes):
-                most = max(most, votes[k])
-                agreeing = max(agreeing, votes[k] * (q[k] >= level))
-            n_top = 0
-            for k in range(n_classes):
-                n_top += votes[k] == most
-            ties_won[best] += count * (n_top > 1 and not tied)
-            n_overruled += count * (most > agreeing)
-            if most == n and agreeing == 0:
-                overturned[rows.label[rows.codes[rows.indptr[row]]]] += count
+        while first < rows.size:
+            n_split = 0
+            for row in range(first, min(first + BLOCK_ROWS, rows.size)):
+                best, agreeing = stored_winner(&rows, by_row, row, &tied), 0
+                won[best] += count_of(&rows, row)
+                for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                    agreeing += rows.label[rows.codes[e]] == best
+                split[n_split] = row  # no branch, since a task without a majority is unpredictable
+                n_split += 2 * agreeing <= rows.indptr[row + 1] - rows.indptr[row]
+            first += BLOCK_ROWS
+            for i in range(n_split):
+                row, most, agreeing, n_top = split[i], 0, 0, 0
+                if gold_of(&rows, row) >= 0:
+                    continue
+                best, count = stored_winner(&rows, by_row, row, &tied), count_of(&rows, row)
+                level = proba_of(&rows, row)[best] if by_row == NULL else by_row[row].confidence
+                for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                    k = rows.label[rows.codes[e]]
+                    votes[k] = n = votes[k] + 1
+                    n_top, most = n_top * (n <= most) + (n >= most), max(most, n)
+                    n *= level * DS_TIED <= (
+                        proba_of(&rows, row)[k] if by_row == NULL else by_label[e]
+                    )
+                    agreeing = max(agreeing, n)
+                for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                    votes[rows.label[rows.codes[e]]] = 0
+                ties_won[best] += count * ((n_top > 1) & (not tied))
+                n_overruled += count * (most > agreeing)
+                if agreeing == 0 and most == rows.indptr[row + 1] - rows.indptr[row]:
+                    overturned[rows.label[rows.codes[rows.indptr[row]]]] += count
     return sums[0], sums[1], sums[2], n_overruled
+
+
+cdef inline Py_ssize_t stored_winner(
+    const Rows* rows, const ds_summary* by_row, Py_ssize_t row, bint* tied
+) noexcept nogil:
+    if by_row == NULL:
+        return winner(proba_of(rows, row), rows.n_classes, tied)
+    tied[0] = by_row[row].tied != 0
+    return <Py_ssize_t>by_row[row].label
 
 
 cdef void count_rows(

@@ -133,64 +133,82 @@ def count_votes(Shard shard):
     return by_pair, by_source, met
 
 
-cdef inline double meet_on_task(
-    const Rows* rows, Py_ssize_t row, bint is_plain, const double* sides, double* votes,
-    double* by_pair,
+cdef struct Bloc:
+    const double* sides     # [source, 2]: 1 where it is, outside or inside
+    double* votes           # [task of the block, class, 2]
+    double* sums            # [source, 4]
+
+
+cdef inline double meet_in_block(
+    const Rows* rows, Bloc by, Py_ssize_t first, Py_ssize_t stop, bint are_plain
 ) noexcept nogil:
-    """Add to by_pair[pair, 4], and return the meetings within the group if an outsider is there."""
-    cdef int64_t e, first = rows.indptr[row], stop = rows.indptr[row + 1]
-    cdef double[2] total = [0, 0]
-    cdef double[2] own, others
-    cdef double weight = 1, squares = 0, count = count_of(rows, row)
-    cdef Py_ssize_t pair
-    for e in range(first, stop):
-        pair = rows.codes[e]
-        if not is_plain:
-            weight = weight_of(rows, e)
-            squares += weight * weight * sides[2 * pair + 1]
-        row_scaled(own, sides + 2 * pair, weight, 2)
-        row_add(votes + 2 * rows.label[pair], own, 2)
-        row_add(total, own, 2)
-    for e in range(first, stop):
-        pair = rows.codes[e]
-        if not is_plain:
-            weight = weight_of(rows, e)
-        row_scaled(own, sides + 2 * pair, weight, 2)
-        row_difference(others, total, own, 2)
-        row_add_scaled(by_pair + 4 * pair, others, count * weight, 2)
-        row_difference(others, votes + 2 * rows.label[pair], own, 2)
-        row_add_scaled(by_pair + 4 * pair + 2, others, count * weight, 2)
-    if rows.n_classes <= 4:
-        row_fill(votes, 0, 8)
+    """Add to the sums, and return the meetings within the group that an outsider is at.
+
+    All the tasks are tallied before any tally is read, so that no read waits for a write.
+    """
+    cdef double[2 * BLOCK_ROWS] totals
+    cdef double[2] total, own, others
+    cdef double* votes
+    cdef double count, squares, weight = 1, joined = 0
+    cdef Py_ssize_t row, w, pair
+    cdef int64_t e
+    for row in range(first, stop):
+        votes, squares = by.votes + 2 * (row - first) * rows.n_classes, 0
+        row_fill(total, 0, 2)
+        for e in range(rows.indptr[row], rows.indptr[row + 1]):
+            pair = rows.codes[e]
+            if not are_plain:
+                weight = weight_of(rows, e)
+                squares += weight * weight * by.sides[2 * rows.worker[pair] + 1]
+            row_scaled(own, by.sides + 2 * rows.worker[pair], weight, 2)
+            row_add(votes + 2 * rows.label[pair], own, 2)
+            row_add(total, own, 2)
+        row_copy(&totals[2 * (row - first)], total, 2)
+        squares = total[1] * total[1] - (total[1] if are_plain else squares)
+        joined += count_of(rows, row) * squares * min(total[0] * 1e100, 1.0)
+    for row in range(first, stop):
+        votes, count = by.votes + 2 * (row - first) * rows.n_classes, count_of(rows, row)
+        row_copy(total, &totals[2 * (row - first)], 2)
+        for e in range(rows.indptr[row], rows.indptr[row + 1]):
+            pair, w = rows.codes[e], rows.worker[rows.codes[e]]
+            if not are_plain:
+                weight = weight_of(rows, e)
+            row_scaled(own, by.sides + 2 * w, weight, 2)
+            pairs_add_differences(
+                by.sums + 4 * w, total, votes + 2 * rows.label[pair], own, count * weight
+            )
+    if (stop - first) * rows.n_classes < 4 * (rows.indptr[stop] - rows.indptr[first]):
+        row_fill(by.votes, 0, 2 * (stop - first) * rows.n_classes)
     else:
-        for e in range(first, stop):
-            row_fill(votes + 2 * rows.label[rows.codes[e]], 0, 2)
-    return count * (total[1] * total[1] - (total[1] if is_plain else squares)) * (total[0] > 0)
+        for row in range(first, stop):
+            votes = by.votes + 2 * (row - first) * rows.n_classes
+            for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                row_fill(votes + 2 * rows.label[rows.codes[e]], 0, 2)
+    return joined
 
 
 def meet_bloc(Shard shard, members):
-    """How each source meets a group, given members[source], which is 1 inside it and 0 outside.
+    """How each source meets a group, given members[source], which is true inside it.
 
     Returns [source, 4]: the other votes on its tasks from outside and from inside, and then those
     of each that agree with it. Then the meetings within the group that an outsider is at.
     """
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, pair, n_sources = shard.pairs.n_workers, n_pairs = shard.pairs.size
-    cdef const int32_t* member = int32s(members, n_sources)
-    table = new_table(n_sources, 4, True)
-    scratch = new_table(3 * n_pairs + rows.n_classes + 4, 2, True)
-    cdef double* sums = doubles(table, 4 * n_sources)
-    cdef double* by_pair = doubles(scratch, 6 * n_pairs + 2 * rows.n_classes + 8)
-    cdef double* sides = by_pair + 4 * n_pairs
-    cdef double* votes = sides + 2 * n_pairs
+    cdef Py_ssize_t w, stop, first = 0, n_sources = shard.pairs.n_workers
+    cdef Py_ssize_t step = min(max(BLOCK_VALUES // rows.n_classes, 1), <Py_ssize_t>BLOCK_ROWS)
+    cdef const uint8_t* member = flags(members, n_sources)
+    table, scratch = new_table(n_sources, 4, True), new_table(n_sources + step * rows.n_classes, 2, True)
+    cdef double* sides = data_of(scratch)
+    cdef Bloc by = Bloc(sides, sides + 2 * n_sources, data_of(table))
     cdef double joined = 0
     with nogil:
-        for pair in range(n_pairs):
-            sides[2 * pair + member[rows.worker[pair]]] = 1
-        for row in range(rows.n_plain):
-            joined += meet_on_task(&rows, row, True, sides, votes, by_pair)
-        for row in range(rows.n_plain, rows.size):
-            joined += meet_on_task(&rows, row, False, sides, votes, by_pair)
-        for pair in range(n_pairs):
-            row_add(sums + 4 * rows.worker[pair], by_pair + 4 * pair, 4)
+        for w in range(n_sources):
+            sides[2 * w + (member[w] != 0)] = 1
+        while first < rows.size:
+            stop = min(first + step, rows.size)
+            if stop <= rows.n_plain:
+                joined += meet_in_block(&rows, by, first, stop, True)
+            else:
+                joined += meet_in_block(&rows, by, first, stop, False)
+            first = stop
     return table, joined

@@ -1,0 +1,202 @@
+/* The default with many classes, where a task is scored on a shortlist of those that it has votes
+ * for, and one term stands for the rest. The kernels and the scorer share this arithmetic.
+ * docs/methods/default.md has the equations. Each struct of doubles is a row of a table. */
+#ifndef DS_SHORTLIST_H
+#define DS_SHORTLIST_H
+
+#include "decide.h"
+#include "posterior.h"
+
+/* A shortlist has at most so many classes, each with at least that part of the leader's votes. */
+enum { DS_MOST_LISTED = 32 };
+
+typedef struct {
+    double prior, guess;
+    double habit;  /* its share of the crowd's wrong answers */
+    double ease;   /* it multiplies the odds of a right answer */
+    double learnt; /* the weight of each of its counted errors */
+    double even;   /* the share of its errors that follow a source's habits instead */
+    double usual;  /* its share of the labels, by true class */
+} ds_class;
+
+typedef struct {
+    double odds;
+    double miss;   /* the share of its labels that are wrong */
+    double errors; /* their number */
+    double met;    /* its labels on tasks whose class is listed */
+} ds_source;
+
+/* What was counted of one source, one answer and one true class. */
+typedef struct {
+    double count;    /* such labels */
+    double met;      /* the source's labels on that class */
+    double confused; /* everyone's errors of this kind */
+    double errors;   /* the source's errors that name the true class */
+} ds_cell;
+
+typedef struct {
+    double lean, strength, skew; /* the pseudo-labels of a source's habits, rows and classes met */
+    double n_in_use, top_prior;
+} ds_strengths;
+
+typedef struct {
+    const ds_strengths *strengths;
+    const ds_class *classes;
+    const ds_source *sources;
+    ptrdiff_t n_classes;
+} ds_crowd;
+
+typedef struct {
+    double saturation, vote_power, vote_share, guess_share;
+} ds_tempering;
+
+/* A class that a task has votes for. */
+typedef struct {
+    ptrdiff_t label;
+    double votes;
+    ds_product chance; /* of the task's labels, if this is the class */
+    double low, high;  /* of its sources' skews */
+    double q;
+} ds_voted;
+
+/* A task's answer. A class without votes has `rest` times its prior. */
+typedef struct {
+    double rest, label, confidence, tied;
+} ds_summary;
+
+static inline double ds_positive(double x) { return x > 0 ? x : 0; }
+
+static inline ds_voted ds_new_voted(ptrdiff_t label, double votes) {
+    return (ds_voted){label, votes, {1, 0, 0}, INFINITY, 0, 0};
+}
+
+/* Moves the shortlist to the front, by falling votes and then by class. Returns its length. */
+static inline ptrdiff_t ds_shortlist(ds_voted *voted, ptrdiff_t n_voted) {
+    ptrdiff_t n = 0;
+    for (; n < n_voted && n < DS_MOST_LISTED; n++) {
+        ds_voted *best = voted + n, other = *best;
+        for (ds_voted *x = best + 1; x < voted + n_voted; x++)
+            if (x->votes > best->votes || (x->votes == best->votes && x->label < best->label))
+                best = x;
+        if (best->votes * DS_MOST_LISTED < voted->votes * (1 - 1e-9)) break;
+        voted[n] = *best, *best = other;
+    }
+    return n;
+}
+
+/* The share of a source's wrong answers that name a class, as `errors` of them did.
+ * `own` is the error that is left out. */
+static inline double ds_habit(const ds_crowd *crowd, const ds_source *source, ptrdiff_t label,
+                              double errors, double own) {
+    double lean = crowd->strengths->lean;
+    double share = (ds_positive(errors) + lean * crowd->classes[label].habit) /
+                   (ds_positive(source->errors - own) + lean);
+    return share < 1 - 1e-9 ? share : 1 - 1e-9;
+}
+
+/* The chance of a right answer before the source's own counts, given its habit for the class. */
+static inline double ds_accuracy(const ds_source *source, const ds_class *truth, double habit) {
+    double hit = source->odds * truth->ease * habit;
+    return hit / (hit + 1 - habit);
+}
+
+/* The chance of a label before the source's own counts. `said` is its habit for the answer. */
+static inline double ds_expected(const ds_crowd *crowd, const ds_source *source, ptrdiff_t label,
+                                 ptrdiff_t truth, const ds_cell *cell, double said, double own) {
+    const ds_class *it = crowd->classes + truth;
+    if (label == truth) return ds_accuracy(source, it, said);
+    double habit = ds_habit(crowd, source, truth, cell->errors, own);
+    return (it->learnt * cell->confused * (1 - habit) + it->even * said) /
+           (source->odds * it->ease * habit + 1 - habit);
+}
+
+static inline double ds_chance(const ds_crowd *crowd, const ds_cell *cell, double expected) {
+    double strength = crowd->strengths->strength;
+    return (cell->count + strength * expected) / (cell->met + strength);
+}
+
+static inline void ds_multiply_power(ds_product *product, double factor, double power) {
+    if (power == 1)
+        ds_multiply(product, factor);
+    else
+        product->log += power * log(factor);
+}
+
+/* Takes in a label with this chance and weight. `own` is the task's part of the source's `met`. */
+static inline void ds_weigh(const ds_crowd *crowd, const ds_source *source, const ds_cell *cell,
+                            double chance, double weight, double own, ds_voted *it) {
+    double skew = crowd->strengths->skew, usual = crowd->classes[it->label].usual;
+    double ratio = (cell->met + skew * usual) / ((ds_positive(source->met - own) + skew) * usual);
+    it->low = ratio < it->low ? ratio : it->low;
+    it->high = ratio > it->high ? ratio : it->high;
+    ds_multiply_power(&it->chance, chance, weight);
+}
+
+static inline double ds_log_of(ds_product x) { return x.log + log(x.value); }
+
+/* The log of a listed class's prior, skew and chance. */
+static inline double ds_log_weight(const ds_crowd *crowd, const ds_voted *it) {
+    double skew = it->low > 1 ? it->low : it->high < 1 ? it->high : 1;
+    return it->chance.log + log(it->chance.value * skew * crowd->classes[it->label].prior);
+}
+
+/* The prior of the classes that are not listed. */
+static inline double ds_rest_prior(const ds_crowd *crowd, const ds_voted *voted,
+                                   ptrdiff_t n_listed) {
+    double left = 1;
+    for (ptrdiff_t i = 0; i < n_listed; i++) left -= crowd->classes[voted[i].label].prior;
+    return left > 1e-100 ? left : 1e-100;
+}
+
+/* Writes q[class] from a task's answer. */
+static inline void ds_spread_out(const ds_crowd *crowd, const ds_voted *voted, ptrdiff_t n_voted,
+                                 double rest, double *q) {
+    for (ptrdiff_t k = 0; k < crowd->n_classes; k++) q[k] = rest * crowd->classes[k].prior;
+    for (ptrdiff_t i = 0; i < n_voted; i++) q[voted[i].label] = voted[i].q;
+}
+
+/* Writes each voted class's q, as the tempered node would if all the rest were typical classes.
+ * `others` is the chance of the labels under any of those. `spare` has room for every class. */
+static inline ds_summary ds_answer_listed(const ds_crowd *crowd, ds_tempering by, ds_voted *voted,
+                                          ptrdiff_t n_voted, ptrdiff_t n_listed, ds_product others,
+                                          double *spare) {
+    double u[DS_MOST_LISTED + 1], n = 0, guessed = 1, n_in_use = crowd->strengths->n_in_use;
+    for (ptrdiff_t i = 0; i < n_voted; i++) n += voted[i].votes;
+    double coolness = 1 / (1 + by.saturation * (n - 1)), vote_share = by.vote_share / (n + 1);
+    double own_share = ds_positive(1 - by.vote_share - by.guess_share);
+    double left = ds_rest_prior(crowd, voted, n_listed);
+    for (ptrdiff_t i = 0; i < n_listed; i++) {
+        double guess = crowd->classes[voted[i].label].guess;
+        u[i] = coolness * ds_log_weight(crowd, voted + i) +
+               by.vote_power * log(voted[i].votes + guess);
+        guessed -= guess;
+    }
+    u[n_listed] =
+        log(left) + coolness * ds_log_of(others) + (1 - coolness - by.vote_power) * log(n_in_use);
+    ds_from_logs(u, n_listed + 1);
+    double floor = vote_share + by.guess_share, top = 0;
+    double rest = (own_share * u[n_listed] + (left > 1e-15) * floor * ds_positive(guessed)) / left;
+    for (ptrdiff_t i = 0; i < n_voted; i++) {
+        const ds_class *it = crowd->classes + voted[i].label;
+        voted[i].q = vote_share * voted[i].votes +
+                     (i < n_listed ? own_share * u[i] + floor * it->guess : rest * it->prior);
+        top = voted[i].q > top ? voted[i].q : top;
+    }
+    ptrdiff_t best = crowd->n_classes - 1, n_top = 0;
+    if (rest * crowd->strengths->top_prior >= top * DS_TIED) { /* a class without votes may win */
+        int tied;
+        ds_spread_out(crowd, voted, n_voted, rest, spare);
+        best = ds_winner(spare, crowd->n_classes, &tied);
+        top = spare[best], n_top = 1 + tied;
+    } else {
+        for (ptrdiff_t i = 0; i < n_voted; i++) {
+            if (voted[i].q < top * DS_TIED) continue;
+            best = voted[i].label < best ? voted[i].label : best;
+            n_top++;
+        }
+        for (ptrdiff_t i = 0; i < n_voted; i++) top = voted[i].label == best ? voted[i].q : top;
+    }
+    return (ds_summary){rest, (double)best, top > 1 ? 1 : top, n_top > 1};
+}
+
+#endif

@@ -1,0 +1,339 @@
+# The default's M-step with many classes, on the cells that occur. It makes what csrc/shortlist.h
+# describes. Each kind of count is pulled towards a simpler guess, as hard as its moments allow.
+
+cdef struct Moments:
+    # Of one row of counts N, whose expected shares are G.
+    double n, squares
+    double own      # the part of the squares that tasks can have made alone
+    double cross    # the sum of N G
+    double purity   # the sum of G^2, over all of the row
+
+
+cdef inline void add_count(Moments* row, double count, double share, double unit) noexcept nogil:
+    """`unit` is the most that one task adds to the count."""
+    row.n += count
+    row.squares += count * count
+    row.own += count * min(count, unit)
+    row.cross += count * share
+
+
+cdef double spread_of(Moments* rows, Py_ssize_t size) noexcept nogil:
+    """How much more often two tasks in a row fall together than G explains. It clears the rows."""
+    cdef Py_ssize_t i
+    cdef Moments row
+    cdef double n_pairs, weight, excess = 0, room = 1e-9
+    for i in range(size):
+        row, rows[i] = rows[i], Moments(0, 0, 0, 0, 0)
+        n_pairs, weight = ds_positive(row.n * row.n - row.own), 1 / (row.n + ROW_DAMPING)
+        excess += weight * (row.squares - row.own)
+        excess -= weight * n_pairs * (2 * row.cross / (row.n + 1e-100) - row.purity)
+        room += weight * n_pairs * ds_positive(1 - row.purity)
+    return ds_positive(excess) / room
+
+
+cdef ds_crowd read_crowd(Pairs pairs, strengths, classes, sources) except *:
+    cdef ds_crowd crowd
+    crowd.strengths, crowd.n_classes = <const ds_strengths*>doubles(strengths, 5), pairs.n_classes
+    crowd.classes = <const ds_class*>doubles(classes, 7 * pairs.n_classes)
+    crowd.sources = <const ds_source*>doubles(sources, 4 * pairs.n_workers)
+    return crowd
+
+
+cdef struct ClassCounts:
+    double tasks, met, right
+    double said         # the errors that name it
+    double errors       # those on its tasks
+    double squares      # of the shares of its errors that are learnt
+
+
+cdef struct SourceCounts:
+    double right, expected
+    double purity       # the sum of the squares of its habits
+
+
+@cython.final
+cdef class CellFit:
+    """The M-step for one set of `Cells`. Each call of `fit` also leaves:
+
+    met: [row], the labels of a source on a class
+    confused: [confusion], everyone's errors of that kind
+    spread: how far the sources' rows lie from those expected, beyond sampling noise
+    """
+
+    cdef readonly object met, confused
+    cdef readonly double spread
+    cdef Trust trust
+    cdef Pairs pairs
+    cdef object kept
+    cdef Py_ssize_t n_cells, n_rows, n_confusions
+    cdef const int32_t* cell_pair       # and so on, as in `Cells`
+    cdef const int32_t* cell_row
+    cdef const int32_t* cell_confusion
+    cdef const int32_t* row_source
+    cdef const int32_t* row_true
+    cdef const int32_t* row_pair
+    cdef const int32_t* confusion_true
+    cdef const int32_t* confusion_label
+    cdef const double* even             # [class]
+    cdef double* row_met
+    cdef double* confusions
+    cdef Moments* moments
+    cdef ClassCounts* by_class
+    cdef SourceCounts* by_source
+    cdef ds_crowd crowd
+    cdef ds_strengths* strengths
+    cdef ds_class* classes
+    cdef ds_source* sources
+    cdef ds_cell* cells
+    cdef double* errors                 # [pair]
+    cdef double mean, n_rest
+
+    def __init__(self, Trust trust not None, cells):
+        self.trust, self.pairs, self.even = trust, trust.pairs, data_of(trust.even)
+        self.n_cells, self.n_rows = len(cells.pair), len(cells.row_source)
+        self.n_confusions = len(cells.confusion_true)
+        self.cell_pair = int32s(cells.pair, self.n_cells)
+        self.cell_row = int32s(cells.row, self.n_cells)
+        self.cell_confusion = int32s(cells.confusion, self.n_cells)
+        self.row_source = int32s(cells.row_source, self.n_rows)
+        self.row_true = int32s(cells.row_true, self.n_rows)
+        self.row_pair = int32s(cells.row_pair, self.n_rows)
+        self.confusion_true = int32s(cells.confusion_true, self.n_confusions)
+        self.confusion_label = int32s(cells.confusion_label, self.n_confusions)
+        moments = new_table(max(self.n_rows, self.pairs.n_workers, self.pairs.n_classes), 5, True)
+        self.kept, self.moments = (cells, moments), <Moments*>data_of(moments)
+
+    def fit(self, Counts counts not None, class_prior=None):
+        """The `ListedCrowd` for these counts. Any class_prior[class] is its prior and its guess."""
+        cdef Py_ssize_t k, n_classes = self.pairs.n_classes, n_sources = self.pairs.n_workers
+        cdef const double* count = doubles(counts.by_pair, self.n_cells + self.pairs.size)
+        cdef const double* tasks = doubles(counts.by_state, n_classes)
+        cdef const double* fixed = NULL if class_prior is None else doubles(class_prior, n_classes)
+        crowd = ListedCrowd(
+            zeros(5, cnp.NPY_FLOAT64), new_table(n_classes, 7, True), new_table(n_sources, 4, True),
+            zeros(self.pairs.size, cnp.NPY_FLOAT64), new_table(self.n_cells, 4, False),
+            self.trust.by_source,
+        )
+        self.crowd = read_crowd(self.pairs, crowd.strengths, crowd.classes, crowd.sources)
+        self.strengths, self.classes = <ds_strengths*>self.crowd.strengths, <ds_class*>self.crowd.classes
+        self.sources, self.cells = <ds_source*>self.crowd.sources, <ds_cell*>data_of(crowd.cells)
+        self.met = zeros(self.n_rows, cnp.NPY_FLOAT64)
+        self.confused = zeros(self.n_confusions, cnp.NPY_FLOAT64)
+        by_class, by_source = new_table(n_classes, 6, True), new_table(n_sources, 3, True)
+        self.row_met, self.confusions = data_of(self.met), data_of(self.confused)
+        self.by_class, self.errors = <ClassCounts*>data_of(by_class), data_of(crowd.errors)
+        self.by_source = <SourceCounts*>data_of(by_source)
+        with nogil:
+            self.sum_counts(count, tasks)
+            self.fit_classes()
+            self.fit_confusions()
+            self.fit_habits()
+            self.fit_accuracies()
+            self.fit_rows(count)
+            for k in range(n_classes):
+                if fixed != NULL:
+                    self.classes[k].prior = self.classes[k].guess = fixed[k]
+                self.strengths.top_prior = max(self.strengths.top_prior, self.classes[k].prior)
+        return crowd
+
+    cdef void sum_counts(self, const double* count, const double* tasks) noexcept nogil:
+        cdef Py_ssize_t i, w, k, pair
+        cdef double n, n_right = 0, n_wrong = 0
+        self.n_rest = 0
+        for i in range(self.n_cells):
+            pair = self.cell_pair[i]
+            w, k = self.pairs.workers[pair], self.pairs.labels[pair]
+            n = self.trust.trust[w] * count[i]
+            self.row_met[self.cell_row[i]] += n
+            if self.confusion_true[self.cell_confusion[i]] == k:
+                self.by_source[w].right += n
+                self.by_class[k].right += n
+                n_right += n
+            else:
+                self.confusions[self.cell_confusion[i]] += n
+                self.errors[pair] += n
+        for pair in range(self.pairs.size):
+            w = self.pairs.workers[pair]
+            n = self.trust.trust[w] * count[self.n_cells + pair]
+            self.n_rest += n
+            self.errors[pair] += n
+            self.sources[w].errors += self.errors[pair]
+            self.by_class[self.pairs.labels[pair]].said += self.errors[pair]
+            n_wrong += self.errors[pair]
+        for i in range(self.n_rows):
+            self.sources[self.row_source[i]].met += self.row_met[i]
+            self.by_class[self.row_true[i]].met += self.row_met[i]
+        for k in range(self.pairs.n_classes):
+            self.by_class[k].tasks = self.trust.scale * tasks[k]
+        self.mean = min((n_right + 1) / (n_right + n_wrong + 2), NEARLY_ONE)
+
+    cdef void fit_classes(self) noexcept nogil:
+        """Their shares of the tasks, of the labels and of the wrong answers, and their ease."""
+        cdef Py_ssize_t k
+        cdef Moments tasks = Moments(0, 0, 0, 0, 0), said = tasks
+        cdef ClassCounts* counts
+        cdef ds_class* it
+        cdef double n_tasks, n_said, n_met = 0, right, n_in_use = self.trust.n_in_use
+        for k in range(self.pairs.n_classes):
+            add_count(&tasks, self.by_class[k].tasks, self.even[k], 1)
+            add_count(&said, self.by_class[k].said, self.even[k], 1)
+            tasks.purity += self.even[k] * self.even[k]
+            n_met += self.by_class[k].met
+        said.purity, n_tasks, n_said = tasks.purity, tasks.n, said.n
+        cdef double more_tasks = max(1 / (spread_of(&tasks, 1) + 1e-9), n_in_use)
+        cdef double more_said = max(1 / (spread_of(&said, 1) + 1e-9), n_in_use)
+        self.strengths.n_in_use = n_in_use
+        for k in range(self.pairs.n_classes):
+            it, counts = self.classes + k, self.by_class + k
+            it.prior = (counts.tasks + more_tasks * self.even[k]) / (n_tasks + more_tasks)
+            it.usual = (counts.met + more_tasks * self.even[k]) / (n_met + more_tasks)
+            it.habit = (counts.said + more_said * self.even[k]) / (n_said + more_said)
+            right = counts.right + n_in_use * self.mean
+            right /= counts.met + self.n_rest * it.prior + n_in_use
+            right = POOLING * right + (1 - POOLING) * self.mean
+            it.ease = right / (1 - right) * (1 - self.mean) / self.mean * (1 - it.habit) / it.habit
+            it.guess = self.even[k]
+
+    cdef double habit_purity(self) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double purity = 0
+        for k in range(self.pairs.n_classes):
+            purity += self.classes[k].habit * self.classes[k].habit
+        return purity
+
+    cdef void fit_confusions(self) noexcept nogil:
+        """How far each class's errors follow its own counts, and not the crowd's habit."""
+        cdef Py_ssize_t i, k
+        cdef double share, spread, purity = self.habit_purity()
+        cdef ds_class* it
+        for i in range(self.n_confusions):
+            k = self.confusion_true[i]
+            share = self.classes[self.confusion_label[i]].habit / (1 - self.classes[k].habit)
+            add_count(self.moments + k, self.confusions[i], share, 1)
+        for k in range(self.pairs.n_classes):
+            share = self.classes[k].habit
+            self.moments[k].purity = (purity - share * share) / ((1 - share) * (1 - share))
+            self.by_class[k].errors = self.moments[k].n
+            self.by_class[k].squares = self.moments[k].squares
+        spread = min(spread_of(self.moments, self.pairs.n_classes), 1.0)
+        for k in range(self.pairs.n_classes):
+            it = self.classes + k
+            it.learnt = learnt_share(self.trust.n_in_use) * spread
+            it.learnt /= spread * self.by_class[k].errors + 1
+            it.even = 1 - it.learnt * self.by_class[k].errors
+            self.by_class[k].squares *= it.learnt * it.learnt
+
+    cdef void fit_habits(self) noexcept nogil:
+        """How far the sources differ in the classes that they meet, and in their wrong answers."""
+        cdef Py_ssize_t i, w, k, n_sources = self.pairs.n_workers
+        cdef double share, habit, n_met = 1e-100, purity = 0, n_in_use = self.trust.n_in_use
+        for k in range(self.pairs.n_classes):
+            n_met += self.by_class[k].met
+            purity += self.by_class[k].met * self.by_class[k].met
+        for i in range(self.n_rows):
+            w, share = self.row_source[i], self.by_class[self.row_true[i]].met / n_met
+            add_count(self.moments + w, self.row_met[i], share, self.trust.trust[w])
+        for w in range(n_sources):
+            self.moments[w].purity = purity / n_met / n_met
+        cdef double unevenness = spread_of(self.moments, n_sources)
+        self.strengths.skew = max(1 / (unevenness + 1e-12), SKEW_STRENGTH)
+        for i in range(self.pairs.size):
+            w, share = self.pairs.workers[i], self.classes[self.pairs.labels[i]].habit
+            add_count(self.moments + w, self.errors[i], share, self.trust.trust[w])
+        purity = self.habit_purity()
+        for w in range(n_sources):
+            self.moments[w].purity = purity
+        # A source that met few classes errs among few too, which is no lean.
+        self.strengths.lean = max(
+            1 / (spread_of(self.moments, n_sources) + 1e-9), LEAST_STRENGTH,
+            SORTED_PRECISION * n_in_use * n_in_use * unevenness,
+        )
+        for w in range(n_sources):
+            share = self.strengths.lean / (self.sources[w].errors + self.strengths.lean)
+            self.by_source[w].purity = share * share * purity
+        for i in range(self.pairs.size):
+            w, k = self.pairs.workers[i], self.pairs.labels[i]
+            share = ds_habit(&self.crowd, self.sources + w, k, 0, 0)
+            habit = ds_habit(&self.crowd, self.sources + w, k, self.errors[i], 0)
+            self.by_source[w].purity += habit * habit - share * share
+
+    cdef inline double errors_in(self, Py_ssize_t row) noexcept nogil:
+        return self.errors[self.row_pair[row]] if self.row_pair[row] >= 0 else 0
+
+    cdef inline double accuracy_in(self, Py_ssize_t row) noexcept nogil:
+        cdef const ds_source* source = self.sources + self.row_source[row]
+        cdef Py_ssize_t k = self.row_true[row]
+        return ds_accuracy(
+            source, self.classes + k, ds_habit(&self.crowd, source, k, self.errors_in(row), 0)
+        )
+
+    cdef void fit_accuracies(self) noexcept nogil:
+        """Each source's odds, after one step towards those that give its accuracy on its tasks."""
+        cdef Py_ssize_t i, w, n_sources = self.pairs.n_workers
+        cdef double strength, expected, mean = self.mean
+        cdef ds_source* source
+        for w in range(n_sources):
+            add_count(self.moments + w, self.by_source[w].right, mean, self.trust.trust[w])
+            add_count(self.moments + w, self.sources[w].errors, 1 - mean, self.trust.trust[w])
+            self.moments[w].purity = mean * mean + (1 - mean) * (1 - mean)
+        strength = strength_of(spread_of(self.moments, n_sources))
+        for w in range(n_sources):
+            source = self.sources + w
+            source.miss = source.errors + strength * (1 - mean)
+            source.odds = (self.by_source[w].right + strength * mean) / source.miss
+            source.miss = 1 / (1 + source.odds)
+        for i in range(self.n_rows):
+            self.by_source[self.row_source[i]].expected += self.row_met[i] * self.accuracy_in(i)
+        for w in range(n_sources):
+            source = self.sources + w
+            expected = self.by_source[w].expected + strength * (1 - source.miss)
+            source.odds *= source.odds / expected * (
+                ds_positive(source.met - self.by_source[w].expected) + strength * source.miss
+            )
+
+    cdef void fit_rows(self, const double* count) noexcept nogil:
+        """Write the cells, and find how far the sources' rows lie from those expected."""
+        cdef Py_ssize_t i, w, k, row, pair, label
+        cdef double p, said, expected
+        cdef ds_cell* cell
+        for i in range(self.n_cells):
+            pair, row, cell = self.cell_pair[i], self.cell_row[i], self.cells + i
+            w, label = self.pairs.workers[pair], self.pairs.labels[pair]
+            cell.count, cell.met = self.trust.trust[w] * count[i], self.row_met[row]
+            cell.confused, cell.errors = self.confusions[self.cell_confusion[i]], self.errors_in(row)
+            said = ds_habit(&self.crowd, self.sources + w, label, self.errors[pair], 0)
+            k = self.row_true[row]
+            expected = ds_expected(&self.crowd, self.sources + w, label, k, cell, said, 0)
+            add_count(self.moments + row, cell.count, expected, self.trust.trust[w])
+        for row in range(self.n_rows):
+            w, k, p = self.row_source[row], self.row_true[row], self.accuracy_in(row)
+            expected = self.classes[k].even * self.classes[k].even * self.by_source[w].purity
+            self.moments[row].purity = p * p + (1 - p) ** 2 * (self.by_class[k].squares + expected)
+        self.spread = spread_of(self.moments, self.n_rows)
+        self.strengths.strength = strength_of(self.spread)
+
+
+def listed_confusion(Pairs pairs, crowd, counts, errors, met, confused):
+    """Turn counts[source, true, given] into chances, from whole tables in place of the cells.
+
+    errors and met are [source, class], and confused is [true, given].
+    """
+    cdef Py_ssize_t w, k, j, n = pairs.n_classes, n_sources = pairs.n_workers
+    cdef ds_crowd it = read_crowd(pairs, crowd.strengths, crowd.classes, crowd.sources)
+    cdef double* row = doubles(counts, n_sources * n * n)
+    cdef const double* said = doubles(errors, n_sources * n)
+    cdef const double* n_met = doubles(met, n_sources * n)
+    cdef const double* shared = doubles(confused, n * n)
+    cdef ds_cell cell
+    cdef double habit
+    with nogil:
+        for w in range(n_sources):
+            for k in range(n):
+                for j in range(n):
+                    cell = ds_cell(row[j], n_met[w * n + k], shared[k * n + j], said[w * n + k])
+                    habit = ds_habit(&it, it.sources + w, j, said[w * n + j], 0)
+                    row[j] = ds_chance(
+                        &it, &cell, ds_expected(&it, it.sources + w, j, k, &cell, habit, 0)
+                    )
+                normalise(row, n)
+                row += n

@@ -1,0 +1,201 @@
+"""The default with many classes, where work and memory follow the labels.
+
+A task is scored on a shortlist of its voted classes, and a model keeps only the cells that occur.
+A cell is a pair with a true class, and its key is pair * n_classes + true.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._core.shard import Counts, Pairs
+from .._em import predictors
+from .._em.predictors import Predictor
+from .._em.stats import NO_CELLS, CellCounts, Shapes, Stats, counts_shapes
+from .._labels.rows import pair_keys
+from .._utils.checks import count_within_limit
+from .._utils.memory import require_memory
+from .._utils.types import Codes, Floats, Offsets, Values
+from .._utils.values import unrolled
+from .auto import Auto, Rounds, Tempering, scaled, tempering
+from .sources import Sources
+
+MOST_TABLED = 32
+"""Up to so many classes, the default keeps whole matrices."""
+LEAST_KEPT = 0.01
+"""A model keeps an error's cell from this count up. Smaller ones join the errors on the rest."""
+_BYTES_AN_ENTRY = 150
+
+
+class Cells(NamedTuple):
+    """How the cells add up: to rows, a source with a true class, and to the crowd's confusions."""
+
+    pair: Codes
+    """[cell], as are the next two."""
+    row: Codes
+    confusion: Codes
+    row_source: Codes
+    """[row], rising, as are the next two."""
+    row_true: Codes
+    row_pair: Codes
+    """The pair in which its source gives that class, or -1."""
+    confusion_true: Codes
+    """[confusion], rising, as is the last."""
+    confusion_label: Codes
+
+    @classmethod
+    def of(cls, pairs: Pairs, keys: Offsets) -> "Cells":
+        n_classes = pairs.n_classes
+        pair, true = np.divmod(keys, n_classes)
+        rows, row = np.unique(pair_keys(pairs.worker[pair], true, n_classes), return_inverse=True)
+        kinds, kind = np.unique(pair_keys(true, pairs.label[pair], n_classes), return_inverse=True)
+        given = np.append(pair_keys(pairs.worker, pairs.label, n_classes), -1)
+        at = given[:-1].searchsorted(rows)
+        by_row = *np.divmod(rows, n_classes), np.where(given[at] == rows, at, -1)
+        arrays = pair, row, kind, *by_row, *np.divmod(kinds, n_classes)
+        return cls(*(array.astype(np.int32) for array in arrays))
+
+    @property
+    def true(self) -> Codes:
+        """[cell]"""
+        return self.row_true[self.row]
+
+
+class _Pooled(NamedTuple):
+    """A model's counts by source."""
+
+    keys: Offsets
+    """They may repeat."""
+    counts: Floats
+    rest: Counts
+
+    def on(self, keys: Offsets) -> Counts:
+        """Flat, as the kernels count, for cells that include its own."""
+        by_cell = np.bincount(keys.searchsorted(self.keys), self.counts, len(keys))
+        return Counts(np.append(by_cell, self.rest.by_pair)[:, None], self.rest.by_state)
+
+
+class _ListRounds(Rounds):
+    @staticmethod
+    def pooled(sources: Sources, stats: Stats) -> tuple[_Pooled, Floats]:
+        cells, rest = stats["cells"], sources.pooled(stats["rest"])
+        pair = sources.pair_at[cells.pair]
+        given = rest.by_pair[:, 0] + np.bincount(pair, cells.count, sources.pairs.size)
+        return _Pooled(pair_keys(pair, cells.true, len(rest.by_state)), cells.count, rest), given
+
+    def start(self, weights: Floats | None, earlier: _Pooled | None) -> None:
+        merged, scale, kernels = self.merged, self.trust.scale, _core.kernels
+        state = self._state = merged.map(kernels.list_classes, weights)
+        n_entries = merged.sum(kernels.count_entries, state=state)
+        what = "scoring each label under each of its task's classes"
+        require_memory(_BYTES_AN_ENTRY * n_entries, what)
+        count_within_limit(n_entries, "labels times their tasks' classes")
+        found = merged.sum(kernels.find_cells, state=state) + ([earlier.keys] if earlier else [])
+        keys = found[0] if len(found) == 1 else _distinct(np.concatenate(found))
+        self._cells = Cells.of(self.sources.pairs, keys)
+        self._fit = kernels.CellFit(self.trust, self._cells)
+        voted = self.counts = merged.sum(kernels.count_cells, keys, state=state)
+        self.fixed = scaled(Counts(voted.by_pair.copy(), voted.by_state.copy()), 1 / scale - 1)
+        if earlier:
+            self.fixed += scaled(earlier.on(keys), 1 / scale)
+        self.counts += self.fixed
+
+    def step(self) -> float:
+        self.parameters = self._fit.fit(self.counts)
+        kernel = _core.kernels.shortlist_step
+        self.counts = self.merged.sum(kernel, self.parameters, state=self._state)
+        self.counts += self.fixed
+        self._miss, self.parameters = self.parameters.sources[:, 1], None
+        return float(self.counts.change)
+
+    def skill(self) -> Floats:
+        return -self._miss
+
+    def kept_counts(self) -> dict[str, Any]:
+        sources, cells, scale = self.sources, self._cells, self.trust.scale
+        by_cell, rest = np.split(scale * self.counts.by_pair[:, 0], [len(cells.pair)])
+        kept, rest = _pruned(sources.pairs, CellCounts(cells.pair, cells.true, by_cell), rest)
+        if sources.pairs is not sources.by_worker:
+            sizes = np.bincount(kept.pair, minlength=sources.pairs.size)
+            pair, at = unrolled(sources.pair_at, sizes.tolist())
+            kept = CellCounts(pair, kept.true[at], kept.count[at] * sources.shares()[pair])
+        by_source = Counts(rest, scale * self.counts.by_state)
+        return {"cells": kept, "rest": sources.shared_out(by_source)}
+
+    def settle(self, class_prior: Floats | None) -> tuple[Floats, float]:
+        self.parameters = self._fit.fit(self.counts, class_prior)
+        sums = self.merged.sum(_core.kernels.listed_dependence, self.parameters, state=self._state)
+        return sums, self._fit.spread
+
+    def write(self, class_prior: Floats | None, settings: Tempering) -> None:
+        self.merged.sum(_core.kernels.answer_listed, self.parameters, settings, state=self._state)
+
+
+class ListAuto(Auto):
+    rounds = _ListRounds
+    lists_classes = True
+
+    def layout(self, pairs: Pairs) -> dict[str, Shapes]:
+        rest = counts_shapes(pairs, 1, pairs.n_classes)
+        return super().layout(pairs) | {"cells": NO_CELLS, "rest": rest}
+
+    def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
+        """Before the shortlists are known, and checked in their turn."""
+        return _BYTES_AN_ENTRY * (pairs.size + pairs.n_classes + n_tasks)
+
+    def tempered(self, sources: Sources, trust: Any, counts: _Pooled, stats: Stats) -> Predictor:
+        pairs, (cells, fit, crowd) = sources.pairs, self._fitted(trust, counts)
+        is_error = fit.confused > 0
+        tables = [
+            (pairs.worker, pairs.n_workers, pairs.label, crowd.errors),
+            (cells.pair, pairs.size, cells.true, crowd.cells[:, 0]),
+            (cells.row_source, pairs.n_workers, cells.row_true, fit.met),
+            (
+                cells.confusion_true[is_error],
+                pairs.n_classes,
+                cells.confusion_label[is_error],
+                fit.confused[is_error],
+            ),
+        ]
+        settings = tempering(trust.doubt, fit.spread, stats, counts.rest.by_state.sum())
+        return predictors.listed(sources.of_worker, crowd[:3], tables, *settings)
+
+    def confusion(self, pairs: Pairs, stats: Stats) -> Floats:
+        sources, trust, counts = self.settled(pairs, stats)
+        pairs, (cells, fit, crowd) = sources.pairs, self._fitted(trust, counts)
+        n_sources, size = pairs.n_workers, pairs.n_classes
+        table, confused = np.zeros((n_sources, size, size)), np.zeros((size, size))
+        errors, met = np.zeros((2, n_sources, size))
+        table[pairs.worker[cells.pair], cells.true, pairs.label[cells.pair]] = crowd.cells[:, 0]
+        errors[pairs.worker, pairs.label] = crowd.errors
+        met[cells.row_source, cells.row_true] = fit.met
+        confused[cells.confusion_true, cells.confusion_label] = fit.confused
+        _core.kernels.listed_confusion(pairs, crowd, table, errors, met, confused)
+        return table[sources.of_worker[:-1]]
+
+    def _fitted(self, trust: Any, counts: _Pooled) -> tuple[Cells, Any, Any]:
+        keys = _distinct(counts.keys)
+        fit = _core.kernels.CellFit(trust, cells := Cells.of(trust.pairs, keys))
+        return cells, fit, fit.fit(counts.on(keys), self.fixed_shares)
+
+
+def listed_counts(pairs: Pairs, table: Counts) -> dict[str, Any]:
+    """The statistics that stand for a whole table of counts."""
+    pair, true = np.nonzero(table.by_pair[:, : pairs.n_classes])
+    cells = CellCounts(pair, true, table.by_pair[pair, true])
+    cells, rest = _pruned(pairs, cells, np.zeros(pairs.size))
+    return {"cells": cells, "rest": Counts(rest, table.by_state[: pairs.n_classes])}
+
+
+def _pruned(pairs: Pairs, cells: CellCounts, rest: Floats) -> tuple[CellCounts, Floats]:
+    """The cells that a model keeps, and [pair, 1]: the rest with the others."""
+    stays = (cells.count >= LEAST_KEPT) | (cells.true == pairs.label[cells.pair])
+    rest = rest + np.bincount(cells.pair, cells.count * ~stays, pairs.size)
+    return CellCounts(cells.pair[stays], cells.true[stays], cells.count[stays]), rest[:, None]
+
+
+def _distinct(keys: Values) -> Offsets:
+    """In rising order. np.unique would hash them first, which takes many times as long."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) > 0]
