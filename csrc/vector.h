@@ -73,6 +73,9 @@ DS_INLINE void ds_write_column(double *x, ptrdiff_t width, ds_vec column) {
 
 DS_INLINE int ds_count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
 
-DS_INLINE void ds_prefetch(const void *address) { __builtin_prefetch(address); }
+DS_INLINE void ds_prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile(""); /* or gcc drops the calls of a function that only fetches */
+}
 
 #endif

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from .arrays cimport doubles, empty, frozen, int32s, int64s, zeros
+from .arrays cimport doubles, empty, flags, frozen, int32s, int64s, zeros
 from .shard cimport Pairs
 
 from ..errors import InputError
@@ -206,6 +206,28 @@ def tasks_of_rows(of_task, Py_ssize_t n_rows):
         for t in range(n_tasks):
             task[row[t]] = t
     return tasks[:n_rows]
+
+
+def first_labels(indptr, codes, Pairs pairs not None, may_repeat):
+    """The indptr and codes without a worker's later labels on a row, unless may_repeat[worker]."""
+    cdef Py_ssize_t row, w, n_rows = len(indptr) - 1
+    cdef const int64_t* start = int64s(indptr, n_rows + 1)
+    cdef const int32_t* code = int32s(codes, start[n_rows])
+    cdef const uint8_t* stays = flags(may_repeat, pairs.n_workers)
+    new_indptr, new_codes = zeros(n_rows + 1, cnp.NPY_INT64), empty(len(codes), cnp.NPY_INT32)
+    latest_rows = zeros(pairs.n_workers, cnp.NPY_INT32)
+    cdef int64_t* new_start = int64s(new_indptr, n_rows + 1)
+    cdef int32_t* new_code = int32s(new_codes, start[n_rows])
+    cdef int32_t* latest = int32s(latest_rows, pairs.n_workers)
+    cdef int64_t e, n = 0
+    with nogil:
+        for row in range(n_rows):
+            for e in range(start[row], start[row + 1]):
+                w, new_code[n] = pairs.workers[code[e]], code[e]
+                n += (latest[w] != row + 1) | (stays[w] != 0)
+                latest[w] = row + 1
+            new_start[row + 1] = n
+    return new_indptr, new_codes[:n]
 
 
 def count_repeats(indptr, codes, Pairs pairs not None):

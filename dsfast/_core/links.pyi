@@ -1,6 +1,7 @@
-from .._utils.types import Floats, Offsets
+from .._utils.types import Flags, Floats, Offsets
 
 def are_lower(n: Floats, rate: Floats, usual: Floats, nats: float) -> list[bool]: ...
+def bloc_rates(table: Floats, members: Flags) -> tuple[list[float], list[float]]: ...
 
 class Links:
     own: Floats

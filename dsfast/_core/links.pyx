@@ -2,10 +2,10 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport log
-from libc.stdint cimport int64_t
+from libc.math cimport fabs, log
+from libc.stdint cimport int64_t, uint8_t
 
-from .arrays cimport doubles, empty, int64s, new_table, zeros
+from .arrays cimport doubles, empty, flags, int64s, new_table, zeros
 
 cnp.import_array()
 
@@ -17,15 +17,25 @@ cdef inline double evidence(double n, double rate, double usual) noexcept nogil:
     return n * (rate * log(rate / usual) + (1 - rate) * log((1 - rate) / (1 - usual)))
 
 
-cdef inline bint is_lower(double n, double k, double usual, double nats) noexcept nogil:
-    """Whether k in n has so much evidence. Chi-squared bounds it, and spares most of the logs."""
-    cdef double gap = max(n * usual - k, 0.0)
-    return gap * gap > 0.99 * nats * n * usual * (1 - usual) and evidence(n, k / n, usual) >= nats
-
-
 def are_lower(n, rate, usual, double nats):
     """For arrays: whether each rate in n trials is lower than the usual one by so many nats."""
     return [evidence(x[0], x[1], x[2]) > nats for x in zip(n.tolist(), rate, usual)]
+
+
+def bloc_rates(table, members):
+    """From the table of meet_bloc: the meetings, and by Laplace's rule the rates of differing.
+
+    Each is a list: within the bloc, between it and the others, and among those.
+    """
+    cdef Py_ssize_t w, i, size = len(members)
+    cdef const double* row = doubles(table, 4 * size)
+    cdef const uint8_t* is_member = flags(members, size)
+    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]  # those of the others, and then the members'
+    for w in range(size):
+        for i in range(4):
+            sums[4 * (is_member[w] != 0) + i] += row[4 * w + i]
+    meetings = [sums[i] for i in (5, 1, 0)]
+    return meetings, [(sums[i] - sums[i + 2] + 1) / (sums[i] + 2) for i in (5, 1, 0)]
 
 
 @cython.final
@@ -66,24 +76,41 @@ cdef class Links:
         self.first, self.second = ends[:n], ends[most:most + n]
         self.shared, self.differing = counts[:n], counts[most:most + n]
 
+    cdef inline bint is_nearer(self, Py_ssize_t link, double usual, double nats) noexcept:
+        """Whether it differs less than usual by so many nats. Chi-squared bounds that."""
+        cdef double n = self.n_shared[link], k = self.n_differing[link]
+        cdef double gap = n * usual - k
+        return gap * fabs(gap) > 0.99 * nats * n * usual * (1 - usual) and (
+            evidence(n, k / n, usual) >= nats
+        )
+
     def close(self, double near, double significant):
         """The links that differ clearly less than either end usually does, and by what ratio.
 
         A worker's copies would lower their usual rate, so it leaves out all who are clearly nearer.
         """
-        cdef Py_ssize_t i, w, side, n = 0, size = self.size
+        cdef Py_ssize_t i, w, other, is_second, n = 0, size = self.size
         scratch = zeros(3 * size, cnp.NPY_FLOAT64)
         cdef double* usual = doubles(scratch, 3 * size)
         cdef double* shared = usual + size
         cdef double* differing = shared + size
         cdef double least, nats = max(log(self.n_links + 1), significant)  # about one by chance
-        for _ in range(2):  # at first, no usual rate leaves anyone out
-            for side in range(2):
-                for i in range(self.n_links):
-                    w = self.b[i] if side else self.a[i]
-                    if not is_lower(self.n_shared[i], self.n_differing[i], usual[w], significant):
-                        shared[w] += self.n_shared[i]
-                        differing[w] += self.n_differing[i]
+        cdef double met, apart
+        cdef bint counts
+        for is_second in range(2):  # at first, no usual rate leaves anyone out
+            i = 0
+            while i < self.n_links:
+                w, met, apart = self.a[i], 0, 0
+                while i < self.n_links and self.a[i] == w:
+                    other = self.b[i]
+                    counts = not (is_second and self.is_nearer(i, usual[w], significant))
+                    met, apart = met + counts * self.n_shared[i], apart + counts * self.n_differing[i]
+                    counts = not (is_second and self.is_nearer(i, usual[other], significant))
+                    shared[other] += counts * self.n_shared[i]
+                    differing[other] += counts * self.n_differing[i]
+                    i += 1
+                shared[w] += met
+                differing[w] += apart
             for w in range(size):
                 usual[w] = differing[w] / max(shared[w], 1.0)
                 shared[w] = differing[w] = 0
@@ -92,8 +119,8 @@ cdef class Links:
         cdef double* ratio = doubles(ratios, self.n_links)
         for i in range(self.n_links):
             least = min(usual[self.a[i]], usual[self.b[i]])
-            if self.n_differing[i] + 1 < near * self.n_shared[i] * least and is_lower(
-                self.n_shared[i], self.n_differing[i], least, nats
+            if self.is_nearer(i, least, nats) and (
+                self.n_differing[i] + 1 < near * self.n_shared[i] * least
             ):
                 link[n], ratio[n] = i, (self.n_differing[i] + 1) / (self.n_shared[i] * least)
                 n += 1

@@ -8,6 +8,8 @@ from libc.stdlib cimport qsort
 
 from .arrays cimport doubles, empty, int32s, int64s, zeros
 
+import numpy as np
+
 cnp.import_array()
 
 cdef extern from "vector.h" nogil:
@@ -74,17 +76,38 @@ cdef void list_visits(
             cursor[worker[e]] += 1
 
 
+cdef object meetings_in_table(
+    const int64_t* start, Py_ssize_t n_tasks, const int32_t* worker, const int32_t* label,
+    Py_ssize_t n_workers, int64_t least,
+):
+    """`count_meetings` for a crowd so small that a table of its pairs is no larger than the labels."""
+    cdef Py_ssize_t t, e, other, a, b
+    table = zeros(n_workers * (n_workers - 1) // 2, cnp.NPY_INT64)
+    cdef int64_t* total = int64s(table, len(table))  # agreements in the high half, meetings below
+    with nogil:
+        for t in range(n_tasks):
+            for e in range(start[t] + 1, start[t + 1]):
+                for other in range(start[t], e):
+                    a, b = min(worker[e], worker[other]), max(worker[e], worker[other])
+                    total[b * (b - 1) // 2 + a] += 1 + (<int64_t>(label[e] == label[other]) << 32)
+    [at], firsts = (table & 0xffffffff >= least).nonzero(), np.arange(n_workers).cumsum()
+    second = firsts.searchsorted(at, "right")
+    return np.c_[at - firsts[second - 1], second, table[at] & 0xffffffff, table[at] >> 32]
+
+
 def count_meetings(indptr, workers, labels, n_labels, int64_t least):
     """int64[pair, 4]: two workers, the `least` tasks or more that they share, and those agreed on.
 
-    n_labels is by worker, and none labels a task twice. One worker's meetings are counted at a
-    time, so there is no table of workers x workers.
+    n_labels is by worker, and none labels a task twice. In a large crowd, one worker's meetings
+    are counted at a time.
     """
     cdef Py_ssize_t e, i, w, n_met, size = len(workers), n_tasks = len(indptr) - 1
     cdef Py_ssize_t n_workers = len(n_labels), n_found = 0
     cdef const int64_t* start = int64s(indptr, n_tasks + 1)
     cdef const int32_t* worker = int32s(workers, size)
     cdef const int32_t* label = int32s(labels, size)
+    if n_workers * n_workers <= 2 * size:
+        return meetings_in_table(start, n_tasks, worker, label, n_workers, least)
     cursors, sums = n_labels.cumsum() - n_labels, zeros(n_workers, cnp.NPY_INT64)
     memory = zeros(3 * (size + 8) + n_workers + 1, cnp.NPY_INT32)
     cdef int64_t* cursor = int64s(cursors, n_workers)

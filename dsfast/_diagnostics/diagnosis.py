@@ -12,7 +12,7 @@ import numpy as np
 from .._core.overlap import connect
 from .._core.score import decide
 from .._em.shards import LocalShards
-from .._evaluation.agreement import Agreement
+from .._evaluation.agreement import Agreement, ordinal_alpha
 from .._labels.classes import MOST_POINTS, declared_classes
 from .._labels.coded import Coded
 from .._labels.columns import build_frame
@@ -244,11 +244,10 @@ class Diagnosis:
         self.agreement: Agreement = nominal
         self.ordinal_alpha = math.nan
         if votes.n_classes > 2 and coded(votes).classes.implied_scale() is not None:
-            ordinal = Agreement(votes, "ordinal")
-            self.ordinal_alpha = ordinal.alpha
+            self.ordinal_alpha = ordinal_alpha(nominal)
             if self.score is not None:
                 is_fine = votes.n_classes > (MOST_POINTS if votes.ordered else MOST_GRADES)
-                self.agreement = Agreement(votes, "interval") if is_fine else ordinal
+                self.agreement = Agreement(votes, "interval" if is_fine else "ordinal")
 
     def _judge_workers(self, distinct: FlatLabels, scale: Floats | None) -> None:
         self.accuracy: Floats = self._accuracies.estimate

@@ -85,9 +85,10 @@ class FlatLabels:
     def one_from_each(self, group: Codes) -> "FlatLabels":
         """Of the labels that one group of workers gave a task, only one, chosen at random."""
         labels = self if self.weights is None else self._in_pieces()
-        order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels.task))
-        kept = np.empty(len(labels), bool)
-        kept[order] = are_first(labels.task, group[labels.worker[order]], self.n_workers)
+        kept = (np.bincount(group)[group] == 1).take(labels.worker)
+        at = np.flatnonzero(~kept)
+        at = at[np.lexsort((np.random.default_rng(0).random(len(at)), labels.task[at]))]
+        kept[at] = are_first(labels.task[at], group[labels.worker[at]], self.n_workers)
         return labels.where(kept)
 
     def _in_pieces(self) -> "FlatLabels":

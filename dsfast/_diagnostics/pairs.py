@@ -10,6 +10,7 @@ from scipy.special import rel_entr
 from .._core.overlap import cohen_kappas, count_meetings
 from .._labels.rows import pair_keys
 from .._utils.types import Flags, Floats
+from .._utils.values import expanded
 from .labels import FlatLabels, ratio
 from .workers import FALSE_ALARM, Accuracies
 
@@ -18,6 +19,8 @@ _LEAST_SHARED = 20
 """Fewer shared tasks than this prove nothing about a pair."""
 _BUDGET, _BUDGET_PER_LABEL = 30_000_000, 16
 _ROUNDS = 3
+_SWAY = 0.05
+"""Workers who meet on under this share of their labels have not swayed the fit together."""
 _FAR_MORE = 1 / 3
 """The share of a pair's expected disagreements that must be missing."""
 _BENEFIT_OF_DOUBT = 3.0
@@ -114,7 +117,10 @@ def _others_know_better(labels: FlatLabels, group: Any) -> bool:
     If they do not, the grouped workers may simply be right, and no fit could show otherwise.
     """
     is_grouped = np.bincount(group)[group] > 1
-    labels = labels.where((labels.sum_by_task(is_grouped, labels.worker) > 1).take(labels.task))
+    n_theirs = labels.per_worker[is_grouped].sum()
+    labels = labels.where(expanded(labels.sum_by_task(is_grouped, labels.worker) > 1, labels.task))
+    if labels.per_worker[is_grouped].sum() < _SWAY * n_theirs:
+        return False
     grouped = is_grouped[labels.worker]
     answer = np.zeros(labels.n_tasks, np.int64)
     answer[labels.task[grouped]] = labels.given[grouped]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._core import csr
 from .._core.agreement import row_terms, sum_by_class
 from .._core.overlap import are_first, cohen_kappas
 from .._em.shards import shard_of
@@ -299,11 +300,20 @@ def _without_repeats(votes: Coded) -> Rows:
     rows = votes.rows
     if not votes.n_repeats:
         return rows
-    require_memory(24 * len(rows.codes), "the agreement")
-    _, worker, is_first = _by_label(rows)
-    kept = is_first | find_nameless(votes.workers)[worker]
-    indptr = np.append(0, kept.cumsum())[rows.indptr]
-    return rows._replace(indptr=indptr, codes=rows.codes[kept])
+    require_memory(8 * len(rows.codes), "the agreement")
+    indptr, codes = csr.first_labels(*rows[1:3], rows.pairs, find_nameless(votes.workers))
+    return rows._replace(indptr=indptr, codes=codes)
+
+
+def ordinal_alpha(nominal: Agreement) -> float:
+    """The alpha of the same votes at the ordinal level, without the cost of any interval."""
+    own = coded(nominal._votes)
+    rows, sizes = _without_repeats(own), nominal._sizes
+    values, distances = _distances(sizes, own.classes.implied_scale(), "ordinal")
+    terms = row_terms(shard_of(rows, None, None, 0, rows.size), sizes, distances, values)
+    counts = np.ones(rows.size) if rows.counts is None else rows.counts
+    n, within, between = np.einsum("r,rj->j", counts, terms)[4:].tolist()
+    return 1 - within / between * (n - 1) / n if between > 0 else np.nan
 
 
 def _standardised(values: Floats) -> Floats:

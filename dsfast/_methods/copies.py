@@ -5,12 +5,13 @@ themselves, contradict them together. The busiest workers are compared in pairs.
 crowd, where two copies seldom meet, a search for one whole bloc follows the fit.
 """
 
-from typing import Any
+from math import log
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._core.links import Links, are_lower
+from .._core.links import Links, are_lower, bloc_rates
 from .._core.shard import Pairs
 from .._em.shards import Shards
 from .._em.shared_tasks import (
@@ -39,6 +40,8 @@ BLOC_START, BLOC_ROUNDS, HOPELESS = 0.2, 8, 0.55
 """The share of the sources that it starts with, and a ratio that it is under after a round."""
 LEAST_BLOC = 10
 """Fewer are left to the search by pairs, whose checks can tell reviewers and teams from copies."""
+SAMPLED_VOTES = 200
+"""A search on a sample of the tasks, which can show it to be hopeless, leaves each source so many."""
 
 
 def find_copies(shards: Shards) -> tuple[Groups, Values]:
@@ -48,19 +51,22 @@ def find_copies(shards: Shards) -> tuple[Groups, Values]:
     if previous:
         groups = Groups(previous["group"].copy(), previous["worth"].clip(1))
     # A model's copies are tested again, but leave room for the others whom they are tested against.
-    members = np.flatnonzero(groups.group)
-    busiest = members[np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]]
+    busiest = members = groups.group.nonzero()[0]
+    if len(members) > MOST_WORKERS // 2:
+        busiest = members[
+            np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]
+        ]
     compared, links = count_shared_tasks(shards, LEAST_LABELS, busiest)
     close, closeness = links.close(NEAR, SIGNIFICANT)
     root = alone = np.arange(len(compared), dtype=np.int64)
-    if groups.group.any():
+    if len(members):
         root = _still_copies(groups, compared, links)
-    # Two rules for one class cannot disagree, so they must also fire on much the same tasks.
-    varies = (shards.pairs.worker_start[1:] - shards.pairs.worker_start[:-1])[compared] > 1
     a, b = links.first[close], links.second[close]
-    is_apart = links.shared[close] < SAME_TASKS * np.maximum(links.own[a], links.own[b])
-    closeness[is_apart & ~(varies[a] | varies[b])] = 1
-    for level in (EXACT, NEAR):
+    if len(close):  # two rules for one class cannot disagree, so they must share most tasks too
+        varies = np.diff(shards.pairs.worker_start)[compared] > 1
+        is_apart = links.shared[close] < SAME_TASKS * np.maximum(links.own[a], links.own[b])
+        closeness[is_apart & ~(varies[a] | varies[b])] = 1
+    for level in (EXACT, NEAR) if len(close) else ():
         first, second = a[closeness < level], b[closeness < level]
         if (root[first] == root[second]).all():
             continue
@@ -76,9 +82,51 @@ def find_copies(shards: Shards) -> tuple[Groups, Values]:
             unchecked[compared] = group_numbers(
                 compared, np.where(is_close[proposed], proposed, alone)
             )
-    nameless = np.flatnonzero(find_nameless(shards.workers))
+    nameless = find_nameless(shards.workers)
     groups.group[nameless], groups.worth[nameless] = 0, UNLIMITED
     return groups, unchecked
+
+
+class _Bloc(NamedTuple):
+    inside: Flags
+    """[source]"""
+    table: Floats
+    n_joined: float
+    """Both as from the kernel `meet_bloc`."""
+    meetings: list[float]
+    rates: list[float]
+    """Of disagreement. Both are within it, between it and the others, and among those."""
+
+
+def _grow_bloc(
+    merged: SourceShards, is_named: Flags, n_votes: Floats, inside: Flags, one_in: int
+) -> _Bloc | None:
+    """From these first members, on one in so many tasks. None if it turns out hopeless.
+
+    Each round pools three rates of disagreement, and then takes in the sources whose agreement with
+    the members is likelier at the rate within than at that between.
+    """
+    n_named, all_votes = np.count_nonzero(is_named), n_votes.sum()
+    for n_rounds in range(BLOC_ROUNDS):
+        if not 0 < 2 * n_votes[inside].sum() < all_votes:  # most of the labels are the crowd
+            return None
+        table, n_joined = merged.sum(_core.kernels.meet_bloc, inside, one_in)
+        meetings, rates = bloc_rates(table, inside)
+        within, between, _ = rates
+        if min(meetings) < 1 or (n_rounds and within > HOPELESS * between):
+            return None
+        bloc, share = (
+            _Bloc(inside, table, n_joined, meetings, rates),
+            np.count_nonzero(inside) / n_named,
+        )
+        against = log(within / between)
+        evidence = (
+            table[:, 3] * (log((1 - within) / (1 - between)) - against) + table[:, 1] * against
+        )
+        inside = is_named & (evidence > log((1 - share + 1e-9) / share))
+        if inside.tobytes() == bloc.inside.tobytes():
+            break
+    return bloc
 
 
 def find_bloc(
@@ -86,40 +134,20 @@ def find_bloc(
 ) -> Groups | None:
     """The groups with one more, if some of the sources that a fit rates highest answer as one.
 
-    The arrays are by source. Each round pools three rates of disagreement, and then takes in the
-    sources whose agreement with the members is likelier at the rate within than at that between.
+    The arrays are by source.
     """
     is_named = (n_votes > 0) & sources.is_named
     if (n_named := np.count_nonzero(is_named)) <= LEAST_BLOC:
         return None
     place = int((1 - BLOC_START) * n_named)
-    proposed = is_named & (skill >= np.partition(skill[is_named], place)[place] - 1e-9)
-    for n_rounds in range(BLOC_ROUNDS):
-        inside, outside = proposed, ~proposed
-        if not 0 < 2 * n_votes[inside].sum() < n_votes.sum():  # most of the labels are the crowd
-            return None
-        table, n_joined = merged.sum(_core.kernels.meet_bloc, inside)
-        (_, n_within, _, same_within), (n_among, n_between, same_among, same_between) = (
-            np.array([inside, outside], float) @ table
-        )
-        if min(n_within, n_between, n_among) < 1:
-            return None
-        within, between, among = (
-            (n - same + 1) / (n + 2)
-            for n, same in [
-                (n_within, same_within),
-                (n_between, same_between),
-                (n_among, same_among),
-            ]
-        )
-        if n_rounds and within > HOPELESS * between:
-            return None
-        met, agreed, share = table[:, 1], table[:, 3], np.count_nonzero(inside) / n_named
-        evidence = agreed * np.log((1 - within) / (1 - between))
-        evidence += (met - agreed) * np.log(within / between)
-        proposed = is_named & (evidence > np.log((1 - share + 1e-9) / share))
-        if (proposed == inside).all():
-            break
+    best = is_named & (skill >= np.partition(skill[is_named], place)[place] - 1e-9)
+    one_in = int(np.partition(n_votes[is_named], LEAST_BLOC - 1)[LEAST_BLOC - 1] // SAMPLED_VOTES)
+    if one_in > 1 and not _grow_bloc(merged, is_named, n_votes, best, one_in):
+        return None
+    if not (bloc := _grow_bloc(merged, is_named, n_votes, best, 1)):
+        return None
+    inside, table, n_joined, (n_within, n_between, n_among), (within, between, among) = bloc
+    outside = ~inside
     error = (between * (1 - between) / n_between + 2 * among * (1 - among) / n_among) ** 0.5
     is_close = within < NEAR * between and among < between - SIGNIFICANT * error
     if not is_close or np.count_nonzero(inside) < LEAST_BLOC:
@@ -128,7 +156,7 @@ def find_bloc(
     others = _habits(sources.pairs, table[:, 0] * outside)
     chance_among = 1 - others @ others
     chance_between = 1 - _habits(sources.pairs, table[:, 0] * inside) @ _habits(
-        sources.pairs, met * outside
+        sources.pairs, table[:, 1] * outside
     )
     is_clear = chance_among - among > chance_between - between + SIGNIFICANT * error
     if not (
@@ -143,6 +171,8 @@ def find_bloc(
 
 
 def notes_on_copies(workers: Values, groups: Groups, unchecked: Values) -> list[Note]:
+    if not (groups.group.any() or unchecked.any()):
+        return []
     is_one, notes = groups.worth < 1.5, []
     if (copies := groups.group * is_one).any():
         text = "Workers who give the same or nearly the same labels, like copies, count as one"

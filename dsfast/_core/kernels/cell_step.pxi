@@ -17,18 +17,28 @@ cdef inline void add_count(Moments* row, double count, double share, double unit
     row.cross += count * share
 
 
-cdef double spread_of(Moments* rows, Py_ssize_t size) noexcept nogil:
+cdef struct Spread:
+    double excess, room
+
+
+cdef void add_rows(Spread* sums, Moments* rows, Py_ssize_t size) noexcept nogil:
     """How much more often two tasks in a row fall together than G explains. It clears the rows."""
     cdef Py_ssize_t i
     cdef Moments row
-    cdef double n_pairs, weight, excess = 0, room = 1e-9
+    cdef double n_pairs, weight
     for i in range(size):
         row, rows[i] = rows[i], Moments(0, 0, 0, 0, 0)
         n_pairs, weight = ds_positive(row.n * row.n - row.own), 1 / (row.n + ROW_DAMPING)
-        excess += weight * (row.squares - row.own)
-        excess -= weight * n_pairs * (2 * row.cross / (row.n + 1e-100) - row.purity)
-        room += weight * n_pairs * ds_positive(1 - row.purity)
-    return ds_positive(excess) / room
+        sums.excess += weight * (
+            row.squares - row.own - n_pairs * (2 * row.cross / (row.n + 1e-100) - row.purity)
+        )
+        sums.room += weight * n_pairs * ds_positive(1 - row.purity)
+
+
+cdef double spread_of(Moments* rows, Py_ssize_t size) noexcept nogil:
+    cdef Spread sums = Spread(0, 0)
+    add_rows(&sums, rows, size)
+    return ds_positive(sums.excess) / (sums.room + 1e-9)
 
 
 cdef ds_crowd read_crowd(Pairs pairs, strengths, classes, sources) except *:
@@ -100,7 +110,7 @@ cdef class CellFit:
         self.row_pair = int32s(cells.row_pair, self.n_rows)
         self.confusion_true = int32s(cells.confusion_true, self.n_confusions)
         self.confusion_label = int32s(cells.confusion_label, self.n_confusions)
-        moments = new_table(max(self.n_rows, self.pairs.n_workers, self.pairs.n_classes), 5, True)
+        moments = new_table(max(self.pairs.n_workers, self.pairs.n_classes), 5, True)
         self.kept, self.moments = (cells, moments), <Moments*>data_of(moments)
 
     def fit(self, Counts counts not None, class_prior=None):
@@ -136,6 +146,12 @@ cdef class CellFit:
                 self.strengths.top_prior = max(self.strengths.top_prior, self.classes[k].prior)
         return crowd
 
+    cdef inline void fetch_ahead(self, Py_ssize_t cell) noexcept nogil:
+        cell = min(cell + 4 * LOOK_AHEAD, self.n_cells - 1)
+        ds_prefetch(self.confusions + self.cell_confusion[cell])
+        ds_prefetch(self.row_met + self.cell_row[cell])
+        ds_prefetch(self.row_true + self.cell_row[cell])
+
     cdef void sum_counts(self, const double* count, const double* tasks) noexcept nogil:
         cdef Py_ssize_t i, w, k, pair
         cdef double n, n_right = 0, n_wrong = 0
@@ -145,7 +161,8 @@ cdef class CellFit:
             w, k = self.pairs.workers[pair], self.pairs.labels[pair]
             n = self.trust.trust[w] * count[i]
             self.row_met[self.cell_row[i]] += n
-            if self.confusion_true[self.cell_confusion[i]] == k:
+            self.fetch_ahead(i)
+            if self.row_true[self.cell_row[i]] == k:
                 self.by_source[w].right += n
                 self.by_class[k].right += n
                 n_right += n
@@ -293,24 +310,38 @@ cdef class CellFit:
 
     cdef void fit_rows(self, const double* count) noexcept nogil:
         """Write the cells, and find how far the sources' rows lie from those expected."""
-        cdef Py_ssize_t i, w, k, row, pair, label
-        cdef double p, said, expected
-        cdef ds_cell* cell
-        for i in range(self.n_cells):
-            pair, row, cell = self.cell_pair[i], self.cell_row[i], self.cells + i
-            w, label = self.pairs.workers[pair], self.pairs.labels[pair]
-            cell.count, cell.met = self.trust.trust[w] * count[i], self.row_met[row]
-            cell.confused, cell.errors = self.confusions[self.cell_confusion[i]], self.errors_in(row)
-            said = ds_habit(&self.crowd, self.sources + w, label, self.errors[pair], 0)
-            k = self.row_true[row]
-            expected = ds_expected(&self.crowd, self.sources + w, label, k, cell, said, 0)
-            add_count(self.moments + row, cell.count, expected, self.trust.trust[w])
-        for row in range(self.n_rows):
-            w, k, p = self.row_source[row], self.row_true[row], self.accuracy_in(row)
-            expected = self.classes[k].even * self.classes[k].even * self.by_source[w].purity
-            self.moments[row].purity = p * p + (1 - p) ** 2 * (self.by_class[k].squares + expected)
-        self.spread = spread_of(self.moments, self.n_rows)
+        cdef Py_ssize_t w, first, row = 0, i = 0
+        cdef Spread sums = Spread(0, 0)
+        cdef const ds_class* it
+        cdef double p, errors
+        for w in range(self.pairs.n_workers):  # one at a time, so that their rows stay in the cache
+            first = row
+            while row < self.n_rows and self.row_source[row] == w:
+                it, p = self.classes + self.row_true[row], self.accuracy_in(row)
+                errors = self.by_class[self.row_true[row]].squares
+                errors += it.even * it.even * self.by_source[w].purity
+                self.moments[row - first].purity = p * p + (1 - p) * (1 - p) * errors
+                row += 1
+            while i < self.n_cells and self.cell_row[i] < row:
+                self.write_cell(i, w, count[i], self.moments + self.cell_row[i] - first)
+                i += 1
+            add_rows(&sums, self.moments, row - first)
+        self.spread = ds_positive(sums.excess) / (sums.room + 1e-9)
         self.strengths.strength = strength_of(self.spread)
+
+    cdef inline void write_cell(
+        self, Py_ssize_t i, Py_ssize_t w, double count, Moments* moments
+    ) noexcept nogil:
+        cdef Py_ssize_t pair = self.cell_pair[i], row = self.cell_row[i]
+        cdef Py_ssize_t label = self.pairs.labels[pair]
+        cdef const ds_source* source = self.sources + w
+        cdef ds_cell* cell = self.cells + i
+        self.fetch_ahead(i)
+        cell.count, cell.met = self.trust.trust[w] * count, self.row_met[row]
+        cell.confused, cell.errors = self.confusions[self.cell_confusion[i]], self.errors_in(row)
+        cdef double said = ds_habit(&self.crowd, source, label, self.errors[pair], 0)
+        cdef double share = ds_expected(&self.crowd, source, label, self.row_true[row], cell, said, 0)
+        add_count(moments, cell.count, share, self.trust.trust[w])
 
 
 def listed_confusion(Pairs pairs, crowd, counts, errors, met, confused):

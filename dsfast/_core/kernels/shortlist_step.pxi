@@ -141,6 +141,7 @@ cdef class ListedPass:
     cdef const ds_cell* cells
     cdef const double* errors   # [pair]
     cdef const double* trust    # [source]
+    cdef const int32_t* end     # of the entries
     cdef ds_voted* voted
     cdef int32_t* slot          # [class]: its place among those
     cdef object kept
@@ -152,6 +153,7 @@ cdef class ListedPass:
         strengths, classes, sources, errors, cells, trust, room, slots = self.kept
         self.crowd = read_crowd(shard.pairs, strengths, classes, sources)
         self.cells = <const ds_cell*>doubles(cells, len(cells) * 4)
+        self.end = self.lists.cell + <Py_ssize_t>len(state.cells)
         self.errors = doubles(errors, shard.pairs.size)
         self.trust = doubles(trust, shard.pairs.n_workers)
         self.voted, self.slot = <ds_voted*>data_of(room), int32s(slots, n_classes)
@@ -243,8 +245,23 @@ cdef class ListedPass:
         sums[1] += count_of(rows, row) * shared * shared
         sums[2] += count_of(rows, row) * most
 
-    cdef inline Py_ssize_t n_entries(self, Py_ssize_t row) noexcept nogil:
-        return self.lists.n_listed[row] * (self.rows.indptr[row + 1] - self.rows.indptr[row])
+    cdef const int32_t* advance(
+        self, Py_ssize_t row, const int32_t* entry, const double* counts
+    ) noexcept nogil:
+        """The next row's entries. The tables are larger than the cache, and so are fetched ahead."""
+        cdef int64_t e, first = self.rows.indptr[row], n = self.rows.indptr[row + 1] - first
+        cdef Py_ssize_t pair
+        for e in range(first, first + n):
+            pair = pair_ahead(&self.rows, e + LOOK_AHEAD)
+            ds_prefetch(self.rows.label + pair)
+            ds_prefetch(self.rows.worker + pair)
+            ds_prefetch(self.errors + pair)
+        n *= self.lists.n_listed[row]
+        for e in range(4 * LOOK_AHEAD, min(4 * LOOK_AHEAD + n, self.end - entry)):
+            ds_prefetch(self.cells + entry[e])
+            if counts != NULL:
+                ds_prefetch(counts + entry[e])
+        return entry + n
 
 
 def shortlist_step(Shard shard, state, crowd):
@@ -260,7 +277,7 @@ def shortlist_step(Shard shard, state, crowd):
             if gold_of(&job.rows, row) < 0:
                 sums.change += count_of(&job.rows, row) * job.update(row, entry) / 2
             count_listed(&job.rows, &job.lists, row, entry, counts, counts + n_cells, by_state)
-            entry += job.n_entries(row)
+            entry = job.advance(row, entry, counts)
     return sums
 
 
@@ -274,7 +291,7 @@ def listed_dependence(Shard shard, state, crowd):
     with nogil:
         for row in range(job.rows.size):
             job.add_dependence(row, entry, sums)
-            entry += job.n_entries(row)
+            entry = job.advance(row, entry, NULL)
     return totals
 
 
@@ -306,7 +323,7 @@ def answer_listed(Shard shard, state, crowd, tempering):
                 )
             else:
                 job.voted[0].label, job.voted[0].q, summary = k, 1, ds_summary(0, k, 1, 0)
-            entry += job.n_entries(row)
+            entry = job.advance(row, entry, NULL)
             place = row if rows.place == NULL else rows.place[row]
             if by_row == NULL:
                 ds_spread_out(&job.crowd, job.voted, n_voted, summary.rest, proba_of(&rows, place))

@@ -187,11 +187,12 @@ cdef inline double meet_in_block(
     return joined
 
 
-def meet_bloc(Shard shard, members):
+def meet_bloc(Shard shard, members, Py_ssize_t one_in):
     """How each source meets a group, given members[source], which is true inside it.
 
     Returns [source, 4]: the other votes on its tasks from outside and from inside, and then those
     of each that agree with it. Then the meetings within the group that an outsider is at.
+    It reads one in so many rows, unless they have counts.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t w, stop, first = 0, n_sources = shard.pairs.n_workers
@@ -210,5 +211,5 @@ def meet_bloc(Shard shard, members):
                 joined += meet_in_block(&rows, by, first, stop, True)
             else:
                 joined += meet_in_block(&rows, by, first, stop, False)
-            first = stop
+            first += step * (one_in if rows.count == NULL else 1)
     return table, joined
