@@ -9,7 +9,19 @@ from pathlib import Path
 
 import datasets
 from pages import DOCS, rewrite
-from speed import agreement, chart, compat, dense, files, fits, iterations, paths, scale, serving
+from speed import (
+    agreement,
+    chart,
+    classes,
+    compat,
+    dense,
+    files,
+    fits,
+    iterations,
+    paths,
+    scale,
+    serving,
+)
 
 import dsfast
 
@@ -27,12 +39,14 @@ def machine():
 def main():
     against_scipy, against_crowd_kit, against_itk = {}, {}, {}
     parts = {
-        "memory": scale.memory,  # first, while this process is small
+        "classes-memory": classes.memory,  # these two first, while this process is small
+        "memory": scale.memory,
         "iterations": lambda: iterations.measure(against_scipy),
         "encoding": fits.encoding,
         "fits": lambda: fits.against_crowd_kit(sets, against_crowd_kit),
         "dense": lambda: dense.measure(against_itk),
         "paths": paths.measure,
+        "classes": classes.growth,
         "agreement": agreement.measure,
         "compat": lambda: compat.measure(sets),
         "files": files.measure,

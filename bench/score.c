@@ -3,9 +3,10 @@
 #include <libdsfast.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
-enum { N_TASKS = 50000, SIZE = 5, N_LABELS = N_TASKS * SIZE, N_ROUNDS = 20 };
+enum { N_TASKS = 50000, SIZE = 5, N_LABELS = N_TASKS * SIZE, N_ROUNDS = 20, N_LOADS = 3 };
 
 static int32_t workers[N_LABELS], labels[N_LABELS];
 static const char *worker_names[N_LABELS], *label_names[N_LABELS];
@@ -23,6 +24,11 @@ static void lap(double *best) {
     last = now;
 }
 
+/* A request brings its own text, and does not point into the model's. */
+static const char *copied(const char *text, size_t length) {
+    return memcpy(malloc(length + 1), text, length);
+}
+
 int main(int argc, char **argv) {
     dsfast_model *model, *again;
     if (argc != 2 || dsfast_load(argv[1], &model)) return 1;
@@ -32,15 +38,19 @@ int main(int argc, char **argv) {
         workers[i] = rand() % dsfast_n_workers(model), labels[i] = rand() % dsfast_n_classes(model);
         worker_names[i] = dsfast_worker_name(model, workers[i], worker_lengths + i);
         label_names[i] = dsfast_class_name(model, labels[i], label_lengths + i);
+        worker_names[i] = copied(worker_names[i], worker_lengths[i]);
+        label_names[i] = copied(label_names[i], label_lengths[i]);
         indptr[i / SIZE + 1] = i + 1;
     }
     double best[4] = {1e9, 1e9, 1e9, 1e9};
     int failed = 0;
     for (int round = 0; round < N_ROUNDS; round++) {
         lap(NULL);
-        failed |= dsfast_load(argv[1], &again);
-        dsfast_free(again);
-        lap(best);
+        if (round < N_LOADS) {
+            failed |= dsfast_load(argv[1], &again);
+            dsfast_free(again);
+            lap(best);
+        }
         for (int i = 0; i < N_LABELS; i += SIZE)
             failed |= dsfast_score(model, SIZE, workers + i, labels + i, answers, proba, scratch);
         lap(best + 1);

@@ -181,9 +181,9 @@ static void read_listed(reader *in, ds_node *node) {
     for (int64_t w = 0; source && w < n_rows; w++) require(in, source[w] == floor(source[w]));
     ds_crowd *crowd = &node->listed.crowd;
     require(in, (crowd->n_classes = (ptrdiff_t)n_classes) > 0);
-    crowd->strengths = (const ds_strengths *)take(in, 5, DBL_MIN, DS_LARGE);
+    crowd->strengths = (const ds_strengths *)take(in, 4, DBL_MIN, DS_LARGE);
     crowd->classes = (const ds_class *)take(in, 7 * n_classes, 0, DS_LARGE);
-    crowd->sources = (const ds_source *)take(in, 4 * n_rows, 0, DS_LARGE);
+    crowd->sources = (const ds_source *)take(in, 5 * n_rows, 0, DS_LARGE);
     node->listed.errors = read_sparse(in, n_rows);
     node->listed.counts = read_sparse(in, size_of(in, node->listed.errors, n_rows));
     node->listed.met = read_sparse(in, n_rows);

@@ -86,7 +86,7 @@ void ds_close_rule(ds_rule *rule);
 int ds_probabilities(const ds_rule *rule, const ds_task *task, double *q, double *scratch);
 
 /* For a rule that is `listed`, and a task with labels: the answer, at a cost that follows those.
- * It writes each label's own probability, unless `by_label` is NULL. Returns 0 after an overflow. */
+ * It writes each label's own probability, unless `by_label` is NULL. Returns 0 on overflow. */
 int ds_score_listed(const ds_rule *rule, const ds_task *task, double *by_label, double *scratch,
                     ds_summary *summary);
 

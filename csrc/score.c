@@ -270,7 +270,10 @@ static ptrdiff_t tally_classes(const view *v, ds_voted *voted, double *slots) {
     for (ptrdiff_t i = 0; i < v->task->size; i++) slots[label_at(v, i)] = -1;
     for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t label = label_at(v, i);
-        if (slots[label] < 0) voted[n_voted] = ds_new_voted(label, 0), slots[label] = (double)n_voted++;
+        if (slots[label] < 0) {
+            slots[label] = (double)n_voted;
+            voted[n_voted++] = ds_new_voted(label, 0);
+        }
         voted[(ptrdiff_t)slots[label]].votes += weight_at(v, i);
     }
     return n_voted;

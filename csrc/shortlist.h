@@ -24,6 +24,7 @@ typedef struct {
     double miss;   /* the share of its labels that are wrong */
     double errors; /* their number */
     double met;    /* its labels on tasks whose class is listed */
+    double lean;   /* the pseudo-errors that follow the crowd's habit */
 } ds_source;
 
 /* What was counted of one source, one answer and one true class. */
@@ -35,7 +36,7 @@ typedef struct {
 } ds_cell;
 
 typedef struct {
-    double lean, strength, skew; /* the pseudo-labels of a source's habits, rows and classes met */
+    double strength, skew; /* the pseudo-labels in a source's rows, and in the classes that it met */
     double n_in_use, top_prior;
 } ds_strengths;
 
@@ -88,9 +89,8 @@ static inline ptrdiff_t ds_shortlist(ds_voted *voted, ptrdiff_t n_voted) {
  * `own` is the error that is left out. */
 static inline double ds_habit(const ds_crowd *crowd, const ds_source *source, ptrdiff_t label,
                               double errors, double own) {
-    double lean = crowd->strengths->lean;
-    double share = (ds_positive(errors) + lean * crowd->classes[label].habit) /
-                   (ds_positive(source->errors - own) + lean);
+    double share = (ds_positive(errors) + source->lean * crowd->classes[label].habit) /
+                   (ds_positive(source->errors - own) + source->lean);
     return share < 1 - 1e-9 ? share : 1 - 1e-9;
 }
 

@@ -85,6 +85,14 @@ def test_every_method_matches_one_machine(method, n_classes):
     assert_same(spread, dsfast.aggregate(frame, method, **options))
 
 
+@pytest.mark.parametrize("options", [{}, {"gold": {3: "c1"}}, {"audit": {5: "c1", 9: "c2"}}])
+@pytest.mark.filterwarnings("ignore:The audit does not look")
+def test_the_default_with_many_classes_matches_one_machine(options):
+    frame = labels(60, 1500)
+    spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4), **options)
+    assert_same(spread, dsfast.aggregate(frame, **options))
+
+
 @pytest.mark.parametrize("duplicates", ["first", "last"])
 @pytest.mark.parametrize("dtype", [None, "category"])
 def test_awkward_frames(duplicates, dtype):

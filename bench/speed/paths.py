@@ -1,6 +1,7 @@
 """The default, the steps, prediction and diagnosis, in units of one SciPy iteration."""
 
 from functools import partial
+from operator import itemgetter
 
 import baselines
 import numpy as np
@@ -12,6 +13,8 @@ from dsfast import steps
 
 from .timing import best_times, ms
 
+N_SEEDS = 30
+
 
 def round_of_steps(labels, n_classes):
     accuracy = np.full(1000, 0.8)
@@ -22,6 +25,14 @@ def round_of_steps(labels, n_classes):
         steps.e_step(*labels, accuracy=accuracy, out=proba)
 
     return run
+
+
+def diagnosis_on_seed(unit, seed):
+    """Its seconds and units. On some seeds, two workers share enough tasks to be tested."""
+    votes = dsfast.LabelMatrix.from_triples(*workload(4, seed=seed))
+    result = dsfast.aggregate(votes)
+    own, one = best_times(lambda: str(dsfast.diagnose(votes, result)), unit)
+    return own, own / one
 
 
 def measure():
@@ -40,4 +51,8 @@ def measure():
     }
     seconds = best_times(*paths.values(), rounds=9)
     rows = [[name, ms(t), f"{t / seconds[0]:.2f}"] for name, t in zip(paths, seconds, strict=True)]
+    worst, units = max(
+        map(partial(diagnosis_on_seed, paths["The unit"]), range(N_SEEDS)), key=itemgetter(1)
+    )
+    rows.insert(4, [f"The same on the worst of {N_SEEDS} seeds", ms(worst), f"{units:.2f}"])
     return table(["Path", "ms", "Units"], rows)

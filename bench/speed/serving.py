@@ -17,13 +17,21 @@ ROOT = Path(__file__).parents[2]
 
 def fitted_models():
     frame = as_frame(workload(4, n_tasks=20_000), text=True)
-    # One worker in three is biased, so that the default uses all of its models.
+    # Some workers are biased, so that they have matrices of their own.
     biased = frame["worker"].str.endswith(("0", "1", "2")) & (frame["label"] == "label-1")
     frame.loc[biased, "label"] = "label-0"
     fits = {f"`{m}`": dsfast.aggregate(frame, m) for m in ("auto", "dawid_skene", "projected_em")}
     answers = fits["`auto`"].task_frame().set_index("task")["label"]  # which stand for a truth
     fits["`auto`, audited"] = dsfast.aggregate(frame, audit=answers[dsfast.draw_audit(frame, 100)])
     return {name: result.model for name, result in fits.items()}
+
+
+def largest_models():
+    """Each of the million workers has five labels on average."""
+    crowd = as_frame(workload(4, n_tasks=1_000_000, n_workers=1_000_000), text=True)
+    classes = as_frame(workload(1000, n_tasks=20_000), text=True)
+    frames = {"`auto`, a million workers": crowd, "`auto`, 1,000 classes": classes}
+    return {name: dsfast.aggregate(frame).model for name, frame in frames.items()}
 
 
 def in_c():
@@ -36,7 +44,7 @@ def in_c():
         run("cmake", "-S", ROOT / "csrc", "-B", ".")
         run("cmake", "--build", ".", "--target", "dsfast_static")
         run("cc", "-O2", f"-I{ROOT}/csrc/library", ROOT / "bench/score.c", "libdsfast.a", "-lm")
-        for name, model in fitted_models().items():
+        for name, model in (fitted_models() | largest_models()).items():
             model.save(path := Path(folder, "model"))
             load, *scoring = map(float, run("./a.out", path).split())
             times = [f"{1e9 * seconds:.0f}" for seconds in scoring]

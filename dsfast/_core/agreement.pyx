@@ -43,23 +43,25 @@ def sum_by_class(Shard shard):
     return table
 
 
-def row_terms(Shard shard, shares, distances, values):
+def row_terms(Shard shard, shares, distances, values, bint summed=False):
     """[row, 7]: what each task adds to the coefficients. The arguments are by class.
 
     With n labels: 1, and the mean of their `shares`. Then, where n > 1: 1; the share of their
     pairs that differ; n; the distances between all ordered pairs over n - 1; and the sum of their
     `distances`. A distance is the squared difference of `values`, or without those 0 or 1.
+    If `summed`, it returns one row, the sum over all the tasks.
     """
     cdef Rows rows = shard.rows
     cdef const double* share = doubles(shares, rows.n_classes)
     cdef const double* distance = doubles(distances, rows.n_classes)
     cdef const double* value = NULL if values is None else doubles(values, rows.n_classes)
-    table, tally = new_table(rows.size, 7, True), zeros(rows.n_classes, cnp.NPY_INT32)
-    cdef double* terms = doubles(table, 7 * rows.size)
+    table = new_table(1 if summed else rows.size, 7, True)
+    tally = zeros(rows.n_classes, cnp.NPY_INT32)
+    cdef double* terms = doubles(table, 7 * len(table))
     cdef int32_t* votes = int32s(tally, rows.n_classes)
     cdef Py_ssize_t row, k, first
     cdef int64_t e, n, differing
-    cdef double own_share, far, x, total, squares
+    cdef double own_share, far, x, total, squares, count
     with nogil:
         for row in range(rows.size):
             n = rows.indptr[row + 1] - rows.indptr[row]
@@ -75,10 +77,35 @@ def row_terms(Shard shard, shares, distances, values):
                 total += x
                 squares += x * x
             add_votes(&rows, row, votes, -1)
-            terms[0], terms[1] = 1, own_share / n
+            count = count_of(&rows, row) if summed else 1
+            terms[0] += count
+            terms[1] += count * own_share / n
             if n > 1:
                 x = differing if value == NULL else 2 * (n * squares - total * total)
-                terms[2], terms[3], terms[4] = 1, differing / (n * (n - 1.0)), n
-                terms[5], terms[6] = x / (n - 1), far
-            terms += 7
+                terms[2] += count
+                terms[3] += count * differing / (n * (n - 1.0))
+                terms[4] += count * n
+                terms[5] += count * x / (n - 1)
+                terms[6] += count * far
+            terms += 0 if summed else 7
+    return table
+
+
+def effect_moments(terms, counts, slopes):
+    """[2, 4]: the sums of the squares and the cubes of terms[row] times slopes[figure]."""
+    cdef Py_ssize_t row, figure, j, size = len(terms)
+    cdef const double* term = doubles(terms, 7 * size)
+    cdef const double* count = doubles(counts, size)
+    cdef const double* slope = doubles(slopes, 4 * 7)
+    table = new_table(2, 4, True)
+    cdef double* sums = doubles(table, 8)
+    cdef double effect
+    with nogil:
+        for row in range(size):
+            for figure in range(4):
+                effect = 0
+                for j in range(7):
+                    effect += slope[7 * figure + j] * term[7 * row + j]
+                sums[figure] += count[row] * effect * effect
+                sums[4 + figure] += count[row] * effect * effect * effect
     return table

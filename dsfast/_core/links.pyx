@@ -54,23 +54,19 @@ cdef class Links:
     cdef double* n_shared
     cdef double* n_differing
 
-    def __init__(self, table):
-        cdef Py_ssize_t i, j, n = 0, size = len(table), most = size * (size - 1) // 2 + 1
-        cdef const double* cell = doubles(table, 2 * size * size)
+    def __init__(self, table, Py_ssize_t size):
+        cdef Py_ssize_t i, j, n = 0, most = size * (size - 1) // 2 + 1
+        cdef const double* cell = doubles(table, size * (size + 1))
         ends, counts = empty(2 * most, cnp.NPY_INT64), empty(2 * most, cnp.NPY_FLOAT64)
         self.own = empty(size, cnp.NPY_FLOAT64)
         cdef double* own = doubles(self.own, size)
         cdef int64_t* a = int64s(ends, 2 * most)
         cdef double* shared = doubles(counts, 2 * most)
         for i in range(size):
-            own[i] = cell[2 * (i * size + i)]
-            for j in range(i + 1, size):
-                a[n], a[most + n] = i, j
-                shared[n] = cell[2 * (i * size + j)] + cell[2 * (j * size + i)]
-                shared[most + n] = (
-                    shared[n] - cell[2 * (i * size + j) + 1] - cell[2 * (j * size + i) + 1]
-                )
-                n += shared[n] > 0
+            for j in range(i):
+                a[n], a[most + n], shared[n], shared[most + n] = i, j, cell[0], cell[0] - cell[1]
+                n, cell = n + (cell[0] > 0), cell + 2
+            own[i], cell = cell[0], cell + 2
         self.size, self.n_links, self.a, self.b = size, n, a, a + most
         self.n_shared, self.n_differing = shared, shared + most
         self.first, self.second = ends[:n], ends[most:most + n]
@@ -104,7 +100,8 @@ cdef class Links:
                 while i < self.n_links and self.a[i] == w:
                     other = self.b[i]
                     counts = not (is_second and self.is_nearer(i, usual[w], significant))
-                    met, apart = met + counts * self.n_shared[i], apart + counts * self.n_differing[i]
+                    met += counts * self.n_shared[i]
+                    apart += counts * self.n_differing[i]
                     counts = not (is_second and self.is_nearer(i, usual[other], significant))
                     shared[other] += counts * self.n_shared[i]
                     differing[other] += counts * self.n_differing[i]

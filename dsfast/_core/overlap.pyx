@@ -80,7 +80,7 @@ cdef object meetings_in_table(
     const int64_t* start, Py_ssize_t n_tasks, const int32_t* worker, const int32_t* label,
     Py_ssize_t n_workers, int64_t least,
 ):
-    """`count_meetings` for a crowd so small that a table of its pairs is no larger than the labels."""
+    """`count_meetings` where a table of all the pairs of workers is no larger than the labels."""
     cdef Py_ssize_t t, e, other, a, b
     table = zeros(n_workers * (n_workers - 1) // 2, cnp.NPY_INT64)
     cdef int64_t* total = int64s(table, len(table))  # agreements in the high half, meetings below

@@ -16,6 +16,8 @@ class Rule:
     @property
     def shape(self) -> tuple[int, int]: ...
     @property
+    def is_listed(self) -> bool: ...
+    @property
     def silent(self) -> Floats | None: ...
 
 class Scorer:
@@ -40,7 +42,7 @@ class Scorer:
         pairs: Pairs,
         indptr: Offsets,
         codes: Codes,
-        proba: Floats,
+        proba: Any,
         values: Floats | None,
         scores: Floats | None,
     ) -> None: ...

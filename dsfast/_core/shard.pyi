@@ -1,4 +1,4 @@
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from .._utils.types import Codes, Floats, Offsets
 
@@ -32,9 +32,10 @@ class Shard:
         codes: Codes,
         counts: Floats | None,
         gold: Codes | None,
-        proba: Floats | None,
+        proba: Any,
         first: int = 0,
         values: Floats | None = None,
+        origin: Shard | None = None,
         place: Codes | None = None,
         weights: Floats | None = None,
         n_plain: int = 0,
@@ -55,6 +56,16 @@ class Responsibilities:
     def __init__(
         self, z: Floats, starts: Floats | None = None, pattern: Codes | None = None
     ) -> None: ...
+
+class Shortlists: ...
+
+class ListedCrowd(NamedTuple):
+    strengths: Floats
+    classes: Floats
+    sources: Floats
+    errors: Floats
+    cells: Floats
+    trust: Floats
 
 def padded_width(n_states: int) -> int: ...
 def realigned(value: Any) -> Any: ...

@@ -10,13 +10,13 @@ cdef extern from "shortlist.h" nogil:
         double prior, guess, habit, ease, learnt, even, usual
 
     ctypedef struct ds_source:
-        double odds, miss, errors, met
+        double odds, miss, errors, met, lean
 
     ctypedef struct ds_cell:
         double count, met, confused, errors
 
     ctypedef struct ds_strengths:
-        double lean, strength, skew, n_in_use, top_prior
+        double strength, skew, n_in_use, top_prior
 
     ctypedef struct ds_crowd:
         const ds_strengths* strengths

@@ -73,6 +73,22 @@ def first_best(scores, classes):
     return winners
 
 
+def highest(table):
+    """[row]: its greatest value, or 0 without columns. NumPy is slow to reduce short rows."""
+    cdef Py_ssize_t row, k, n_rows = len(table), width = table.shape[1]
+    cdef const double* value = doubles(table, n_rows * width)
+    maxima = zeros(n_rows, cnp.NPY_FLOAT64)
+    cdef double* out = doubles(maxima, n_rows)
+    cdef double top
+    with nogil:
+        for row in range(n_rows if width else 0):
+            top = value[row * width]
+            for k in range(1, width):
+                top = max(top, value[row * width + k])
+            out[row] = top
+    return maxima
+
+
 def agreement(tasks, workers, labels, winners, Py_ssize_t n_workers, Py_ssize_t n_classes):
     """Each worker's share of distinct (task, label) answers that won, or NaN without any.
 

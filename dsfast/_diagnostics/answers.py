@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.score import decide
-from .._core.tally import first_best
+from .._core.tally import highest
 from .._em.method import run_method
 from .._em.posteriors import blank_posteriors
 from .._em.shards import LocalShards
@@ -141,14 +141,6 @@ def margin(proba: Floats) -> Floats:
         return np.ones(len(proba))
     top = np.partition(proba, -2, axis=1)
     return top[:, -1] - top[:, -2]
-
-
-def highest(table: Floats) -> Floats:
-    """[task]: the greatest in its row. NumPy is slow to reduce short rows."""
-    if not table.size:
-        return np.zeros(len(table))
-    columns = first_best(table, np.arange(table.shape[1], dtype=np.int32))
-    return table[np.arange(len(table)), columns]
 
 
 def misfit(labels: FlatLabels, accuracy: Floats) -> Floats:

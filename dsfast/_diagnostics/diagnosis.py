@@ -11,6 +11,7 @@ import numpy as np
 
 from .._core.overlap import connect
 from .._core.score import decide
+from .._core.tally import highest
 from .._em.shards import LocalShards
 from .._evaluation.agreement import Agreement, ordinal_alpha
 from .._labels.classes import MOST_POINTS, declared_classes
@@ -33,7 +34,6 @@ from ..errors import InputError, Note
 from .answers import (
     checked_tasks,
     gives_shares,
-    highest,
     margin,
     matched,
     misfit,
@@ -177,8 +177,6 @@ class Diagnosis:
         truth. Below -3, the task is more divided than their accuracies explain.
     overruled : bool array of shape (n_tasks,)
         Whether another class has more votes than the answer.
-    relabel_order : int64 array of shape (n_tasks,)
-        Positions in `tasks`, least confident first. A misfit task counts as at most 75% sure.
 
     References
     ----------
@@ -277,7 +275,6 @@ class Diagnosis:
         self.misfit: Floats = misfit(self._labels, self._accuracies.steadied)
         self.overruled: Flags = np.zeros(len(self.tasks), bool)
         self.overruled[answered] = tally[answers] < highest(tally)[answered]
-        self.relabel_order: Values = relabel_order(self.confidence, self.misfit, self.counts)
         self.expected_error = self._labels.mean(1 - self.confidence, self._is_answered)
         if self.audit:
             n_open = self._labels.count(self._is_answered & ~self._is_known)
@@ -636,6 +633,14 @@ class Diagnosis:
     def shared_errors_assumed(self) -> bool:
         """Whether plans assume a typical crowd's shared errors, as the labels cannot show them."""
         return bool(self._curve and self._curve.is_assumed)
+
+    @cached_property
+    def relabel_order(self) -> Values:
+        """Positions in `tasks`, least confident first: shape (n_tasks,).
+
+        A misfit task counts as at most 75% sure.
+        """
+        return relabel_order(self.confidence, self.misfit, self.counts)
 
     @cached_property
     def margin(self) -> Floats:

@@ -12,7 +12,7 @@ from .._labels.coded import Coded
 from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._model.aggregate import aggregate
 from .._utils.types import Codes, Flags, Floats, Offsets, Values
-from .._utils.values import unrolled
+from .._utils.values import expanded, unrolled
 
 _MOST_PIECES = 1_000_000
 """In labels."""
@@ -70,11 +70,12 @@ class FlatLabels:
     def where(self, kept: Flags) -> "FlatLabels":
         if kept.all():
             return self
-        columns = self.task[kept], self.worker[kept], self.given[kept]
+        at = kept if 2 * np.count_nonzero(kept) > len(kept) else np.flatnonzero(kept)
+        columns = self.task[at], self.worker[at], self.given[at]
         return FlatLabels(*columns, self._shape, self.counts)
 
     def of_workers(self, kept: Flags) -> "FlatLabels":
-        return self if kept.all() else self.where(kept.take(self.worker))
+        return self if kept.all() else self.where(expanded(kept, self.worker))
 
     def of_tasks(self, source: Values, counts: Values) -> "FlatLabels":
         """With these tasks only, which may repeat, and these counts."""

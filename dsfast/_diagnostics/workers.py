@@ -8,7 +8,7 @@ from scipy import sparse
 from .._core.score import decide
 from .._utils.intervals import critical_value, score_interval
 from .._utils.types import Flags, Floats, Values
-from .._utils.values import counted, preview
+from .._utils.values import counted, expanded, preview
 from ..errors import Note
 from .labels import FlatLabels, ratio
 
@@ -52,7 +52,7 @@ class Accuracies:
         else:
             p = (correct + 1) / (counts + 2)  # so that a worker who is always right has a variance
             if not (checked := _is_checked(labels, proba)).all():
-                checked = checked.take(labels.task)
+                checked = expanded(checked, labels.task)
                 labels, right = labels.where(checked), right[checked]
             self.evidence = _evidence(labels, right, p)
             if n_options > 1:
@@ -79,7 +79,7 @@ def _evidence(labels: FlatLabels, right: Floats, p: Floats) -> Floats:
     # busiest workers get the whole information matrix, and the diagonal of its inverse.
     least = np.sort(labels.per_worker)[-_MOST_JOINT - 1] if labels.n_workers > _MOST_JOINT else 0
     if len(joint := np.flatnonzero(labels.per_worker > least)):
-        theirs = (labels.per_worker > least).take(labels.worker)
+        theirs = expanded(labels.per_worker > least, labels.worker)
         covariance = _covariance_of_correct(labels.where(theirs), right[theirs], joint)
         scale = np.sqrt(np.outer(variance[joint], variance[joint]))
         values, vectors = np.linalg.eigh(np.diag(labels.per_worker[joint]) - covariance / scale)
@@ -219,7 +219,7 @@ def _constant(labels: FlatLabels, log_level: float) -> Flags:
     """Workers who gave one answer only, on tasks that cannot all be of that class."""
     answer = np.zeros(labels.n_workers, np.int32)
     answer[labels.worker] = labels.given
-    suspects = labels.sum_by_worker(labels.given != answer.take(labels.worker)) == 0
+    suspects = labels.sum_by_worker(labels.given != expanded(answer, labels.worker)) == 0
     if not suspects.any():
         return suspects
     theirs = labels.of_workers(suspects)

@@ -70,6 +70,7 @@ class Method(ABC):
     lists_classes: ClassVar[bool] = False
     """Whether it can store its answers as `Listed`."""
     most_classes: ClassVar[float] = np.inf
+    """In a first fit."""
     is_rating: ClassVar[bool] = False
     """Whether it reads the labels as numbers on the scale, which may lie between the classes."""
     identifiers: ClassVar[tuple[str, ...]] = ()
@@ -83,11 +84,6 @@ class Method(ABC):
 
     def __init__(self, classes: Classes, given: dict[str, Any]) -> None:
         """None stands for an option's default."""
-        if len(classes) > self.most_classes:
-            raise InputError(
-                f"the method {self.name!r} is for {self.most_classes} classes, and there are "
-                f"{len(classes):,}"
-            )
         self.classes = classes
         for name, value in given.items():
             if value is not None and name not in self.declared:
@@ -99,6 +95,13 @@ class Method(ABC):
             value = given.get(name)
             vars(self)[name] = (
                 option.default if value is None else option.check(value, name, classes.values)
+            )
+
+    def require_few_classes(self) -> None:
+        if len(self.classes) > self.most_classes:
+            raise InputError(
+                f"the method {self.name!r} is for at most {self.most_classes} classes, and there "
+                f"are {len(self.classes):,}. The default method takes any number."
             )
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:

@@ -39,13 +39,12 @@ def count_shared_tasks(
             is_compared = counts > last
     workers = np.flatnonzero(is_compared)
     if not len(workers):
-        return SharedTasks(workers, Links(np.empty((0, 0))))
+        return SharedTasks(workers, Links(np.empty(0), 0))
     slots = np.full(len(counts), len(workers), np.int32)
     slots[workers] = np.arange(len(workers))
     by_pair = slots.take(shards.pairs.worker)
-    return SharedTasks(
-        workers, Links(shards.sum(_core.kernels.count_shared_tasks, by_pair, len(workers)))
-    )
+    table = shards.sum(_core.kernels.count_shared_tasks, by_pair, len(workers))
+    return SharedTasks(workers, Links(table, len(workers)))
 
 
 def components(size: int, first: Values, second: Values) -> Values:

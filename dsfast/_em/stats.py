@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.shard import Counts, Pairs
-from .._utils.types import Floats, Values
+from .._utils.types import Flags, Floats, Values
 
 Stats = Mapping[str, Any]
 """All that a model keeps: sums over tasks, by name. Each is a `Counts`, a `CellCounts`, an array
@@ -29,6 +29,9 @@ class CellCounts:
     pair: Values
     true: Values
     count: Floats
+
+    def where(self, kept: Flags) -> "CellCounts":
+        return CellCounts(self.pair[kept], self.true[kept], self.count[kept])
 
     def __add__(self, other: "CellCounts") -> "CellCounts":
         return CellCounts(*map(np.append, to_arrays(self), to_arrays(other)))

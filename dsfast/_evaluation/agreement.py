@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core import csr
-from .._core.agreement import row_terms, sum_by_class
+from .._core.agreement import effect_moments, row_terms, sum_by_class
 from .._core.overlap import are_first, cohen_kappas
 from .._em.shards import shard_of
 from .._labels.classes import no_order
@@ -118,8 +118,8 @@ class Agreement:
         self._scale = None if level == "nominal" else own.classes.implied_scale()
         if level != "nominal" and self._scale is None:
             raise no_order(votes.classes, f"the level {level!r}")
-        rows = _without_repeats(own)
-        require_memory(120 * (rows.size + votes.n_classes), "the agreement")
+        rows = self._rows = _without_repeats(own)
+        require_memory(80 * (rows.size + votes.n_classes), "the agreement")
         shard = shard_of(rows, None, None, 0, rows.size)
         shares, self._sizes, self._matches = sum_by_class(shard).T.copy()
         self.n_labels = round(self._sizes.sum())
@@ -307,12 +307,10 @@ def _without_repeats(votes: Coded) -> Rows:
 
 def ordinal_alpha(nominal: Agreement) -> float:
     """The alpha of the same votes at the ordinal level, without the cost of any interval."""
-    own = coded(nominal._votes)
-    rows, sizes = _without_repeats(own), nominal._sizes
-    values, distances = _distances(sizes, own.classes.implied_scale(), "ordinal")
-    terms = row_terms(shard_of(rows, None, None, 0, rows.size), sizes, distances, values)
-    counts = np.ones(rows.size) if rows.counts is None else rows.counts
-    n, within, between = np.einsum("r,rj->j", counts, terms)[4:].tolist()
+    rows, sizes, classes = nominal._rows, nominal._sizes, coded(nominal._votes).classes
+    values, distances = _distances(sizes, classes.implied_scale(), "ordinal")
+    shard = shard_of(rows, None, None, 0, rows.size)
+    n, within, between = row_terms(shard, sizes, distances, values, True)[0, 4:].tolist()
     return 1 - within / between * (n - 1) / n if between > 0 else np.nan
 
 
@@ -369,9 +367,7 @@ def _coefficients(terms: Floats, counts: Floats, extremes: Floats, n_classes: in
             (on_differing + ratios[2] * on_chance) / by_fleiss,
             (on_differing - ratios[3] * on_chance / (n_classes - 1)) / by_gwet,
         ]
-    effects, z = np.array(slopes) @ terms.T, critical_value(0.95)
-    squares = effects * effects * counts
-    second, third = squares.sum(axis=1), np.einsum("fr,fr->f", squares, effects)
+    (second, third), z = effect_moments(terms, counts, np.array(slopes)), critical_value(0.95)
     n_units = counts[terms[:, 2] > 0].sum()
     variance = second * n_units / (n_units - 1) if n_units > 1 else np.nan
     ends = []

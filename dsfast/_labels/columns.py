@@ -297,10 +297,11 @@ def open_frame(table: Any) -> tuple[Any, list[Any] | None]:
         return table, list(table.column_names)
     if not hasattr(table, "columns"):
         return table, None
-    if not offers(table, "reindex"):
-        import narwhals.stable.v2 as nw
+    if offers(table, "reindex"):  # pandas, whose names are slow to iterate over
+        return table, table.columns.tolist()
+    import narwhals.stable.v2 as nw
 
-        table = nw.from_native(table, eager_only=True, pass_through=True)
+    table = nw.from_native(table, eager_only=True, pass_through=True)
     return table, list(table.columns)
 
 

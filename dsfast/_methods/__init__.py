@@ -71,7 +71,9 @@ def method_for(
     if name == Ratings.name:
         refuse_missing_codes(classes.values)
         classes = classes.as_ratings()
-    return create_method(name, given, classes)
+    method = create_method(name, given, classes)
+    method.require_few_classes()
+    return method
 
 
 def all_options() -> dict[str, tuple[Option[Any], list[str]]]:

@@ -4,8 +4,10 @@ This is the course of its fit. auto_tables.py keeps whole matrices, for few clas
 auto_lists.py only what occurs. docs/methods/default.md has the equations.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +22,9 @@ from .._utils.types import Floats, Values
 from .copies import find_bloc, find_copies, notes_on_copies
 from .rules import Rules, are_rules
 from .sources import UNLIMITED, Groups, Sources, SourceShards
+
+if TYPE_CHECKING:
+    from .._core.baseline import Trust
 
 HALF_CAUTION, SPREAD_AS_DEPENDENCE, NOISE_ERRORS, FEW_TASKS = 0.01, 0.08, 1.5, 2.0
 SATURATION, VOTE_POWER, FLOOR, LEAST_FLOOR = 0.7, 0.4, 0.025, 1e-4
@@ -37,6 +42,10 @@ def tempering(doubt: float, spread: float, stats: Stats, n_tasks: float) -> Temp
     caution, belief = 1 / (1 + (HALF_CAUTION / dependence) ** 2), 1 - doubt**2
     floors = 1 - belief + belief * FLOOR * caution, belief * (FLOOR * caution + LEAST_FLOOR)
     return SATURATION * caution, VOTE_POWER * caution, *floors
+
+
+def count_tasks(stats: Stats) -> float:
+    return float(stats["correct"].by_state.sum())
 
 
 def scaled(counts: Counts, factor: float) -> Counts:
@@ -112,7 +121,7 @@ class Rounds(Run, ABC):
         self.parameters = self.fixed = None  # each may be a large table
         stats = self.sources.groups._asdict() | self.kept_counts()
         stats["checked"] = self.sources.shared_by_worker(self.checked)
-        n_tasks = self.trust.scale * float(self.counts.by_state.sum())
+        n_tasks = shards.n_tasks + (count_tasks(shards.previous) if shards.previous else 0)
         sums, spread = self.settle(class_prior)
         for name, value in zip(_DEPENDENCE, sums.tolist(), strict=True):
             stats[name] = shards.with_previous(name, value)
@@ -166,10 +175,10 @@ class Auto(Method):
         return predictors.by_source(inner, sources.of_worker, sources.worth)
 
     @abstractmethod
-    def tempered(self, sources: Sources, trust: Any, counts: Any, stats: Stats) -> Predictor:
+    def tempered(self, sources: Sources, trust: Trust, counts: Any, stats: Stats) -> Predictor:
         """How to score labels that have their weights, from what `settled` gives."""
 
-    def settled(self, pairs: Pairs, stats: Stats) -> tuple[Sources, Any, Any]:
+    def settled(self, pairs: Pairs, stats: Stats) -> tuple[Sources, Trust, Any]:
         """A model's sources, with one more for any new worker, their `Trust` and their counts."""
         pairs = Pairs(pairs.worker, pairs.label, pairs.count, pairs.n_workers + 1, pairs.n_classes)
         groups = Groups(np.append(stats["group"], 0), np.append(stats["worth"], UNLIMITED))

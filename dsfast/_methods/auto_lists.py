@@ -4,12 +4,14 @@ A task is scored on a shortlist of its voted classes, and a model keeps only the
 A cell is a pair with a true class, and its key is pair * n_classes + true.
 """
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._core.shard import Counts, Pairs
+from .._core.shard import Counts, ListedCrowd, Pairs
 from .._em import predictors
 from .._em.predictors import Predictor
 from .._em.stats import NO_CELLS, CellCounts, Shapes, Stats, counts_shapes
@@ -18,8 +20,11 @@ from .._utils.checks import count_within_limit
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import unrolled
-from .auto import Auto, Rounds, Tempering, scaled, tempering
+from .auto import Auto, Rounds, Tempering, count_tasks, scaled, tempering
 from .sources import Sources
+
+if TYPE_CHECKING:
+    from .._core.baseline import CellFit, Trust
 
 MOST_TABLED = 32
 """Up to so many classes, the default keeps whole matrices."""
@@ -45,7 +50,7 @@ class Cells(NamedTuple):
     confusion_label: Codes
 
     @classmethod
-    def of(cls, pairs: Pairs, keys: Offsets) -> "Cells":
+    def of(cls, pairs: Pairs, keys: Offsets) -> Cells:
         n_classes = pairs.n_classes
         pair, true = np.divmod(keys, n_classes)
         rows, row = np.unique(pair_keys(pairs.worker[pair], true, n_classes), return_inverse=True)
@@ -72,7 +77,7 @@ class _Pooled(NamedTuple):
 
     def on(self, keys: Offsets) -> Counts:
         """Flat, as the kernels count, for cells that include its own."""
-        by_cell = np.bincount(keys.searchsorted(self.keys), self.counts, len(keys))
+        by_cell: Values = np.bincount(keys.searchsorted(self.keys), self.counts, len(keys))
         return Counts(np.append(by_cell, self.rest.by_pair)[:, None], self.rest.by_state)
 
 
@@ -144,7 +149,7 @@ class ListAuto(Auto):
         """Before the shortlists are known, and checked in their turn."""
         return _BYTES_AN_ENTRY * (pairs.size + pairs.n_classes + n_tasks)
 
-    def tempered(self, sources: Sources, trust: Any, counts: _Pooled, stats: Stats) -> Predictor:
+    def tempered(self, sources: Sources, trust: Trust, counts: _Pooled, stats: Stats) -> Predictor:
         pairs, (cells, fit, crowd) = sources.pairs, self._fitted(trust, counts)
         is_error = fit.confused > 0
         tables = [
@@ -158,7 +163,7 @@ class ListAuto(Auto):
                 fit.confused[is_error],
             ),
         ]
-        settings = tempering(trust.doubt, fit.spread, stats, counts.rest.by_state.sum())
+        settings = tempering(trust.doubt, fit.spread, stats, count_tasks(stats))
         return predictors.listed(sources.of_worker, crowd[:3], tables, *settings)
 
     def confusion(self, pairs: Pairs, stats: Stats) -> Floats:
@@ -174,7 +179,7 @@ class ListAuto(Auto):
         _core.kernels.listed_confusion(pairs, crowd, table, errors, met, confused)
         return table[sources.of_worker[:-1]]
 
-    def _fitted(self, trust: Any, counts: _Pooled) -> tuple[Cells, Any, Any]:
+    def _fitted(self, trust: Trust, counts: _Pooled) -> tuple[Cells, CellFit, ListedCrowd]:
         keys = _distinct(counts.keys)
         fit = _core.kernels.CellFit(trust, cells := Cells.of(trust.pairs, keys))
         return cells, fit, fit.fit(counts.on(keys), self.fixed_shares)
@@ -192,7 +197,7 @@ def _pruned(pairs: Pairs, cells: CellCounts, rest: Floats) -> tuple[CellCounts, 
     """The cells that a model keeps, and [pair, 1]: the rest with the others."""
     stays = (cells.count >= LEAST_KEPT) | (cells.true == pairs.label[cells.pair])
     rest = rest + np.bincount(cells.pair, cells.count * ~stays, pairs.size)
-    return CellCounts(cells.pair[stays], cells.true[stays], cells.count[stays]), rest[:, None]
+    return cells.where(stays), rest[:, None]
 
 
 def _distinct(keys: Values) -> Offsets:

@@ -1,6 +1,8 @@
 """The default with few classes, where each source has a whole confusion matrix."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._core.shard import Counts, Pairs
@@ -9,13 +11,17 @@ from .._em.predictors import Predictor
 from .._em.stats import Stats
 from .._em.tables import Confusions, TableMethod, require_table_room, table_in_logs
 from .._utils.types import Floats
-from .auto import Auto, Rounds, Tempering, scaled, tempering
+from .auto import Auto, Rounds, Tempering, count_tasks, scaled, tempering
 from .sources import Sources
+
+if TYPE_CHECKING:
+    from .._core.baseline import Trust
 
 FIRST_STEPS, SETTLING_STEPS = 3, 12
 """Newton steps in the first round of a fit, and from nothing on a model's finished counts."""
-STRIDES = 1.0, 2.0
-"""In turn, how many times the way to the new posteriors a round goes. Always twice would swing."""
+FIRST_STRIDE, STRIDE = 1.4, 2.5
+"""Every other round goes so many times the way to the new posteriors. The plain rounds between
+settle what was overshot, and a fit that needs few rounds has only the first."""
 
 
 class _TableRounds(Rounds):
@@ -40,7 +46,8 @@ class _TableRounds(Rounds):
     def step(self) -> float:
         if self.counts is not None:
             self.parameters = self._tilts.fit(self.counts, 1)
-        kernel, stride = _core.kernels.leave_one_out_step, STRIDES[self.n_iter % len(STRIDES)]
+        stride = 1 if self.n_iter % 2 == 0 else FIRST_STRIDE if self.n_iter == 1 else STRIDE
+        kernel = _core.kernels.leave_one_out_step
         self.counts = self.merged.sum(kernel, *self.parameters, stride, state=self._state)
         self.counts += self.fixed
         return float(self.counts.change)
@@ -76,14 +83,14 @@ class TableAuto(Auto, TableMethod):
         tables = self._tables(*self.settled(pairs, stats))[0]
         return tables._replace(right=tables.right[:-1], wrong=tables.wrong[:-1])
 
-    def tempered(self, sources: Sources, trust: Any, counts: Counts, stats: Stats) -> Predictor:
+    def tempered(self, sources: Sources, trust: Trust, counts: Counts, stats: Stats) -> Predictor:
         require_table_room(sources.by_worker, self.table_width(sources.pairs))
         tables, spread = self._tables(sources, trust, counts)
-        settings = tempering(trust.doubt, spread, stats, counts.by_state.sum())
-        guess = trust.even if self.class_prior is None else self.fixed_shares
+        settings = tempering(trust.doubt, spread, stats, count_tasks(stats))
+        guess = trust.even if (fixed := self.fixed_shares) is None else fixed
         return predictors.tempered(table_in_logs(tables), guess, *settings)
 
-    def _tables(self, sources: Sources, trust: Any, counts: Counts) -> tuple[Confusions, float]:
+    def _tables(self, sources: Sources, trust: Trust, counts: Counts) -> tuple[Confusions, float]:
         """With a last row for a new worker. Also returns the spread of the rows."""
         tilts, n_classes = _core.kernels.Tilts(trust), sources.pairs.n_classes
         table, totals, prior, _, _, skews = tilts.fit(counts, SETTLING_STEPS, self.fixed_shares)

@@ -41,7 +41,7 @@ BLOC_START, BLOC_ROUNDS, HOPELESS = 0.2, 8, 0.55
 LEAST_BLOC = 10
 """Fewer are left to the search by pairs, whose checks can tell reviewers and teams from copies."""
 SAMPLED_VOTES = 200
-"""A search on a sample of the tasks, which can show it to be hopeless, leaves each source so many."""
+"""A sample of the tasks that leaves each source so many can show that a search is hopeless."""
 
 
 def find_copies(shards: Shards) -> tuple[Groups, Values]:

@@ -11,6 +11,7 @@ from .._em.method import Fit, Method, Run, count_correct
 from .._em.predictors import Predictor
 from .._em.shards import Shards
 from .._em.stats import Shapes, Stats
+from .._labels.classes import Classes
 from .._utils.types import Floats, Values
 from ..errors import Note
 
@@ -28,6 +29,10 @@ class KOS(Method):
     most_classes = 2
     max_iter = options.max_iter(100)
     tol = options.tol(1e-5)
+
+    def __init__(self, classes: Classes, given: dict[str, Any]) -> None:
+        super().__init__(classes, given)
+        self.require_few_classes()  # in a file too, since its kernel knows only two
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
         return super().layout(pairs) | {"messages": ((pairs.n_workers,),)}

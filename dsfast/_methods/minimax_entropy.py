@@ -26,6 +26,7 @@ class MinimaxEntropy(TableMethod):
     """
 
     name = "minimax_entropy"
+    most_classes = 100  # each label takes time, and each task memory, as their square
     max_iter = options.max_iter(100)
     tol = options.tol(1e-4)
     penalty = options.Option(

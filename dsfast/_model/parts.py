@@ -12,7 +12,7 @@ from .._core.shard import Counts, Pairs
 from .._em import predictors
 from .._em.method import Method, run_method
 from .._em.shards import LocalShards
-from .._em.stats import CellCounts, Stats, sum_by_worker, to_arrays, typical_accuracy
+from .._em.stats import CellCounts, Stats, sum_by_worker, typical_accuracy
 from .._labels.cells import find_blanks
 from .._labels.classes import Classes
 from .._labels.coded import Coded, is_nameless
@@ -153,8 +153,9 @@ def _batch_shards(
             by_pair[old_at] = keep * statistic.by_pair[alive]
             return Counts(by_pair, keep * statistic.by_state)
         if isinstance(statistic, CellCounts):
-            pair, true, count = (x[alive[statistic.pair]] for x in to_arrays(statistic))
-            return CellCounts(old_at[alive.cumsum()[pair] - 1], true, keep * count)
+            cells = statistic.where(alive[statistic.pair])
+            pair = old_at[alive.cumsum()[cells.pair] - 1]
+            return CellCounts(pair, cells.true, keep * cells.count)
         if np.ndim(statistic):
             faded = ((1 if name in method.identifiers else keep) * is_present * statistic.T).T
             return np.concatenate([faded, np.zeros((n_new, *faded.shape[1:]))])[stays]

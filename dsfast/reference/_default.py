@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._default_lists import Ending, Trust, fit_lists
 from ._labels import Array, Fit, Labels, meetings, normalised, sums
 from ._own_methods import ratings, rules
 
@@ -33,13 +34,6 @@ class _Sources(NamedTuple):
         )
 
 
-class _Ending(NamedTuple):
-    q: Array
-    n_iter: int
-    skill: Array
-    """As the last round left it."""
-
-
 def auto(data: Labels, max_iter: int = 20, tol: float = 1e-3, class_prior: Any = None) -> Fit:
     if class_prior is None and data.is_ordered and data.n_classes > 11:
         return ratings(data, max_iter, tol)
@@ -53,30 +47,36 @@ def auto(data: Labels, max_iter: int = 20, tol: float = 1e-3, class_prior: Any =
     return Fit(ending.q, ending.n_iter)
 
 
-def _fit(
-    data: Labels, sources: _Sources, max_iter: int, tol: float, prior: Array | None
-) -> _Ending:
-    k, n_tasks = data.n_classes, data.n_tasks
-    task, source, label, d = sources.votes(data)
+def _fit(data: Labels, sources: _Sources, max_iter: int, tol: float, prior: Array | None) -> Ending:
+    k, (task, source, label, d) = data.n_classes, sources.votes(data)
+    said = d[:, None] * np.eye(k)[label]
+    given, met = sums(source, said, data.n_workers), np.unique(task * data.n_workers + source)
+    is_checked = (np.bincount(met // data.n_workers) > 1) | data.has_gold
+    checked = sums(source, d * is_checked[task], data.n_workers)
+    checks = (checked - 1).clip(0) @ np.isfinite(sources.worth) / 100
+    in_use = (5 * k * normalised(given.sum(axis=0) + 1e-9)).clip(1e-6, 1)
+    trust = Trust(
+        task,
+        source,
+        label,
+        d,
+        by_source=(checked / (checked + (given.sum(axis=1) - checked) / 10 + 1e-100)).clip(1e-6),
+        own_share=max(checks**2 / (checks**2 + max(in_use.sum() - 1, 1) ** 1.5), 1e-3),
+        doubt=1 / (1 + checks**2),
+        in_use=in_use,
+        given=given,
+        start=sums(task, said * _variety(given)[source, None], data.n_tasks),
+    )
+    return (_fit_tables if k <= 32 else fit_lists)(data, trust, max_iter, tol, prior)
 
-    def by_task(x: Any) -> Array:
-        return sums(task, d[:, None] * x, n_tasks)
+
+def _fit_tables(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array | None) -> Ending:
+    k, (task, source, label, d, trust, own_share, doubt, in_use, given, _) = data.n_classes, it
 
     def count(z: Array) -> Array:
         return sums(source * k + label, d[:, None] * z[task], data.n_workers * k).reshape(-1, k, k)
 
-    said, given = np.eye(k)[label], sums(source, d[:, None] * np.eye(k)[label], data.n_workers)
-    meeting, of_vote = np.unique(task * data.n_workers + source, return_inverse=True)
-
-    is_checked = (np.bincount(meeting // data.n_workers) > 1) | data.has_gold
-    checked = sums(source, d * is_checked[task], data.n_workers)
-    trust = (checked / (checked + (given.sum(axis=1) - checked) / 10 + 1e-100)).clip(1e-6)
-    checks = (checked - 1).clip(0) @ np.isfinite(sources.worth) / 100
-    in_use = (5 * k * normalised(given.sum(axis=0) + 1e-9)).clip(1e-6, 1)
-    doubt = 1 / (1 + checks**2)
-    own_share = max(checks**2 / (checks**2 + max(in_use.sum() - 1, 1) ** 1.5), 1e-3)
-
-    start = data.with_gold(normalised(by_task(said * _variety(given)[source, None])))
+    said, start = np.eye(k)[label], data.with_gold(normalised(it.start))
     r = normalised(start * _prevalence_tilt(count(start), start.sum(axis=0), normalised(in_use)))
     tilts = _Tilts(given > 0, in_use)
 
@@ -90,7 +90,7 @@ def _fit(
         table = tilts.table(counts, own, n_steps, unevenness)
         totals, left_out = table.sum(axis=1), own[source, None] * r[task]
         above = table[source, label] - d[:, None] * left_out + 1e-9 * own[source, None]
-        evidence = by_task(np.log(above / (totals[source] - left_out)))
+        evidence = it.by_task(np.log(above / (totals[source] - left_out)))
         logs = evidence + np.log((shares if fixed is None else fixed) * skew)
         return logs, np.einsum("wkk->wk", table) / totals
 
@@ -98,28 +98,16 @@ def _fit(
     while n_iter < max_iter and change >= tol:
         new = data.posterior(log_weights(1 if n_iter else 3)[0])[0]
         change, n_iter = data.change(new, r), n_iter + 1
-        r = new if n_iter % 2 else normalised((2 * new - r).clip(0))
+        stride = 1 if n_iter % 2 else 1.4 if n_iter == 2 else 2.5
+        r = new if stride == 1 else normalised((r + stride * (new - r)).clip(0))
     skill = tilts.skill.copy()
     logs, accuracy = log_weights(1, prior)
-
-    size = by_task(1)
-
-    def products(x: Array) -> Array:
-        """[task]: the sum of x[source] x[another source], given the class, for each vote."""
-        own = sums(of_vote, d[:, None] * x, len(meeting))
-        cross = by_task(x) ** 2 - sums(meeting // data.n_workers, own**2, n_tasks)
-        return (r * cross / size).sum(axis=1)
-
-    u = products(said - accuracy[source])
-    most = products(np.sqrt((accuracy * (1 - accuracy)).clip(0))[source]).sum()
-    dependence = max(u.sum() - 1.5 * np.sqrt(u @ u), 0) / (abs(most) + 1e-9)
-    dependence += 2 / (n_tasks + 1) + 0.08 * min(tilts.spread, 0.3)
-    caution = dependence**2 / (dependence**2 + 0.01**2)
+    caution, size = it.caution(r, said, accuracy[source], tilts.spread), it.by_task(1)
     guess = normalised(in_use) if prior is None else prior
-    vote = (by_task(said) + guess) / (size + 1)
+    vote = (it.by_task(said) + guess) / (size + 1)
     q = data.posterior(logs / (1 + 0.7 * caution * (size - 1)) + 0.4 * caution * np.log(vote))[0]
     q = (1 - 0.05 * caution - 1e-4) * q + 0.025 * caution * (vote + guess) + 1e-4 * guess
-    return _Ending(data.with_gold(q + doubt**2 * (vote - q)), n_iter, skill)
+    return Ending(data.with_gold(q + doubt**2 * (vote - q)), n_iter, skill)
 
 
 class _Tilts:

@@ -71,15 +71,16 @@ class Loaded:
     def score_ratings(self, workers, ratings):
         return self._call("score_ratings", 1, len(workers), np.int32(workers), np.float64(ratings))
 
-    def score_batch(self, indptr, workers, labels):
+    def score_batch(self, indptr, workers, labels, has_proba=True):
         n_tasks, codes = len(indptr) - 1, (np.int32(workers), np.int32(labels))
-        return self._call("score_batch", n_tasks, n_tasks, np.int64(indptr), len(workers), *codes)
+        inputs = n_tasks, np.int64(indptr), len(workers), *codes
+        return self._call("score_batch", n_tasks, *inputs, has_proba=has_proba)
 
-    def _call(self, name, n_tasks, *inputs):
+    def _call(self, name, n_tasks, *inputs, has_proba=True):
         """Scratch starts as NaN, and has a guard after it."""
         answers, proba = np.zeros(n_tasks, ANSWER), np.zeros((n_tasks, self.n_classes))
         scratch = np.append(np.full(self.library.dsfast_scratch_size(self.handle), np.nan), GUARD)
-        given = *inputs, answers, proba, scratch
+        given = *inputs, answers, proba if has_proba else 0, scratch
         arguments = (c_size_t(x) if isinstance(x, int) else c_void_p(x.ctypes.data) for x in given)
         check(getattr(self.library, f"dsfast_{name}")(self.handle, *arguments))
         assert scratch[-1] == GUARD

@@ -5,8 +5,10 @@ import struct
 
 import numpy as np
 import pytest
-from binding import Loaded, Refused, signed
-from helpers import ROOT
+from binding import Loaded, Refused, saved, signed
+from helpers import ROOT, random_votes
+
+import dsfast
 
 MODELS = ROOT / "tests" / "model"
 ODD = [0, -1, 0.5, 1, 2, 3, 7, 2**31, 1e100, -1e100, 1e308, 5e-324, np.inf, -np.inf, np.nan]
@@ -34,9 +36,16 @@ def test_the_checksum_at_every_length_of_a_block(library):
         assert Loaded(library, signed(whole[:21] + b" " * n_spaces + whole[21:-32])).n_classes == 2
 
 
-@pytest.mark.parametrize("path", sorted(MODELS.glob("v2/*.dsfast")), ids=lambda path: path.stem)
-def test_an_odd_number_behind_a_valid_checksum_gives_probabilities_or_an_error(library, path):
-    body, rng, n_scored = path.read_bytes()[:-32], np.random.default_rng(0), 0
+def todays_default(n_classes):
+    return saved(dsfast.aggregate(random_votes(0, n_classes, n_tasks=30, n_workers=4)).model)
+
+
+@pytest.mark.parametrize(
+    "source", [*sorted(MODELS.glob("v2/*.dsfast")), 3, 33], ids=lambda x: getattr(x, "stem", x)
+)
+def test_an_odd_number_behind_a_valid_checksum_gives_probabilities_or_an_error(library, source):
+    whole = todays_default(source) if isinstance(source, int) else source.read_bytes()
+    body, rng, n_scored = whole[:-32], np.random.default_rng(0), 0
     end = len(body) - 16
     for at in range(end - struct.unpack_from("<Q", body, end + 8)[0], end, 8):
         for number in rng.choice(ODD, 2):

@@ -20,6 +20,9 @@ def assert_as_python(library, model, data=None):
     workers = rng.integers(-1, loaded.n_workers, indptr[-1])
     labels = rng.integers(loaded.n_classes, size=indptr[-1])
     answers, proba = loaded.score_batch(indptr, workers, labels)
+    brief = loaded.score_batch(indptr, workers, labels, has_proba=False)[0]
+    for field in answers.dtype.names:
+        assert_allclose(brief[field], answers[field], rtol=0, atol=1e-12)
     known = model.workers.tolist()
     names = [known[w] if w >= 0 else f"newcomer {i}" for i, w in enumerate(workers)]
     for task, answer in enumerate(answers):
@@ -126,6 +129,14 @@ def test_null_pointers(library, loaded):
         }
         assert statuses == {Status.ARGUMENT}
     library.dsfast_free(None)
+
+
+def test_every_name_of_many_is_found_and_no_other(library):
+    names = [f"{'worker-' * (number % 4)}{number}" for number in range(5000)]
+    model = dsfast.one_coin_model(dict.fromkeys(names, 0.8), ["x", "y"])
+    loaded = Loaded(library, saved(model))
+    assert [loaded.find("worker", name.encode())[1] for name in names] == list(range(5000))
+    assert {loaded.find("worker", f"{name}!".encode())[1] for name in names} == {-1}
 
 
 def test_names(loaded):

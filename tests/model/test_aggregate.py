@@ -208,7 +208,9 @@ def test_a_thousand_classes(method):
     assert_allclose(result.proba.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS if m != "ratings"])  # which takes a grid
+@pytest.mark.parametrize(  # these take a grid, need no table, and refuse so many classes
+    "method", [m for m in METHODS if m not in ("ratings", "auto", "minimax_entropy")]
+)
 def test_a_request_too_large_for_memory(method):
     rows = np.arange(2_000_000)
     with pytest.raises(MemoryError, match=r"2,000,000 classes would take about [\d,.]+ GB"):

@@ -9,6 +9,7 @@ import pickle
 import struct
 import tempfile
 import uuid
+from dataclasses import astuple
 from decimal import Decimal
 
 import numpy as np
@@ -227,6 +228,20 @@ def test_classes_that_no_fit_could_have(first_class, tmp_path):
     write_whole(tmp_path / "model", prefix, header, arrays)
     with pytest.raises(ValueError, match="cannot load"):
         dsfast.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("array", "number"), [(0, -1), (0, 1e6), (1, -1), (1, 33), (2, -1), (2, 99)]
+)
+def test_cells_that_no_fit_could_have(array, number, tmp_path):
+    model = dsfast.aggregate(random_votes(0, 33)).model
+    model.save(path := tmp_path / "model")
+    prefix, header, arrays = read_parts(path)
+    at = arrays.index(np.float64(astuple(model._parts.stats["cells"])[array]).tobytes())
+    arrays[at : at + 8] = struct.pack("<d", number)
+    write_whole(path, prefix, header, arrays)
+    with pytest.raises(ValueError, match="its cells are out of range"):
+        dsfast.load(path)
 
 
 JSON = st.recursive(

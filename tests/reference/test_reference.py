@@ -112,10 +112,33 @@ def test_the_default_on_workers_with_one_answer(text):
 
 @pytest.mark.parametrize("routing", ["panel", "uneven", "adjudicated", "tie_break", "sorted_teams"])
 @pytest.mark.parametrize("errors", ["copies", "spammers", "hard_tasks"])
-@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("n_classes", [2, 5, 33])
 def test_the_default_on_projects(instruction_set, routing, errors, n_classes):
     design = {"routing": routing, "errors": errors, "n_classes": n_classes}
     assert_twins(simulate.project(1200, 12, 0.8, **design).votes, "auto", gold={0: 1})
+
+
+@pytest.mark.parametrize("errors", ["leaning", "swapped_keys", "neighbours", "ring"])
+@pytest.mark.parametrize("routing", ["five_each", "shifts"])
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_the_default_with_many_classes(instruction_set, errors, routing, is_fixed):
+    prior = np.arange(1, 41) / 820
+    design = {"routing": routing, "errors": errors, "n_classes": 40, "class_prior": prior}
+    votes = simulate.project(1500, 40, 0.75, **design).votes
+    assert_twins(votes, "auto", class_prior=prior if is_fixed else None)
+
+
+@pytest.mark.parametrize("n_classes", [3, 40])
+@pytest.mark.parametrize("most_labels", [8, 300])
+def test_the_default_with_repeats_and_long_tasks(instruction_set, n_classes, most_labels):
+    sizes = {"n_tasks": 6000 // most_labels, "n_workers": 100, "most_labels": most_labels}
+    assert_twins(random_votes(1, n_classes, **sizes), "auto", gold={2: 1})
+
+
+@pytest.mark.parametrize("errors", ["ring", "independent"])
+def test_a_search_that_begins_on_a_sample_finds_what_the_whole_search_does(errors):
+    votes = simulate.project(45_000, 300, 0.8, errors=errors, n_classes=3).votes
+    assert_twins(votes, "auto")
 
 
 @pytest.mark.parametrize(("n_workers", "n_classes"), [(150, 2), (20, 40), (300, 3)])

@@ -1,6 +1,9 @@
 # The default's M-step with many classes, on the cells that occur. It makes what csrc/shortlist.h
 # describes. Each kind of count is pulled towards a simpler guess, as hard as its moments allow.
 
+cdef double LEAN_POOLING = 3  # the room of the crowd's spread of habits, in each source's own
+
+
 cdef struct Moments:
     # Of one row of counts N, whose expected shares are G.
     double n, squares
@@ -35,17 +38,21 @@ cdef void add_rows(Spread* sums, Moments* rows, Py_ssize_t size) noexcept nogil:
         sums.room += weight * n_pairs * ds_positive(1 - row.purity)
 
 
+cdef inline double ratio_of(Spread sums) noexcept nogil:
+    return ds_positive(sums.excess) / (sums.room + 1e-9)
+
+
 cdef double spread_of(Moments* rows, Py_ssize_t size) noexcept nogil:
     cdef Spread sums = Spread(0, 0)
     add_rows(&sums, rows, size)
-    return ds_positive(sums.excess) / (sums.room + 1e-9)
+    return ratio_of(sums)
 
 
 cdef ds_crowd read_crowd(Pairs pairs, strengths, classes, sources) except *:
     cdef ds_crowd crowd
-    crowd.strengths, crowd.n_classes = <const ds_strengths*>doubles(strengths, 5), pairs.n_classes
+    crowd.strengths, crowd.n_classes = <const ds_strengths*>doubles(strengths, 4), pairs.n_classes
     crowd.classes = <const ds_class*>doubles(classes, 7 * pairs.n_classes)
-    crowd.sources = <const ds_source*>doubles(sources, 4 * pairs.n_workers)
+    crowd.sources = <const ds_source*>doubles(sources, 5 * pairs.n_workers)
     return crowd
 
 
@@ -58,6 +65,8 @@ cdef struct ClassCounts:
 
 cdef struct SourceCounts:
     double right, expected
+    double say          # the weight of its errors in the crowd's
+    Spread habits
     double purity       # the sum of the squares of its habits
 
 
@@ -96,7 +105,7 @@ cdef class CellFit:
     cdef ds_source* sources
     cdef ds_cell* cells
     cdef double* errors                 # [pair]
-    cdef double mean, n_rest
+    cdef double mean, n_rest, accuracy_strength
 
     def __init__(self, Trust trust not None, cells):
         self.trust, self.pairs, self.even = trust, trust.pairs, data_of(trust.even)
@@ -120,25 +129,28 @@ cdef class CellFit:
         cdef const double* tasks = doubles(counts.by_state, n_classes)
         cdef const double* fixed = NULL if class_prior is None else doubles(class_prior, n_classes)
         crowd = ListedCrowd(
-            zeros(5, cnp.NPY_FLOAT64), new_table(n_classes, 7, True), new_table(n_sources, 4, True),
+            zeros(4, cnp.NPY_FLOAT64), new_table(n_classes, 7, True), new_table(n_sources, 5, True),
             zeros(self.pairs.size, cnp.NPY_FLOAT64), new_table(self.n_cells, 4, False),
             self.trust.by_source,
         )
         self.crowd = read_crowd(self.pairs, crowd.strengths, crowd.classes, crowd.sources)
-        self.strengths, self.classes = <ds_strengths*>self.crowd.strengths, <ds_class*>self.crowd.classes
+        self.strengths = <ds_strengths*>self.crowd.strengths
+        self.classes = <ds_class*>self.crowd.classes
         self.sources, self.cells = <ds_source*>self.crowd.sources, <ds_cell*>data_of(crowd.cells)
         self.met = zeros(self.n_rows, cnp.NPY_FLOAT64)
         self.confused = zeros(self.n_confusions, cnp.NPY_FLOAT64)
-        by_class, by_source = new_table(n_classes, 6, True), new_table(n_sources, 3, True)
+        by_class, by_source = new_table(n_classes, 6, True), new_table(n_sources, 6, True)
         self.row_met, self.confusions = data_of(self.met), data_of(self.confused)
         self.by_class, self.errors = <ClassCounts*>data_of(by_class), data_of(crowd.errors)
         self.by_source = <SourceCounts*>data_of(by_source)
         with nogil:
             self.sum_counts(count, tasks)
+            self.fit_accuracies()
+            self.sum_errors(count)
             self.fit_classes()
             self.fit_confusions()
             self.fit_habits()
-            self.fit_accuracies()
+            self.fit_odds()
             self.fit_rows(count)
             for k in range(n_classes):
                 if fixed != NULL:
@@ -149,8 +161,6 @@ cdef class CellFit:
     cdef inline void fetch_ahead(self, Py_ssize_t cell) noexcept nogil:
         cell = min(cell + 4 * LOOK_AHEAD, self.n_cells - 1)
         ds_prefetch(self.confusions + self.cell_confusion[cell])
-        ds_prefetch(self.row_met + self.cell_row[cell])
-        ds_prefetch(self.row_true + self.cell_row[cell])
 
     cdef void sum_counts(self, const double* count, const double* tasks) noexcept nogil:
         cdef Py_ssize_t i, w, k, pair
@@ -161,13 +171,11 @@ cdef class CellFit:
             w, k = self.pairs.workers[pair], self.pairs.labels[pair]
             n = self.trust.trust[w] * count[i]
             self.row_met[self.cell_row[i]] += n
-            self.fetch_ahead(i)
             if self.row_true[self.cell_row[i]] == k:
                 self.by_source[w].right += n
                 self.by_class[k].right += n
                 n_right += n
             else:
-                self.confusions[self.cell_confusion[i]] += n
                 self.errors[pair] += n
         for pair in range(self.pairs.size):
             w = self.pairs.workers[pair]
@@ -175,7 +183,6 @@ cdef class CellFit:
             self.n_rest += n
             self.errors[pair] += n
             self.sources[w].errors += self.errors[pair]
-            self.by_class[self.pairs.labels[pair]].said += self.errors[pair]
             n_wrong += self.errors[pair]
         for i in range(self.n_rows):
             self.sources[self.row_source[i]].met += self.row_met[i]
@@ -183,6 +190,37 @@ cdef class CellFit:
         for k in range(self.pairs.n_classes):
             self.by_class[k].tasks = self.trust.scale * tasks[k]
         self.mean = min((n_right + 1) / (n_right + n_wrong + 2), NEARLY_ONE)
+
+    cdef void fit_accuracies(self) noexcept nogil:
+        cdef Py_ssize_t w, n_sources = self.pairs.n_workers
+        cdef double strength, mean = self.mean
+        cdef ds_source* source
+        for w in range(n_sources):
+            add_count(self.moments + w, self.by_source[w].right, mean, self.trust.trust[w])
+            add_count(self.moments + w, self.sources[w].errors, 1 - mean, self.trust.trust[w])
+            self.moments[w].purity = mean * mean + (1 - mean) * (1 - mean)
+        strength = self.accuracy_strength = strength_of(spread_of(self.moments, n_sources))
+        for w in range(n_sources):
+            source = self.sources + w
+            source.odds = self.by_source[w].right + strength * mean
+            source.odds /= source.errors + strength * (1 - mean)
+            source.miss = 1 / (1 + source.odds)
+            self.by_source[w].say = min(source.odds * source.miss / mean, 1.0) ** 2
+
+    cdef void sum_errors(self, const double* count) noexcept nogil:
+        """The crowd's, in which poor sources have less say, or spammers would set its habit."""
+        cdef Py_ssize_t i, w, pair
+        for i in range(self.n_cells):
+            pair = self.cell_pair[i]
+            w = self.pairs.workers[pair]
+            self.fetch_ahead(i)
+            self.confusions[self.cell_confusion[i]] += (
+                self.by_source[w].say * self.trust.trust[w] * count[i]
+                * (self.row_true[self.cell_row[i]] != self.pairs.labels[pair])
+            )
+        for pair in range(self.pairs.size):
+            w = self.pairs.workers[pair]
+            self.by_class[self.pairs.labels[pair]].said += self.by_source[w].say * self.errors[pair]
 
     cdef void fit_classes(self) noexcept nogil:
         """Their shares of the tasks, of the labels and of the wrong answers, and their ease."""
@@ -258,15 +296,19 @@ cdef class CellFit:
             w, share = self.pairs.workers[i], self.classes[self.pairs.labels[i]].habit
             add_count(self.moments + w, self.errors[i], share, self.trust.trust[w])
         purity = self.habit_purity()
+        cdef Spread pooled = Spread(0, 0), own
         for w in range(n_sources):
             self.moments[w].purity = purity
+            add_rows(&self.by_source[w].habits, self.moments + w, 1)
+            pooled.excess += self.by_source[w].habits.excess
+            pooled.room += self.by_source[w].habits.room
         # A source that met few classes errs among few too, which is no lean.
-        self.strengths.lean = max(
-            1 / (spread_of(self.moments, n_sources) + 1e-9), LEAST_STRENGTH,
-            SORTED_PRECISION * n_in_use * n_in_use * unevenness,
-        )
+        cdef double least = max(SORTED_PRECISION * n_in_use * n_in_use * unevenness, LEAST_STRENGTH)
         for w in range(n_sources):
-            share = self.strengths.lean / (self.sources[w].errors + self.strengths.lean)
+            own = self.by_source[w].habits
+            own = Spread(own.excess + LEAN_POOLING * ratio_of(pooled), own.room + LEAN_POOLING)
+            self.sources[w].lean = max(1 / (ratio_of(own) + 1e-9), least)
+            share = self.sources[w].lean / (self.sources[w].errors + self.sources[w].lean)
             self.by_source[w].purity = share * share * purity
         for i in range(self.pairs.size):
             w, k = self.pairs.workers[i], self.pairs.labels[i]
@@ -284,21 +326,11 @@ cdef class CellFit:
             source, self.classes + k, ds_habit(&self.crowd, source, k, self.errors_in(row), 0)
         )
 
-    cdef void fit_accuracies(self) noexcept nogil:
-        """Each source's odds, after one step towards those that give its accuracy on its tasks."""
+    cdef void fit_odds(self) noexcept nogil:
+        """One step towards the odds that give each source its accuracy, on the classes it met."""
         cdef Py_ssize_t i, w, n_sources = self.pairs.n_workers
-        cdef double strength, expected, mean = self.mean
+        cdef double expected, strength = self.accuracy_strength
         cdef ds_source* source
-        for w in range(n_sources):
-            add_count(self.moments + w, self.by_source[w].right, mean, self.trust.trust[w])
-            add_count(self.moments + w, self.sources[w].errors, 1 - mean, self.trust.trust[w])
-            self.moments[w].purity = mean * mean + (1 - mean) * (1 - mean)
-        strength = strength_of(spread_of(self.moments, n_sources))
-        for w in range(n_sources):
-            source = self.sources + w
-            source.miss = source.errors + strength * (1 - mean)
-            source.odds = (self.by_source[w].right + strength * mean) / source.miss
-            source.miss = 1 / (1 + source.odds)
         for i in range(self.n_rows):
             self.by_source[self.row_source[i]].expected += self.row_met[i] * self.accuracy_in(i)
         for w in range(n_sources):
@@ -326,21 +358,21 @@ cdef class CellFit:
                 self.write_cell(i, w, count[i], self.moments + self.cell_row[i] - first)
                 i += 1
             add_rows(&sums, self.moments, row - first)
-        self.spread = ds_positive(sums.excess) / (sums.room + 1e-9)
+        self.spread = ratio_of(sums)
         self.strengths.strength = strength_of(self.spread)
 
     cdef inline void write_cell(
         self, Py_ssize_t i, Py_ssize_t w, double count, Moments* moments
     ) noexcept nogil:
         cdef Py_ssize_t pair = self.cell_pair[i], row = self.cell_row[i]
-        cdef Py_ssize_t label = self.pairs.labels[pair]
+        cdef Py_ssize_t label = self.pairs.labels[pair], truth = self.row_true[row]
         cdef const ds_source* source = self.sources + w
         cdef ds_cell* cell = self.cells + i
         self.fetch_ahead(i)
         cell.count, cell.met = self.trust.trust[w] * count, self.row_met[row]
         cell.confused, cell.errors = self.confusions[self.cell_confusion[i]], self.errors_in(row)
         cdef double said = ds_habit(&self.crowd, source, label, self.errors[pair], 0)
-        cdef double share = ds_expected(&self.crowd, source, label, self.row_true[row], cell, said, 0)
+        cdef double share = ds_expected(&self.crowd, source, label, truth, cell, said, 0)
         add_count(moments, cell.count, share, self.trust.trust[w])
 
 

@@ -152,19 +152,26 @@ cdef class Tilts:
             normalise(share, self.n_classes)
             for k in range(self.n_classes):
                 share[width + k] = 1 / share[k]
-            if width == 2:
+            if self.n_classes == 2:
                 weight = self.run(<Row2*>NULL, n_steps, share, skew)
-            elif width == 4:
+            elif self.n_classes == 4:
                 weight = self.run(<Row4*>NULL, n_steps, share, skew)
             elif width == 6:
                 weight = self.run(<Row6*>NULL, n_steps, share, skew)
             else:
                 weight = self.run(<AnyRow*>NULL, n_steps, share, skew)
         if class_prior is not None:
-            sum_subtypes(share, doubles(class_prior, self.n_classes), self.n_classes, self.n_classes)
+            shares[0, :self.n_classes] = class_prior
         k = self.n_teams * DS_LANES * width
         local = (skews[:n * width], skews[k:k + n], shares[1]) if weight > 0 else None
         return counts.by_pair, totals[:n], shares[0], self.smallest, 0, local
+
+    cdef inline Py_ssize_t size(self, Row* _kind) noexcept nogil:
+        """The number of classes, as a constant where that lets the loops unroll."""
+        if Row is Row2 or Row is Row4:
+            return sizeof(Row) // sizeof(double)
+        else:
+            return self.n_classes
 
     cdef inline TeamOnClass* cell_of(self, Py_ssize_t pair) noexcept nogil:
         cdef size_t team = <size_t>self.pairs.workers[pair] // DS_LANES
@@ -175,17 +182,17 @@ cdef class Tilts:
     ) noexcept nogil:
         """Returns the weight of the skews."""
         self.sum_counts(kind)
-        self.pool()
-        cdef double weight = self.find_skews(share, skews)
+        self.pool(kind)
+        cdef double weight = self.find_skews(kind, share, skews)
         self.tilt_crowd(self.habit)
         for _ in range(n_steps):
             # A worker who met mostly one class looks like one who leans to it, and free leans
             # would explain that class away.
             self.lean_variance = 1 / max(1 / self.lean_variance, SORTED_PRECISION * self.unevenness)
-            self.improve()
+            self.improve(kind)
         self.sum_products(kind)
-        self.measure_spread()
-        self.find_pseudo_labels()
+        self.measure_spread(kind)
+        self.find_pseudo_labels(kind)
         self.add_pseudo_labels(kind)
         return weight
 
@@ -206,9 +213,9 @@ cdef class Tilts:
             lane_of(&self.cell_of(pair).correct, w)[0] = count[j]
             count += width
 
-    cdef void pool(self) noexcept nogil:
+    cdef void pool(self, Row* kind) noexcept nogil:
         """Write `met`, and C to `off` and `diagonal`."""
-        cdef Py_ssize_t t, k, n_classes = self.n_classes, width = self.width
+        cdef Py_ssize_t t, k, n_classes = self.size(kind), width = fixed_width(kind, self.width)
         cdef double* column = self.by_class
         cdef double pooled, n_right = 0
         for t in range(self.n_teams):
@@ -263,7 +270,7 @@ cdef class Tilts:
             row_add_scaled(self.off + j * width, even, in_use[j], width)
             self.off[j * width + j] = 0
 
-    cdef double find_skews(self, const double* share, double* skews) noexcept nogil:
+    cdef double find_skews(self, Row* kind, const double* share, double* skews) noexcept nogil:
         """How many times as often as the crowd each worker met each class, for local_prior.pxi.
 
         share[class] is that of the tasks, and one over it follows. Where one class brings more
@@ -272,7 +279,7 @@ cdef class Tilts:
         Returns their weight. Only if that is positive does it write skews[worker, width] and then
         the slopes. `unevenness` is the chi-squared for each label, beyond chance.
         """
-        cdef Py_ssize_t t, k, n_classes = self.n_classes, width = self.width
+        cdef Py_ssize_t t, k, n_classes = self.size(kind), width = fixed_width(kind, self.width)
         cdef const double* rarity = share + width
         cdef double* least = self.spare
         cdef double* most = least + width
@@ -289,7 +296,7 @@ cdef class Tilts:
             least[k], most[k] = min(most[k], share[k]), max(most[k], share[k])
         for t in range(self.n_teams):
             cell, squares = self.cells + t * n_classes, ds_splat(0)
-            n = self.labels_of(cell)
+            n = self.labels_of(kind, cell)
             for k in range(n_classes):
                 excess = cell[k].met - ds_min(ds_max(cell[k].met, n * least[k]), n * most[k])
                 cell[k].scale = excess * rarity[k]
@@ -304,17 +311,17 @@ cdef class Tilts:
         self.unevenness = max(ds_total(total) - chance, 0.0) / n_labels
         for t in range(self.n_teams if weight > 0 else 0):
             cell, trust = self.cells + t * n_classes, self.teams[t].trust
-            slope = ds_inverse(self.labels_of(cell) - trust + SKEW_STRENGTH) * weight
+            slope = ds_inverse(self.labels_of(kind, cell) - trust + SKEW_STRENGTH) * weight
             for k in range(width):
                 excess = cell[k].scale + trust if k < n_classes else trust
                 ds_write_column(skews + t * DS_LANES * width + k, width, slope * excess + 1)
             ds_write_column(slopes + t * DS_LANES, 1, slope * trust)
         return weight
 
-    cdef inline ds_vec labels_of(self, const TeamOnClass* cell) noexcept nogil:
+    cdef inline ds_vec labels_of(self, Row* kind, const TeamOnClass* cell) noexcept nogil:
         cdef Py_ssize_t k
         cdef ds_vec n = ds_splat(0)
-        for k in range(self.n_classes):
+        for k in range(self.size(kind)):
             n += cell[k].met
         return n
 
@@ -327,9 +334,9 @@ cdef class Tilts:
             row_scale(self.off + j * width, factor, width)
         row_shifted_product(self.off_squares, self.off, -0.0, self.off, self.n_classes * width)
 
-    cdef inline void expect(self, Py_ssize_t t) noexcept nogil:
+    cdef inline void expect(self, Row* kind, Py_ssize_t t) noexcept nogil:
         """Write the team's `hit`, `miss` and `scale`."""
-        cdef Py_ssize_t j, k, n_classes = self.n_classes, width = self.width
+        cdef Py_ssize_t j, k, n_classes = self.size(kind), width = fixed_width(kind, self.width)
         cdef TeamOnClass* cell = self.cells + t * n_classes
         cdef const double* off = self.off
         cdef ds_vec miss, skill = ds_vec_exp(self.teams[t].skill)
@@ -340,34 +347,34 @@ cdef class Tilts:
             cell[k].hit = cell[k].boost * skill * self.diagonal[k]
             self.sums[k].miss, cell[k].scale = miss, ds_inverse(cell[k].hit + miss)
 
-    cdef inline ds_vec improve_skill(self, Py_ssize_t t) noexcept nogil:
+    cdef inline ds_vec improve_skill(self, Row* kind, Py_ssize_t t) noexcept nogil:
         """One step, which `hit` and the loads follow. Returns how far the labels decide it.
 
         No step is over 1, since far from the optimum a log-odds is nearly flat.
         """
         cdef Py_ssize_t k
         cdef Team* team = self.teams + t
-        cdef TeamOnClass* cell = self.cells + t * self.n_classes
+        cdef TeamOnClass* cell = self.cells + t * self.size(kind)
         cdef double precision = 1 / self.skill_variance
         cdef ds_vec chance, step, scale, information = ds_splat(0)
         cdef ds_vec gradient = -team.skill * precision
-        for k in range(self.n_classes):
+        for k in range(self.size(kind)):
             chance = cell[k].hit * cell[k].scale
             gradient += cell[k].correct * team.trust - cell[k].met * chance
             information += cell[k].met * chance * (1 - chance)
         cdef ds_vec variance = ds_inverse(information + precision)
         step = ds_clip(gradient * variance, -1, 1)
         team.skill, step = team.skill + step, ds_vec_exp(step)
-        for k in range(self.n_classes):
+        for k in range(self.size(kind)):
             cell[k].hit *= step
             scale = ds_inverse(cell[k].hit + self.sums[k].miss)
             self.sums[k].load = cell[k].met * scale
             self.sums[k].square_load = self.sums[k].load * scale
         return information * variance
 
-    cdef inline void improve_leans(self, Py_ssize_t t, double per_free) noexcept nogil:
+    cdef inline void improve_leans(self, Row* kind, Py_ssize_t t, double per_free) noexcept nogil:
         """One step. It adds the habit's gradient and curvature to the first and second sums."""
-        cdef Py_ssize_t j, k, n_classes = self.n_classes, width = self.width
+        cdef Py_ssize_t j, k, n_classes = self.size(kind), width = fixed_width(kind, self.width)
         cdef TeamOnClass* cell = self.cells + t * n_classes
         cdef ClassSums* sums = self.sums
         cdef double precision = 1 / self.lean_variance
@@ -389,9 +396,9 @@ cdef class Tilts:
             sums[j].first += gradient - information * step
             sums[j].second += cell[j].certainty * precision + (1 - is_given) * expected * per_free
 
-    cdef void improve(self) noexcept nogil:
+    cdef void improve(self, Row* kind) noexcept nogil:
         """A step in each skill and lean, then in the habit. The variances follow MacKay's rule."""
-        cdef Py_ssize_t t, j, n_classes = self.n_classes
+        cdef Py_ssize_t t, j, n_classes = self.size(kind)
         cdef double* shift = self.spare
         cdef TeamOnClass* cell
         # Moving all of a worker's leans together changes nothing, so one of them is not free.
@@ -400,10 +407,10 @@ cdef class Tilts:
         for j in range(n_classes):
             self.sums[j].first = self.sums[j].second = ds_splat(0)
         for t in range(self.n_teams):
-            self.expect(t)
-            known += self.improve_skill(t)
+            self.expect(kind, t)
+            known += self.improve_skill(kind, t)
             squares += self.teams[t].skill * self.teams[t].skill
-            self.improve_leans(t, 1 / free)
+            self.improve_leans(kind, t, 1 / free)
         self.skill_variance = (ds_total(squares) + PRIOR_VARIANCE) / (ds_total(known) + 1)
         for j in range(n_classes):
             step = ds_total(self.sums[j].first) - self.habit[j] / PRIOR_VARIANCE
@@ -437,14 +444,15 @@ cdef class Tilts:
                 sums + w * width, product, lane_of(&self.cell_of(pair).boost, w)[0], width
             )
 
-    cdef void measure_spread(self) noexcept nogil:
+    cdef void measure_spread(self, Row* kind) noexcept nogil:
         """By the moments of a Dirichlet-multinomial."""
-        cdef Py_ssize_t t, j, k, at, n_classes = self.n_classes, width = self.width
+        cdef Py_ssize_t t, j, k, at, n_classes = self.size(kind)
+        cdef Py_ssize_t width = fixed_width(kind, self.width)
         cdef TeamOnClass* cell
         cdef ds_vec trust, n, purity, cross, noise, distance, weight
         cdef ds_vec excess = ds_splat(0), room = ds_splat(0), zero = ds_splat(0)
         for t in range(self.n_teams):
-            self.expect(t)
+            self.expect(kind, t)
             cell, trust = self.cells + t * n_classes, self.teams[t].trust
             for k in range(n_classes):
                 self.sums[k].load = cell[k].boost * cell[k].boost
@@ -462,9 +470,9 @@ cdef class Tilts:
                 room += ds_max(1 - purity, zero) * ds_max(n * n - noise, zero) * weight
         self.spread = max(ds_total(excess), 0.0) / (ds_total(room) + 1e-9)
 
-    cdef void find_pseudo_labels(self) noexcept nogil:
+    cdef void find_pseudo_labels(self, Row* kind) noexcept nogil:
         """Write B, `rights` and `wrongs`, all over the worker's trust, and find `smallest`."""
-        cdef Py_ssize_t t, k, at, n_classes = self.n_classes, width = self.width
+        cdef Py_ssize_t t, k, at, n_classes = self.size(kind), width = fixed_width(kind, self.width)
         cdef double least_off = 1, strength = strength_of(self.spread)
         cdef TeamOnClass* cell
         cdef ds_vec pseudo, total, wrong, right, least_error, least, most

@@ -154,6 +154,7 @@ cdef void weigh_block(
     cdef const int64_t* start = rows.indptr + first
     cdef int64_t[BLOCK_ROWS] done  # [task]: the end of the labels that are in its product
     cdef int64_t n_left = 0
+    cdef const double* prior
     for i in range(size):
         done[i] = min(start[i + 1], start[i] + job.direct)
         if first + i >= rows.n_plain:
@@ -165,9 +166,8 @@ cdef void weigh_block(
             loo.block + i * width, width,
         )
     for i in range(size):
-        row_multiply(
-            loo.block + i * width, job.prior if loo.priors == NULL else loo.priors + i * width, width
-        )
+        prior = job.prior if loo.priors == NULL else loo.priors + i * width
+        row_multiply(loo.block + i * width, prior, width)
         loo.sums[i] = row_sum(loo.block + i * width, width)
     slow.size = slow.n_queued = 0
     for i in range(size if n_left else 0):

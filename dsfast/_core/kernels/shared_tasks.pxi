@@ -1,6 +1,6 @@
 # Counting where workers meet and agree, which is how copies are found.
 
-# Tasks go in blocks. Where they have many labels, a block is compared at once, as the bits of a word.
+# Tasks go in blocks. One with many labels is compared at once, as the bits of a word.
 cdef enum:
     WORD_ROWS = 64
 
@@ -15,7 +15,13 @@ cdef struct Meetings:
     int32_t* latest         # [slot]: its last entry
     Entry* entries          # their labels on the block's tasks, and then one of no task
     int32_t* active         # entries that have another so many places on, on the same task
-    double* table           # [slot, slot]: the tasks shared, and those agreed on
+    double* table           # [two slots, 2]: the tasks shared, and those agreed on
+
+
+cdef inline double* meeting_of(Meetings by, size_t a, size_t b) noexcept nogil:
+    """Only half of a square table is kept, since all of it would not fit in the cache."""
+    cdef size_t later = max(a, b)
+    return by.table + later * (later + 1) + 2 * min(a, b)
 
 
 cdef inline Py_ssize_t read_block(
@@ -63,7 +69,7 @@ cdef void meet_in_pairs(const Rows* rows, Meetings by, Py_ssize_t n_entries) noe
             a = by.entries + by.active[i]
             b = a + gap
             row_add_scaled(
-                by.table + 2 * (a.slot * by.size + b.slot), &sums[2 * (a.label == b.label)],
+                meeting_of(by, a.slot, b.slot), &sums[2 * (a.label == b.label)],
                 count_of(rows, a.row), 2,
             )
             by.active[n_left] = by.active[i]
@@ -92,13 +98,11 @@ cdef Py_ssize_t meet_in_words(
     for a in range(by.size):
         if not words[a * n_words]:
             continue
-        for b in range(a, by.size):
+        for b in range(a + 1):
             both, differ = words[a * n_words] & words[b * n_words], 0
             for bit in range(1, n_words):
                 differ |= words[a * n_words + bit] ^ words[b * n_words + bit]
-            pair_add(
-                by.table + 2 * (a * by.size + b), ds_count_bits(both), ds_count_bits(both & ~differ)
-            )
+            pair_add(meeting_of(by, a, b), ds_count_bits(both), ds_count_bits(both & ~differ))
     by.entries[n_left].row = -1
     return n_left
 
@@ -106,13 +110,14 @@ cdef Py_ssize_t meet_in_words(
 def count_shared_tasks(Shard shard, slots, Py_ssize_t size):
     """For workers with a slot under `size`: the tasks that two share, and those they agree on.
 
-    `slots` is by pair. The result is [slot, slot * 2], where a count for two workers may lie on
-    either side of the diagonal.
+    `slots` is by pair. The result is [two slots, 2]: for each slot in turn, with each earlier one
+    and then with itself.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t n, stop, first = 0, n_words = 1 + int(rows.n_classes - 1).bit_length()
     cdef Py_ssize_t most = min(WORD_ROWS * size, rows.indptr[rows.size] - rows.indptr[0]) + 1
-    table, bits = new_table(size, 2 * size, True), empty(size * n_words, cnp.NPY_INT64)
+    table = new_table(size * (size + 1) // 2, 2, True)
+    bits = empty(size * n_words, cnp.NPY_INT64)
     latest, lists = zeros(size, cnp.NPY_INT32), empty(4 * most, cnp.NPY_INT32)
     cdef int32_t* active = int32s(lists, 4 * most)
     cdef uint64_t* words = <uint64_t*>int64s(bits, size * n_words)
@@ -146,48 +151,51 @@ def check_groups(Shard shard, groups, Py_ssize_t n_groups):
     or more, of the share of pairs that differ: between it and the others, and among the others.
     """
     cdef Rows rows = shard.rows
-    cdef Py_ssize_t row, g, k, n_classes = rows.n_classes
+    cdef Py_ssize_t row, i, g, k, n_theirs, n_classes = rows.n_classes
     cdef const int32_t* group = int32s(groups, shard.pairs.n_workers)
-    sums, scratch = new_table(4, n_groups, True), new_table(n_groups + 1, n_classes + 3, True)
-    cdef double* alone = doubles(sums, 4 * n_groups)
+    sums, scratch = new_table(4, n_groups, True), new_table(n_groups, 3, True)
+    tallies = zeros((n_groups + 1) * n_classes, cnp.NPY_INT32)
+    room = empty(np.diff(shard.indptr).max(initial=0), cnp.NPY_INT32)
+    cdef double* alone = data_of(sums)
     cdef double* joined = alone + n_groups
     cdef double* between = joined + n_groups
     cdef double* among = between + n_groups
-    cdef double* votes = doubles(scratch, (n_groups + 1) * (n_classes + 3))
-    cdef double* own = votes + n_classes
-    cdef GroupOnTask* on_task = <GroupOnTask*>(own + n_groups * n_classes)
+    cdef int32_t* votes = int32s(tallies, (n_groups + 1) * n_classes)
+    cdef int32_t* own = votes + n_classes
+    cdef int32_t* theirs = int32s(room, len(room))  # the pairs of any group on this task
+    cdef GroupOnTask* on_task = <GroupOnTask*>data_of(scratch)
     cdef GroupOnTask it
-    cdef int64_t e
-    cdef double squares, n_others, count
+    cdef int64_t e, squares
+    cdef double n_others, count
     with nogil:
         for row in range(rows.size):
-            g = -1
+            n_theirs, squares, count = 0, 0, count_of(&rows, row)
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                g &= group[rows.worker[rows.codes[e]]]
-            if g < 0:  # no group is on this task
+                theirs[n_theirs] = rows.codes[e]
+                n_theirs += group[rows.worker[rows.codes[e]]] >= 0
+            if not n_theirs:
                 continue
-            squares, count = 0, count_of(&rows, row)
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 k = rows.label[rows.codes[e]]
-                squares += 2 * votes[k] + 1
+                squares += 2 * <int64_t>votes[k] + 1
                 votes[k] += 1
+            for i in range(n_theirs):
+                g, k = group[rows.worker[theirs[i]]], rows.label[theirs[i]]
+                on_task[g].size += 1
+                on_task[g].squares += 2.0 * own[g * n_classes + k] + 1
+                on_task[g].products += votes[k]
+                own[g * n_classes + k] += 1
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                g, k = group[rows.worker[rows.codes[e]]], rows.label[rows.codes[e]]
-                if g >= 0:
-                    on_task[g].size += 1
-                    on_task[g].squares += 2 * own[g * n_classes + k] + 1
-                    on_task[g].products += votes[k]
-                    own[g * n_classes + k] += 1
-            for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                g, k = group[rows.worker[rows.codes[e]]], rows.label[rows.codes[e]]
-                votes[k] = 0
-                if g < 0:
-                    continue
+                votes[rows.label[rows.codes[e]]] = 0
+            for i in range(n_theirs):
+                g, k = group[rows.worker[theirs[i]]], rows.label[theirs[i]]
                 it, on_task[g], own[g * n_classes + k] = on_task[g], GroupOnTask(0, 0, 0), 0
+                if not it.size:
+                    continue
                 n_others = rows.indptr[row + 1] - rows.indptr[row] - it.size
-                alone[g] += count * (it.size > 1 and n_others == 0)
-                joined[g] += count * (it.size > 1 and n_others > 0)
-                if it.size and n_others > 1:
+                alone[g] += count * ((it.size > 1) & (n_others == 0))
+                joined[g] += count * ((it.size > 1) & (n_others > 0))
+                if n_others > 1:
                     between[g] += count * (1 - (it.products - it.squares) / (it.size * n_others))
                     among[g] += count * (1 - (squares - 2 * it.products + it.squares - n_others) / (
                         n_others * (n_others - 1)

@@ -17,7 +17,8 @@ cdef Lists read_lists(Shard shard, state) except *:
     cdef Lists lists
     cdef Py_ssize_t size = len(state.labels)
     lists.start = int64s(state.starts, shard.rows.size + 1)
-    lists.n_listed, lists.label = int32s(state.n_listed, shard.rows.size), int32s(state.labels, size)
+    lists.n_listed = int32s(state.n_listed, shard.rows.size)
+    lists.label = int32s(state.labels, size)
     lists.votes, lists.z = doubles(state.votes, size), doubles(state.z, size)
     lists.cell = NULL if state.cells is None else int32s(state.cells, len(state.cells))
     return lists
@@ -74,7 +75,7 @@ def count_entries(Shard shard, state):
 
 
 def find_cells(Shard shard, state):
-    """Number the shard's own cells. Returns a list of their rising keys, pair * n_classes + true."""
+    """Number the shard's own cells. Returns their rising keys, in a list, which shards can add."""
     cdef Rows rows = shard.rows
     cdef Lists lists = read_lists(shard, state)
     cdef Py_ssize_t row, i, size = count_entries(shard, state)
@@ -149,8 +150,9 @@ cdef class ListedPass:
     def __init__(self, Shard shard not None, state, crowd):
         cdef Py_ssize_t n_classes = shard.rows.n_classes
         self.rows, self.lists = shard.rows, read_lists(shard, state)
-        self.kept = *map(realigned, crowd), room_for_voted(n_classes), empty(n_classes, cnp.NPY_INT32)
-        strengths, classes, sources, errors, cells, trust, room, slots = self.kept
+        room, slots = room_for_voted(n_classes), empty(n_classes, cnp.NPY_INT32)
+        self.kept = *map(realigned, crowd), room, slots
+        strengths, classes, sources, errors, cells, trust = self.kept[:6]
         self.crowd = read_crowd(shard.pairs, strengths, classes, sources)
         self.cells = <const ds_cell*>doubles(cells, len(cells) * 4)
         self.end = self.lists.cell + <Py_ssize_t>len(state.cells)
@@ -202,7 +204,8 @@ cdef class ListedPass:
         cdef double[DS_MOST_LISTED + 1] r
         cdef double* z = self.lists.z + self.lists.start[row]
         cdef double moved = 0, rest = 1
-        r[n] = ds_log_of(self.weigh(row, entry)) + log(ds_rest_prior(&self.crowd, self.voted, n))
+        r[n] = ds_log_of(self.weigh(row, entry))
+        r[n] += log(ds_rest_prior(&self.crowd, self.voted, n))
         for i in range(n):
             r[i] = ds_log_weight(&self.crowd, self.voted + i)
         ds_from_logs(r, n + 1)
@@ -218,7 +221,7 @@ cdef class ListedPass:
         cdef Py_ssize_t i, k, w, n = self.lists.n_listed[row]
         cdef int64_t e, first = rows.indptr[row], stop = rows.indptr[row + 1]
         cdef const ds_source* source
-        cdef double z, p, own, votes, size, residuals, deviation, squares, variance
+        cdef double z, p, errors, own, votes, size, residuals, deviation, squares, variance
         cdef double shared = 0, most = 0, rest = 1
         for i in range(n + 1):
             k = self.lists.label[self.lists.start[row] + i] if i < n else -1
@@ -228,10 +231,12 @@ cdef class ListedPass:
             while e < stop:  # a source at a time
                 w, own, votes = rows.worker[rows.codes[e]], 0, 0
                 source = self.crowd.sources + w
-                p = 1 - source.miss if k < 0 else ds_accuracy(
-                    source, self.crowd.classes + k,
-                    ds_habit(&self.crowd, source, k, self.cells[entry[(e - first) * n + i]].errors, 0),
-                )
+                p = 1 - source.miss
+                if k >= 0:
+                    errors = self.cells[entry[(e - first) * n + i]].errors
+                    p = ds_accuracy(
+                        source, self.crowd.classes + k, ds_habit(&self.crowd, source, k, errors, 0)
+                    )
                 while e < stop and rows.worker[rows.codes[e]] == w:
                     own += weight_of(rows, e) * ((rows.label[rows.codes[e]] == k) - p)
                     votes += weight_of(rows, e)
@@ -248,7 +253,7 @@ cdef class ListedPass:
     cdef const int32_t* advance(
         self, Py_ssize_t row, const int32_t* entry, const double* counts
     ) noexcept nogil:
-        """The next row's entries. The tables are larger than the cache, and so are fetched ahead."""
+        """The next row's entries. It fetches ahead, since the tables outgrow the cache."""
         cdef int64_t e, first = self.rows.indptr[row], n = self.rows.indptr[row + 1] - first
         cdef Py_ssize_t pair
         for e in range(first, first + n):

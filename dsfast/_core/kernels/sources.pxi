@@ -23,37 +23,34 @@ cdef struct Merging:
     const int32_t* at       # [worker's pair]: its pair among the sources'
     const int32_t* source   # [source's pair]
     const double* worth     # [source]
-    int32_t* by_pair        # the labels on the task at hand, as is by_source
-    int32_t* by_source
+    int32_t* by_source      # its labels on the task at hand
 
 
 cdef Py_ssize_t merge_row(
     Merging by, const int32_t* given, Py_ssize_t size, int32_t* code, double* weight
 ) noexcept nogil:
-    """Write a row's codes and weights, and return their number. It clears the tallies again."""
-    cdef Py_ssize_t e, pair, first, n = 0
-    cdef double n_given
+    """Write a row's codes and weights, and return their number. Both have room for `size`."""
+    cdef Py_ssize_t e, pair, source, first = 0, last = size, n
+    cdef int32_t n_given
     for e in range(size):
         by.by_source[by.source[by.at[given[e]]]] += 1
-    for e in range(size):
-        pair = by.at[given[e]]
-        code[n], weight[n] = pair, 1
-        n += by.by_source[by.source[pair]] == 1
-    first = n
-    for e in range(first):
+    for e in range(size):  # the sources with one label go to the front, and the others to the back
+        pair = code[first] = code[last - 1] = by.at[given[e]]
+        n_given, weight[e] = by.by_source[by.source[pair]], 1
+        first, last = first + (n_given == 1), last - (n_given > 1)
+    sort_codes(code + first, size - first)
+    n = first
+    for e in range(first, size):
+        if e > first and code[e] == code[n - 1]:
+            weight[n - 1] += 1
+        else:
+            code[n] = code[e]
+            n += 1
+    for e in range(first, n):
+        source = by.source[code[e]]
+        weight[e] = weight[e] * min(by.by_source[source], by.worth[source]) / by.by_source[source]
+    for e in range(n):
         by.by_source[by.source[code[e]]] = 0
-    for e in range(size):
-        pair = by.at[given[e]]
-        if by.by_source[by.source[pair]]:
-            code[n] = pair
-            by.by_pair[pair] += 1
-            n += by.by_pair[pair] == 1
-    sort_codes(code + first, n - first)
-    for e in range(first, n):
-        n_given = by.by_source[by.source[code[e]]]
-        weight[e] = by.by_pair[code[e]] * min(n_given, by.worth[by.source[code[e]]]) / n_given
-    for e in range(first, n):
-        by.by_pair[code[e]] = by.by_source[by.source[code[e]]] = 0
     return n
 
 
@@ -66,17 +63,17 @@ def merge_sources(Shard shard, Pairs sources, pair_at, worths):
     repeats. In the others the sources with one label come first, and the rest go by source.
     """
     cdef Rows rows = shard.rows
-    cdef int64_t e, n = 0, size = rows.indptr[rows.size] - rows.indptr[0]
+    cdef int64_t e, stop, n = 0, size = rows.indptr[rows.size] - rows.indptr[0]
     indptr, codes = empty(rows.size + 1, cnp.NPY_INT64), empty(size, cnp.NPY_INT32)
     places = empty(rows.size, cnp.NPY_INT32)
-    scratch = zeros(sources.size + 2 * sources.n_workers, cnp.NPY_INT32)
+    scratch = zeros(2 * sources.n_workers, cnp.NPY_INT32)
     cdef int64_t* start = int64s(indptr, rows.size + 1)
     cdef int32_t* code = int32s(codes, size)
     cdef int32_t* place = int32s(places, rows.size)
-    cdef int32_t* latest = int32s(scratch, sources.size + 2 * sources.n_workers)
+    cdef int32_t* latest = int32s(scratch, 2 * sources.n_workers)
     cdef Merging by = Merging(
         int32s(pair_at, shard.pairs.size), sources.workers, doubles(worths, sources.n_workers),
-        latest + 2 * sources.n_workers, latest + sources.n_workers,
+        latest + sources.n_workers,
     )
     cdef Py_ssize_t row, pair, length, n_plain = 0, first_merged = rows.size
     cdef bint repeats
@@ -99,8 +96,8 @@ def merge_sources(Shard shard, Pairs sources, pair_at, worths):
     cdef double* weight = doubles(weights, size - n)
     with nogil:
         for row in range(n_plain, rows.size):
-            e = rows.indptr[place[row]]
-            length = merge_row(by, rows.codes + e, rows.indptr[place[row] + 1] - e, code + n, weight)
+            e, stop = rows.indptr[place[row]], rows.indptr[place[row] + 1]
+            length = merge_row(by, rows.codes + e, stop - e, code + n, weight)
             n, weight = n + length, weight + length
             start[row + 1] = n
     return indptr, codes[:n], places, weights[:n - start[n_plain]], n_plain
@@ -198,7 +195,8 @@ def meet_bloc(Shard shard, members, Py_ssize_t one_in):
     cdef Py_ssize_t w, stop, first = 0, n_sources = shard.pairs.n_workers
     cdef Py_ssize_t step = min(max(BLOCK_VALUES // rows.n_classes, 1), <Py_ssize_t>BLOCK_ROWS)
     cdef const uint8_t* member = flags(members, n_sources)
-    table, scratch = new_table(n_sources, 4, True), new_table(n_sources + step * rows.n_classes, 2, True)
+    table = new_table(n_sources, 4, True)
+    scratch = new_table(n_sources + step * rows.n_classes, 2, True)
     cdef double* sides = data_of(scratch)
     cdef Bloc by = Bloc(sides, sides + 2 * n_sources, data_of(table))
     cdef double joined = 0

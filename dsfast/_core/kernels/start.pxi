@@ -16,20 +16,19 @@ cdef class Trust:
         those counts over `scale`, in which a task has the weight 1 that the E-step takes out.
     by_source: what each such count of theirs is worth
     doubt: how far the answer stays with the vote
-    in_use: [class], how far it takes its share of the errors
-    n_in_use: it stands for the number of classes, which an unused one must not change
-    even: [class], in_use with a sum of 1
+    even: [class], an even guess among the classes that are in use
     """
 
-    cdef readonly object by_source, in_use, even
-    cdef readonly double scale, doubt, n_in_use
+    cdef readonly object by_source, even
+    cdef readonly double scale, doubt
+    cdef double n_in_use  # it stands for the number of classes, which an unused one must not change
     cdef readonly Pairs pairs
     cdef object kept
     cdef const double* given    # [pair]
     cdef double* n_votes        # [source], as is trust
     cdef double* trust
-    cdef double* by_class       # [class], as is use
-    cdef double* use
+    cdef double* by_class       # [class]: its share of the votes
+    cdef double* use            # [class]: how far it is in use, and takes its share of the errors
 
     def __init__(self, Pairs pairs not None, votes, checks, are_named, bint is_final):
         """`votes` are by pair, and the next two by source. Final counts are taken as they are."""
@@ -37,13 +36,11 @@ cdef class Trust:
         cdef const double* checked = doubles(checks, n)
         cdef const uint8_t* is_named = flags(are_named, n)
         cdef double unchecked, enough, total = 0, n_checks = 0
-        sums = zeros(n + n_classes, cnp.NPY_FLOAT64)
+        sums = zeros(n + 2 * n_classes, cnp.NPY_FLOAT64)
         self.pairs, self.kept, self.given = pairs, (votes, sums), doubles(votes, pairs.size)
-        self.by_source = empty(n, cnp.NPY_FLOAT64)
-        self.in_use, self.even = empty(n_classes, cnp.NPY_FLOAT64), empty(n_classes, cnp.NPY_FLOAT64)
-        self.trust, self.use = doubles(self.by_source, n), doubles(self.in_use, n_classes)
-        self.n_votes = doubles(sums, n + n_classes)
-        self.by_class = self.n_votes + n
+        self.by_source, self.even = empty(n, cnp.NPY_FLOAT64), empty(n_classes, cnp.NPY_FLOAT64)
+        self.trust, self.n_votes = data_of(self.by_source), data_of(sums)
+        self.by_class, self.use = self.n_votes + n, self.n_votes + n + n_classes
         cdef double* even = doubles(self.even, n_classes)
         for pair in range(pairs.size):
             self.n_votes[pairs.workers[pair]] += self.given[pair]
@@ -181,7 +178,8 @@ def start_step(Shard shard, Responsibilities state not None, weights, tilts):
     by.weight = NULL if weights is None else doubles(weights, shard.pairs.size)
     by.tilt = NULL if tilts is None else doubles(tilts, width)
     by.z, by.identity = doubles(state.z, shard.rows.size * width), data_of(identity)
-    by.counts, by.by_state, by.spare = data_of(sums.by_pair), data_of(sums.by_state), data_of(scratch)
+    by.counts, by.by_state = data_of(sums.by_pair), data_of(sums.by_state)
+    by.spare = data_of(scratch)
     with nogil:
         if width == 2:
             start_rows(<Row2*>NULL, shard.rows, by)
