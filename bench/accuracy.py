@@ -62,6 +62,13 @@ def breakdown(marker, found, by, worst=False):
     rewrite("accuracy.md", marker, table([by.capitalize(), *wide], wide.fillna("").itertuples()))
 
 
+def listed(votes):
+    """The default's answers for these classes, when it is told of 33."""
+    codes = dsfast.LabelMatrix.from_csr(*votes.to_csr(), n_workers=votes.n_workers, n_classes=33)
+    proba = dsfast.aggregate(codes).proba[:, : votes.n_classes]
+    return proba / proba.sum(axis=1, keepdims=True)
+
+
 def main(data, more):
     crowds = datasets.in_families(dsfast.read_sets(data))
     others = {name: x for name, x in dsfast.read_sets(more).items() if len(x[1]) >= 100}
@@ -93,6 +100,10 @@ def main(data, more):
     breakdown("altered", found, "family", worst=True)
     found = dsfast.benchmark(datasets.simulated(), ["auto", "projected_em", "dawid_skene"])
     breakdown("simulated", found, "set")
+
+    forms = {"tables": "auto", "listed": listed}
+    summary("listed-crowds", crowds, forms, baseline="tables")
+    summary("listed-projects", datasets.with_32_classes(), forms, baseline="tables", n_seeds=3)
 
 
 if __name__ == "__main__":

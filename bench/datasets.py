@@ -89,6 +89,22 @@ def with_spammers(votes, truth, seed, share=0.3):
     return dsfast.LabelMatrix.from_frame(labels, classes=votes.classes, ordered=True), truth
 
 
+def with_32_classes():
+    errors = "independent lenient spammers hard_tasks copies swapped_keys neighbours leaning ring"
+    routings = "uneven panel adjudicated tie_break sorted_teams specialists shifts honeypots"
+    designs = [{"errors": x} for x in errors.split()] + [{"routing": x} for x in routings.split()]
+    falling, found = 1 / np.arange(1, 33), {}
+    for design in designs:
+        [kind] = design.values()
+        accuracy = np.linspace(0.55, 0.95, 7 if kind == "panel" else 30)
+        for mix, prior in (("even", None), ("falling", falling / falling.sum())):
+            options = design | {"n_classes": 32, "class_prior": prior}
+            found[f"{kind}/{mix}"] = partial(
+                simulate.project, 4000, len(accuracy), accuracy, **options
+            )
+    return found
+
+
 def simulated():
     rng = np.random.default_rng(7)
 

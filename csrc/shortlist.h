@@ -36,7 +36,7 @@ typedef struct {
 } ds_cell;
 
 typedef struct {
-    double strength, skew; /* the pseudo-labels in a source's rows, and in the classes that it met */
+    double strength, skew; /* the pseudo-labels in a source's rows, and in the classes it met */
     double n_in_use, top_prior;
 } ds_strengths;
 
