@@ -185,9 +185,11 @@ static void read_listed(reader *in, ds_node *node) {
     crowd->classes = (const ds_class *)take(in, 7 * n_classes, 0, DS_LARGE);
     crowd->sources = (const ds_source *)take(in, 5 * n_rows, 0, DS_LARGE);
     node->listed.errors = read_sparse(in, n_rows);
-    node->listed.counts = read_sparse(in, size_of(in, node->listed.errors, n_rows));
+    node->listed.n_pairs = (ptrdiff_t)size_of(in, node->listed.errors, n_rows);
+    node->listed.counts = read_sparse(in, node->listed.n_pairs);
     node->listed.met = read_sparse(in, n_rows);
     node->listed.confused = read_sparse(in, n_classes);
+    node->listed.hints = read_sparse(in, n_classes + node->listed.n_pairs);
 }
 
 /* Reads a node and those below it. Returns the doubles of scratch that it needs. */
@@ -243,7 +245,7 @@ static int64_t read_node(reader *in, const ds_node **place) {
     case DS_LISTED:
         node->listed.by = read_tempering(in, head);
         read_listed(in, node);
-        return n_classes * (int64_t)(2 + sizeof(ds_voted) / sizeof(double));
+        return n_classes * (int64_t)(1 + (sizeof(ds_voted) + sizeof(double) - 1) / sizeof(double));
     default:
         node->correct.power = head[1], node->correct.floor = head[2];
         require(in, head[2] >= DS_SMALL);

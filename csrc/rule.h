@@ -15,11 +15,6 @@ enum { DS_VOTE = 1, DS_TABLE, DS_RATINGS, DS_MIX, DS_BLEND, DS_GROUP, DS_CORRECT
 enum { DS_OPENED, DS_DAMAGED, DS_NO_MEMORY };
 enum { DS_MOST_NODES = 64, DS_FEW_VOTES = 16 };
 
-/* A table that holds only some of its entries. Each row's columns rise. */
-typedef struct {
-    const double *starts, *columns, *values;
-} ds_sparse;
-
 /* An array by worker has one more row, for a new worker. One that is absent is NULL. */
 typedef struct ds_node {
     int kind;
@@ -45,7 +40,8 @@ typedef struct ds_node {
             ds_tempering by;
             ds_crowd crowd;
             const double *source;
-            ds_sparse errors, counts, met, confused;
+            ds_sparse errors, counts, met, confused, hints;
+            ptrdiff_t n_pairs; /* of the sources: the entries of `errors` */
         } listed;
     };
 } ds_node;

@@ -264,17 +264,34 @@ static void score_tempered(const ds_node *node, const view *v, double *restrict 
         q[k] = own_share * q[k] + vote_share * (votes[k] + guess[k]) + by.guess_share * guess[k];
 }
 
-/* Returns the number of classes with votes. `slots` is scratch, by class. */
-static ptrdiff_t tally_classes(const view *v, ds_voted *voted, double *slots) {
-    ptrdiff_t n_voted = 0;
-    for (ptrdiff_t i = 0; i < v->task->size; i++) slots[label_at(v, i)] = -1;
-    for (ptrdiff_t i = 0; i < v->task->size; i++) {
-        ptrdiff_t label = label_at(v, i);
-        if (slots[label] < 0) {
-            slots[label] = (double)n_voted;
-            voted[n_voted++] = ds_new_voted(label, 0);
-        }
-        voted[(ptrdiff_t)slots[label]].votes += weight_at(v, i);
+/* The position of label i among the pairs of the sources, or -1. */
+static ptrdiff_t source_pair(const ds_node *node, const view *v, ptrdiff_t i) {
+    ptrdiff_t source = (ptrdiff_t)node->listed.source[worker_at(v, i)];
+    return find(&node->listed.errors, source, label_at(v, i));
+}
+
+static void clear_hinted(const ds_sparse *hints, ptrdiff_t row, double *slots) {
+    for (ptrdiff_t i = (ptrdiff_t)hints->starts[row]; i < (ptrdiff_t)hints->starts[row + 1]; i++)
+        slots[(ptrdiff_t)hints->columns[i]] = 0;
+}
+
+/* Returns the number of classes with votes. It first clears the slots that it will use. */
+static ptrdiff_t tally_classes(const ds_node *node, const view *v, ds_tally *tally) {
+    const ds_sparse *hints = &node->listed.hints;
+    ptrdiff_t n_classes = v->rule->n_classes, size = v->task->size;
+    int has_own = hints->starts[n_classes] < hints->starts[n_classes + node->listed.n_pairs];
+    for (ptrdiff_t i = 0; i < size; i++) {
+        ptrdiff_t pair = has_own ? source_pair(node, v, i) : -1;
+        tally->slots[label_at(v, i)] = 0;
+        clear_hinted(hints, label_at(v, i), tally->slots);
+        if (pair >= 0) clear_hinted(hints, n_classes + pair, tally->slots);
+    }
+    for (ptrdiff_t i = 0; i < size; i++) ds_entry(tally, label_at(v, i))->votes += weight_at(v, i);
+    ptrdiff_t n_voted = tally->size;
+    for (ptrdiff_t i = 0; i < size; i++) {
+        ptrdiff_t pair = has_own ? source_pair(node, v, i) : -1;
+        ds_add_hints(tally, hints, label_at(v, i), weight_at(v, i));
+        if (pair >= 0) ds_add_hints(tally, hints, n_classes + pair, weight_at(v, i));
     }
     return n_voted;
 }
@@ -283,11 +300,12 @@ static void score_listed(const ds_node *node, const view *v, double *q, double *
     const ds_crowd *crowd = &node->listed.crowd;
     const ds_sparse *errors = &node->listed.errors;
     ds_voted *voted = (ds_voted *)(scratch + crowd->n_classes);
-    ptrdiff_t n_voted = tally_classes(v, voted, scratch), n_listed = ds_shortlist(voted, n_voted);
+    ds_tally tally = {voted, scratch, 0};
+    ptrdiff_t n_voted = tally_classes(node, v, &tally), n_listed = ds_shortlist(&tally, &n_voted);
     ds_product others = {1, 0, 0};
     for (ptrdiff_t i = 0; i < v->task->size; i++) {
         ptrdiff_t w = (ptrdiff_t)node->listed.source[worker_at(v, i)], label = label_at(v, i);
-        ptrdiff_t pair = find(errors, w, label);
+        ptrdiff_t pair = source_pair(node, v, i);
         const ds_source *source = crowd->sources + w;
         double weight = weight_at(v, i);
         double said = ds_habit(crowd, source, label, pair < 0 ? 0 : errors->values[pair], 0);
@@ -380,7 +398,7 @@ int ds_score_listed(const ds_rule *rule, const ds_task *task, double *by_label, 
                     ds_summary *summary) {
     view whole = {rule, task, NULL, NULL, summary, by_label};
     score_node(rule->nodes, &whole, NULL, scratch);
-    return summary->confidence > 0 && summary->rest < INFINITY;
+    return summary->named[0].q > 0 && summary->rest < INFINITY;
 }
 
 int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratch, int needs_q,
@@ -390,7 +408,7 @@ int ds_score(const ds_rule *rule, const ds_task *task, double *q, double *scratc
     if (!needs_q && rule->listed && !rule->scale && task->size) {
         ds_summary it;
         if (!ds_score_listed(rule, task, NULL, scratch, &it)) return 0;
-        *answer = (ds_answer){(ptrdiff_t)it.label, it.tied != 0, it.confidence, NAN, NAN};
+        *answer = (ds_answer){(ptrdiff_t)it.named[0].label, it.tied != 0, it.named[0].q, NAN, NAN};
         return 1;
     }
     if (!ds_probabilities(rule, task, q, scratch)) return 0;

@@ -1,5 +1,5 @@
-/* The default with many classes, where a task is scored on a shortlist of those that it has votes
- * for, and one term stands for the rest. The kernels and the scorer share this arithmetic.
+/* The default with many classes, where a task is scored on a shortlist of those that its votes
+ * put in play, and one term stands for the rest. The kernels and the scorer share this arithmetic.
  * docs/methods/default.md has the equations. Each struct of doubles is a row of a table. */
 #ifndef DS_SHORTLIST_H
 #define DS_SHORTLIST_H
@@ -7,8 +7,14 @@
 #include "decide.h"
 #include "posterior.h"
 
-/* A shortlist has at most so many classes, each with at least that part of the leader's votes. */
-enum { DS_MOST_LISTED = 32 };
+/* A shortlist has at most so many classes with votes, and so many that the votes only hint at.
+ * Each needs one part in DS_MOST_VOTED of the leader's votes. */
+enum { DS_MOST_VOTED = 32, DS_MOST_HINTED = 2, DS_MOST_LISTED = DS_MOST_VOTED + DS_MOST_HINTED };
+
+/* A table that holds only some of its entries. Each row's columns rise. */
+typedef struct {
+    const double *starts, *columns, *values;
+} ds_sparse;
 
 typedef struct {
     double prior, guess;
@@ -51,36 +57,86 @@ typedef struct {
     double saturation, vote_power, vote_share, guess_share;
 } ds_tempering;
 
-/* A class that a task has votes for. */
+/* A class that a task's votes name or hint at. */
 typedef struct {
     ptrdiff_t label;
-    double votes;
+    double votes, hints;
     ds_product chance; /* of the task's labels, if this is the class */
     double low, high;  /* of its sources' skews */
     double q;
 } ds_voted;
 
-/* A task's answer. A class without votes has `rest` times its prior. */
 typedef struct {
-    double rest, label, confidence, tied;
+    double label, q;
+} ds_named;
+
+/* A task's answer. A class that has no votes and is not named here has `rest` times its prior. */
+typedef struct {
+    double rest, tied;
+    ds_named named[1 + DS_MOST_HINTED]; /* the winner, which may come again */
 } ds_summary;
 
 static inline double ds_positive(double x) { return x > 0 ? x : 0; }
 
 static inline ds_voted ds_new_voted(ptrdiff_t label, double votes) {
-    return (ds_voted){label, votes, {1, 0, 0}, INFINITY, 0, 0};
+    return (ds_voted){label, votes, 0, {1, 0, 0}, INFINITY, 0, 0};
 }
 
-/* Moves the shortlist to the front, by falling votes and then by class. Returns its length. */
-static inline ptrdiff_t ds_shortlist(ds_voted *voted, ptrdiff_t n_voted) {
-    ptrdiff_t n = 0;
-    for (; n < n_voted && n < DS_MOST_LISTED; n++) {
-        ds_voted *best = voted + n, other = *best;
-        for (ds_voted *x = best + 1; x < voted + n_voted; x++)
-            if (x->votes > best->votes || (x->votes == best->votes && x->label < best->label))
-                best = x;
-        if (best->votes * DS_MOST_LISTED < voted->votes * (1 - 1e-9)) break;
-        voted[n] = *best, *best = other;
+static inline ds_summary ds_new_summary(double rest, ptrdiff_t winner, double q, int tied) {
+    ds_summary it = {rest, tied, {{0, 0}}};
+    for (int i = 0; i <= DS_MOST_HINTED; i++) it.named[i].label = (double)winner, it.named[i].q = q;
+    return it;
+}
+
+/* The classes in play on a task. slots[class] is its place among them, from 1, or else 0. */
+typedef struct {
+    ds_voted *voted;
+    double *slots;
+    ptrdiff_t size;
+} ds_tally;
+
+static inline ds_voted *ds_entry(ds_tally *tally, ptrdiff_t label) {
+    if (!tally->slots[label]) {
+        tally->voted[tally->size++] = ds_new_voted(label, 0);
+        tally->slots[label] = (double)tally->size;
+    }
+    return tally->voted + (ptrdiff_t)tally->slots[label] - 1;
+}
+
+/* A row of `hints` has the true classes that often lie behind a pair or a label, and how often. */
+static inline void ds_add_hints(ds_tally *tally, const ds_sparse *hints, ptrdiff_t row,
+                                double weight) {
+    for (ptrdiff_t i = (ptrdiff_t)hints->starts[row]; i < (ptrdiff_t)hints->starts[row + 1]; i++)
+        ds_entry(tally, (ptrdiff_t)hints->columns[i])->hints += weight * hints->values[i];
+}
+
+static inline double ds_support(const ds_voted *it) { return it->votes ? it->votes : it->hints; }
+
+/* Swaps the one with most support to the front, or the first class of those, and returns that. */
+static inline double ds_bring_best(ds_voted *first, ds_voted *stop) {
+    ds_voted *best = first, other = *first;
+    for (ds_voted *x = first + 1; x < stop; x++) {
+        double ours = ds_support(x), theirs = ds_support(best);
+        if (ours * DS_TIED > theirs || (ours >= theirs * DS_TIED && x->label < best->label))
+            best = x;
+    }
+    *first = *best, *best = other;
+    return ds_support(first);
+}
+
+/* Moves the shortlist to the front, and returns its length. The first *n_kept of the tally have
+ * votes. They then follow the shortlist, and that number includes the hinted classes on it. */
+static inline ptrdiff_t ds_shortlist(ds_tally *tally, ptrdiff_t *n_kept) {
+    ds_voted *voted = tally->voted;
+    double least = ds_bring_best(voted, voted + *n_kept) * DS_TIED / DS_MOST_VOTED;
+    ptrdiff_t n = 1;
+    while (n < *n_kept && n < DS_MOST_VOTED && ds_bring_best(voted + n, voted + *n_kept) >= least)
+        n++;
+    for (int i = 0; i < DS_MOST_HINTED && *n_kept < tally->size; i++) {
+        if (ds_bring_best(voted + *n_kept, voted + tally->size) < least) break;
+        ds_voted hinted = voted[*n_kept];
+        voted[(*n_kept)++] = voted[n];
+        voted[n++] = hinted;
     }
     return n;
 }
@@ -196,7 +252,12 @@ static inline ds_summary ds_answer_listed(const ds_crowd *crowd, ds_tempering by
         }
         for (ptrdiff_t i = 0; i < n_voted; i++) top = voted[i].label == best ? voted[i].q : top;
     }
-    return (ds_summary){rest, (double)best, top > 1 ? 1 : top, n_top > 1};
+    ds_summary summary = ds_new_summary(rest, best, top > 1 ? 1 : top, n_top > 1);
+    for (int i = 1; i <= DS_MOST_HINTED && i < n_listed && !voted[n_listed - i].votes; i++) {
+        summary.named[i].label = (double)voted[n_listed - i].label;
+        summary.named[i].q = voted[n_listed - i].q;
+    }
+    return summary;
 }
 
 #endif

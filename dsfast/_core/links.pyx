@@ -6,6 +6,7 @@ from libc.math cimport fabs, log
 from libc.stdint cimport int64_t, uint8_t
 
 from .arrays cimport doubles, empty, flags, int64s, new_table, zeros
+from .shard cimport Pairs
 
 cnp.import_array()
 
@@ -138,15 +139,39 @@ cdef class Links:
             together[i] = max(own[i], 1.0) / max(together[i], 1.0)
         return weights
 
-    def rates(self, known, groups, shares=None):
+    def by_chance(self, Pairs pairs not None, compared):
+        """[link]: how often its two would differ by their habits alone, given their positions."""
+        cdef const int64_t* worker = int64s(compared, self.size)
+        differences = empty(self.n_links, cnp.NPY_FLOAT64)
+        scratch = zeros(pairs.n_classes, cnp.NPY_FLOAT64)
+        cdef double* differing = doubles(differences, self.n_links)
+        cdef double* given = doubles(scratch, pairs.n_classes)
+        cdef Py_ssize_t first, pair, a, b, i = 0
+        cdef double same
+        for first in range(self.size):
+            a = worker[first]
+            for pair in range(pairs.starts[a], pairs.starts[a + 1]):
+                given[pairs.labels[pair]] = pairs.counts[pair] / pairs.worker_counts[a]
+            while i < self.n_links and self.a[i] == first:
+                b, same = worker[self.b[i]], 0
+                for pair in range(pairs.starts[b], pairs.starts[b + 1]):
+                    same += given[pairs.labels[pair]] * pairs.counts[pair]
+                differing[i] = self.n_shared[i] * (1 - same / pairs.worker_counts[b])
+                i += 1
+            for pair in range(pairs.starts[a], pairs.starts[a + 1]):
+                given[pairs.labels[pair]] = 0
+        return differences
+
+    def rates(self, known, groups, differences=None):
         """By group: the rates of differing within it, between it and the others, and among those.
 
         Then the meetings among the others. The `known` groups count once. With
-        shares[worker, class], the rates are those that chance would give.
+        differences[link], those stand in for the tasks on which the two differ.
         """
-        cdef Py_ssize_t i, k, g, h, size = self.size
-        cdef Py_ssize_t n_classes = 0 if shares is None else shares.shape[1]
-        cdef const double* share = NULL if shares is None else doubles(shares, size * n_classes)
+        cdef Py_ssize_t i, g, h, size = self.size
+        cdef const double* n_differing = (
+            self.n_differing if differences is None else doubles(differences, self.n_links)
+        )
         cdef const int64_t* root = int64s(known, size)
         cdef const int64_t* group = int64s(groups, size)
         weights, table = self.weights(known), new_table(4, size, True)
@@ -161,9 +186,7 @@ cdef class Links:
                 continue
             scale = weight[self.a[i]] * weight[self.b[i]]
             n = scale * self.n_shared[i]
-            differing = scale * self.n_differing[i] if share == NULL else n
-            for k in range(n_classes):
-                differing -= n * share[self.a[i] * n_classes + k] * share[self.b[i] * n_classes + k]
+            differing = scale * n_differing[i]
             g, h = group[self.a[i]], group[self.b[i]]
             if g == h:
                 n_within[g] += n

@@ -159,7 +159,7 @@ cdef class Scorer:
         if cnp.PyArray_Check(proba) or self.c_rule.listed == NULL:
             out = doubles(proba, (n_rows + 1) * n_classes)
         else:
-            summary = <ds_summary*>doubles(proba.by_row, 4 * (n_rows + 1))
+            summary = <ds_summary*>doubles(proba.by_row, 8 * (n_rows + 1))
             out = doubles(proba.prior, n_classes)
             for i in range(n_classes):
                 out[i] = self.c_rule.listed.listed.crowd.classes[i].prior

@@ -151,11 +151,11 @@ cdef class Responsibilities:
 
 
 class Shortlists:
-    """For each row of a shard, the classes that it has votes for, and its z on the first few.
+    """For each row of a shard, the classes that are in play, and its z on the first few.
 
     starts: int64[row + 1]
     n_listed: int32[row]
-    labels, votes, z: [voted class]
+    labels, votes, z: [class in play]
     cells: int32[entry], once they are known. Until they are counted, these are places in `keys`.
     """
 

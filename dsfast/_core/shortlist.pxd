@@ -1,7 +1,7 @@
 """Scoring a task on a shortlist of classes. csrc/shortlist.h has the code, and explains it."""
 
 cdef extern from "shortlist.h" nogil:
-    enum: DS_MOST_LISTED
+    enum: DS_MOST_HINTED, DS_MOST_LISTED
 
     ctypedef struct ds_product:
         double value, log, zeros
@@ -31,15 +31,32 @@ cdef extern from "shortlist.h" nogil:
         Py_ssize_t label
         double votes, q
 
+    ctypedef struct ds_named:
+        double label, q
+
     ctypedef struct ds_summary:
-        double rest, label, confidence, tied
+        double rest, tied
+        ds_named[3] named
+
+    ctypedef struct ds_sparse:
+        const double* starts
+        const double* columns
+        const double* values
+
+    ctypedef struct ds_tally:
+        ds_voted* voted
+        double* slots
+        Py_ssize_t size
 
     double ds_positive(double x)
     double ds_log_of(ds_product x)
     ds_product ds_from_logs(double* q, Py_ssize_t n)
     void ds_multiply_power(ds_product* product, double factor, double power)
     ds_voted ds_new_voted(Py_ssize_t label, double votes)
-    Py_ssize_t ds_shortlist(ds_voted* voted, Py_ssize_t n_voted)
+    ds_summary ds_new_summary(double rest, Py_ssize_t winner, double q, bint tied)
+    ds_voted* ds_entry(ds_tally* tally, Py_ssize_t label)
+    void ds_add_hints(ds_tally* tally, const ds_sparse* hints, Py_ssize_t row, double weight)
+    Py_ssize_t ds_shortlist(ds_tally* tally, Py_ssize_t* n_kept)
     double ds_habit(
         const ds_crowd* crowd, const ds_source* source, Py_ssize_t label, double errors, double own
     )

@@ -121,7 +121,7 @@ class Method(ABC):
         require_memory(
             self.working_memory(pairs, n_tasks),
             f"{self.name} on {what}",
-            "Check that the label column holds classes; projected_em and majority need least.",
+            "Check that the label column holds classes; with many, the default needs least.",
         )
 
     def arranged(self, rows: Rows, gold: Codes | None) -> Rows:

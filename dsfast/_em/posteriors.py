@@ -16,13 +16,14 @@ from .._utils.types import Codes, Flags, Floats
 class Listed:
     """Probabilities over many classes, in memory that follows the labels.
 
-    Only the classes that a row has labels for, and its winner, have their own. Every other has its
+    Only the classes that a row has labels for, and three more, have their own. Every other has its
     prior times the row's `rest`.
     """
 
     by_label: Floats
     by_row: Floats
-    """[row, 4]: its rest, its winner, that one's probability, and 1 if it is tied."""
+    """[row, 8]: its rest, 1 if it is tied, then three times a class and its probability.
+    The first is the winner."""
     prior: Floats
 
     def __len__(self) -> int:
@@ -42,11 +43,10 @@ class Listed:
     def table(self, rows: Rows, class_of: Codes) -> Floats:
         """`class_of` gives the place of each class of these rows."""
         proba, row = blank_posteriors(rows, len(self.prior)), np.arange(rows.size)
-        rest, winner, confidence, _ = self.by_row[:-1].T
-        np.multiply(rest[:, None], self.prior, out=proba[:-1])
+        np.multiply(self.by_row[:-1, :1], self.prior, out=proba[:-1])
         labels = class_of[rows.pairs.label][rows.codes]
         proba[row.repeat(np.diff(rows.indptr)), labels] = self.by_label
-        proba[row, winner.astype(int)] = confidence
+        proba[row[:, None], self.by_row[:-1, 2::2].astype(int)] = self.by_row[:-1, 3::2]
         return proba
 
 
@@ -60,8 +60,8 @@ def blank_posteriors(rows: Rows, n_classes: int) -> Floats:
 
 def blank_lists(rows: Rows, n_classes: int) -> Listed:
     """The same, for two classes or more."""
-    by_row = np.empty((len(rows.indptr), 4))
-    by_row[-1] = 0, 0, 1 / n_classes, 1
+    by_row = np.empty((len(rows.indptr), 8))
+    by_row[-1] = 0, 1, *(0, 1 / n_classes) * 3
     return Listed(np.empty(len(rows.codes)), by_row, np.full(n_classes, 1 / n_classes))
 
 
@@ -69,5 +69,5 @@ def decided(proba: Floats | Listed) -> tuple[Codes, Floats, Flags]:
     """[row]: the winning class, its probability, and whether it is tied."""
     if not isinstance(proba, Listed):
         return decide(proba)
-    _, winner, confidence, tied = proba.by_row.T
+    tied, winner, confidence = proba.by_row.T[1:4]
     return winner.astype(np.int32), confidence.copy(), tied > 0

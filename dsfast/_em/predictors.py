@@ -62,19 +62,14 @@ def tempered(table: Predictor, guess: Floats, *settings: float) -> Predictor:
     return Predictor((_TEMPER, *settings), (guess,), (table,))
 
 
-def listed(
-    source: Values,
-    crowd: tuple[Floats, ...],
-    tables: list[tuple[Values, int, Values, Floats]],
-    *settings: float,
-) -> Predictor:
-    """As in csrc/shortlist.h. A table is (rising rows, their number, columns, values)."""
-    sparse = [
-        array
-        for rows, n_rows, columns, values in tables
-        for array in (rows.searchsorted(np.arange(n_rows + 1)), columns, values)
-    ]
-    return Predictor((_LISTED, *settings), (source, *crowd, *sparse))
+def sparse(rows: Values, n_rows: int, columns: Values, values: Floats) -> tuple[Values, ...]:
+    """The three arrays of a sparse table, from its entries in order."""
+    return np.append(0, np.bincount(rows, minlength=n_rows).cumsum()), columns, values
+
+
+def listed(source: Values, arrays: tuple[Values, ...], *settings: float) -> Predictor:
+    """With the arrays of csrc/shortlist.h, and then those of the sparse tables."""
+    return Predictor((_LISTED, *settings), (source, *arrays))
 
 
 def corrected(

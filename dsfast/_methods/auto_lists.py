@@ -1,6 +1,6 @@
 """The default with many classes, where work and memory follow the labels.
 
-A task is scored on a shortlist of its voted classes, and a model keeps only the cells that occur.
+A task is scored on a shortlist of classes, and a model keeps only the cells that occur.
 A cell is a pair with a true class, and its key is pair * n_classes + true.
 """
 
@@ -30,6 +30,8 @@ MOST_TABLED = 32
 """Up to so many classes, the default keeps whole matrices."""
 LEAST_KEPT = 0.01
 """A model keeps an error's cell from this count up. Smaller ones join the errors on the rest."""
+STRAY, LEAST_HINT = 2.0, 1 / 32
+"""A hint is the share of a label on another class, less so many labels, from that share up."""
 _BYTES_AN_ENTRY = 150
 
 
@@ -66,6 +68,24 @@ class Cells(NamedTuple):
         """[cell]"""
         return self.row_true[self.row]
 
+    def hints(self, pairs: Pairs, counts: Floats) -> tuple[Values, ...]:
+        """The other true classes that often lie behind a label, and how often, from flat counts.
+
+        It is a sparse table, with a row for each label, from everyone, and then for each pair.
+        """
+        by_cell, rest = np.split(counts[:, 0], [len(self.pair)])
+        by_pair = np.bincount(self.pair, by_cell, pairs.size) + rest
+        by_kind = np.bincount(self.confusion, by_cell, len(self.confusion_true))
+        totals = np.append(np.bincount(pairs.label, by_pair, pairs.n_classes), by_pair)
+        shared, own = np.flatnonzero(by_kind > STRAY), np.flatnonzero(by_cell > STRAY)
+        shared = shared[self.confusion_label[shared].argsort(kind="stable")]
+        row = np.append(self.confusion_label[shared], pairs.n_classes + self.pair[own])
+        label = np.append(self.confusion_label[shared], pairs.label[self.pair[own]])
+        true = np.append(self.confusion_true[shared], self.row_true[self.row[own]])
+        share = (np.append(by_kind[shared], by_cell[own]) - STRAY) / totals[row]
+        kept = (true != label) & (share > LEAST_HINT * (1 - 1e-9))
+        return predictors.sparse(row[kept], len(totals), true[kept], share[kept])
+
 
 class _Pooled(NamedTuple):
     """A model's counts by source."""
@@ -90,8 +110,22 @@ class _ListRounds(Rounds):
         return _Pooled(pair_keys(pair, cells.true, len(rest.by_state)), cells.count, rest), given
 
     def start(self, weights: Floats | None, earlier: _Pooled | None) -> None:
-        merged, scale, kernels = self.merged, self.trust.scale, _core.kernels
-        state = self._state = merged.map(kernels.list_classes, weights)
+        voted, before = self._count(weights, earlier, None)
+        hints = self._cells.hints(self.sources.pairs, voted.by_pair + before.by_pair)
+        if len(hints[1]):
+            voted, before = self._count(weights, earlier, hints)
+        scale, self._fit = self.trust.scale, _core.kernels.CellFit(self.trust, self._cells)
+        self.fixed = scaled(Counts(voted.by_pair.copy(), voted.by_state.copy()), 1 / scale - 1)
+        self.fixed += scaled(before, 1 / scale)
+        self.counts = voted
+        self.counts += self.fixed
+
+    def _count(
+        self, weights: Floats | None, earlier: _Pooled | None, hints: tuple[Values, ...] | None
+    ) -> tuple[Counts, Counts]:
+        """Make the shortlists and their cells. Returns the start's counts, and the earlier ones."""
+        merged, kernels = self.merged, _core.kernels
+        state = self._state = merged.map(kernels.list_classes, weights, hints)
         n_entries = merged.sum(kernels.count_entries, state=state)
         what = "scoring each label under each of its task's classes"
         require_memory(_BYTES_AN_ENTRY * n_entries, what)
@@ -99,12 +133,9 @@ class _ListRounds(Rounds):
         found = merged.sum(kernels.find_cells, state=state) + ([earlier.keys] if earlier else [])
         keys = found[0] if len(found) == 1 else _distinct(np.concatenate(found))
         self._cells = Cells.of(self.sources.pairs, keys)
-        self._fit = kernels.CellFit(self.trust, self._cells)
-        voted = self.counts = merged.sum(kernels.count_cells, keys, state=state)
-        self.fixed = scaled(Counts(voted.by_pair.copy(), voted.by_state.copy()), 1 / scale - 1)
-        if earlier:
-            self.fixed += scaled(earlier.on(keys), 1 / scale)
-        self.counts += self.fixed
+        voted = merged.sum(kernels.count_cells, keys, state=state)
+        nothing = Counts(np.zeros(voted.by_pair.shape), np.zeros(voted.by_state.shape))
+        return voted, earlier.on(keys) if earlier else nothing
 
     def step(self) -> float:
         self.parameters = self._fit.fit(self.counts)
@@ -150,25 +181,23 @@ class ListAuto(Auto):
         return _BYTES_AN_ENTRY * (pairs.size + pairs.n_classes + n_tasks)
 
     def tempered(self, sources: Sources, trust: Trust, counts: _Pooled, stats: Stats) -> Predictor:
-        pairs, (cells, fit, crowd) = sources.pairs, self._fitted(trust, counts)
+        pairs, (cells, flat, fit, crowd) = sources.pairs, self._fitted(trust, counts)
         is_error = fit.confused > 0
-        tables = [
-            (pairs.worker, pairs.n_workers, pairs.label, crowd.errors),
-            (cells.pair, pairs.size, cells.true, crowd.cells[:, 0]),
-            (cells.row_source, pairs.n_workers, cells.row_true, fit.met),
-            (
-                cells.confusion_true[is_error],
-                pairs.n_classes,
-                cells.confusion_label[is_error],
-                fit.confused[is_error],
-            ),
-        ]
+        true, label = cells.confusion_true[is_error], cells.confusion_label[is_error]
+        arrays = (
+            *crowd[:3],
+            *predictors.sparse(pairs.worker, pairs.n_workers, pairs.label, crowd.errors),
+            *predictors.sparse(cells.pair, pairs.size, cells.true, crowd.cells[:, 0]),
+            *predictors.sparse(cells.row_source, pairs.n_workers, cells.row_true, fit.met),
+            *predictors.sparse(true, pairs.n_classes, label, fit.confused[is_error]),
+            *cells.hints(pairs, flat.by_pair),
+        )
         settings = tempering(trust.doubt, fit.spread, stats, count_tasks(stats))
-        return predictors.listed(sources.of_worker, crowd[:3], tables, *settings)
+        return predictors.listed(sources.of_worker, arrays, *settings)
 
     def confusion(self, pairs: Pairs, stats: Stats) -> Floats:
         sources, trust, counts = self.settled(pairs, stats)
-        pairs, (cells, fit, crowd) = sources.pairs, self._fitted(trust, counts)
+        pairs, (cells, _, fit, crowd) = sources.pairs, self._fitted(trust, counts)
         n_sources, size = pairs.n_workers, pairs.n_classes
         table, confused = np.zeros((n_sources, size, size)), np.zeros((size, size))
         errors, met = np.zeros((2, n_sources, size))
@@ -179,10 +208,10 @@ class ListAuto(Auto):
         _core.kernels.listed_confusion(pairs, crowd, table, errors, met, confused)
         return table[sources.of_worker[:-1]]
 
-    def _fitted(self, trust: Trust, counts: _Pooled) -> tuple[Cells, CellFit, ListedCrowd]:
+    def _fitted(self, trust: Trust, counts: _Pooled) -> tuple[Cells, Counts, CellFit, ListedCrowd]:
         keys = _distinct(counts.keys)
         fit = _core.kernels.CellFit(trust, cells := Cells.of(trust.pairs, keys))
-        return cells, fit, fit.fit(counts.on(keys), self.fixed_shares)
+        return cells, (flat := counts.on(keys)), fit, fit.fit(flat, self.fixed_shares)
 
 
 def listed_counts(pairs: Pairs, table: Counts) -> dict[str, Any]:

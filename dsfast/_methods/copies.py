@@ -230,7 +230,9 @@ def _judge(
     suspects = np.flatnonzero(is_close & (n_among > 1) & ((level == EXACT) | (between >= among)))
     if not len(suspects):
         return is_close, are_copies, ratio
-    by_chance = links.rates(root, group, _class_shares(shards.pairs, compared))[2, suspects]
+    by_chance = links.rates(root, group, links.by_chance(shards.pairs, compared.astype(np.int64)))[
+        2, suspects
+    ]
     others_agree = _beats_chance(among[suspects], by_chance, n_among[suspects])
     is_odd = np.array(
         are_lower(n_repeated[suspects], among[suspects], between[suspects], SIGNIFICANT)
@@ -246,15 +248,6 @@ def _judge(
     is_checked = (among > LEAST_DISPUTES) & ((level == EXACT) | (between >= among))
     are_copies[suspects] = np.where(alone > joined, is_odd, others_agree & is_checked)
     return is_close, are_copies, ratio
-
-
-def _class_shares(pairs: Pairs, compared: Values) -> Floats:
-    """[compared, class]: how often each gives each class."""
-    slots = np.full(pairs.n_workers, len(compared))
-    slots[compared] = np.arange(len(compared))
-    counts = np.zeros((len(compared) + 1, pairs.n_classes))
-    counts[slots[pairs.worker], pairs.label] = pairs.count
-    return counts[:-1] / np.maximum(pairs.worker_count[compared, None], 1e-100)
 
 
 def _still_copies(groups: Groups, compared: Values, links: Links) -> Values:

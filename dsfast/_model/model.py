@@ -324,8 +324,8 @@ class Model:
     ) -> tuple[Any, Floats | None]:
         """The probabilities of rows of these workers and classes. Then the scores of ratings."""
         scorer = self._scorer or self._prepare()
-        room = blank_lists if may_list and scorer.rule.is_listed else blank_posteriors
-        proba = room(rows, self._parts.pairs.n_classes)
+        is_listed = may_list and scorer.rule.is_listed and self._parts.method.lists_classes
+        proba = (blank_lists if is_listed else blank_posteriors)(rows, self._parts.pairs.n_classes)
         scores = np.empty((rows.size, 2)) if self._parts.method.is_rating else None
         scorer.score_rows(workers, to_list(classes.values), *rows[:3], proba, rows.values, scores)
         return proba, scores

@@ -73,17 +73,14 @@ def _fit(data: Labels, sources: _Sources, max_iter: int, tol: float, prior: Arra
 def _fit_tables(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array | None) -> Ending:
     k, (task, source, label, d, trust, own_share, doubt, in_use, given, _) = data.n_classes, it
 
-    def count(z: Array) -> Array:
-        return sums(source * k + label, d[:, None] * z[task], data.n_workers * k).reshape(-1, k, k)
-
     said, start = np.eye(k)[label], data.with_gold(normalised(it.start))
-    r = normalised(start * _prevalence_tilt(count(start), start.sum(axis=0), normalised(in_use)))
+    r = normalised(start * _prevalence_tilt(it.counted(start), start.sum(axis=0), normalised(in_use)))
     tilts = _Tilts(given > 0, in_use)
 
     def log_weights(n_steps: int, fixed: Array | None = None) -> tuple[Array, Array]:
         """An M-step, and then each task's log r. Also returns each source's accuracy by class."""
         z = own_share * r + (1 - own_share) * start
-        counts = trust[:, None, None] * count(z)
+        counts = trust[:, None, None] * it.counted(z)
         shares, own = normalised(z.sum(axis=0) + in_use), own_share * trust
         sizes = given.any(axis=1).sum(), tilts.n_in_use
         skew, unevenness = _skew(task, source, counts.sum(axis=1), shares, own, r, *sizes)

@@ -36,6 +36,12 @@ class Trust(NamedTuple):
     def by_task(self, x: Any) -> Array:
         return sums(self.task, self.d[:, None] * x, len(self.start))
 
+    def counted(self, z: Array) -> Array:
+        """[source, given, true]"""
+        n_sources, k = self.given.shape
+        cells = self.source * k + self.label
+        return sums(cells, self.d[:, None] * z[self.task], n_sources * k).reshape(-1, k, k)
+
     def caution(self, r: Array, said: Array, accuracy: Array, spread: float) -> float:
         """`r` is by task, and the next two by vote."""
         meeting, of_vote = np.unique(self.task * len(self.given) + self.source, return_inverse=True)
@@ -80,9 +86,7 @@ class _Crowd:
             normalised(it.in_use),
             max(it.in_use.sum(), 2),
         )
-        weighted = (it.d * trust[it.source])[:, None] * z[it.task]
-        counts = sums(it.source * k + it.label, weighted, n_sources * k).reshape(-1, k, k)
-        self.counts = counts = counts.transpose(0, 2, 1)
+        self.counts = counts = trust[:, None, None] * it.counted(z).transpose(0, 2, 1)
         self.met, right = counts.sum(axis=2), np.einsum("wkk->wk", counts)
         self.errors = errors = (trust[:, None] * it.given - right).clip(0)
         mean = (right.sum() + 1) / (right.sum() + errors.sum() + 2)
@@ -90,7 +94,8 @@ class _Crowd:
         record, shares = np.c_[right.sum(axis=1), errors.sum(axis=1)], np.array([mean, 1 - mean])
         strength = _strength(_spread(record, shares, shares @ shares, unit), 3, 1000)
         accuracy, self.miss = normalised(record + strength * shares).T
-        say = (accuracy / mean).clip(0, 1) ** 2
+        variety = 1 - (errors**2).sum(axis=1) / (errors.sum(axis=1) ** 2 + 1e-100)
+        say = np.maximum((accuracy / mean).clip(0, 1) ** 2, variety)
         self.confused = confused = np.einsum("w,wkj->kj", say, counts) * (1 - np.eye(k))
 
         tasks, met, said = z.sum(axis=0), self.met.sum(axis=0), say @ errors
@@ -124,7 +129,10 @@ class _Crowd:
         wrong = self.learnt[:, None] * confused
         spread_out = (self.even / (1 - habits))[:, :, None] * habits[:, None, :]
         table = np.where(np.eye(k), p[:, :, None], (1 - p[:, :, None]) * (wrong + spread_out))
-        purity = (wrong**2).sum(axis=1) + self.even**2 * (habits**2).sum(axis=1, keepdims=True)
+        own = (((habits**2).sum(axis=1, keepdims=True) - habits**2) / (1 - habits) ** 2).clip(0, 1)
+        purity = (wrong * (wrong + 2 * self.even[:, None] * others)).sum(
+            axis=1
+        ) + self.even**2 * own
         self.spread = _spread(counts, table, p**2 + (1 - p) ** 2 * purity, unit[:, :, None])
 
     def habits(self, source: Array, out: Any, out_in_all: Any) -> Array:
@@ -144,9 +152,7 @@ class _Crowd:
         error = d * (own - (left_out * said).sum(axis=1, keepdims=True))
         habits = self.habits(it.source, error * said, error)
         habit, p = (habits * said).sum(axis=1, keepdims=True), self.accuracy(it.source, habits)
-        votes = it.by_task(said)[it.task, it.label, None]
-        confused = (self.confused.T[it.label] - left_out * votes).clip(0)
-        wrong = self.learnt * confused + self.even * habit / (1 - habits)
+        wrong = self.learnt * self.confused.T[it.label] + self.even * habit / (1 - habits)
         count = (self.counts[it.source, :, it.label] - d * left_out).clip(0)
         met, strength = (self.met[it.source] - left_out).clip(0), _strength(self.spread, 3, 1000)
         chance = (count + strength * np.where(said, p, (1 - p) * wrong)) / (met + strength)
@@ -162,12 +168,24 @@ def _odds(p: Any) -> Any:
     return p / (1 - p)
 
 
+def _hints(counts: Array) -> Array:
+    """From counts[..., given, true]."""
+    shares = (counts - 2) / (counts.sum(axis=-1, keepdims=True) + 1e-100)
+    return shares * (32 * shares > 1 - 1e-9) * (1 - np.eye(counts.shape[-1]))
+
+
 def fit_lists(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array | None) -> Ending:
     said = np.eye(data.n_classes)[it.label]
     votes, size = it.by_task(said), it.by_task(1)
-    place = np.argsort(-votes, axis=1, kind="stable").argsort(axis=1)
-    listed = (32 * votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-9)) & (place < 32)
-    r = start = data.with_gold(normalised(it.start * listed))
+
+    def best(support: Array, most: int) -> Array:
+        place = np.argsort(-support.round(9), axis=1, kind="stable").argsort(axis=1)
+        return (32 * support >= votes.max(axis=1, keepdims=True) * (1 - 1e-9)) & (place < most)
+
+    r = start = data.with_gold(normalised(it.start * best(votes, 32)))
+    counts = it.counted(start)
+    hints = _hints(counts)[it.source, it.label] + _hints(counts.sum(axis=0))[it.label]
+    listed = best(votes, 32) | best(it.by_task(hints) * (votes == 0), 2)
 
     def with_rest(z: Array) -> Array:
         return np.c_[z, 1 - z.sum(axis=1)]

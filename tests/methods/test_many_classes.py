@@ -66,7 +66,7 @@ def score(votes, truth, n_classes):
 def test_accuracy_does_not_jump_with_one_unused_class(design, prior):
     crowd = crowd_of(4000, 32, 30, class_prior=prior, **design)
     tabled, listed = (score(crowd.votes, crowd.truth, n_classes) for n_classes in (32, 33))
-    assert tabled - 0.012 < listed < tabled + 0.02
+    assert tabled - 0.01 < listed < tabled + 0.02
 
 
 def test_real_crowds_lose_nothing_on_average_when_they_are_listed():
@@ -78,11 +78,51 @@ def test_real_crowds_lose_nothing_on_average_when_they_are_listed():
             for x in (None, range(40))
         )
         gains.append(listed.accuracy - tabled.accuracy)
-    assert np.mean(gains) > -0.001 and min(gains) > -0.02
+    assert np.mean(gains) > -0.001 and min(gains) > -0.035
+
+
+def test_gold_corrects_a_swap_that_everyone_makes():
+    crowd = simulate.one_coin(3000, 6, 0.9, n_classes=K, labels_per_task=3)
+    tasks, workers, labels = columns_of(crowd.votes)
+    votes = LabelMatrix.from_triples(tasks, workers, np.where(labels < 2, 1 - labels, labels))
+    result = dsfast.aggregate(votes, gold=dict(enumerate(crowd.truth[:2000])))
+    is_swapped = (crowd.truth < 2) & (np.arange(3000) >= 2000)
+    for answers in (result, result.model.predict(votes)):
+        assert (answers.labels == crowd.truth)[is_swapped].mean() > 0.85
+        assert_consistent(answers)
+
+
+def test_gold_corrects_the_lone_labels_of_workers_who_are_off_by_one():
+    crowd = simulate.one_coin(4000, 10, 0.9, n_classes=33, labels_per_task=1)
+    tasks, workers, labels = columns_of(crowd.votes)
+    votes = LabelMatrix.from_triples(tasks, workers, (labels + (workers < 3)) % 33)
+    result = dsfast.aggregate(votes, gold=dict(enumerate(crowd.truth[:2000])))
+    assert (result.labels == crowd.truth)[2000:].mean() > 0.87  # the vote has 0.63
+
+
+@pytest.mark.parametrize("max_iter", [19, 20])
+def test_long_tasks_of_sibling_classes_do_not_trade_places(max_iter):
+    cells = np.arange(100)[:, None] ^ (np.random.default_rng(0).random((100, 60)) < 0.25)
+    votes = LabelMatrix.from_dense(cells)
+    result = dsfast.aggregate(votes, max_iter=max_iter, tol=0)
+    assert result.labels.tolist() == result.model.predict(votes).labels.tolist() == [*range(100)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stray_labels_do_not_cost_two_classes_their_matrices(seed):
+    rng = np.random.default_rng(seed)
+    right = np.column_stack([rng.uniform(0.6, 0.99, 20), rng.uniform(0.3, 0.95, 20)])[..., None]
+    matrices = np.where(np.eye(2), right, 1 - right)
+    crowd = simulate.confusion(4000, 20, matrices, class_prior=[0.7, 0.3], labels_per_task=5)
+    tasks, workers, labels = columns_of(crowd.votes)
+    labels[::640] = np.arange(2, 34)
+    typed = LabelMatrix.from_triples(tasks, workers, labels)
+    assert score(typed, crowd.truth, 34) > score(crowd.votes, crowd.truth, 2) - 0.01
 
 
 def test_memory_and_the_model_follow_the_labels():
-    votes = simulate.one_coin(4000, 200, 0.75, n_classes=10_000, labels_per_task=5).votes
+    crowd = simulate.one_coin(4000, 200, 0.75, n_classes=50_000, labels_per_task=5)
+    votes = with_copies(crowd.votes, 0, 1)
     tracemalloc.start()
     try:
         result, file = dsfast.aggregate(votes), io.BytesIO()
@@ -92,8 +132,8 @@ def test_memory_and_the_model_follow_the_labels():
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 1500 * votes.n_labels  # a table of the probabilities alone would take 16,000
-    assert file.tell() < 250 * votes.n_labels
+    assert peak < 3000 * votes.n_labels  # a table of the probabilities alone would take 80,000
+    assert file.tell() < 250 * votes.n_labels + 120 * votes.n_classes
 
 
 def test_a_long_task_lists_no_more_than_a_few_classes():

@@ -244,6 +244,13 @@ def test_cells_that_no_fit_could_have(array, number, tmp_path):
         dsfast.load(path)
 
 
+def test_a_listed_rule_in_the_file_of_another_method_does_not_reach_its_kernels(tmp_path):
+    votes = random_votes(0, 40)
+    listed, other = (dsfast.aggregate(votes, method).model for method in ("auto", "majority"))
+    dsfast.Model(other._parts, listed._parts.rule()).save(tmp_path / "model")
+    assert dsfast.load(tmp_path / "model").update(votes).method == "majority"
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from([*METHODS, "O", "V"]),
     lambda inner: (

@@ -1,7 +1,7 @@
 # The end of the default's fit: how far workers err together, and the answers tempered by that.
 
 cdef struct Tempering:
-    double saturation, vote_power, vote_share, guess_share
+    ds_tempering settings
     const double* identity  # [label, width]
     double* guess           # [width]; 1 in the padding
     double* spare           # [width]
@@ -103,8 +103,7 @@ cdef object read_tempering(Tempering* tempering, Py_ssize_t n_classes, settings)
     """
     cdef Py_ssize_t k, width = row_width(n_classes)
     cdef const double* guess = doubles(settings[0], n_classes)
-    tempering.saturation, tempering.vote_power = settings[1:3]
-    tempering.vote_share, tempering.guess_share = settings[3:]
+    tempering.settings = ds_tempering(settings[1], settings[2], settings[3], settings[4])
     identity, scratch = identity_table(n_classes), new_table(2 * BLOCK_ROWS + 2, width, False)
     tempering.identity = doubles(identity, n_classes * width)
     tempering.votes = doubles(scratch, (2 * BLOCK_ROWS + 2) * width)
@@ -136,7 +135,8 @@ cdef void temper_block(
     cdef const double* said
     cdef double* q
     cdef int64_t e
-    cdef double n, own_share = 1 - by.vote_share - by.guess_share
+    cdef ds_tempering it = by.settings
+    cdef double n, own_share = 1 - it.vote_share - it.guess_share
     for i in range(size):
         row_copy(row, by.guess, width)
         n = rows.indptr[first + i + 1] - rows.indptr[first + i]
@@ -149,16 +149,16 @@ cdef void temper_block(
                 n += weight_of(&rows, e) - 1
         row_copy(by.votes + i * width, row, width)
         row_copy(by.logs + i * width, row, width)
-        row_scale(block + i * width, 1 / (1 + by.saturation * (n - 1)), width)
-        scale[i] = by.vote_share / (n + 1)
+        row_scale(block + i * width, 1 / (1 + it.saturation * (n - 1)), width)
+        scale[i] = it.vote_share / (n + 1)
     ds_log(by.logs, size * width)
-    row_add_scaled(block, by.logs, by.vote_power, size * width)
+    row_add_scaled(block, by.logs, it.vote_power, size * width)
     ds_exp(block, size * width)
     for i in range(size):
         q = placed_proba(&rows, first + i)
         row_scaled(row, block + i * width, own_share / row_sum(block + i * width, width), width)
         row_add_scaled(row, by.votes + i * width, scale[i], width)
-        row_add_scaled(row, by.guess, by.guess_share, width)
+        row_add_scaled(row, by.guess, it.guess_share, width)
         if gold_of(&rows, first + i) >= 0:
             set_certain(q, rows.n_classes, rows.gold[first + i])
         elif rows.n_classes == width:

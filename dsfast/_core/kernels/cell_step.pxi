@@ -61,10 +61,12 @@ cdef struct ClassCounts:
     double said         # the errors that name it
     double errors       # those on its tasks
     double squares      # of the shares of its errors that are learnt
+    double cross        # those shares times the crowd's habit
 
 
 cdef struct SourceCounts:
     double right, expected
+    double squares      # of its errors by label
     double say          # the weight of its errors in the crowd's
     Spread habits
     double purity       # the sum of the squares of its habits
@@ -139,7 +141,7 @@ cdef class CellFit:
         self.sources, self.cells = <ds_source*>self.crowd.sources, <ds_cell*>data_of(crowd.cells)
         self.met = zeros(self.n_rows, cnp.NPY_FLOAT64)
         self.confused = zeros(self.n_confusions, cnp.NPY_FLOAT64)
-        by_class, by_source = new_table(n_classes, 6, True), new_table(n_sources, 6, True)
+        by_class, by_source = new_table(n_classes, 7, True), new_table(n_sources, 7, True)
         self.row_met, self.confusions = data_of(self.met), data_of(self.confused)
         self.by_class, self.errors = <ClassCounts*>data_of(by_class), data_of(crowd.errors)
         self.by_source = <SourceCounts*>data_of(by_source)
@@ -183,6 +185,7 @@ cdef class CellFit:
             self.n_rest += n
             self.errors[pair] += n
             self.sources[w].errors += self.errors[pair]
+            self.by_source[w].squares += self.errors[pair] * self.errors[pair]
             n_wrong += self.errors[pair]
         for i in range(self.n_rows):
             self.sources[self.row_source[i]].met += self.row_met[i]
@@ -205,10 +208,13 @@ cdef class CellFit:
             source.odds = self.by_source[w].right + strength * mean
             source.odds /= source.errors + strength * (1 - mean)
             source.miss = 1 / (1 + source.odds)
-            self.by_source[w].say = min(source.odds * source.miss / mean, 1.0) ** 2
+            self.by_source[w].say = max(
+                min(source.odds * source.miss / mean, 1.0) ** 2,
+                1 - self.by_source[w].squares / (source.errors * source.errors + 1e-100),
+            )
 
     cdef void sum_errors(self, const double* count) noexcept nogil:
-        """The crowd's, in which poor sources have less say, or spammers would set its habit."""
+        """The crowd's, in which a poor source that keeps to one answer has little say."""
         cdef Py_ssize_t i, w, pair
         for i in range(self.n_cells):
             pair = self.cell_pair[i]
@@ -270,6 +276,7 @@ cdef class CellFit:
             self.moments[k].purity = (purity - share * share) / ((1 - share) * (1 - share))
             self.by_class[k].errors = self.moments[k].n
             self.by_class[k].squares = self.moments[k].squares
+            self.by_class[k].cross = self.moments[k].cross
         spread = min(spread_of(self.moments, self.pairs.n_classes), 1.0)
         for k in range(self.pairs.n_classes):
             it = self.classes + k
@@ -277,6 +284,7 @@ cdef class CellFit:
             it.learnt /= spread * self.by_class[k].errors + 1
             it.even = 1 - it.learnt * self.by_class[k].errors
             self.by_class[k].squares *= it.learnt * it.learnt
+            self.by_class[k].cross *= it.learnt
 
     cdef void fit_habits(self) noexcept nogil:
         """How far the sources differ in the classes that they meet, and in their wrong answers."""
@@ -319,20 +327,16 @@ cdef class CellFit:
     cdef inline double errors_in(self, Py_ssize_t row) noexcept nogil:
         return self.errors[self.row_pair[row]] if self.row_pair[row] >= 0 else 0
 
-    cdef inline double accuracy_in(self, Py_ssize_t row) noexcept nogil:
-        cdef const ds_source* source = self.sources + self.row_source[row]
-        cdef Py_ssize_t k = self.row_true[row]
-        return ds_accuracy(
-            source, self.classes + k, ds_habit(&self.crowd, source, k, self.errors_in(row), 0)
-        )
-
     cdef void fit_odds(self) noexcept nogil:
         """One step towards the odds that give each source its accuracy, on the classes it met."""
-        cdef Py_ssize_t i, w, n_sources = self.pairs.n_workers
-        cdef double expected, strength = self.accuracy_strength
+        cdef Py_ssize_t i, w, k, n_sources = self.pairs.n_workers
+        cdef double habit, expected, strength = self.accuracy_strength
         cdef ds_source* source
         for i in range(self.n_rows):
-            self.by_source[self.row_source[i]].expected += self.row_met[i] * self.accuracy_in(i)
+            w, k = self.row_source[i], self.row_true[i]
+            habit = ds_habit(&self.crowd, self.sources + w, k, self.errors_in(i), 0)
+            expected = ds_accuracy(self.sources + w, self.classes + k, habit)
+            self.by_source[w].expected += self.row_met[i] * expected
         for w in range(n_sources):
             source = self.sources + w
             expected = self.by_source[w].expected + strength * (1 - source.miss)
@@ -340,19 +344,24 @@ cdef class CellFit:
                 ds_positive(source.met - self.by_source[w].expected) + strength * source.miss
             )
 
+    cdef inline double purity_in(self, Py_ssize_t row) noexcept nogil:
+        """The sum of the squares of its G. The crowd's habit stands in where the two parts meet."""
+        cdef Py_ssize_t w = self.row_source[row], k = self.row_true[row]
+        cdef double habit = ds_habit(&self.crowd, self.sources + w, k, self.errors_in(row), 0)
+        cdef double p = ds_accuracy(self.sources + w, self.classes + k, habit)
+        cdef double even = self.classes[k].even
+        cdef double errors = (self.by_source[w].purity - habit * habit) / (1 - habit) ** 2
+        errors = even * (even * min(ds_positive(errors), 1.0) + 2 * self.by_class[k].cross)
+        return p * p + (1 - p) ** 2 * (errors + self.by_class[k].squares)
+
     cdef void fit_rows(self, const double* count) noexcept nogil:
         """Write the cells, and find how far the sources' rows lie from those expected."""
         cdef Py_ssize_t w, first, row = 0, i = 0
         cdef Spread sums = Spread(0, 0)
-        cdef const ds_class* it
-        cdef double p, errors
         for w in range(self.pairs.n_workers):  # one at a time, so that their rows stay in the cache
             first = row
             while row < self.n_rows and self.row_source[row] == w:
-                it, p = self.classes + self.row_true[row], self.accuracy_in(row)
-                errors = self.by_class[self.row_true[row]].squares
-                errors += it.even * it.even * self.by_source[w].purity
-                self.moments[row - first].purity = p * p + (1 - p) * (1 - p) * errors
+                self.moments[row - first].purity = self.purity_in(row)
                 row += 1
             while i < self.n_cells and self.cell_row[i] < row:
                 self.write_cell(i, w, count[i], self.moments + self.cell_row[i] - first)

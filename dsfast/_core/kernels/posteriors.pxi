@@ -89,7 +89,7 @@ cdef double* listed_labels(Shard shard) except NULL:
 
 
 cdef ds_summary* listed_rows(Shard shard) except NULL:
-    return <ds_summary*>doubles(shard.proba.by_row, 4 * shard.rows.size)
+    return <ds_summary*>doubles(shard.proba.by_row, 8 * shard.rows.size)
 
 
 cdef Counts count_listed_correct(Shard shard):
@@ -107,9 +107,13 @@ cdef Counts count_listed_correct(Shard shard):
     cdef int64_t e
     with nogil:
         for row in range(rows.size):
-            count, k = count_of(&rows, row), <Py_ssize_t>by_row[row].label
-            rest, latest[k] = rest + count * by_row[row].rest, row + 1
-            by_state[k] += count * (by_row[row].confidence - by_row[row].rest * prior[k])
+            count = count_of(&rows, row)
+            rest += count * by_row[row].rest
+            for e in range(1 + DS_MOST_HINTED):
+                k = <Py_ssize_t>by_row[row].named[e].label
+                if latest[k] != row + 1:
+                    by_state[k] += count * (by_row[row].named[e].q - by_row[row].rest * prior[k])
+                    latest[k] = row + 1
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
                 k = rows.label[rows.codes[e]]
                 correct[rows.codes[e]] += count * by_label[e]
@@ -191,7 +195,7 @@ def compare_with_vote(Shard shard):
                 if gold_of(&rows, row) >= 0:
                     continue
                 best, count = stored_winner(&rows, by_row, row, &tied), count_of(&rows, row)
-                level = proba_of(&rows, row)[best] if by_row == NULL else by_row[row].confidence
+                level = proba_of(&rows, row)[best] if by_row == NULL else by_row[row].named[0].q
                 for e in range(rows.indptr[row], rows.indptr[row + 1]):
                     k = rows.label[rows.codes[e]]
                     votes[k] = n = votes[k] + 1
@@ -215,7 +219,7 @@ cdef inline Py_ssize_t stored_winner(
     if by_row == NULL:
         return winner(proba_of(rows, row), rows.n_classes, tied)
     tied[0] = by_row[row].tied != 0
-    return <Py_ssize_t>by_row[row].label
+    return <Py_ssize_t>by_row[row].named[0].label
 
 
 cdef void count_rows(

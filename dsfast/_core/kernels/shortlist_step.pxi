@@ -5,9 +5,9 @@
 # Counts are flat: those of the cells, and then each pair's on the rest.
 
 cdef struct Lists:
-    const int64_t* start        # [row + 1]: where its voted classes begin, the listed ones first
+    const int64_t* start        # [row + 1]: where its classes in play begin, the listed ones first
     const int32_t* n_listed     # [row]
-    const int32_t* label        # [voted class], as are the next two
+    const int32_t* label        # [class in play], as are the next two
     const double* votes
     double* z
     const int32_t* cell         # [entry]
@@ -28,41 +28,52 @@ cdef inline cnp.ndarray room_for_voted(Py_ssize_t n_classes):
     return new_table(n_classes, sizeof(ds_voted) // sizeof(double) + 1, False)
 
 
-def list_classes(Shard shard, weights):
+def list_classes(Shard shard, weights, hints):
     """The rows' `Shortlists`, without cells. A task with gold lists that class alone.
 
     z is the shares of a vote with weights[pair], or without those the stored posterior.
+    `hints` is None, or a sparse table with a row for each label and then for each pair.
     """
     cdef Rows rows = shard.rows
     cdef Py_ssize_t row, i, k, n, n_classes = rows.n_classes
-    cdef int64_t e, first = 0, most = rows.indptr[rows.size] - rows.indptr[0]
+    cdef int64_t e, first = 0
+    cdef int64_t most = rows.indptr[rows.size] - rows.indptr[0] + DS_MOST_HINTED * rows.size
     cdef const double* weight = NULL if weights is None else doubles(weights, shard.pairs.size)
+    cdef ds_sparse table = ds_sparse(NULL, NULL, NULL)
+    if hints is not None:
+        hints = [np.array(array, float) for array in hints]
+        table.starts = doubles(hints[0], n_classes + shard.pairs.size + 1)
+        table.columns, table.values = data_of(hints[1]), data_of(hints[2])
     starts, sizes = zeros(rows.size + 1, cnp.NPY_INT64), empty(rows.size, cnp.NPY_INT32)
     labels, values = empty(most, cnp.NPY_INT32), new_table(2, most, False)
-    room, slots = room_for_voted(n_classes), zeros(n_classes, cnp.NPY_INT32)
+    room, slots = room_for_voted(n_classes), zeros(n_classes, cnp.NPY_FLOAT64)
     cdef int64_t* start = int64s(starts, rows.size + 1)
     cdef int32_t* n_listed = int32s(sizes, rows.size)
     cdef int32_t* label = int32s(labels, most)
-    cdef int32_t* slot = int32s(slots, n_classes)  # from 1
     cdef double* votes = data_of(values)
     cdef double* z = votes + most
-    cdef ds_voted* voted = <ds_voted*>data_of(room)
+    cdef ds_tally tally = ds_tally(<ds_voted*>data_of(room), data_of(slots), 0)
+    cdef ds_voted* it
     with nogil:
         for row in range(rows.size):
-            n = 0
+            k, tally.size = gold_of(&rows, row), 0
             for e in range(rows.indptr[row], rows.indptr[row + 1]):
-                k = rows.label[rows.codes[e]] if gold_of(&rows, row) < 0 else rows.gold[row]
-                if not slot[k]:
-                    voted[n], slot[k] = ds_new_voted(k, 0), n + 1
-                    n += 1
-                voted[slot[k] - 1].votes += weight_of(&rows, e)
+                it = ds_entry(&tally, rows.label[rows.codes[e]] if k < 0 else k)
+                it.votes += weight_of(&rows, e)
                 if weight != NULL:
-                    voted[slot[k] - 1].q += weight_of(&rows, e) * weight[rows.codes[e]]
-            n_listed[row] = ds_shortlist(voted, n)
+                    it.q += weight_of(&rows, e) * weight[rows.codes[e]]
+            n = tally.size
+            if table.starts != NULL and k < 0:
+                for e in range(rows.indptr[row], rows.indptr[row + 1]):
+                    ds_add_hints(&tally, &table, rows.label[rows.codes[e]], weight_of(&rows, e))
+                    ds_add_hints(&tally, &table, n_classes + rows.codes[e], weight_of(&rows, e))
+            n_listed[row] = ds_shortlist(&tally, &n)
             for i in range(n):
-                k, votes[first + i] = voted[i].label, voted[i].votes
-                label[first + i], slot[k] = k, 0
-                z[first + i] = voted[i].q if weight != NULL else placed_proba(&rows, row)[k]
+                it = tally.voted + i
+                label[first + i], votes[first + i] = it.label, it.votes
+                z[first + i] = it.q if weight != NULL else placed_proba(&rows, row)[it.label]
+            for i in range(tally.size):
+                tally.slots[tally.voted[i].label] = 0
             if weight != NULL:
                 normalise(z + first, n_listed[row])
             first += n
@@ -161,8 +172,9 @@ cdef class ListedPass:
         self.voted, self.slot = <ds_voted*>data_of(room), int32s(slots, n_classes)
 
     cdef ds_product weigh(self, Py_ssize_t row, const int32_t* entry) noexcept nogil:
-        """Fill in `voted` for a task without gold, leaving its z out of the counts.
+        """Fill in `voted` for a task without gold, leaving its z out of its sources' counts.
 
+        It stays in the crowd's confusions, or two long tasks of sibling classes would trade places.
         Returns the chance of its labels under a class of the rest.
         """
         cdef int64_t e, first = self.lists.start[row]
@@ -172,7 +184,7 @@ cdef class ListedPass:
         cdef ds_voted* voted = self.voted
         cdef ds_product others = ds_product(1, 0, 0)
         cdef ds_cell cell
-        cdef double trust, weight, own, error, said, votes, expected
+        cdef double trust, weight, own, error, said, expected
         for i in range(self.lists.start[row + 1] - first):
             voted[i] = ds_new_voted(self.lists.label[first + i], self.lists.votes[first + i])
             self.slot[voted[i].label] = i
@@ -180,14 +192,13 @@ cdef class ListedPass:
             pair, weight = self.rows.codes[e], weight_of(&self.rows, e)
             label, trust = self.rows.label[pair], self.trust[self.rows.worker[pair]]
             source, i = self.crowd.sources + self.rows.worker[pair], self.slot[label]
-            error, votes = trust * weight * (1 - (z[i] if i < n_listed else 0)), voted[i].votes
+            error = trust * weight * (1 - (z[i] if i < n_listed else 0))
             said = ds_habit(&self.crowd, source, label, self.errors[pair] - error, error)
             ds_multiply_power(&others, source.miss * said, weight)
             for i in range(n_listed):
                 cell, own = self.cells[entry[i]], trust * z[i]
                 cell.count = ds_positive(cell.count - own * weight)
                 cell.met = ds_positive(cell.met - own)
-                cell.confused = ds_positive(cell.confused - own * votes)
                 expected = ds_expected(
                     &self.crowd, source, label, voted[i].label, &cell, said, error
                 )
@@ -327,7 +338,7 @@ def answer_listed(Shard shard, state, crowd, tempering):
                     &job.crowd, by, job.voted, n_voted, job.lists.n_listed[row], others, q
                 )
             else:
-                job.voted[0].label, job.voted[0].q, summary = k, 1, ds_summary(0, k, 1, 0)
+                job.voted[0].label, job.voted[0].q, summary = k, 1, ds_new_summary(0, k, 1, False)
             entry = job.advance(row, entry, NULL)
             place = row if rows.place == NULL else rows.place[row]
             if by_row == NULL:
