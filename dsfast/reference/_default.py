@@ -74,7 +74,9 @@ def _fit_tables(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array
     k, (task, source, label, d, trust, own_share, doubt, in_use, given, _) = data.n_classes, it
 
     said, start = np.eye(k)[label], data.with_gold(normalised(it.start))
-    r = normalised(start * _prevalence_tilt(it.counted(start), start.sum(axis=0), normalised(in_use)))
+    r = normalised(
+        start * _prevalence_tilt(it.counted(start), start.sum(axis=0), normalised(in_use))
+    )
     tilts = _Tilts(given > 0, in_use)
 
     def log_weights(n_steps: int, fixed: Array | None = None) -> tuple[Array, Array]:

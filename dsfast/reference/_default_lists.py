@@ -104,8 +104,9 @@ class _Crowd:
         more = _strength(_spread(said, even, even @ even), n_in_use) * even
         self.habit = habit = normalised(said + more)
         on_rest = errors.sum() + right.sum() - met.sum()
-        own = (right.sum(axis=0) + n_in_use * mean) / (met + on_rest * self.prior + n_in_use)
-        self.ease = _odds((own + mean) / 2) / _odds(mean) / _odds(habit)
+        by_class = np.c_[right.sum(axis=0), met + on_rest * self.prior - right.sum(axis=0)]
+        by_class += _strength(_spread(by_class, shares, shares @ shares), 3) * shares
+        self.ease = by_class[:, 0] / by_class[:, 1] / _odds(mean) / _odds(habit)
 
         others = habit * (1 - np.eye(k)) / (1 - habit[:, None])
         spread = min(_spread(confused, others, (others**2).sum(axis=1)), 1)

@@ -20,6 +20,14 @@ cdef inline void add_count(Moments* row, double count, double share, double unit
     row.cross += count * share
 
 
+cdef inline void add_record(
+    Moments* row, double right, double wrong, double accuracy, double unit
+) noexcept nogil:
+    add_count(row, right, accuracy, unit)
+    add_count(row, wrong, 1 - accuracy, unit)
+    row.purity = accuracy * accuracy + (1 - accuracy) * (1 - accuracy)
+
+
 cdef struct Spread:
     double excess, room
 
@@ -57,7 +65,7 @@ cdef ds_crowd read_crowd(Pairs pairs, strengths, classes, sources) except *:
 
 
 cdef struct ClassCounts:
-    double tasks, met, right
+    double tasks, met, right, wrong
     double said         # the errors that name it
     double errors       # those on its tasks
     double squares      # of the shares of its errors that are learnt
@@ -141,7 +149,7 @@ cdef class CellFit:
         self.sources, self.cells = <ds_source*>self.crowd.sources, <ds_cell*>data_of(crowd.cells)
         self.met = zeros(self.n_rows, cnp.NPY_FLOAT64)
         self.confused = zeros(self.n_confusions, cnp.NPY_FLOAT64)
-        by_class, by_source = new_table(n_classes, 7, True), new_table(n_sources, 7, True)
+        by_class, by_source = new_table(n_classes, 8, True), new_table(n_sources, 7, True)
         self.row_met, self.confusions = data_of(self.met), data_of(self.confused)
         self.by_class, self.errors = <ClassCounts*>data_of(by_class), data_of(crowd.errors)
         self.by_source = <SourceCounts*>data_of(by_source)
@@ -199,9 +207,10 @@ cdef class CellFit:
         cdef double strength, mean = self.mean
         cdef ds_source* source
         for w in range(n_sources):
-            add_count(self.moments + w, self.by_source[w].right, mean, self.trust.trust[w])
-            add_count(self.moments + w, self.sources[w].errors, 1 - mean, self.trust.trust[w])
-            self.moments[w].purity = mean * mean + (1 - mean) * (1 - mean)
+            add_record(
+                self.moments + w, self.by_source[w].right, self.sources[w].errors, mean,
+                self.trust.trust[w],
+            )
         strength = self.accuracy_strength = strength_of(spread_of(self.moments, n_sources))
         for w in range(n_sources):
             source = self.sources + w
@@ -234,7 +243,7 @@ cdef class CellFit:
         cdef Moments tasks = Moments(0, 0, 0, 0, 0), said = tasks
         cdef ClassCounts* counts
         cdef ds_class* it
-        cdef double n_tasks, n_said, n_met = 0, right, n_in_use = self.trust.n_in_use
+        cdef double n_tasks, n_said, n_met = 0, mean = self.mean, n_in_use = self.trust.n_in_use
         for k in range(self.pairs.n_classes):
             add_count(&tasks, self.by_class[k].tasks, self.even[k], 1)
             add_count(&said, self.by_class[k].said, self.even[k], 1)
@@ -249,11 +258,16 @@ cdef class CellFit:
             it.prior = (counts.tasks + more_tasks * self.even[k]) / (n_tasks + more_tasks)
             it.usual = (counts.met + more_tasks * self.even[k]) / (n_met + more_tasks)
             it.habit = (counts.said + more_said * self.even[k]) / (n_said + more_said)
-            right = counts.right + n_in_use * self.mean
-            right /= counts.met + self.n_rest * it.prior + n_in_use
-            right = POOLING * right + (1 - POOLING) * self.mean
-            it.ease = right / (1 - right) * (1 - self.mean) / self.mean * (1 - it.habit) / it.habit
             it.guess = self.even[k]
+            counts.wrong = ds_positive(counts.met - counts.right) + self.n_rest * it.prior
+            add_record(self.moments + k, counts.right, counts.wrong, mean, 1)
+        cdef double strength = max(
+            1 / (spread_of(self.moments, self.pairs.n_classes) + 1e-9), LEAST_STRENGTH
+        )
+        for k in range(self.pairs.n_classes):
+            it, counts = self.classes + k, self.by_class + k
+            it.ease = (counts.right + strength * mean) / (counts.wrong + strength * (1 - mean))
+            it.ease *= (1 - mean) / mean * (1 - it.habit) / it.habit
 
     cdef double habit_purity(self) noexcept nogil:
         cdef Py_ssize_t k
