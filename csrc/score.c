@@ -5,6 +5,15 @@
 #include "posterior.h"
 #include "rule.h"
 
+#ifdef __GNUC__
+#define FETCH(address) __builtin_prefetch(address)
+#else
+#define FETCH(address) (void)(address)
+#endif
+
+/* The tables of more workers than the first are far from the CPU. */
+enum { CACHED_WORKERS = 1 << 14, FEW_LABELS = 8 };
+
 /* A task on its way down the tree. Below a node of groups or sources, its labels have weights. */
 typedef struct {
     const ds_rule *rule;
@@ -20,6 +29,11 @@ static void score_node(const ds_node *node, const view *v, double *q, double *sc
 static inline ptrdiff_t worker_at(const view *v, ptrdiff_t i) {
     ptrdiff_t worker = v->task->workers[i];
     return (size_t)worker < (size_t)v->rule->n_workers ? worker : v->rule->n_workers;
+}
+
+/* Asking for every label's row at once is much quicker than waiting for each in turn. */
+static inline ptrdiff_t labels_to_fetch(const view *v) {
+    return v->rule->n_workers > CACHED_WORKERS ? v->task->size : 0;
 }
 
 /* Halfway between two classes, a rating goes to the lower. */
@@ -219,9 +233,23 @@ static inline double worth_of(const ds_node *node, ptrdiff_t group) {
     return group < node->group.size ? node->group.worth[group] : 1;
 }
 
+/* Whether a short task has no group twice, which it can tell without the scratch by group. */
+static int are_apart(const ds_node *node, const view *v) {
+    ptrdiff_t groups[FEW_LABELS], size = v->task->size;
+    int repeats = size > FEW_LABELS;
+    for (ptrdiff_t i = 0; i < size && size <= FEW_LABELS; i++) {
+        groups[i] = group_at(node, v, i);
+        for (ptrdiff_t j = 0; j < i; j++) repeats |= groups[j] == groups[i];
+    }
+    return !repeats;
+}
+
 static void score_groups(const ds_node *node, const view *v, double *q, double *counts) {
     view weighted = {v->rule, v->task, NULL, counts, v->summary, v->by_label};
-    ptrdiff_t size = v->task->size, n_named = node->group.worth ? v->task->n_named : 0;
+    for (ptrdiff_t i = 0; v->rule->pair_of && i < labels_to_fetch(v); i++)
+        FETCH(v->rule->pair_of + worker_at(v, i) * v->rule->n_classes);
+    ptrdiff_t size = are_apart(node, v) ? 0 : v->task->size; /* the labels to count */
+    ptrdiff_t n_named = node->group.worth ? v->task->n_named : 0;
     for (ptrdiff_t i = 0; i < size; i++) counts[group_at(node, v, i)] = 0;
     for (ptrdiff_t i = 0; i < size; i++) {
         ptrdiff_t group = group_at(node, v, i);
@@ -242,6 +270,13 @@ static void score_tempered(const ds_node *node, const view *v, double *restrict 
     const double *guess = node->temper.guess, *skew = table->table.skew;
     ds_tempering by = node->temper.by;
     double n = 0;
+    for (ptrdiff_t i = 0; i < labels_to_fetch(v); i++) {
+        ptrdiff_t worker = worker_at(v, i), pair = pair_of(v->rule, worker, label_at(v, i));
+        ptrdiff_t at = worker * n_classes;
+        FETCH(pair < 0 ? table->table.wrong + at : table->table.seen + pair * n_classes);
+        if (pair < 0) FETCH(table->table.right + at);
+        if (skew) FETCH(skew + at);
+    }
     for (ptrdiff_t k = 0; k < n_classes; k++) q[k] = table->table.log_prior[k], votes[k] = 0;
     for (ptrdiff_t i = 0; i < v->task->size; i++) {
         const double *row = log_row(table, v, i, votes + n_classes);

@@ -109,8 +109,8 @@ void dsfast_free(dsfast_model *model) {
     free(model->values);
     free(model->text);
     free(model->classes.by_code);
-    free(model->classes.starts);
+    free(model->classes.memory);
     free(model->workers.by_code);
-    free(model->workers.starts);
+    free(model->workers.memory);
     free(model);
 }

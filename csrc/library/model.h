@@ -9,13 +9,21 @@ typedef struct {
     const char *text;
     size_t length;
     int32_t code;
-    uint32_t hash;
 } ds_name;
+
+/* For a short name, one cache line answers a search. */
+typedef struct {
+    char own[16];     /* the text, if it fits. It comes first, since memcmp reads 32 bytes. */
+    const char *text; /* NULL in an empty slot */
+    uint32_t length;
+    int32_t code;
+} ds_slot;
 
 typedef struct {
     int32_t size;
-    ds_name *by_code, *sorted; /* by hash, and then by length and text */
-    int32_t *starts;           /* [bucket + 1]: the first of those whose hash falls in it */
+    ds_name *by_code, *sorted;
+    ds_slot *slots; /* twice as many, by hash, and then a few more */
+    char *memory;   /* which holds those, so that none lies across two cache lines */
 } ds_names;
 
 struct dsfast_model {

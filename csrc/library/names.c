@@ -1,13 +1,13 @@
-/* The names of workers and classes. A hash leads to a bucket, which is searched by bisection, so
- * that not even a file of names that collide can make it slow. */
+/* The names of workers and classes. Each is in one of a few slots after its hash, or is else found
+ * by bisection, so that not even a file of names that collide can make a search slow. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "model.h"
 
-enum { LENGTH_SIZE = 4, REFUSED_CODE = -2 };
+enum { LENGTH_SIZE = 4, REFUSED_CODE = -2, N_PROBES = 8 };
 
-static ds_name name_from(const char *text, size_t length, int32_t code) {
+static ds_slot *first_slot(const ds_names *names, const char *text, size_t length) {
     uint64_t hash = length, word;
     size_t at = 0;
     for (; at + sizeof word <= length; at += sizeof word) {
@@ -18,19 +18,29 @@ static ds_name name_from(const char *text, size_t length, int32_t code) {
     for (word = 0; at < length; at++) word = word << 8 | (unsigned char)text[at];
     hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
     hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15u;
-    return (ds_name){text, length, code, (uint32_t)(hash >> 32)};
-}
-
-/* There are as many buckets as names, in the order of their hashes. */
-static size_t bucket_of(const ds_names *names, const ds_name *name) {
-    return (size_t)((uint64_t)name->hash * (uint64_t)names->size >> 32);
+    return names->slots + ((hash >> 32) * 2 * (uint64_t)names->size >> 32);
 }
 
 static int compare(const void *first, const void *second) {
     const ds_name *a = first, *b = second;
-    if (a->hash != b->hash) return a->hash < b->hash ? -1 : 1;
     if (a->length != b->length) return a->length < b->length ? -1 : 1;
     return memcmp(a->text, b->text, a->length);
+}
+
+/* The slot with this name, or else the empty one where it would be. NULL if all its are taken. */
+static ds_slot *slot_for(const ds_names *names, const char *text, size_t length) {
+    ds_slot *slot = first_slot(names, text, length);
+    for (int i = 0; i < N_PROBES; i++, slot++)
+        if (!slot->text || (slot->length == length && !memcmp(slot->text, text, length)))
+            return slot;
+    return NULL;
+}
+
+static void add_to_slots(ds_names *names, const ds_name *name) {
+    ds_slot *slot = slot_for(names, name->text, name->length);
+    if (!slot) return;
+    *slot = (ds_slot){{0}, name->text, (uint32_t)name->length, name->code};
+    if (name->length <= sizeof slot->own) slot->text = memcpy(slot->own, name->text, name->length);
 }
 
 /* Takes `count` names from bytes[*at:size]. Each is copied to the same place in `text`, less its
@@ -39,8 +49,9 @@ static int read_list(ds_names *names, ptrdiff_t count, const unsigned char *byte
                      size_t *at, char *text) {
     if ((size_t)count > size / LENGTH_SIZE) return DSFAST_ERROR_DAMAGED;
     names->by_code = calloc(2 * (size_t)count + 1, sizeof(ds_name));
-    names->starts = calloc((size_t)count + 2, sizeof(int32_t));
-    if (!names->by_code || !names->starts) return DSFAST_ERROR_MEMORY;
+    names->memory = calloc(2 * (size_t)count + N_PROBES + 2, sizeof(ds_slot));
+    if (!names->by_code || !names->memory) return DSFAST_ERROR_MEMORY;
+    names->slots = (ds_slot *)(names->memory + (32 - (uintptr_t)names->memory % 32));
     names->size = (int32_t)count;
     names->sorted = names->by_code + count;
     for (int32_t code = 0; code < count; code++) {
@@ -48,15 +59,14 @@ static int read_list(ds_names *names, ptrdiff_t count, const unsigned char *byte
         size_t length = (size_t)ds_read_number(bytes + *at, LENGTH_SIZE);
         if (length > size - *at - LENGTH_SIZE) return DSFAST_ERROR_DAMAGED;
         memcpy(text + *at, bytes + *at + LENGTH_SIZE, length);
-        names->sorted[code] = names->by_code[code] = name_from(text + *at, length, code);
-        names->starts[bucket_of(names, names->sorted + code) + 1]++;
+        names->sorted[code] = names->by_code[code] = (ds_name){text + *at, length, code};
         *at += LENGTH_SIZE + length;
     }
-    for (int32_t i = 0; i < count; i++) names->starts[i + 1] += names->starts[i];
     qsort(names->sorted, (size_t)count, sizeof(ds_name), compare);
     for (int32_t i = 1; i < count; i++)
         if (compare(names->sorted + i - 1, names->sorted + i) == 0)
             names->sorted[i - 1].code = names->sorted[i].code = REFUSED_CODE;
+    for (int32_t i = 0; i < count; i++) add_to_slots(names, names->sorted + i);
     return DSFAST_SUCCESS;
 }
 
@@ -78,13 +88,17 @@ static const char *name_of(const ds_names *names, int32_t code, size_t *length) 
 static int find(const ds_names *names, const char *text, size_t length, int32_t *code) {
     if (code) *code = REFUSED_CODE;
     if (!names || !code || (!text && length)) return DSFAST_ERROR_ARGUMENT;
-    ds_name wanted = name_from(text ? text : "", length, 0);
-    const int32_t *start = names->starts + bucket_of(names, &wanted);
-    const ds_name *found = bsearch(&wanted, names->sorted + start[0],
-                                   (size_t)(start[1] - start[0]), sizeof wanted, compare);
-    *code = found ? found->code : -1;
-    if (!found) return DSFAST_ERROR_UNKNOWN_NAME;
-    return found->code == REFUSED_CODE ? DSFAST_ERROR_AMBIGUOUS_NAME : DSFAST_SUCCESS;
+    ds_name wanted = {text ? text : "", length, 0};
+    const ds_slot *slot = slot_for(names, wanted.text, length);
+    if (slot) {
+        *code = slot->text ? slot->code : -1;
+    } else {
+        const ds_name *found =
+            bsearch(&wanted, names->sorted, (size_t)names->size, sizeof wanted, compare);
+        *code = found ? found->code : -1;
+    }
+    if (*code == -1) return DSFAST_ERROR_UNKNOWN_NAME;
+    return *code == REFUSED_CODE ? DSFAST_ERROR_AMBIGUOUS_NAME : DSFAST_SUCCESS;
 }
 
 int32_t dsfast_n_workers(const dsfast_model *model) { return model ? model->workers.size : 0; }

@@ -139,6 +139,11 @@ def test_every_name_of_many_is_found_and_no_other(library):
     assert {loaded.find("worker", f"{name}!".encode())[1] for name in names} == {-1}
 
 
+def test_a_model_of_many_workers(library):
+    votes = random_votes(4, n_tasks=20_000, n_workers=20_000)
+    assert_as_python(library, dsfast.aggregate(votes, max_iter=2).model)
+
+
 def test_names(loaded):
     assert [loaded.name("worker", w) for w in range(-1, 4)] == [
         None,

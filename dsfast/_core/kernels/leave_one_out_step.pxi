@@ -258,10 +258,12 @@ def leave_one_out_step(
 
     `smallest` bounds every ratio from below, and both A - z and 1 / B too.
     `skews` are from `Tilts`. With a `stride` over 1, z overshoots r, and no share of a start stays.
-    With `tempering`, as caution.pxi reads it, it counts nothing and stores each task's answer.
+    With `tempering`, as caution.pxi reads it, it only stores each task's answer.
     """
     cdef Py_ssize_t k, width = row_width(shard.rows.n_classes), block_size = BLOCK_ROWS * width
-    cdef Counts sums = new_counts(shard.pairs.size, width, width)
+    cdef Counts sums = Counts(
+        new_table(shard.pairs.size, width, tempering is None), zeros(width, cnp.NPY_FLOAT64)
+    )
     cdef Pass job
     cdef LeaveOneOut loo
     cdef Skews skew
@@ -307,4 +309,4 @@ def leave_one_out_step(
             change = leave_one_out_rows(<AnyRow*>NULL, shard.rows, &job, loo, &skew, last)
     row_scale(job.by_state, 1 / (1 - start_share), width)
     sums.change = change / (1 - start_share) / 2
-    return sums
+    return sums if tempering is None else None
