@@ -234,15 +234,6 @@ def start_from_votes(shards: Shards, weights: Floats | None = None) -> str:
     return shards.given_start or "votes"
 
 
-def copy_posteriors(shard: Shard) -> Floats:
-    """[row, class]. For `shards.map`, to keep them while others are stored."""
-    return shard.proba.copy()
-
-
-def restore_posteriors(shard: Shard, kept: Floats) -> None:
-    shard.proba[:] = kept
-
-
 def only_tasks(pairs: Pairs, by_class: Floats) -> Counts:
     """Counts of tasks, without any of labels."""
     return Counts(np.empty((pairs.size, 0)), by_class)

@@ -115,14 +115,10 @@ def _grow_bloc(
         within, between, _ = rates
         if min(meetings) < 1 or (n_rounds and within > HOPELESS * between):
             return None
-        bloc, share = (
-            _Bloc(inside, table, n_joined, meetings, rates),
-            np.count_nonzero(inside) / n_named,
-        )
-        against = log(within / between)
-        evidence = (
-            table[:, 3] * (log((1 - within) / (1 - between)) - against) + table[:, 1] * against
-        )
+        bloc = _Bloc(inside, table, n_joined, meetings, rates)
+        met, agreed, share = table[:, 1], table[:, 3], np.count_nonzero(inside) / n_named
+        evidence = agreed * log((1 - within) / (1 - between))
+        evidence += (met - agreed) * log(within / between)
         inside = is_named & (evidence > log((1 - share + 1e-9) / share))
         if inside.tobytes() == bloc.inside.tobytes():
             break

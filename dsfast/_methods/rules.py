@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core.shard import Counts, Pairs
+from .._core.shard import Counts, Pairs, Shard
 from .._em import options, predictors
 from .._em.method import (
     Fit,
-    copy_posteriors,
     count_correct,
     only_tasks,
-    restore_posteriors,
     write_vote_shares,
 )
 from .._em.predictors import Predictor
@@ -85,7 +83,7 @@ class Rules(TableMethod):
     def fit(self, shards: Shards) -> Fit:
         pairs, previous = shards.pairs, shards.previous
         overlap = RuleOverlap(count_shared_tasks(shards, 1), pairs.n_workers)
-        given = shards.map(copy_posteriors) if shards.given_start else None
+        given = shards.map(_copy_posteriors) if shards.given_start else None
         n_before = previous["correct"].by_state.sum() if previous else 0
         if n_before > shards.n_tasks:  # a smaller batch does not reopen the question
             is_independent = previous["independent_tasks"] > n_before / 2
@@ -135,7 +133,7 @@ class Rules(TableMethod):
         if kept is None:
             shards.sum(_core.kernels.vote_step, rarity, np.log(given), 1)
         else:
-            shards.sum(restore_posteriors, state=kept)
+            shards.sum(_restore_posteriors, state=kept)
         start = latest = shards.sum(_core.kernels.count_classes)
         classes, silent = start.by_state[: pairs.n_classes], given
         for n_rounds in range(ANCHORED_ROUNDS + 1):
@@ -220,6 +218,15 @@ def _with_previous(
         "effective_labels": weights * shards.own_labels,
     }
     return {name: shards.with_previous(name, value) for name, value in own.items()}
+
+
+def _copy_posteriors(shard: Shard) -> Floats:
+    """[row, class]. For `shards.map`, to keep them while others are stored."""
+    return shard.proba.copy()
+
+
+def _restore_posteriors(shard: Shard, kept: Floats) -> None:
+    shard.proba[:] = kept
 
 
 def _vote_share(n_tasks: float) -> float:

@@ -78,7 +78,7 @@ def test_real_crowds_lose_nothing_on_average_when_they_are_listed():
             for x in (None, range(40))
         )
         gains.append(listed.accuracy - tabled.accuracy)
-    assert np.mean(gains) > -0.001 and min(gains) > -0.035
+    assert np.mean(gains) > -0.001 and min(gains) > -0.01
 
 
 def test_gold_corrects_a_swap_that_everyone_makes():
