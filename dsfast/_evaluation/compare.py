@@ -173,7 +173,7 @@ def default_methods(votes: LabelMatrix) -> list[str]:
         return names
     text = (
         f"{' and '.join(_SQUARED)} are left out, since they are very slow with "
-        f"{votes.n_classes:,} classes. Name them among the methods to run them."
+        f"{votes.n_classes:,} classes. Name ebcc among the methods to run it."
     )
     warn(Note("slow_methods_left_out", text))
     return [name for name in names if name not in _SQUARED]
