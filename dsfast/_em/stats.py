@@ -58,6 +58,10 @@ def from_arrays(*arrays: Floats) -> Any:
     return array if array.ndim else float(array)
 
 
+def count_tasks(stats: Stats) -> float:
+    return float(stats["correct"].by_state.sum())
+
+
 def sum_by_worker(pairs: Pairs, by_pair: Floats) -> Floats:
     return np.bincount(pairs.worker, by_pair, pairs.n_workers).astype(float, copy=False)
 

@@ -17,7 +17,7 @@ from .._em import options, predictors
 from .._em.method import Fit, Method, Run, count_correct
 from .._em.predictors import Predictor
 from .._em.shards import Shards
-from .._em.stats import SCALAR, Shapes, Stats
+from .._em.stats import SCALAR, Shapes, Stats, count_tasks
 from .._utils.types import Floats, Values
 from .copies import find_bloc, find_copies, notes_on_copies
 from .rules import Rules, are_rules
@@ -42,10 +42,6 @@ def tempering(doubt: float, spread: float, stats: Stats, n_tasks: float) -> Temp
     caution, belief = 1 / (1 + (HALF_CAUTION / dependence) ** 2), 1 - doubt**2
     floors = 1 - belief + belief * FLOOR * caution, belief * (FLOOR * caution + LEAST_FLOOR)
     return SATURATION * caution, VOTE_POWER * caution, *floors
-
-
-def count_tasks(stats: Stats) -> float:
-    return float(stats["correct"].by_state.sum())
 
 
 def scaled(counts: Counts, factor: float) -> Counts:

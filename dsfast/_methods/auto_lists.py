@@ -14,13 +14,13 @@ from .. import _core
 from .._core.shard import Counts, ListedCrowd, Pairs
 from .._em import predictors
 from .._em.predictors import Predictor
-from .._em.stats import NO_CELLS, CellCounts, Shapes, Stats, counts_shapes
+from .._em.stats import NO_CELLS, CellCounts, Shapes, Stats, count_tasks, counts_shapes
 from .._labels.rows import pair_keys
 from .._utils.checks import count_within_limit
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .._utils.values import unrolled
-from .auto import Auto, Rounds, Tempering, count_tasks, scaled, tempering
+from .auto import Auto, Rounds, Tempering, scaled, tempering
 from .sources import Sources
 
 if TYPE_CHECKING:
@@ -138,11 +138,10 @@ class _ListRounds(Rounds):
         return voted, earlier.on(keys) if earlier else nothing
 
     def step(self) -> float:
-        self.parameters = self._fit.fit(self.counts)
-        kernel = _core.kernels.shortlist_step
-        self.counts = self.merged.sum(kernel, self.parameters, state=self._state)
+        crowd = self._fit.fit(self.counts)
+        self.counts = self.merged.sum(_core.kernels.shortlist_step, crowd, state=self._state)
         self.counts += self.fixed
-        self._miss, self.parameters = self.parameters.sources[:, 1], None
+        self._miss = crowd.sources[:, 1]
         return float(self.counts.change)
 
     def skill(self) -> Floats:

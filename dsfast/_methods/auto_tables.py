@@ -8,10 +8,10 @@ from .. import _core
 from .._core.shard import Counts, Pairs
 from .._em import predictors
 from .._em.predictors import Predictor
-from .._em.stats import Stats
+from .._em.stats import Stats, count_tasks
 from .._em.tables import Confusions, TableMethod, require_table_room, table_in_logs
 from .._utils.types import Floats
-from .auto import Auto, Rounds, Tempering, count_tasks, scaled, tempering
+from .auto import Auto, Rounds, Tempering, scaled, tempering
 from .sources import Sources
 
 if TYPE_CHECKING:

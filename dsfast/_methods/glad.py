@@ -10,7 +10,7 @@ from .._em import options, predictors
 from .._em.method import Fit, Method, Run, count_correct, start_from_votes
 from .._em.predictors import Predictor
 from .._em.shards import Shards
-from .._em.stats import SCALAR, Shapes, Stats
+from .._em.stats import SCALAR, Shapes, Stats, count_tasks
 from .._utils.types import Floats, Values
 
 MAX_STEP = 0.25
@@ -50,7 +50,7 @@ class GLAD(Method):
         """A new task is taken to have the mean easiness, and a new worker the mean ability."""
         ability = _ability(stats)
         typical = ((ability * pairs.worker_count).sum() + 1) / (pairs.n_labels + 1)
-        easiness = (stats["easiness"] + 1) / (stats["correct"].by_state.sum() + 1)
+        easiness = (stats["easiness"] + 1) / (count_tasks(stats) + 1)
         log_odds = np.append(ability, typical) * np.exp(min(easiness, 30))
         even = np.zeros(pairs.n_classes)
         return predictors.vote(log_odds + np.log(pairs.n_classes - 1), log_prior=even)

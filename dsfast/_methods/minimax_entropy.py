@@ -9,7 +9,7 @@ from .._core.shard import Pairs, Shard
 from .._em import options
 from .._em.method import Fit, Method, Run, count_correct, start_from_votes
 from .._em.shards import Shards
-from .._em.stats import SCALAR, Shapes, Stats, log_odds, typical_accuracy
+from .._em.stats import SCALAR, Shapes, Stats, count_tasks, log_odds, typical_accuracy
 from .._em.tables import Confusions, TableMethod
 from .._utils.types import Floats
 
@@ -70,7 +70,7 @@ class MinimaxEntropy(TableMethod):
     def _step(self, shards: Shards, run: "_MinimaxRun", infer: bool) -> float:
         stats, n_workers = run.stats, np.count_nonzero(shards.pairs.worker_count)
         # The paper's ratio of the penalties: labels per worker over labels per task.
-        penalty = max(self._penalty(stats), 1) * stats["correct"].by_state.sum() / n_workers
+        penalty = max(self._penalty(stats), 1) * count_tasks(stats) / n_workers
         arguments = np.exp(run.parameters), np.log(self.class_shares(stats)), penalty, infer
         (gradient, information), change = shards.sum(
             _core.kernels.minimax_step, *arguments, state=run.counts

@@ -28,7 +28,7 @@ from .._em.shared_tasks import (
     mean_weights,
     name_groups,
 )
-from .._em.stats import SCALAR, Shapes, Stats, counts_shapes, sum_by_worker
+from .._em.stats import SCALAR, Shapes, Stats, count_tasks, counts_shapes, sum_by_worker
 from .._em.tables import Confusions, TableMethod, padded, padded_table, sum_rows_by_worker
 from .._utils.types import Flags, Floats, Values
 from ..errors import Note
@@ -84,7 +84,7 @@ class Rules(TableMethod):
         pairs, previous = shards.pairs, shards.previous
         overlap = RuleOverlap(count_shared_tasks(shards, 1), pairs.n_workers)
         given = shards.map(_copy_posteriors) if shards.given_start else None
-        n_before = previous["correct"].by_state.sum() if previous else 0
+        n_before = count_tasks(previous) if previous else 0
         if n_before > shards.n_tasks:  # a smaller batch does not reopen the question
             is_independent = previous["independent_tasks"] > n_before / 2
             stats = self._em(shards, overlap)[0] if is_independent else {}
@@ -155,7 +155,7 @@ class Rules(TableMethod):
         return predictors.mixed(
             super().predictor(pairs, workers, stats),
             vote,
-            _vote_share(stats["correct"].by_state.sum()),
+            _vote_share(count_tasks(stats)),
         )
 
     def silent_proba(self, pairs: Pairs, stats: Stats) -> Floats | None:

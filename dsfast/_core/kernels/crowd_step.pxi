@@ -61,7 +61,8 @@ cdef inline ds_vec is_positive(ds_vec x) noexcept nogil:
 cdef class Tilts:
     """The skills, leans and habit of one fit, which each call of `fit` takes further.
 
-    `fit` leaves what a new task needs, in tables [worker, class] over B, the workers' totals:
+    `fit` leaves what a new task needs, in tables [worker, class] that are yet to be divided by B,
+    the workers' totals:
 
     right: A for a right answer
     wrong: times off_diagonal[label, class], A for an error that never occurred

@@ -144,7 +144,7 @@ cdef inline double meet_in_block(
     All the tasks are tallied before any tally is read, so that no read waits for a write.
     """
     cdef double[2 * BLOCK_ROWS] totals
-    cdef double[2] total, own, others
+    cdef double[2] total, own
     cdef double* votes
     cdef double count, squares, weight = 1, joined = 0
     cdef Py_ssize_t row, w, pair
