@@ -21,6 +21,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dsfast
 from dsfast import LabelMatrix, simulate
+from dsfast._methods.minimax_entropy import MinimaxEntropy
 
 K = 50
 ZIPF = 1 / np.arange(1, K + 1) / (1 / np.arange(1, K + 1)).sum()
@@ -318,3 +319,15 @@ def test_minimax_entropy_refuses_more_than_it_can_fit_in_good_time():
     votes = LabelMatrix.from_dense([[0, 1]], classes=range(101))
     with pytest.raises(ValueError, match="at most 100 classes, and there are 101"):
         dsfast.aggregate(votes, "minimax_entropy")
+
+
+def test_a_saved_minimax_model_past_the_limit_still_opens_and_updates(monkeypatch, tmp_path):
+    votes = LabelMatrix.from_dense([[0, 0], [1, 1]], classes=range(101))
+    with monkeypatch.context() as unlimited:
+        unlimited.setattr(MinimaxEntropy, "most_classes", np.inf)
+        dsfast.aggregate(votes, "minimax_entropy", max_iter=2).model.save(tmp_path / "model")
+    model = dsfast.load(tmp_path / "model")
+    before = model.predict(votes)
+    after = model.update(votes).predict(votes)
+    assert before.labels.tolist() == after.labels.tolist() == [0, 1]
+    assert not np.array_equal(before.proba, after.proba)
