@@ -35,6 +35,7 @@ MODULES = [
     "agreement",
     "score",
     "tally",
+    "tasks",
 ]
 
 

@@ -61,10 +61,15 @@ DS_INLINE double ds_greatest(ds_vec x) {
     return top;
 }
 
-/* Between a vector and a column of a table, whose rows have this width. */
+/* Between a vector and a column of a table, whose rows have this width or lie anywhere. */
 DS_INLINE ds_vec ds_read_column(const double *x, ptrdiff_t width) {
     ds_vec column = {0};
     for (int lane = 0; lane < DS_LANES; lane++) column[lane] = x[lane * width];
+    return column;
+}
+DS_INLINE ds_vec ds_gather(const double **rows, ptrdiff_t at) {
+    ds_vec column = {0};
+    for (int lane = 0; lane < DS_LANES; lane++) column[lane] = rows[lane][at];
     return column;
 }
 DS_INLINE void ds_write_column(double *x, ptrdiff_t width, ds_vec column) {

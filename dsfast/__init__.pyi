@@ -41,6 +41,7 @@ from ._model.questions import Results as Results
 from ._model.questions import Selection as Selection
 from ._model.questions import aggregate_questions as aggregate_questions
 from ._model.result import Result as Result
+from ._model.stream import Stream as Stream
 from .steps import get_include as get_include
 
 __version__: str

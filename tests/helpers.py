@@ -132,6 +132,36 @@ def audit_of(votes, truth, size=100, seed=0):
     return {task: truth[task] for task in dsfast.draw_audit(votes, size, seed=seed).tolist()}
 
 
+def arrivals(seed, n_tasks, n_workers=3, per_task=3, n_classes=2, ring=(0, 0), accuracy=0.85):
+    """Each task's truth and {worker: label}. Of a `ring`'s members, so many share one guess."""
+    rng, tasks = np.random.default_rng(seed), []
+    for truth, guess in rng.integers(n_classes, size=(n_tasks, 2)).tolist():
+        errors = rng.integers(1, n_classes, per_task) * (rng.random(per_task) > accuracy)
+        workers = rng.choice(n_workers, per_task, replace=False)
+        votes = {f"w{w}": int(truth + e) % n_classes for w, e in zip(workers, errors, strict=True)}
+        tasks.append((truth, votes | {f"c{w}": guess for w in rng.choice(*ring, replace=False)}))
+    return tasks
+
+
+def frame_of(tasks):
+    rows = [(task, *vote) for task, (_, votes) in enumerate(tasks) for vote in votes.items()]
+    return dict(zip(("task", "worker", "label"), map(list, zip(*rows, strict=True)), strict=True))
+
+
+def share_right(model, tasks):
+    return np.mean(model.predict(frame_of(tasks)).labels == [truth for truth, _ in tasks])
+
+
+def replay(stream, tasks, first=0):
+    """Adds and closes the tasks of `arrivals`. Returns their final answers."""
+    answers = []
+    for task, (_, votes) in enumerate(tasks, first):
+        for vote in votes.items():
+            stream.add(task, *vote)
+        answers.append(stream.close(task))
+    return answers
+
+
 def classifier_of(truth, n_classes, strength=1.5, seed=0):
     """Simulated probabilities, whose errors are independent of any worker's."""
     noise = np.random.default_rng(seed).normal(size=(len(truth), n_classes))

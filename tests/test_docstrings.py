@@ -36,8 +36,10 @@ def public_surface():
 
 SURFACE = public_surface()
 CALLABLES = [name for name, value in SURFACE.items() if callable(value)]
-# A user builds crowd-kit's classes. Every other comes from a function.
-CALLED = [x for x in CALLABLES if not inspect.isclass(SURFACE[x]) or ".crowdkit." in x]
+# A user builds streams and crowd-kit's classes. Every other class comes from a function.
+CALLED = [
+    x for x in CALLABLES if not inspect.isclass(SURFACE[x]) or re.search("crowdkit|Stream", x)
+]
 
 
 def docstring(value):

@@ -82,6 +82,8 @@ import sys, dsfast
 votes = {"task": [1, 1, 2, 2], "worker": list("abab"), "label": list("xxyx")}
 dsfast.aggregate(votes, gold={1: "x"}, audit={2: "y"}).model.save("model")
 dsfast.load("model").update(votes).predict(votes)
+stream = dsfast.Stream(dsfast.load("model"))
+stream.add(1, "a", "x"), stream.close(1), stream.save("stream"), dsfast.Stream.load("stream")
 print(*sys.modules)
 """
     environment = os.environ | {"PYTHONPATH": str(Path(dsfast.__file__).parents[1])}

@@ -1,7 +1,13 @@
 """The kernels. The module avx2 has the same functions, but for the C API's."""
 
+from typing import Any
+
 from .._utils.types import Codes, Flags, Floats, Offsets, Values
+from .score import _Answer
 from .shard import Counts, ListedCrowd, Pairs, Responsibilities, Shard, Shortlists
+
+ALARM: float
+LEFT_AT_ALARM: float
 
 _Skews = tuple[Floats, Floats, Floats]
 
@@ -68,6 +74,7 @@ class Trust:
     pairs: Pairs
     by_source: Floats
     even: Floats
+    own_share: float
     scale: float
     doubt: float
     def __init__(
@@ -83,14 +90,39 @@ def start_step(
 
 class Tilts:
     skill: Floats
+    lean: Floats
     off_diagonal: Floats
     right: Floats
     wrong: Floats
     spread: float
     def __init__(self, trust: Trust) -> None: ...
+    def crowd(self) -> tuple[Floats, Floats, Floats, Floats, float, float, float, float, float]: ...
     def fit(
         self, counts: Counts, n_steps: int, class_prior: Floats | None = None
     ) -> tuple[Floats, Floats, Floats, float, float, _Skews | None]: ...
+
+class Learner:
+    records: Floats
+    pools: Floats
+    totals: Floats
+    recent: Codes
+    n_recent: int
+    allowance: Floats
+    is_stale: bool
+    def __init__(
+        self,
+        classes: tuple[Any, ...],
+        index: dict[Any, int],
+        records: Floats,
+        totals: Floats,
+        recent: Codes,
+        decay: float,
+    ) -> None: ...
+    def set_pools(self, pools: Floats) -> None: ...
+    def set_crowd(self, crowd: Any, allowance: Floats, is_guess_the_prior: bool) -> None: ...
+    def answer(self, votes: dict[Any, Any]) -> _Answer: ...
+    def learn(self, votes: dict[Any, Any], gold: int) -> _Answer: ...
+    def recount(self) -> None: ...
 
 def dependence_sums(shard: Shard, state: Responsibilities, accuracies: Floats) -> Floats: ...
 

@@ -81,7 +81,7 @@ cdef class Links:
             evidence(n, k / n, usual) >= nats
         )
 
-    def close(self, double near, double significant):
+    def close(self, double near, double significant, double least_nats):
         """The links that differ clearly less than either end usually does, and by what ratio.
 
         A worker's copies would lower their usual rate, so it leaves out all who are clearly nearer.
@@ -91,7 +91,7 @@ cdef class Links:
         cdef double* usual = doubles(scratch, 3 * size)
         cdef double* shared = usual + size
         cdef double* differing = shared + size
-        cdef double least, nats = max(log(self.n_links + 1), significant)  # about one by chance
+        cdef double least, nats = max(log(self.n_links + 1), least_nats)  # about one by chance
         cdef double met, apart
         cdef bint counts
         for is_second in range(2):  # at first, no usual rate leaves anyone out

@@ -2,6 +2,8 @@ from typing import Any, NamedTuple, Self
 
 from .._utils.types import Codes, Floats, Offsets
 
+UNLIMITED: float
+
 class Pairs:
     worker: Codes
     label: Codes

@@ -12,6 +12,9 @@ from ..errors import InputError
 
 cnp.import_array()
 
+UNLIMITED = 1e15
+"""The worth of the source of nameless votes, each of which comes from someone else."""
+
 
 cpdef object realigned(object value):
     """The value, or a copy of a misaligned array, which is how one can arrive in a pickle."""

@@ -12,6 +12,7 @@ cdef extern from "vector.h" nogil:
     double ds_total(ds_vec x)
     double ds_greatest(ds_vec x)
     ds_vec ds_read_column(const double* x, Py_ssize_t width)
+    ds_vec ds_gather(const double** rows, Py_ssize_t at)
     void ds_write_column(double* x, Py_ssize_t width, ds_vec column)
     void ds_prefetch(const void* address)
     int ds_count_bits(unsigned long long bits)

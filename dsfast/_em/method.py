@@ -19,7 +19,7 @@ from . import options
 from .options import Option
 from .predictors import Predictor
 from .shards import Shards
-from .stats import Shapes, Stats, accuracy_with_newcomer, counts_shapes, from_arrays
+from .stats import Shapes, Stats, accuracy_with_newcomer, counts_shapes, enlarged, from_arrays
 
 
 class Fit(NamedTuple):
@@ -108,6 +108,10 @@ class Method(ABC):
         """The names and shapes of its statistics."""
         return {"correct": counts_shapes(pairs, 1, pairs.n_classes)}
 
+    def blank_stats(self, pairs: Pairs) -> dict[str, Any]:
+        layout = self.layout(pairs)
+        return {name: from_arrays(*map(np.zeros, shapes)) for name, shapes in layout.items()}
+
     def table_width(self, pairs: Pairs) -> int:
         """The columns of its widest table of pairs."""
         return max(shapes[0][1] for shapes in self.layout(pairs).values() if len(shapes) == 2)
@@ -135,6 +139,11 @@ class Method(ABC):
     def for_update(self, pairs: Pairs, stats: Stats) -> tuple["Method", Stats]:
         """The method and statistics from which an update goes on."""
         return self, stats
+
+    def widened(self, old: Pairs, stats: Stats, pairs: Pairs) -> dict[str, Any]:
+        """The statistics of a model with fewer classes, as if it had never met the further ones."""
+        shapes = self.layout(pairs)
+        return {name: enlarged(stats[name], shapes[name]) for name in shapes}
 
     @abstractmethod
     def fit(self, shards: Shards) -> Fit:
@@ -211,8 +220,7 @@ def run_method(method: Method, shards: Shards) -> Fit:
     is_silent_batch = method.counts_silence and shards.n_blank and shards.pairs.size
     if (shards.n_labels or is_silent_batch) and shards.pairs.n_classes > 1:
         return method.fit(shards)
-    layout = method.layout(shards.pairs)
-    stats = {name: from_arrays(*map(np.zeros, shapes)) for name, shapes in layout.items()}
+    stats = method.blank_stats(shards.pairs)
     if shards.n_labels:
         write_vote_shares(shards)
         stats["correct"] = shards.sum(_core.kernels.count_correct)

@@ -58,6 +58,16 @@ def from_arrays(*arrays: Floats) -> Any:
     return array if array.ndim else float(array)
 
 
+def enlarged(statistic: Any, shapes: Shapes) -> Any:
+    """With zeros at the end of each axis."""
+    if isinstance(statistic, CellCounts):
+        return statistic
+    arrays = tuple(map(np.zeros, shapes))
+    for array, own in zip(arrays, to_arrays(statistic), strict=True):
+        array[tuple(map(slice, own.shape))] = own
+    return from_arrays(*arrays)
+
+
 def count_tasks(stats: Stats) -> float:
     return float(stats["correct"].by_state.sum())
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from .. import _core
-from .._core.shard import Counts, Pairs
+from .._core.shard import UNLIMITED, Counts, Pairs
 from .._em import options, predictors
 from .._em.method import Fit, Method, Run, count_correct
 from .._em.predictors import Predictor
@@ -21,7 +21,7 @@ from .._em.stats import SCALAR, Shapes, Stats, count_tasks
 from .._utils.types import Floats, Values
 from .copies import find_bloc, find_copies, notes_on_copies
 from .rules import Rules, are_rules
-from .sources import UNLIMITED, Groups, Sources, SourceShards
+from .sources import Groups, Sources, SourceShards
 
 if TYPE_CHECKING:
     from .._core.baseline import Trust
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 HALF_CAUTION, SPREAD_AS_DEPENDENCE, NOISE_ERRORS, FEW_TASKS = 0.01, 0.08, 1.5, 2.0
 SATURATION, VOTE_POWER, FLOOR, LEAST_FLOOR = 0.7, 0.4, 0.025, 1e-4
 
-_DEPENDENCE = "shared_errors", "shared_error_squares", "most_shared_errors"
+DEPENDENCE = "shared_errors", "shared_error_squares", "most_shared_errors"
 
 Tempering = tuple[float, float, float, float]
 
 
 def tempering(doubt: float, spread: float, stats: Stats, n_tasks: float) -> Tempering:
     """The settings of kernels/caution.pxi, which move the answers towards the vote."""
-    shared, squares, most = (stats[name] for name in _DEPENDENCE)
+    shared, squares, most = (stats[name] for name in DEPENDENCE)
     dependence = max(shared - NOISE_ERRORS * abs(squares) ** 0.5, 0) / (abs(most) + 1e-9)
     dependence += FEW_TASKS / (n_tasks + 1) + SPREAD_AS_DEPENDENCE * min(spread, 0.3)
     caution, belief = 1 / (1 + (HALF_CAUTION / dependence) ** 2), 1 - doubt**2
@@ -119,7 +119,7 @@ class Rounds(Run, ABC):
         stats["checked"] = self.sources.shared_by_worker(self.checked)
         n_tasks = shards.n_tasks + (count_tasks(shards.previous) if shards.previous else 0)
         sums, spread = self.settle(class_prior)
-        for name, value in zip(_DEPENDENCE, sums.tolist(), strict=True):
+        for name, value in zip(DEPENDENCE, sums.tolist(), strict=True):
             stats[name] = shards.with_previous(name, value)
         self.write(class_prior, tempering(self.trust.doubt, spread, stats, n_tasks))
         return stats | {"correct": count_correct(shards)}
@@ -139,7 +139,7 @@ class Auto(Method):
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
         by_worker = dict.fromkeys(("checked", *Groups._fields), ((pairs.n_workers,),))
-        return super().layout(pairs) | by_worker | dict.fromkeys(_DEPENDENCE, SCALAR)
+        return super().layout(pairs) | by_worker | dict.fromkeys(DEPENDENCE, SCALAR)
 
     def for_labels(self, shards: Shards) -> Method:
         if not are_rules(shards):
@@ -151,12 +151,16 @@ class Auto(Method):
 
     def fit(self, shards: Shards) -> Fit:
         groups, unchecked = find_copies(shards)
-        run = self.advance(shards, self.rounds(shards, groups))
-        if with_bloc := find_bloc(run.merged, run.sources, run.n_votes, run.skill()):
+        run, with_bloc = self.fit_and_find_bloc(shards, groups)
+        if with_bloc:
             del run
             run = self.advance(shards, self.rounds(shards, groups := with_bloc))
         notes = [] if shards.previous else notes_on_copies(shards.workers, groups, unchecked)
         return run.finish(**run.answer(shards, self.fixed_shares))._replace(notes=notes)
+
+    def fit_and_find_bloc(self, shards: Shards, groups: Groups) -> tuple[Rounds, Groups | None]:
+        run = self.advance(shards, self.rounds(shards, groups))
+        return run, find_bloc(run.merged, run.sources, run.n_votes, run.skill())
 
     def iterate(self, shards: Shards, run: Rounds) -> float:
         return run.step() / shards.n_tasks

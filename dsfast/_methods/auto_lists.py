@@ -175,6 +175,10 @@ class ListAuto(Auto):
         rest = counts_shapes(pairs, 1, pairs.n_classes)
         return super().layout(pairs) | {"cells": NO_CELLS, "rest": rest}
 
+    def widened(self, old: Pairs, stats: Stats, pairs: Pairs) -> dict[str, Any]:
+        listed = listed_counts(old, stats["confusion"]) if "confusion" in stats else {}
+        return super().widened(old, {**stats, **listed}, pairs)
+
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
         """Before the shortlists are known, and checked in their turn."""
         return _BYTES_AN_ENTRY * (pairs.size + pairs.n_classes + n_tasks)

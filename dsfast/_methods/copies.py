@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _core
 from .._core.links import Links, are_lower, bloc_rates
-from .._core.shard import Pairs
+from .._core.shard import UNLIMITED, Pairs
 from .._em.shards import Shards
 from .._em.shared_tasks import (
     MOST_WORKERS,
@@ -24,7 +24,7 @@ from .._em.shared_tasks import (
 from .._labels.coded import find_nameless
 from .._utils.types import Flags, Floats, Values
 from ..errors import Note
-from .sources import UNLIMITED, Groups, Sources, SourceShards
+from .sources import Groups, Sources, SourceShards
 
 LEAST_LABELS = 20
 """A worker needs this many to be compared, and a group must lack as many disagreements."""
@@ -44,8 +44,11 @@ SAMPLED_VOTES = 200
 """A sample of the tasks that leaves each source so many can show that a search is hopeless."""
 
 
-def find_copies(shards: Shards) -> tuple[Groups, Values]:
-    """The groups, and by worker those that look like exact copies but that nobody can check."""
+def find_copies(shards: Shards, least_nats: float = SIGNIFICANT) -> tuple[Groups, Values]:
+    """The groups, and by worker those that look like exact copies but that nobody can check.
+
+    `least_nats` is the evidence that two workers need of being closer than usual.
+    """
     n_workers, previous = shards.pairs.n_workers, shards.previous
     groups, unchecked = Groups(np.zeros(n_workers), np.ones(n_workers)), np.zeros(n_workers)
     if previous:
@@ -57,7 +60,7 @@ def find_copies(shards: Shards) -> tuple[Groups, Values]:
             np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]
         ]
     compared, links = count_shared_tasks(shards, LEAST_LABELS, busiest)
-    close, closeness = links.close(NEAR, SIGNIFICANT)
+    close, closeness = links.close(NEAR, SIGNIFICANT, least_nats)
     root = alone = np.arange(len(compared), dtype=np.int64)
     if len(members):
         root = _still_copies(groups, compared, links)

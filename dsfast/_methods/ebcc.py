@@ -10,7 +10,7 @@ from .._core.shard import Counts, Pairs, Shard
 from .._em import options
 from .._em.method import Fit, RestartedMethod, Run, count_correct, only_tasks, start_from_votes
 from .._em.shards import Shards
-from .._em.stats import Shapes, Stats, counts_shapes
+from .._em.stats import Shapes, Stats, counts_shapes, to_arrays
 from .._em.tables import Confusions, TableMethod, padded, sum_rows_by_worker, update_limit
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Offsets
@@ -44,6 +44,15 @@ class EBCC(RestartedMethod, TableMethod):
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
         return {**super().layout(pairs), "votes": counts_shapes(pairs, 0, pairs.n_classes)}
+
+    def widened(self, old: Pairs, stats: Stats, pairs: Pairs) -> dict[str, Any]:
+        stats = super().widened(old, stats, pairs)
+        subtype, own = np.divmod(np.arange(self.n_states(old.n_classes)), max(old.n_classes, 1))
+        for array in to_arrays(stats["confusion"]):
+            known = array[..., : len(own)].copy()
+            array[...] = 0
+            array[..., subtype * pairs.n_classes + own] = known
+        return stats
 
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
         starts = 24.0 * n_tasks * pairs.n_classes * self.n_subtypes

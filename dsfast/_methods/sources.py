@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core.shard import Counts, Pairs, Shard, realigned
+from .._core.shard import UNLIMITED, Counts, Pairs, Shard, realigned
 from .._em.shards import Kernel, Shards
 from .._labels.rows import gathered_pairs
 from .._utils.types import Codes, Floats, Values
-
-UNLIMITED = 1e15
-"""The worth of the source of nameless votes, each of which comes from someone else."""
 
 
 class Groups(NamedTuple):

@@ -12,7 +12,7 @@ from contextlib import nullcontext
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -26,9 +26,10 @@ from .._labels.classes import Classes
 from .._labels.columns import encode_column
 from .._methods import create_method
 from .._methods.ratings import Ratings
+from .._methods.recent import WINDOWS
 from .._utils.atomic import atomic_write
 from .._utils.memory import require_memory
-from .._utils.types import Values
+from .._utils.types import Floats, Values
 from .._utils.values import to_list
 from ..errors import InputError, InputTypeError, ModelFileError
 from . import migration
@@ -47,8 +48,16 @@ _BYTES_A_NAME = 300  # while the header is written. The arrays are written witho
 _ADDITIONS: dict[str, Any] = {"correction": Correction, "classifier": ClassifierWeight}
 
 
-def save(path: Any, model: Parts, rule: Rule) -> None:
-    (method, workers, pairs, stats, _, _), classes = model, model.classes.values
+class Resumable(NamedTuple):
+    """What a stream adds to its model's file."""
+
+    fields: dict[str, Any]
+    """Values that `_to_json` takes."""
+    arrays: list[Floats]
+
+
+def save(path: Any, model: Parts, rule: Rule, stream: Resumable | None = None) -> None:
+    (method, workers, pairs, stats, *_), classes = model, model.classes.values
     scale = model.classes.scale
     additions = {name: x for name in _ADDITIONS if (x := getattr(model, name)) is not None}
     require_memory(_BYTES_A_NAME * (len(workers) + len(classes)), "saving the model")
@@ -60,6 +69,11 @@ def save(path: Any, model: Parts, rule: Rule) -> None:
         "stats": [[name, *(a.shape for a in to_arrays(value))] for name, value in stats.items()],
         "additions": list(additions),
     }
+    if len(model.recent):
+        header["n_recent"] = len(model.recent)
+    if stream:
+        fields = {name: _to_json(value) for name, value in stream.fields.items()}
+        header["stream"] = fields | {"arrays": [array.shape for array in stream.arrays]}
     for name, values in (("workers", workers), ("classes", classes)):
         header[name] = {
             "dtype": values.dtype.name,
@@ -69,6 +83,7 @@ def save(path: Any, model: Parts, rule: Rule) -> None:
     arrays: list[tuple[Values, str]] = [(pairs.worker, "<i4"), (pairs.label, "<i4")]
     arrays += [(a, "<f8") for value in (pairs.count, *stats.values()) for a in to_arrays(value)]
     arrays += [(a, "<f8") for addition in additions.values() for a in addition]
+    arrays += [(model.recent, "<i4"), *((a, "<f8") for a in (stream.arrays if stream else ()))]
     identifiers = map(_from_json, chain(header["classes"]["values"], header["workers"]["values"]))
     names = b"".join(map(_encoded_name, identifiers))
     parts = chain(
@@ -115,7 +130,10 @@ def _is_open(file: Any, method: str) -> bool:
     return True
 
 
-def load(path: Any) -> tuple[Parts, Rule | None]:
+_Loaded = tuple[Parts, Rule | None, Resumable | None]
+
+
+def load(path: Any) -> _Loaded:
     """A file of version 1 has no rule."""
     if _is_open(path, "read"):
         return _read_named(path, "the model", 0)
@@ -123,14 +141,14 @@ def load(path: Any) -> tuple[Parts, Rule | None]:
         return _read_named(file, name, os.fstat(file.fileno()).st_size)
 
 
-def _read_named(file: Any, name: str, size: int) -> tuple[Parts, Rule | None]:
+def _read_named(file: Any, name: str, size: int) -> _Loaded:
     try:
         return _read(file, size)
     except (TypeError, ValueError) as error:
         raise ModelFileError(f"cannot load {name}: {error}") from None
 
 
-def _read(file: Any, size: int) -> tuple[Parts, Rule | None]:
+def _read(file: Any, size: int) -> _Loaded:
     data = file.read(len(MAGIC))
     if not data:
         raise InputError("it is not a dsfast model: it is empty, or was already read to its end")
@@ -154,12 +172,12 @@ def _read(file: Any, size: int) -> tuple[Parts, Rule | None]:
     try:
         if version > 1:
             body, rule = _split_rule(body)
-        parts = _parse(body, header_size, version)
+        parts, stream = _parse(body, header_size, version)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
         raise InputError(f"its contents are damaged ({error!r})") from None
     if rule is not None and rule.shape != (len(parts.workers), len(parts.classes)):
         raise InputError("its scoring rule is for other workers or classes")
-    return parts, rule
+    return parts, rule, stream
 
 
 def _split_rule(body: memoryview) -> tuple[memoryview, Rule]:
@@ -172,7 +190,7 @@ def _split_rule(body: memoryview) -> tuple[memoryview, Rule]:
     return body[: end - rule_size - names_size], rule
 
 
-def _parse(body: memoryview, header_size: int, version: int) -> Parts:
+def _parse(body: memoryview, header_size: int, version: int) -> tuple[Parts, Resumable | None]:
     header = json.loads(bytes(body[:header_size]))
     offset = header_size
 
@@ -213,6 +231,14 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
         additions[name] = kind(*(take("<f8", *shape) for shape in kind.layout(pairs)))
     if (weight := additions["classifier"]) and (weight.power < 0 or (weight.mean < 1e-100).any()):
         raise InputError("its classifier's weight is out of range")
+    recent = take("<i4", header.get("n_recent", 0), 4)
+    is_inside = (recent >= (0, 0, 0, -1)) & (recent < (2**24, len(workers), *[len(classes)] * 2))
+    if len(recent) >= WINDOWS[-1] or not is_inside.all() or (np.diff(recent[:, 0]) < 0).any():
+        raise InputError("its recent votes are out of range")
+    stream = None
+    if (fields := header.get("stream")) is not None:
+        arrays = [take("<f8", *shape) for shape in fields.pop("arrays")]
+        stream = Resumable({name: _from_json(value) for name, value in fields.items()}, arrays)
     if offset != len(body):
         raise InputError("its arrays are longer than its header says")
     options = {name: _from_json(value) for name, value in header["options"].items()}
@@ -226,7 +252,7 @@ def _parse(body: memoryview, header_size: int, version: int) -> Parts:
         stats = migration.from_version1(pairs, stats)
     method = migration.method_of(method, stats)
     _check_stats(method, pairs, stats)
-    return Parts(method, workers, pairs, stats, **additions)
+    return Parts(method, workers, pairs, stats, **additions, recent=recent), stream
 
 
 def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:

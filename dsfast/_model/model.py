@@ -22,8 +22,9 @@ from .._utils.memory import require_memory
 from .._utils.types import ArrayLike, ColumnLike, Floats, FrameLike, MappingLike, PathLike, Values
 from .._utils.values import as_array, counted, expanded, index_of, preview, read_only, to_list
 from ..errors import InputError, Note, warn
+from . import updating
 from .classifier import ClassifierWeight
-from .parts import Parts
+from .parts import Parts, admit_worker
 from .prediction import Advice, Answer, Prediction, expected_scores, scored_answer
 
 
@@ -31,7 +32,7 @@ class Model:
     """What a fit learnt about the workers. It is immutable, and safe to share among threads.
 
     Get one from `result.model`, `load`, `one_coin_model` or `confusion_model`. It holds nothing
-    about the tasks of its fit.
+    about the tasks of its fit, and never a task's identifier.
 
     Examples
     --------
@@ -76,13 +77,13 @@ class Model:
     @property
     def class_prior(self) -> Floats:
         """float64[class]: the probability of each class before any label is seen."""
-        method, _, pairs, stats, _, _ = self._parts
+        method, _, pairs, stats, *_ = self._parts
         return np.ones(pairs.n_classes) if pairs.n_classes < 2 else method.class_shares(stats)
 
     @property
     def confusion(self) -> Floats:
         """float64[worker, true, given]: the probability of each answer. Built on each call."""
-        method, _, pairs, stats, _, _ = self._parts
+        method, _, pairs, stats, *_ = self._parts
         if (n_classes := pairs.n_classes) < 2:
             return np.ones((pairs.n_workers, n_classes, n_classes))
         require_memory(24 * pairs.n_workers * n_classes**2, "the confusion matrices")
@@ -244,10 +245,10 @@ class Model:
         gold: MappingLike | None = None,
         n_threads: int = 1,
     ) -> "Model":
-        """Learn from new tasks, and from any new workers.
+        """Learn from new tasks, and from any new workers and classes.
 
         The time follows the batch and the parameters, not the history. What an audit or a
-        classifier taught is kept as it is.
+        classifier taught is kept as it is. For votes that come one at a time, use a `Stream`.
 
         Parameters
         ----------
@@ -264,12 +265,13 @@ class Model:
         Returns
         -------
         Model
-            A new model. This one is unchanged.
+            A new model, in which any new classes come last. This one is unchanged.
 
         Raises
         ------
         ValueError
-            If a label is not among `classes`.
+            For a new class, if the model has ordered classes, a `class_prior`, an audit or a
+            classifier.
 
         Examples
         --------
@@ -279,17 +281,44 @@ class Model:
         >>> model.update(batch).workers.tolist()
         ['a', 'b']
         """
-        classes, keep = self._parts.classes, 1 - real_number(forget, "forget", 0, 1)
-        batch = coded(votes, classes.values).on_scale(classes)
-        known = known_labels(gold, "gold", classes, batch.selectable)
+        keep, classes = 1 - real_number(forget, "forget", 0, 1), self._parts.classes
+        batch, index = coded(votes, classes.values).on_scale(classes), index_of(self.workers)
+        for worker in to_list(batch.workers):
+            if worker not in index:
+                admit_worker(worker, index)
+        parts = updating.with_classes(self._parts, to_list(batch.classes.values))
+        known = known_labels(gold, "gold", parts.classes, batch.selectable)
         if (codes := known.by_task(batch.tasks)) is not None:
             n_found = int(np.count_nonzero(codes >= 0))
             for note in notes_on_unmatched(known.codes, n_found, "gold", batch.width):
                 warn(note)
-        batch = batch._replace(rows=self._parts.method.arranged(batch.rows, codes))
-        workers = to_list(batch.workers)
-        proba, _ = self._score(workers, batch.classes, batch.rows, True)  # which checks the labels
-        return Model(self._parts.updated(keep, batch, codes, proba, n_threads))
+        keeps = np.full(len(index), keep)
+        return Model(updating.updated(parts, index, keeps, keep, batch, codes, n_threads))
+
+    def without(self, workers: Any) -> "Model":
+        """Erase workers: their names, their counts, and all that was learnt of them.
+
+        What the others learnt from tasks that they shared with them stays.
+
+        Parameters
+        ----------
+        workers : identifier, or sequence or set of identifiers
+            Any that the model does not know give a warning.
+
+        Returns
+        -------
+        Model
+            A new model, to which they are new workers. This one is unchanged.
+
+        Examples
+        --------
+        >>> import dsfast
+        >>> model = dsfast.one_coin_model({"a": 0.9, "b": 0.6}, ["cat", "dog"])
+        >>> model.without(["b"]).workers.tolist()
+        ['a']
+        """
+        names = updating.named_workers(workers, index_of(self._parts.workers))
+        return Model(updating.without(self._parts, names)) if names else self
 
     def save(self, path: PathLike | IO[bytes]) -> None:
         """Write the model to a file, which `load` and the C library read.
@@ -406,4 +435,4 @@ def load(path: PathLike | IO[bytes]) -> Model:
     """
     from . import file
 
-    return Model(*file.load(path))
+    return Model(*file.load(path)[:2])

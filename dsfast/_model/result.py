@@ -32,7 +32,7 @@ class FitSummary:
     audit: Audit | None = None
 
     def __init__(self, fitted: Fitted) -> None:
-        model, fit, (method, _, pairs, stats, _, _) = fitted.model, fitted.fit, fitted.model._parts
+        model, fit, (method, _, pairs, stats, *_) = fitted.model, fitted.fit, fitted.model._parts
         self.model: Model = model
         self.audit = fitted.audit
         self.method: str = model.method

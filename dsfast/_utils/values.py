@@ -31,7 +31,7 @@ def expanded(values: Values, index: Values) -> Values:
     return out
 
 
-def unrolled(codes: Values, lengths: list[int]) -> tuple[Values, Values]:
+def unrolled(codes: Values, lengths: list[int] | Values) -> tuple[Values, Values]:
     """Where each row has the code of a list: each item's row, and its place in all the lists."""
     by_code = np.array(lengths, np.int64)
     sizes = by_code[codes]
@@ -79,11 +79,11 @@ def sort_order(values: Values) -> Values:
         return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
 
-def lookalike(value: Any, known: Container[Any]) -> Any:
+def lookalike(value: Any, *known: Container[Any]) -> Any:
     """The known value that is this number as text, or this text as a number. Else None."""
     candidates: list[Any] = []
     if isinstance(value, str):
-        if value[-1:].isdigit():
+        if value[-1:].isdigit() and not value[0].isalpha():
             for parse in (int, float):
                 try:
                     candidates += [parse(value)] * (str(parse(value)) == value)
@@ -91,7 +91,7 @@ def lookalike(value: Any, known: Container[Any]) -> Any:
                     continue
     elif isinstance(value, Number):
         candidates = [str(value), str(value).removesuffix(".0")]
-    return next((candidate for candidate in candidates if candidate in known), None)
+    return next((x for x in candidates for values in known if x in values), None)
 
 
 def preview(values: Values | list[Any], limit: int = 6) -> str:

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from . import _audit, _default, _em, _own_methods, _rivals
 from ._audit import Audit
 from ._labels import Array, Fit, Labels, Votes, winners
+from ._stream import Stream
 
-__all__ = ["Result", "aggregate"]
+__all__ = ["Result", "Stream", "aggregate"]
 
 _METHODS: dict[str, Callable[..., Fit]] = {
     "auto": _default.auto,

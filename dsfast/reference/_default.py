@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._default_lists import Ending, Trust, fit_lists
-from ._labels import Array, Fit, Labels, meetings, normalised, sums
+from ._default_lists import Ending, Trust, caution_of, fit_lists
+from ._labels import Array, Fit, Labels, meetings, normalised, softmax, sums
 from ._own_methods import ratings, rules
 
 
-class _Sources(NamedTuple):
+class Sources(NamedTuple):
     """By worker: the first worker of their group, and the most votes that it has on a task."""
 
     first: Array
@@ -26,10 +26,10 @@ class _Sources(NamedTuple):
         total = np.bincount(meeting, n)[meeting]
         return task, source, label, n * np.minimum(total, self.worth[source]) / total
 
-    def joined(self, members: Array, size: float, ratio: float) -> "_Sources":
+    def joined(self, members: Array, size: float, ratio: float) -> "Sources":
         inside = np.isin(self.first, self.first[members])
         worth = round(1 + (size - 1) * (ratio / 0.35) ** 6, 1)
-        return _Sources(
+        return Sources(
             np.where(inside, inside.argmax(), self.first), np.where(inside, worth, self.worth)
         )
 
@@ -41,33 +41,41 @@ def auto(data: Labels, max_iter: int = 20, tol: float = 1e-3, class_prior: Any =
     if _are_rules(data):
         return rules(data, class_prior=class_prior, label_silent=False)
     sources = _find_copies(data)
-    ending = _fit(data, sources, max_iter, tol, prior)
+    ending = fit_sources(data, sources, max_iter, tol, prior)
     if with_bloc := _find_bloc(data, sources, ending.skill):
-        ending = _fit(data, with_bloc, max_iter, tol, prior)
+        ending = fit_sources(data, with_bloc, max_iter, tol, prior)
     return Fit(ending.q, ending.n_iter)
 
 
-def _fit(data: Labels, sources: _Sources, max_iter: int, tol: float, prior: Array | None) -> Ending:
+def fit_sources(
+    data: Labels, sources: Sources, max_iter: int, tol: float, prior: Array | None
+) -> Ending:
     k, (task, source, label, d) = data.n_classes, sources.votes(data)
     said = d[:, None] * np.eye(k)[label]
     given, met = sums(source, said, data.n_workers), np.unique(task * data.n_workers + source)
     is_checked = (np.bincount(met // data.n_workers) > 1) | data.has_gold
     checked = sums(source, d * is_checked[task], data.n_workers)
-    checks = (checked - 1).clip(0) @ np.isfinite(sources.worth) / 100
-    in_use = (5 * k * normalised(given.sum(axis=0) + 1e-9)).clip(1e-6, 1)
-    trust = Trust(
-        task,
-        source,
-        label,
-        d,
-        by_source=(checked / (checked + (given.sum(axis=1) - checked) / 10 + 1e-100)).clip(1e-6),
-        own_share=max(checks**2 / (checks**2 + max(in_use.sum() - 1, 1) ** 1.5), 1e-3),
-        doubt=1 / (1 + checks**2),
-        in_use=in_use,
-        given=given,
-        start=sums(task, said * _variety(given)[source, None], data.n_tasks),
-    )
+    start = sums(task, said * _variety(given)[source, None], data.n_tasks)
+    trust = Trust(task, source, label, d, *trust_of(given, checked, sources.worth), given, start)
     return (_fit_tables if k <= 32 else fit_lists)(data, trust, max_iter, tol, prior)
+
+
+def trust_of(given: Array, checked: Array, worth: Array) -> tuple[Array, float, float, Array]:
+    """The fields of a `Trust` from `by_source` to `in_use`."""
+    checks = (checked - 1).clip(0) @ np.isfinite(worth) / 100
+    in_use = (5 * given.shape[1] * normalised(given.sum(axis=0) + 1e-9)).clip(1e-6, 1)
+    by_source = (checked / (checked + (given.sum(axis=1) - checked) / 10 + 1e-100)).clip(1e-6)
+    own_share = max(checks**2 / (checks**2 + max(in_use.sum() - 1, 1) ** 1.5), 1e-3)
+    return by_source, own_share, 1 / (1 + checks**2), in_use
+
+
+def tempered(logs: Array, votes: Array, guess: Array, caution: float, doubt: float) -> Array:
+    """[task, class], as are the log-weights and the votes."""
+    size = votes.sum(axis=1, keepdims=True)
+    vote = (votes + guess) / (size + 1)
+    q = softmax(logs / (1 + 0.7 * caution * (size - 1)) + 0.4 * caution * np.log(vote))
+    q = (1 - 0.05 * caution - 1e-4) * q + 0.025 * caution * (vote + guess) + 1e-4 * guess
+    return q + doubt**2 * (vote - q)
 
 
 def _fit_tables(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array | None) -> Ending:
@@ -77,7 +85,7 @@ def _fit_tables(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array
     r = normalised(
         start * _prevalence_tilt(it.counted(start), start.sum(axis=0), normalised(in_use))
     )
-    tilts = _Tilts(given > 0, in_use)
+    tilts = Tilts(given > 0, in_use)
 
     def log_weights(n_steps: int, fixed: Array | None = None) -> tuple[Array, Array]:
         """An M-step, and then each task's log r. Also returns each source's accuracy by class."""
@@ -101,19 +109,20 @@ def _fit_tables(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array
         r = new if stride == 1 else normalised((r + stride * (new - r)).clip(0))
     skill = tilts.skill.copy()
     logs, accuracy = log_weights(1, prior)
-    caution, size = it.caution(r, said, accuracy[source], tilts.spread), it.by_task(1)
-    guess = normalised(in_use) if prior is None else prior
-    vote = (it.by_task(said) + guess) / (size + 1)
-    q = data.posterior(logs / (1 + 0.7 * caution * (size - 1)) + 0.4 * caution * np.log(vote))[0]
-    q = (1 - 0.05 * caution - 1e-4) * q + 0.025 * caution * (vote + guess) + 1e-4 * guess
-    return Ending(data.with_gold(q + doubt**2 * (vote - q)), n_iter, skill)
+    dependence = it.dependence(r, said, accuracy[source])
+    guess, caution = (
+        normalised(in_use) if prior is None else prior,
+        caution_of(dependence, len(r), tilts.spread),
+    )
+    q = data.with_gold(tempered(logs, it.by_task(said), guess, caution, doubt))
+    return Ending(q, n_iter, skill, (own_share * r + (1 - own_share) * start, dependence))
 
 
-class _Tilts:
+class Tilts:
     """Each source's expected confusion: the crowd's, tilted by a habit, a skill and some leans."""
 
     def __init__(self, is_given: Array, in_use: Array) -> None:
-        self.is_given, self.in_use, self.spread = is_given, in_use, 0.0
+        self.is_given, self.in_use, self.spread, self.strength = is_given, in_use, 0.0, 1000.0
         self.skill, self.lean = np.zeros(len(is_given)), np.zeros(is_given.shape)
         self.habit, self.n_in_use = np.zeros(len(in_use)), max(in_use.sum(), 2)
         self.skill_variance = self.lean_variance = 0.3
@@ -121,17 +130,21 @@ class _Tilts:
     def table(self, counts: Array, own: Array, n_steps: int, unevenness: float) -> Array:
         """The counts with their pseudo-labels. `own` is what one task adds to a source's counts."""
         mean = (np.einsum("wkk->", counts) + 1) / (counts.sum() + 2)
-        crowd = self._crowd(counts.sum(axis=0), mean)
+        crowd = self.crowd = self._crowd(counts.sum(axis=0), mean)
         for _ in range(n_steps):
-            self.lean_variance = min(self.lean_variance, 1 / (30 * unevenness + 1e-100))
+            self.limit_leans(unevenness)
             self._improve(crowd, counts)
-        expected, rows = self._expected(crowd), counts.sum(axis=1)
+        expected, rows = self.expected(crowd), counts.sum(axis=1)
         variety, noise = 1 - (expected**2).sum(axis=1), rows * own[:, None] * mean
         distance = ((counts - rows[:, None] * expected) ** 2).sum(axis=1)
         excess = ((distance - variety * noise) / (rows + 10)).sum()
         room = (variety * (rows**2 - noise).clip(0) / (rows + 10)).sum()
         self.spread = max(excess, 0) / (room + 1e-9)
-        return counts + np.clip(1 / (self.spread + 1e-9), 3, 1000) * expected
+        self.strength = float(np.clip(1 / (self.spread + 1e-9), 3, 1000))
+        return counts + self.strength * expected
+
+    def limit_leans(self, unevenness: float) -> None:
+        self.lean_variance = min(self.lean_variance, 1 / (30 * unevenness + 1e-100))
 
     def _crowd(self, pooled: Array, mean: float) -> Array:
         k, wrong = self.n_in_use, 1 - np.eye(len(pooled))
@@ -143,20 +156,20 @@ class _Tilts:
         learnt = normalised(spread * errors + even, axis=0)
         return np.diag(right) + (1 - right) * (k * learnt + 4 * even) / (k + 4)
 
-    def _expected(self, crowd: Array) -> Array:
+    def expected(self, crowd: Array) -> Array:
         logs = self.skill[:, None, None] * np.eye(len(crowd)) + (self.habit + self.lean)[:, :, None]
         return normalised(crowd * np.exp(logs), axis=1)
 
-    def _improve(self, crowd: Array, counts: Array) -> None:
+    def step(self, crowd: Array, counts: Array) -> tuple[Any, Array, Array, Array]:
+        """In the skills and the leans. Returns how far those are known, and the habit's terms."""
         rows, free = counts.sum(axis=1), 1 - 1 / self.n_in_use
-        right = np.einsum("wkk->wk", self._expected(crowd))
+        right = np.einsum("wkk->wk", self.expected(crowd))
         information, precision = (rows * right * (1 - right)).sum(axis=1), 1 / self.skill_variance
         gradient = np.einsum("wkk->w", counts) - (rows * right).sum(axis=1)
         self.skill += ((gradient - precision * self.skill) / (information + precision)).clip(-1, 1)
         n_known = (information / (information + precision)).sum()
-        self.skill_variance = (self.skill @ self.skill + 0.3) / (n_known + 1)
 
-        g, precision = self._expected(crowd), 1 / self.lean_variance
+        g, precision = self.expected(crowd), 1 / self.lean_variance
         expected = np.einsum("wjk,wk->wj", g, rows)
         information = np.einsum("wjk,wk->wj", g * (1 - g), rows) / free * self.is_given
         gradient, known = counts.sum(axis=2) - expected, information / (information + precision)
@@ -164,9 +177,15 @@ class _Tilts:
         step *= self.is_given
         pull = (gradient - information * step).sum(axis=0) - self.habit / 0.3
         curvature = np.where(self.is_given, known * precision, expected / free).sum(axis=0)
+        self.lean += step
+        return n_known, known, pull, curvature
+
+    def _improve(self, crowd: Array, counts: Array) -> None:
+        (n_known, known, pull, curvature), free = self.step(crowd, counts), 1 - 1 / self.n_in_use
+        self.skill_variance = (self.skill @ self.skill + 0.3) / (n_known + 1)
         shift = (pull / (curvature + 1 / 0.3)).clip(-1, 1)
         self.habit += shift
-        self.lean += step - known * shift
+        self.lean -= known * shift
         self.lean_variance = ((self.lean**2).sum() + 0.3) / (free * known.sum() + 1)
 
 
@@ -196,19 +215,26 @@ def _skew(
     n_in_use: float,
 ) -> tuple[Array, float]:
     """[task, class]: how far all of a task's sources lean to the class, on their other tasks."""
-    n, usual = (
-        met.sum(axis=1, keepdims=True),
-        np.sort([shares, normalised(met.sum(axis=0))], axis=0),
-    )
+    excess, weight, unevenness = skew_evidence(met, shares, n_sources, n_in_use)
+    n, own = met.sum(axis=1, keepdims=True), own[source, None]
+    ratio = 1 + weight * ((excess[source] - own * r[task]) / shares + own) / (n[source] - own + 2)
+    first = np.flatnonzero(np.diff(task, prepend=-1))
+    low, high = np.minimum.reduceat(ratio, first), np.maximum.reduceat(ratio, first)
+    return np.clip(1, low, high.clip(1e-6)), unevenness
+
+
+def skew_evidence(
+    met: Array, shares: Array, n_sources: int, n_in_use: float
+) -> tuple[Array, float, float]:
+    """What each source met of a class beyond the usual, the weight of that, and the unevenness."""
+    n = met.sum(axis=1, keepdims=True)
+    usual = np.sort([shares, normalised(met.sum(axis=0))], axis=0)
     excess = met - np.clip(met, n * usual[0], n * usual[1])
     chi_squared, k = (excess**2 / shares / (n + 2)).sum(axis=1), n_in_use - 1
     largest = chi_squared.max() / (2 * (k + np.log(100 * n_sources)))
     total = (chi_squared.sum() - k * n_sources) / (4 * np.sqrt(k * n_sources))
-    weight, own = np.clip(max(largest, total) - 1, 0, 1), own[source, None]
-    ratio = 1 + weight * ((excess[source] - own * r[task]) / shares + own) / (n[source] - own + 2)
-    first = np.flatnonzero(np.diff(task, prepend=-1))
-    low, high = np.minimum.reduceat(ratio, first), np.maximum.reduceat(ratio, first)
-    return np.clip(1, low, high.clip(1e-6)), max(chi_squared.sum() - k * n_sources, 0) / n.sum()
+    weight = np.clip(max(largest, total) - 1, 0, 1)
+    return excess, weight, max(chi_squared.sum() - k * n_sources, 0) / n.sum()
 
 
 def _are_rules(data: Labels) -> bool:
@@ -233,9 +259,9 @@ def _is_borne_out(data: Labels, voters: Array) -> Array:
     return excess > 3 * np.sqrt(data.by_worker(chance * (1 - chance)) + 1)
 
 
-def _find_copies(data: Labels) -> _Sources:
+def _find_copies(data: Labels) -> Sources:
     is_nameless = [worker == "(unknown)" for worker in data.worker_ids.tolist()]
-    found = _Sources(np.arange(data.n_workers), np.where(is_nameless, np.inf, 1))
+    found = Sources(np.arange(data.n_workers), np.where(is_nameless, np.inf, 1))
     compared, shared, agreed = meetings(data, 20)
     own, same = shared.diagonal(), np.eye(len(compared), dtype=bool)
     n, d = shared * ~same, (shared - agreed) * ~same
@@ -284,7 +310,7 @@ def _find_copies(data: Labels) -> _Sources:
     return found
 
 
-def _find_bloc(data: Labels, sources: _Sources, skill: Array) -> _Sources | None:
+def _find_bloc(data: Labels, sources: Sources, skill: Array) -> Sources | None:
     task, source, label, d = sources.votes(data)
     n_votes, said = sums(source, d, data.n_workers), np.eye(data.n_classes)[label]
     is_named = (n_votes > 0) & np.isfinite(sources.worth)

@@ -15,6 +15,8 @@ class Ending(NamedTuple):
     n_iter: int
     skill: Array
     """As the last round left it."""
+    statistics: Any = None
+    """With tables: the z[task, class] that the counts hold, and the sums of dependence."""
 
 
 class Trust(NamedTuple):
@@ -42,7 +44,7 @@ class Trust(NamedTuple):
         cells = self.source * k + self.label
         return sums(cells, self.d[:, None] * z[self.task], n_sources * k).reshape(-1, k, k)
 
-    def caution(self, r: Array, said: Array, accuracy: Array, spread: float) -> float:
+    def dependence(self, r: Array, said: Array, accuracy: Array) -> Array:
         """`r` is by task, and the next two by vote."""
         meeting, of_vote = np.unique(self.task * len(self.given) + self.source, return_inverse=True)
 
@@ -54,9 +56,14 @@ class Trust(NamedTuple):
 
         u = products(said - accuracy)
         most = products(np.sqrt((accuracy * (1 - accuracy)).clip(0))).sum()
-        dependence = max(u.sum() - 1.5 * np.sqrt(u @ u), 0) / (abs(most) + 1e-9)
-        dependence += 2 / (len(r) + 1) + 0.08 * min(spread, 0.3)
-        return float(dependence**2 / (dependence**2 + 0.01**2))
+        return np.array([u.sum(), u @ u, most])
+
+
+def caution_of(sums: Array, n_tasks: float, spread: float) -> float:
+    """From those of `Trust.dependence`."""
+    dependence = max(sums[0] - 1.5 * np.sqrt(sums[1]), 0) / (abs(sums[2]) + 1e-9)
+    dependence += 2 / (n_tasks + 1) + 0.08 * min(spread, 0.3)
+    return float(dependence**2 / (dependence**2 + 0.01**2))
 
 
 def _moments(counts: Array, shares: Any, purity: Any, unit: Any = 1) -> tuple[Array, Array]:
@@ -206,7 +213,8 @@ def fit_lists(data: Labels, it: Trust, max_iter: int, tol: float, prior: Array |
         crowd = _Crowd(it, it.own_share * r + (1 - it.own_share) * start)
     shares, guess = (crowd.prior, normalised(it.in_use)) if prior is None else (prior, prior)
     accuracy = np.c_[crowd.right, 1 - crowd.miss][it.source]
-    caution = it.caution(with_rest(r), np.c_[said, 0 * it.d], accuracy, crowd.spread)
+    dependence = it.dependence(with_rest(r), np.c_[said, 0 * it.d], accuracy)
+    caution = caution_of(dependence, len(r), crowd.spread)
     (logs, others), left = crowd.log_weights(it, r), rest_prior(shares)
     coolness, power = 1 / (1 + 0.7 * caution * (size - 1)), 0.4 * caution
     typical = (1 - coolness - power) * np.log(max(it.in_use.sum(), 2))

@@ -103,8 +103,9 @@ def test_what_cannot_be_scored():
     assert (
         model.predict_one([7], [None]) == model.predict_one([], []) == (None, 0, True, (0.5, 0.5))
     )
+    with pytest.raises(ValueError, match="'z' is not among the model's classes: 'x', 'y'"):
+        model.predict_one([7], ["z"])
     for workers, labels, message in [
-        ([7], ["z"], "'z' is not among the model's classes: 'x', 'y'"),
         (["7"], ["x"], "the model knows 7"),
         ([None], ["x"], "worker is missing"),
         ([7], [["x"]], "single value"),

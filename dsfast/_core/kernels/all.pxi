@@ -19,7 +19,7 @@ from .vector cimport *
 
 import numpy as np
 
-from .shard import ListedCrowd, Shortlists, realigned
+from .shard import UNLIMITED, ListedCrowd, Shortlists, realigned
 
 cnp.import_array()
 
@@ -37,6 +37,7 @@ include "blend.pxi"
 include "sources.pxi"
 include "start.pxi"
 include "crowd_step.pxi"
+include "learner.pxi"
 include "cell_step.pxi"
 include "shortlist_step.pxi"
 include "shared_tasks.pxi"

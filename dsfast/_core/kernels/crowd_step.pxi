@@ -75,7 +75,7 @@ cdef class Tilts:
     cdef Pairs pairs
     cdef object kept
     cdef Py_ssize_t n_classes, width, n_teams
-    cdef double mean, skill_variance, lean_variance, unevenness, smallest
+    cdef double mean, skill_variance, lean_variance, unevenness, skew_weight, smallest
     cdef Team* teams
     cdef TeamOnClass* cells     # [team, class]
     cdef ClassSums* sums        # [class]
@@ -134,6 +134,36 @@ cdef class Tilts:
             skill[w] = lane_of(&self.teams[w // DS_LANES].skill, w)[0]
         return skills
 
+    @property
+    def lean(self):
+        """[worker, class]"""
+        cdef Py_ssize_t w, k, n_classes = self.n_classes
+        leans = new_table(self.pairs.n_workers, n_classes, False)
+        cdef double* lean = data_of(leans)
+        for w in range(self.pairs.n_workers):
+            for k in range(n_classes):
+                lean[w * n_classes + k] = (
+                    lane_of(&self.cells[w // DS_LANES * n_classes + k].lean, w)[0]
+                )
+        return leans
+
+    def crowd(self):
+        """What a `Learner` needs of the latest fit, as the first fields of a `Crowd`."""
+        cdef Py_ssize_t k, n = self.n_classes
+        by_class = [[self.diagonal[k], self.trust.use[k], self.by_class[k]] for k in range(n)]
+        diagonal, use, usual = np.array(by_class).T.copy()
+        normalise(data_of(usual), n)
+        return (
+            self.off_diagonal[:, :n].copy(), diagonal, use, usual, self.skill_variance,
+            self.most_lean_variance(), self.spread, max(self.skew_weight, 0.0),
+            self.trust.own_share,
+        )
+
+    cdef inline double most_lean_variance(self) noexcept nogil:
+        """A worker who met mostly one class looks like one who leans to it, and free leans would
+        explain that class away."""
+        return 1 / max(1 / self.lean_variance, SORTED_PRECISION * self.unevenness)
+
     def fit(self, Counts counts not None, Py_ssize_t n_steps, class_prior=None):
         """Take Newton steps, and return the first arguments of `leave_one_out_step`.
 
@@ -141,7 +171,6 @@ cdef class Tilts:
         """
         cdef Py_ssize_t k, n = self.pairs.n_workers, width = self.width
         cdef const double* tasks = doubles(counts.by_state, width)
-        cdef double weight
         totals, shares = new_table(self.n_teams * DS_LANES, width, True), new_table(2, width, True)
         cdef double* share = data_of(shares)
         self.count, self.totals = doubles(counts.by_pair, self.pairs.size * width), data_of(totals)
@@ -154,17 +183,17 @@ cdef class Tilts:
             for k in range(self.n_classes):
                 share[width + k] = 1 / share[k]
             if self.n_classes == 2:
-                weight = self.run(<Row2*>NULL, n_steps, share, skew)
+                self.run(<Row2*>NULL, n_steps, share, skew)
             elif self.n_classes == 4:
-                weight = self.run(<Row4*>NULL, n_steps, share, skew)
+                self.run(<Row4*>NULL, n_steps, share, skew)
             elif width == 6:
-                weight = self.run(<Row6*>NULL, n_steps, share, skew)
+                self.run(<Row6*>NULL, n_steps, share, skew)
             else:
-                weight = self.run(<AnyRow*>NULL, n_steps, share, skew)
+                self.run(<AnyRow*>NULL, n_steps, share, skew)
         if class_prior is not None:
             shares[0, :self.n_classes] = class_prior
         k = self.n_teams * DS_LANES * width
-        local = (skews[:n * width], skews[k:k + n], shares[1]) if weight > 0 else None
+        local = (skews[:n * width], skews[k:k + n], shares[1]) if self.skew_weight > 0 else None
         return counts.by_pair, totals[:n], shares[0], self.smallest, 0, local
 
     cdef inline Py_ssize_t size(self, Row* _kind) noexcept nogil:
@@ -178,24 +207,20 @@ cdef class Tilts:
         cdef size_t team = <size_t>self.pairs.workers[pair] // DS_LANES
         return self.cells + team * self.n_classes + self.pairs.labels[pair]
 
-    cdef double run(
+    cdef void run(
         self, Row* kind, Py_ssize_t n_steps, const double* share, double* skews
     ) noexcept nogil:
-        """Returns the weight of the skews."""
         self.sum_counts(kind)
         self.pool(kind)
-        cdef double weight = self.find_skews(kind, share, skews)
+        self.skew_weight = self.find_skews(kind, share, skews)
         self.tilt_crowd(self.habit)
         for _ in range(n_steps):
-            # A worker who met mostly one class looks like one who leans to it, and free leans
-            # would explain that class away.
-            self.lean_variance = 1 / max(1 / self.lean_variance, SORTED_PRECISION * self.unevenness)
+            self.lean_variance = self.most_lean_variance()
             self.improve(kind)
         self.sum_products(kind)
         self.measure_spread(kind)
         self.find_pseudo_labels(kind)
         self.add_pseudo_labels(kind)
-        return weight
 
     cdef void sum_counts(self, Row* kind) noexcept nogil:
         """By worker into `totals` and as squares into `rights`, and by label into `off`."""

@@ -8,19 +8,26 @@ cdef double LEAST_VARIETY = 0.25, VARIETY_STRENGTH = 2
 cdef double LEAST_TILT = 0.4
 
 
+cdef inline ds_vec trust_of(ds_vec checked, ds_vec n_votes) noexcept nogil:
+    """What a count is worth, of a source that has so many votes."""
+    cdef ds_vec unchecked = ds_max(n_votes - checked, ds_splat(0)) / ds_splat(UNCHECKED_PER_CHECKED)
+    return ds_max(checked / (checked + unchecked + 1e-100), ds_splat(1e-6))
+
+
 @cython.final
 cdef class Trust:
     """What follows from how many votes the sources gave, and how many of those were checked.
 
-    scale: the model's own share of the counts, while the vote keeps the rest. The M-step takes
-        those counts over `scale`, in which a task has the weight 1 that the E-step takes out.
+    own_share: the model's own share of the counts, while the vote keeps the rest
+    scale: that, or 1 for final counts. The M-step takes the counts over `scale`, in which a task
+        has the weight 1 that the E-step takes out.
     by_source: what each such count of theirs is worth
     doubt: how far the answer stays with the vote
     even: [class], an even guess among the classes that are in use
     """
 
     cdef readonly object by_source, even
-    cdef readonly double scale, doubt
+    cdef readonly double own_share, scale, doubt
     cdef double n_in_use  # it stands for the number of classes, which an unused one must not change
     cdef readonly Pairs pairs
     cdef object kept
@@ -35,7 +42,8 @@ cdef class Trust:
         cdef Py_ssize_t w, k, pair, n = pairs.n_workers, n_classes = pairs.n_classes
         cdef const double* checked = doubles(checks, n)
         cdef const uint8_t* is_named = flags(are_named, n)
-        cdef double unchecked, enough, total = 0, n_checks = 0
+        cdef double enough, total = 0, n_checks = 0
+        cdef ds_vec worth
         sums = zeros(n + 2 * n_classes, cnp.NPY_FLOAT64)
         self.pairs, self.kept, self.given = pairs, (votes, sums), doubles(votes, pairs.size)
         self.by_source, self.even = empty(n, cnp.NPY_FLOAT64), empty(n_classes, cnp.NPY_FLOAT64)
@@ -58,10 +66,11 @@ cdef class Trust:
             n_checks += max(checked[w] - 1, 0.0) * is_named[w]
         self.n_in_use, self.doubt = max(total, 2.0), 1 / (1 + (n_checks / HALF_DOUBT) ** 2)
         enough = HALF_DOUBT * pow(self.n_in_use - 1, CLASS_POWER)
-        self.scale = 1 if is_final else max(n_checks ** 2 / (n_checks ** 2 + enough ** 2), 1e-3)
+        self.own_share = max(n_checks ** 2 / (n_checks ** 2 + enough ** 2), 1e-3)
+        self.scale = 1 if is_final else self.own_share
         for w in range(n):
-            unchecked = max(self.n_votes[w] - checked[w], 0.0) / UNCHECKED_PER_CHECKED
-            self.trust[w] = self.scale * max(checked[w] / (checked[w] + unchecked + 1e-100), 1e-6)
+            worth = trust_of(ds_splat(checked[w]), ds_splat(self.n_votes[w]))
+            self.trust[w] = self.scale * (<double*>&worth)[0]
 
     def variety(self):
         """[source]: its weight in the first vote, which is 1 unless it seldom varies its answer.
