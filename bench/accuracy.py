@@ -80,6 +80,7 @@ def main(data, more):
     methods = named(*OURS, "kos") | CROWD_KIT
     breakdown("sets", summary("crowds", crowds, methods), "set")
     summary("online", crowds, {x: partial(peers.in_batches, method=x) for x in OURS[:5]})
+    summary("stream", crowds, {"auto": "auto", "stream": peers.streamed}, baseline="auto")
     summary("people", people, USUAL | named("minimax_entropy"))
     summary("judges", judges, USUAL | named("minimax_entropy"))
     summary("rules", rules, named("auto", "dawid_skene") | {"Snorkel": peers.snorkel}, n_seeds=3)

@@ -38,6 +38,20 @@ def in_batches(votes, method, n_batches=20):
     return model.predict(votes)
 
 
+def streamed(votes):
+    """Give a stream the votes one by one, with the tasks in random order, and predict them all."""
+    indptr, workers, labels = votes.to_csr()
+    stream = dsfast.Stream(classes=votes.classes)
+    for task in np.random.default_rng(0).permutation(votes.n_tasks).tolist():
+        at = slice(indptr[task], indptr[task + 1])
+        for worker, label in zip(
+            votes.workers[workers[at]], votes.classes[labels[at]], strict=True
+        ):
+            stream.add(task, worker, label)
+        stream.close(task)
+    return stream.model.predict(votes)
+
+
 def with_classifier(folder):
     """The first set that has out-of-fold probabilities, and the methods that take them."""
     path = min(Path(folder).glob("*/classifier.csv.gz"))

@@ -21,6 +21,7 @@ from speed import (
     paths,
     scale,
     serving,
+    stream,
 )
 
 import dsfast
@@ -39,7 +40,8 @@ def machine():
 def main():
     against_scipy, against_crowd_kit, against_itk = {}, {}, {}
     parts = {
-        "classes-memory": classes.memory,  # these two first, while this process is small
+        "classes-memory": classes.memory,  # these three first, while this process is small
+        "stream-memory": stream.memory,
         "memory": scale.memory,
         "iterations": lambda: iterations.measure(against_scipy),
         "encoding": fits.encoding,
@@ -54,6 +56,7 @@ def main():
         "reading-growth": files.growth,
         "serving": serving.measure,
         "library": serving.in_c,
+        "stream": stream.measure,
         "threads": scale.threads_and_growth,
         "import": scale.import_time,
         "dask": scale.on_dask,
