@@ -6,6 +6,7 @@ from .._utils.types import Codes, Flags, Floats, Offsets, Values
 from .score import _Answer
 from .shard import Counts, ListedCrowd, Pairs, Responsibilities, Shard, Shortlists
 
+LEAST_USE: float
 ALARM: float
 LEFT_AT_ALARM: float
 

@@ -139,21 +139,21 @@ cdef class Links:
             together[i] = max(own[i], 1.0) / max(together[i], 1.0)
         return weights
 
-    def by_chance(self, Pairs pairs not None, compared):
-        """[link]: how often its two would differ by their habits alone, given their positions."""
-        cdef const int64_t* worker = int64s(compared, self.size)
+    def by_chance(self, Pairs pairs not None):
+        """[link]: how often its two would differ by their habits alone, which are in `pairs`."""
+        if pairs.n_workers < self.size:
+            raise ValueError("the pairs must have all who are compared")
         differences = empty(self.n_links, cnp.NPY_FLOAT64)
         scratch = zeros(pairs.n_classes, cnp.NPY_FLOAT64)
         cdef double* differing = doubles(differences, self.n_links)
         cdef double* given = doubles(scratch, pairs.n_classes)
-        cdef Py_ssize_t first, pair, a, b, i = 0
+        cdef Py_ssize_t pair, a, b, i = 0
         cdef double same
-        for first in range(self.size):
-            a = worker[first]
+        for a in range(self.size):
             for pair in range(pairs.starts[a], pairs.starts[a + 1]):
                 given[pairs.labels[pair]] = pairs.counts[pair] / pairs.worker_counts[a]
-            while i < self.n_links and self.a[i] == first:
-                b, same = worker[self.b[i]], 0
+            while i < self.n_links and self.a[i] == a:
+                b, same = self.b[i], 0
                 for pair in range(pairs.starts[b], pairs.starts[b + 1]):
                     same += given[pairs.labels[pair]] * pairs.counts[pair]
                 differing[i] = self.n_shared[i] * (1 - same / pairs.worker_counts[b])

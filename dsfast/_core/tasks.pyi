@@ -15,8 +15,8 @@ class Tasks:
         self,
         max_open: int,
         nameless: str,
-        admit: Callable[..., bool],
-        is_missing: Callable[[Any], bool],
+        check_worker: Callable[..., object],
+        check_task: Callable[..., object],
     ) -> None: ...
     def follow(self, learner: Any, class_index: dict[Any, int], n_remembered: int) -> None: ...
     def add(self, task: Any, worker: Any, label: Any) -> _Answer | None: ...

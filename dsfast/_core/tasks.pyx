@@ -11,7 +11,7 @@ from .decide cimport winner
 
 from collections import OrderedDict
 
-from ..errors import InputError, InputTypeError
+from ..errors import InputTypeError
 
 cnp.import_array()
 
@@ -19,6 +19,13 @@ cdef enum:
     # Scoring a task after each vote takes time as their square. So one with twice this many is
     # scored again once they have grown by one part in this many.
     LONG = 128
+    TEXT = 1
+    INTEGER = 2
+    OTHER = 4
+
+
+cdef inline int kind_of(task) noexcept:
+    return TEXT if type(task) is str else INTEGER if type(task) is int else OTHER
 
 
 @cython.final
@@ -30,7 +37,7 @@ cdef class Tasks:
     latest: from a long task to the votes until it is scored again, and its probabilities
     closed: from a task to its probabilities, which are empty if it had no answer
     arriving: the workers of the open tasks whom the learner does not know
-    admit(worker, *known) may refuse such a worker, and is_missing(task) such a task.
+    check_worker(worker, *known) may refuse a new worker, and check_task(task, *known) a new task.
     """
 
     cdef readonly object open, closed
@@ -38,13 +45,14 @@ cdef class Tasks:
     cdef readonly set arriving
     cdef public Py_ssize_t n_late
     cdef Py_ssize_t max_open, n_remembered
-    cdef object nameless, admit, is_missing, score, learn
+    cdef int kinds
+    cdef object nameless, check_worker, check_task, score, learn
     cdef dict known, class_index
     cdef tuple classes
 
-    def __cinit__(self, Py_ssize_t max_open, nameless, admit, is_missing):
+    def __cinit__(self, Py_ssize_t max_open, nameless, check_worker, check_task):
         self.max_open, self.nameless = max_open, nameless
-        self.admit, self.is_missing = admit, is_missing
+        self.check_worker, self.check_task = check_worker, check_task
         self.open, self.closed, self.gold, self.latest = OrderedDict(), OrderedDict(), {}, {}
 
     def follow(self, learner, dict class_index not None, Py_ssize_t n_remembered):
@@ -52,6 +60,8 @@ cdef class Tasks:
         self.score, self.learn, self.known = learner.answer, learner.learn, learner.known
         self.class_index, self.classes = class_index, tuple(class_index)
         self.n_remembered = n_remembered
+        for task in () if self.kinds else (*self.open, *self.closed):  # as when they were loaded
+            self.kinds |= kind_of(task)
         self.arriving = {x for votes in self.open.values() for x in votes if x not in self.known}
 
     def add(self, task, worker, label):
@@ -64,7 +74,7 @@ cdef class Tasks:
         if votes is None and self.is_closed(task):
             return self.late(task)
         if not is_known:
-            self.admit(worker, self.known, self.arriving)
+            self.check_worker(worker, self.known, self.arriving)
         if code is None:
             return self.so_far(task, votes) if label is None else None
         if votes is None:
@@ -98,8 +108,8 @@ cdef class Tasks:
             votes = self.open.get(task)
         except TypeError:
             raise not_single(task) from None
-        if votes is None and self.is_closed(task):
-            return self.decided(self.closed[task])
+        if votes is None:
+            return self.decided(self.closed[task] if self.is_closed(task) else ())
         gold = self.gold.get(task, -1)
         answer = self.learn(votes, gold) if votes else None
         self.latest.pop(task, None)
@@ -107,7 +117,7 @@ cdef class Tasks:
             answer = self.so_far(task, None)
         if votes and self.arriving:
             self.arriving.difference_update(votes)
-        self.open.pop(task, None)
+        del self.open[task]
         self.gold.pop(task, None)
         self.closed[task] = answer[3] if answer[1] else ()
         while len(self.closed) > self.n_remembered:
@@ -115,9 +125,13 @@ cdef class Tasks:
         return answer
 
     cdef bint is_closed(self, task) except -1:
-        if type(task) is not str and type(task) is not int and self.is_missing(task):
-            raise InputError("the task is missing")
-        return task in self.closed
+        """For one that is not open. While all are text, or all integers, they need no check."""
+        if task in self.closed:
+            return True
+        self.kinds |= kind_of(task)
+        if self.kinds > INTEGER:
+            self.check_task(task, self.open, self.closed)
+        return False
 
     cdef dict opened(self, task):
         if len(self.open) >= self.max_open:

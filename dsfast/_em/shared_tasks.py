@@ -23,13 +23,13 @@ class SharedTasks(NamedTuple):
     links: Links
 
 
-def count_shared_tasks(
-    shards: Shards, least_labels: float, first: Values | None = None
-) -> SharedTasks:
-    """For the busiest workers with so many labels, and before them the positions `first`."""
-    counts = shards.pairs.worker_count.copy()
-    if first is not None:
-        counts[first] = np.inf
+def count_shared_tasks(shards: Shards, least_labels: float) -> SharedTasks:
+    workers = busiest(shards.pairs.worker_count, least_labels)
+    return SharedTasks(workers, Links(meeting_table(shards, workers), len(workers)))
+
+
+def busiest(counts: Floats, least_labels: float) -> Values:
+    """The positions of the busiest workers who have so many labels."""
     is_compared = counts >= least_labels
     if np.count_nonzero(is_compared) > MOST_WORKERS:
         # Those who tie for the last place stay or go together, whatever their order.
@@ -37,14 +37,17 @@ def count_shared_tasks(
         is_compared = counts >= last
         if np.count_nonzero(is_compared) > MOST_WITH_TIES:
             is_compared = counts > last
-    workers = np.flatnonzero(is_compared)
+    return np.flatnonzero(is_compared)
+
+
+def meeting_table(shards: Shards, workers: Values) -> Floats:
+    """That of the kernel `count_shared_tasks`."""
     if not len(workers):
-        return SharedTasks(workers, Links(np.empty(0), 0))
-    slots = np.full(len(counts), len(workers), np.int32)
+        return np.empty((0, 2))
+    slots = np.full(shards.pairs.n_workers, len(workers), np.int32)
     slots[workers] = np.arange(len(workers))
     by_pair = slots.take(shards.pairs.worker)
-    table = shards.sum(_core.kernels.count_shared_tasks, by_pair, len(workers))
-    return SharedTasks(workers, Links(table, len(workers)))
+    return shards.sum(_core.kernels.count_shared_tasks, by_pair, len(workers))
 
 
 def components(size: int, first: Values, second: Values) -> Values:

@@ -88,6 +88,11 @@ class TableAuto(Auto, TableMethod):
         tables, spread = self._tables(sources, trust, counts)
         settings = tempering(trust.doubt, spread, stats, count_tasks(stats))
         guess = trust.even if (fixed := self.fixed_shares) is None else fixed
+        if fixed is None:
+            # A class that nobody has given is so seldom expected as an error. With a prior to
+            # match, the first vote for it counts as any other would.
+            least = _core.kernels.LEAST_USE / len(guess)
+            tables = tables._replace(prior=tables.prior.clip(least))
         return predictors.tempered(table_in_logs(tables), guess, *settings)
 
     def _tables(self, sources: Sources, trust: Trust, counts: Counts) -> tuple[Confusions, float]:

@@ -16,12 +16,14 @@ from .._core.shard import UNLIMITED, Pairs
 from .._em.shards import Shards
 from .._em.shared_tasks import (
     MOST_WORKERS,
+    busiest,
     components,
-    count_shared_tasks,
     group_numbers,
+    meeting_table,
     name_groups,
 )
 from .._labels.coded import find_nameless
+from .._labels.rows import gathered_pairs
 from .._utils.types import Flags, Floats, Values
 from ..errors import Note
 from .sources import Groups, Sources, SourceShards
@@ -31,6 +33,8 @@ LEAST_LABELS = 20
 EXACT, TIGHT, NEAR = 0.05, 0.15, 0.35
 """How often copies disagree with each other, as a share of how often they do with the others.
 Near copies must also disagree with the others more than those do among themselves."""
+REST_SHARE = 0.25
+"""Of the labels. With fewer, those who are not compared are left out."""
 SAME_TASKS = 0.9
 LEAST_DISPUTES = 3.1
 """Among the others on a group's own tasks. With fewer, one stray label could decide."""
@@ -50,23 +54,26 @@ def find_copies(shards: Shards, least_nats: float = SIGNIFICANT) -> tuple[Groups
     `least_nats` is the evidence that two workers need of being closer than usual.
     """
     n_workers, previous = shards.pairs.n_workers, shards.previous
-    groups, unchecked = Groups(np.zeros(n_workers), np.ones(n_workers)), np.zeros(n_workers)
+    # Two more positions are for the halves of the rest.
+    groups = Groups(np.zeros(n_workers + 2), np.ones(n_workers + 2))
     if previous:
-        groups = Groups(previous["group"].copy(), previous["worth"].clip(1))
+        groups.group[:-2], groups.worth[:-2] = previous["group"], previous["worth"].clip(1)
+    nameless, unchecked = find_nameless(shards.workers), np.zeros(n_workers + 2)
+    counts, members = shards.pairs.worker_count * ~nameless, groups.group.nonzero()[0]
     # A model's copies are tested again, but leave room for the others whom they are tested against.
-    busiest = members = groups.group.nonzero()[0]
-    if len(members) > MOST_WORKERS // 2:
-        busiest = members[
-            np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]
-        ]
-    compared, links = count_shared_tasks(shards, LEAST_LABELS, busiest)
+    counts[members[np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]]] = (
+        np.inf
+    )
+    compared, links = _with_the_rest(shards, busiest(counts, LEAST_LABELS))
     close, closeness = links.close(NEAR, SIGNIFICANT, least_nats)
+    is_of_two = compared[links.first[close]] < n_workers
+    close, closeness = close[is_of_two], closeness[is_of_two]
     root = alone = np.arange(len(compared), dtype=np.int64)
     if len(members):
         root = _still_copies(groups, compared, links)
     a, b = links.first[close], links.second[close]
     if len(close):  # two rules for one class cannot disagree, so they must share most tasks too
-        varies = np.diff(shards.pairs.worker_start)[compared] > 1
+        varies = np.diff(shards.pairs.worker_start).take(compared, mode="clip") > 1
         is_apart = links.shared[close] < SAME_TASKS * np.maximum(links.own[a], links.own[b])
         closeness[is_apart & ~(varies[a] | varies[b])] = 1
     for level in (EXACT, NEAR) if len(close) else ():
@@ -85,9 +92,39 @@ def find_copies(shards: Shards, least_nats: float = SIGNIFICANT) -> tuple[Groups
             unchecked[compared] = group_numbers(
                 compared, np.where(is_close[proposed], proposed, alone)
             )
-    nameless = find_nameless(shards.workers)
+    groups = Groups(groups.group[:-2], groups.worth[:-2])
     groups.group[nameless], groups.worth[nameless] = 0, UNLIMITED
-    return groups, unchecked
+    return groups, unchecked[:-2]
+
+
+def _with_the_rest(shards: Shards, compared: Values) -> tuple[Values, Links]:
+    """If many labels are from workers too rare to compare, all of those stand as two more.
+
+    Otherwise a few busy copies in a crowd of strangers would have nobody to be set against.
+    """
+    n_workers, table = shards.pairs.n_workers, meeting_table(shards, compared)
+    n_rest = shards.n_labels - shards.own_labels[compared].sum()
+    if not 1 < len(compared) < MOST_WORKERS or n_rest < REST_SHARE * shards.n_labels:
+        return compared, Links(table, len(compared))
+    inside = np.zeros(n_workers, bool)
+    inside[compared] = True
+    halves = shards.sum(_core.kernels.meet_bloc, inside, 1)[0][:, ::2] / 2
+    own = [n_rest / 2] * 2
+    table = np.vstack(
+        [table, halves[inside], own, halves[inside], halves[~inside].sum(axis=0), own]
+    )
+    return np.append(compared, [n_workers, n_workers + 1]), Links(table, len(compared) + 2)
+
+
+def _habits_by_slot(pairs: Pairs, compared: Values) -> Pairs:
+    """With their places among those compared as the workers, and all the rest in each half."""
+    n_own = int(compared.searchsorted(pairs.n_workers))
+    slots = np.full(pairs.n_workers, n_own)
+    slots[compared[:n_own]] = np.arange(n_own)
+    rest = np.flatnonzero((slot := slots[pairs.worker]) == n_own)
+    at = np.append(np.arange(pairs.size), rest)
+    slot = np.append(slot, np.full(len(rest), n_own + 1))
+    return gathered_pairs(slot, pairs.label[at], pairs.count[at], n_own + 2, pairs.n_classes)[0]
 
 
 class _Bloc(NamedTuple):
@@ -229,9 +266,8 @@ def _judge(
     suspects = np.flatnonzero(is_close & (n_among > 1) & ((level == EXACT) | (between >= among)))
     if not len(suspects):
         return is_close, are_copies, ratio
-    by_chance = links.rates(root, group, links.by_chance(shards.pairs, compared.astype(np.int64)))[
-        2, suspects
-    ]
+    by_chance = links.by_chance(_habits_by_slot(shards.pairs, compared))
+    by_chance = links.rates(root, group, by_chance)[2, suspects]
     others_agree = _beats_chance(among[suspects], by_chance, n_among[suspects])
     is_odd = np.array(
         are_lower(n_repeated[suspects], among[suspects], between[suspects], SIGNIFICANT)
@@ -240,10 +276,12 @@ def _judge(
         return is_close, are_copies, ratio
     # Reviewers who see only disputes, or only flagged tasks, pass the tests above. So the others
     # are asked again on the group's own tasks, unless it mostly works without them.
-    by_group, numbers = (np.full(n, -1, np.int32) for n in (len(root), shards.pairs.n_workers))
+    by_group, numbers = (np.full(n, -1, np.int32) for n in (len(root), shards.pairs.n_workers + 2))
     by_group[suspects] = np.arange(len(suspects))
     numbers[compared] = by_group[group]
-    alone, joined, between, among = shards.sum(_core.kernels.check_groups, numbers, len(suspects))
+    alone, joined, between, among = shards.sum(
+        _core.kernels.check_groups, numbers[:-2], len(suspects)
+    )
     is_checked = (among > LEAST_DISPUTES) & ((level == EXACT) | (between >= among))
     are_copies[suspects] = np.where(alone > joined, is_odd, others_agree & is_checked)
     return is_close, are_copies, ratio

@@ -13,8 +13,8 @@ from .._core.links import are_lower
 from .._core.shard import UNLIMITED, Pairs
 from .._em.posteriors import blank_posteriors
 from .._em.shards import LocalShards
-from .._em.shared_tasks import MOST_WORKERS
 from .._em.stats import Stats
+from .._labels.coded import UNKNOWN_WORKER
 from .._labels.columns import Column
 from .._labels.rows import Rows, build_rows, number_pairs, pair_keys
 from .._utils.types import Codes, Flags, Floats, Values
@@ -31,9 +31,6 @@ BLOC_VOTES = 4
 """With fewer per worker, a window cannot tell who is in a bloc."""
 LEAST_NATS = 15.0
 """The evidence that two workers are close. It is high, since the search is repeated without end."""
-N_OTHERS = 4
-"""On each task, so many of the workers who are too rare to be compared stand for the crowd."""
-_OTHERS = Groups(np.zeros(N_OTHERS), np.ones(N_OTHERS))
 
 NO_VOTES: Codes = np.empty((0, 4), np.int32)
 """Recent votes are [vote, 4]: a rising number for the task, the worker, the class, and any gold."""
@@ -83,9 +80,14 @@ def regrouped(
     old = Groups(groups.group[present], groups.worth[present].clip(1))
     has_left = _have_parted(window, old.group) if old.group.any() else old.group > 0
     staying = Groups(old.group * ~has_left, np.where(has_left, 1, old.worth))
-    new = _with_copies(window, n_votes, staying, least_nats)
-    if len(present) > LEAST_BLOC and len(votes) >= max(BLOC_VOTES * len(present), WINDOWS[1]):
-        new = method.fit_and_find_bloc(LocalShards(window.rows(len(present))), new)[1] or new
+    seeks_bloc = LEAST_BLOC < len(present) <= len(votes) / BLOC_VOTES and len(votes) >= WINDOWS[1]
+    new = staying
+    if seeks_bloc or np.count_nonzero(n_votes >= LEAST_LABELS) > 1:
+        names = np.where(old.worth < UNLIMITED, "", UNKNOWN_WORKER)
+        shards = LocalShards(window.rows(len(present)), workers=names, previous=staying._asdict())
+        new, shards.previous = find_copies(shards, least_nats)[0], {}
+        if seeks_bloc:
+            new = method.fit_and_find_bloc(shards, new)[1] or new
     if (new.group == old.group).all():
         return None
     workers = np.union1d(members, present)
@@ -155,32 +157,6 @@ def _have_parted(window: _Window, group: Floats) -> Flags:
     usual = 1 - NEAR * (between + 1) / (n + 2)
     has_parted[suspects] = are_lower(n.astype(float), 1 - within / n, usual, SIGNIFICANT)
     return has_parted
-
-
-def _with_copies(window: _Window, n_votes: Values, old: Groups, least_nats: float) -> Groups:
-    """The search by pairs, in which the first, second and so on of all the others are a worker."""
-    busy = np.flatnonzero((n_votes >= LEAST_LABELS) & (old.worth < UNLIMITED))
-    if len(busy) < 2:
-        return old
-    busy = np.sort(busy[np.argsort(-n_votes[busy], kind="stable")[: MOST_WORKERS - N_OTHERS]])
-    task, worker, label, n_classes = window
-    slots = np.full(len(n_votes), len(busy))
-    slots[busy] = np.arange(len(busy))
-    is_other = (slot := slots[worker]) == len(busy)
-    n_earlier = is_other.cumsum() - is_other
-    slot += is_other * (n_earlier - n_earlier[task.searchsorted(task)])
-    kept = slot < (size := len(busy) + N_OTHERS)
-    shards = LocalShards(_Window(task[kept], slot[kept], label[kept], n_classes).rows(size))
-    before = Groups(*map(np.append, (old.group[busy], old.worth[busy]), _OTHERS))
-    shards.previous = before._asdict()
-    group, worth = find_copies(shards, least_nats)[0]
-    if (group == before.group).all():
-        return old
-    is_usual = np.isin(group, group[len(busy) :]) & (group > 0)  # no closer than the crowd is
-    group[is_usual], worth[is_usual] = before.group[is_usual], before.worth[is_usual]
-    if (group == before.group).all():
-        return old
-    return _extended(old, busy, Groups(group[: len(busy)], worth[: len(busy)]))
 
 
 def _extended(old: Groups, some: Values, theirs: Groups) -> Groups:

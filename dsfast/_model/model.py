@@ -10,6 +10,7 @@ from .._em.posteriors import blank_lists, blank_posteriors
 from .._em.stats import worker_accuracy
 from .._labels.classes import Classes
 from .._labels.known import (
+    gold_mapping,
     known_labels,
     notes_on_unmatched,
     rounded_distributions,
@@ -286,7 +287,10 @@ class Model:
         for worker in to_list(batch.workers):
             if worker not in index:
                 admit_worker(worker, index)
-        parts = updating.with_classes(self._parts, to_list(batch.classes.values))
+        labels = to_list(batch.classes.values)
+        if gold is not None and classes.scale is None and not batch.selectable:
+            labels += gold_mapping(gold).values()
+        parts = updating.with_classes(self._parts, labels, batch.classes.are_declared)
         known = known_labels(gold, "gold", parts.classes, batch.selectable)
         if (codes := known.by_task(batch.tasks)) is not None:
             n_found = int(np.count_nonzero(codes >= 0))

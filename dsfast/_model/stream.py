@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from math import inf, nan
 from threading import Lock
@@ -19,7 +19,7 @@ from .._methods import create_method
 from .._methods.auto import Auto
 from .._utils.checks import MAX_COUNT, is_missing, probabilities, real_number, whole_number
 from .._utils.types import ColumnLike, Floats, PathLike
-from .._utils.values import counted, to_array, to_list
+from .._utils.values import counted, lookalike, to_array, to_list
 from ..errors import InputError, InputTypeError, ModelFileError
 from . import updating
 from .learners import Fields, entries_of, learner_for
@@ -81,7 +81,8 @@ class Stream:
         if not isinstance(model, Model | None):
             raise InputTypeError(
                 f"a stream starts from a Model, such as result.model, and this is a "
-                f"{type(model).__name__}. To start from nothing, give classes=[...]."
+                f"{type(model).__name__}. For a file, use Stream(dsfast.load(path)) or "
+                "Stream.load(path). To start from nothing, give classes=[...]."
             )
         self._set_up(_blank(classes) if model is None else model._parts, half_life, max_open)
 
@@ -90,13 +91,14 @@ class Stream:
     ) -> None:
         if not isinstance(model.method, Auto):
             raise InputError(
-                f"a stream needs a model of the method 'auto', and this one is of "
-                f"{model.method.name!r}. Use its `update`, or start a stream with classes=[...]."
+                f"a stream needs a model that the default method fitted, whose method is 'auto', "
+                f"and this one's is {model.method.name!r}. Use its update, or start a stream from "
+                "nothing with classes=[...]."
             )
         if half_life is not None:
             half_life = real_number(half_life, "half_life", 1, inf)
         self._half_life, self._max_open = half_life, whole_number(max_open, "max_open", 1)
-        self._tasks = Tasks(self._max_open, UNKNOWN_WORKER, admit_worker, is_missing)
+        self._tasks = Tasks(self._max_open, UNKNOWN_WORKER, admit_worker, _check_task)
         self._lock, self._save_lock = Lock(), Lock()
         scale = model.classes.scale
         self._answer: Callable[[Any], Answer] = (
@@ -141,18 +143,19 @@ class Stream:
         worker : hashable
             A new one counts as a typical one. The votes of "(unknown)" never replace one another.
         label : hashable
-            A new one becomes the last class. A missing one, such as None, is no vote.
+            A new one becomes the last class. A missing one, such as None, changes nothing.
 
         Returns
         -------
         Answer
-            The task's answer so far, or its final one if it has closed.
+            The task's answer so far, or its final one if it has closed. Without any vote, its
+            label is None.
 
         Raises
         ------
         ValueError
-            If a worker or a label differs from a known one only in type, as "7" does from 7, or for
-            a new class that `Model.update` would refuse. The stream is then unchanged.
+            If an argument differs from a known one only in type, as "7" does from 7, or for a new
+            class that `Model.update` would refuse. The stream is then unchanged.
         """
         with self._lock:
             add = self._tasks.add
@@ -183,7 +186,7 @@ class Stream:
         Parameters
         ----------
         task : hashable
-            One without votes teaches nothing.
+            One that was never opened stays so, and its answer has the label None.
 
         Returns
         -------
@@ -331,6 +334,15 @@ def _blank(classes: Any) -> Parts:
     method = create_method(Auto.name, {}, Classes(declared_classes(classes), True))
     pairs = pairs_from_keys(np.arange(0), np.empty(0), 0, len(method.classes))
     return Parts(method, to_array([]), pairs, method.blank_stats(pairs))
+
+
+def _check_task(task: Any, *known: Container[Any]) -> None:
+    if is_missing(task):
+        raise InputError("the task is missing")
+    if (twin := lookalike(task, *known)) is not None:
+        raise InputError(
+            f"the task {task!r} is new, but the stream has {twin!r}. Give both the same type."
+        )
 
 
 def _scored(scale: Floats, fields: Fields) -> Answer:

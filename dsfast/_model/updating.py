@@ -11,6 +11,7 @@ from .._em.method import run_method
 from .._em.posteriors import blank_lists, blank_posteriors
 from .._em.shards import LocalShards
 from .._em.stats import CellCounts, Stats, sum_by_worker
+from .._labels.cells import label_key
 from .._labels.classes import Classes
 from .._labels.coded import Coded
 from .._labels.columns import encode_column
@@ -33,11 +34,16 @@ def current(model: Parts) -> Parts:
     return model._replace(method=method, stats=stats)
 
 
-def with_classes(model: Parts, labels: list[Any]) -> Parts:
-    """With a further class for each of these labels that is not one yet."""
+def with_classes(model: Parts, labels: list[Any], are_declared: bool = False) -> Parts:
+    """With a further class for each of these labels that is not one yet.
+
+    Unless they `are_declared`, spellings of one label make one class.
+    """
     classes = model.classes
     if not (new := [x for x, code in zip(labels, classes.encode(labels), strict=True) if code < 0]):
         return model
+    if not are_declared:
+        new = list({label_key(x) if isinstance(x, str) else (x,): x for x in new}.values())
     values = encode_column(list(classes.index) + new, "label").values  # which checks their types
     obstacles = {
         "order": classes.scale,

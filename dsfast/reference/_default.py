@@ -262,10 +262,22 @@ def _is_borne_out(data: Labels, voters: Array) -> Array:
 def _find_copies(data: Labels) -> Sources:
     is_nameless = [worker == "(unknown)" for worker in data.worker_ids.tolist()]
     found = Sources(np.arange(data.n_workers), np.where(is_nameless, np.inf, 1))
-    compared, shared, agreed = meetings(data, 20)
+    compared, shared, agreed = meetings(data, 20, np.logical_not(is_nameless))
+    habits, n_own = normalised(data.by_worker(data.said)[compared]), len(compared)
+    is_rest = ~np.isin(np.arange(data.n_workers), compared)
+    if 1 < n_own < 256 and data.worker_size @ is_rest >= data.n_labels / 4:  # they stand as two
+        theirs, is_theirs = data.tally(1.0 * is_rest)[data.task], is_rest[data.worker]
+        by_label = theirs.sum(axis=1), (theirs * data.said).sum(axis=1)
+        shared, agreed = np.pad(shared, (0, 2)), np.pad(agreed, (0, 2))
+        for table, values in zip((shared, agreed), by_label, strict=True):
+            halves = data.by_worker(values - is_theirs) / 2
+            table[-2:, :-2], table[-1, -2] = halves[compared], halves @ is_rest
+            table[:] = np.maximum(table, table.T)
+            table[-1, -1] = table[-2, -2] = is_theirs.sum() / 2
+        habits = np.vstack([habits, *[normalised(is_theirs @ data.said)] * 2])
+        compared = np.append(compared, [-1, -1])
     own, same = shared.diagonal(), np.eye(len(compared), dtype=bool)
     n, d = shared * ~same, (shared - agreed) * ~same
-    habits = normalised(data.by_worker(data.said)[compared])
 
     def weights(together: Array) -> Array:
         return own / (shared * together).sum(axis=1)
@@ -279,6 +291,7 @@ def _find_copies(data: Labels) -> Sources:
     clear = _evidence(n, d / n.clip(1), usual) > max(np.log((n > 0).sum() / 2 + 1), 3)
     varies = (habits > 0).sum(axis=1) > 1
     clear &= varies[:, None] | varies | (shared >= 0.9 * np.maximum.outer(own, own))
+    clear[n_own:] = clear[:, n_own:] = False
     for level in (0.05, 0.35):
         joined = same | (clear & (d + 1 < level * n * usual))
         for _ in range(10):  # each round doubles the length of the chains

@@ -114,9 +114,9 @@ class Labels:
         return float(np.abs(new - old).sum() / 2 / self.n_tasks)
 
 
-def meetings(data: Labels, least_labels: int) -> tuple[Array, Array, Array]:
+def meetings(data: Labels, least_labels: int, is_named: Any = True) -> tuple[Array, Array, Array]:
     """The 256 busiest workers, with the tasks that each two share and those they agree on."""
-    counts = data.worker_size
+    counts = data.worker_size * is_named
     compared = counts >= least_labels
     if compared.sum() > 256:
         last = np.sort(counts)[-256]

@@ -145,7 +145,9 @@ class Stream:
         excess = met - np.clip(met, n * usual[0], n * usual[1])
         ratio = 1 + self._skew_weight * excess / shares / (n - trust[:, None] + 2)
         skew = np.clip(1, ratio.min(axis=0), ratio.max(axis=0).clip(1e-6))
-        logs = np.log(shares * skew) + np.log(chance := table[each, labels]).sum(axis=0)
+        logs = np.log(shares.clip(1e-6 / k) * skew) + np.log(chance := table[each, labels]).sum(
+            axis=0
+        )
         r, guess = softmax(logs[None])[0], normalised(tilts.in_use)
         q = tempered(logs[None], said.sum(axis=0)[None], guess, self._caution, self._doubt)[0]
         z = self._own_share * r + (1 - self._own_share) * said.mean(axis=0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import accuracy, columns_of, noted, with_copies
+from helpers import accuracy, arrivals, columns_of, frame_of, noted, with_copies
 
 import dsfast
 from dsfast import LabelMatrix, simulate
@@ -155,3 +155,19 @@ def test_a_loose_group_counts_for_more_than_one_and_less_than_all():
     assert noted(result, "count as fewer than they are")
     assert 1.5 <= result.model._parts.stats["worth"].max() < 9
     assert dsfast.reference.aggregate(votes).proba == pytest.approx(result.proba, abs=1e-9)
+
+
+@pytest.mark.parametrize("n_workers", [1000, 1_000_000, None])
+def test_a_few_busy_colluders_among_strangers(n_workers):
+    tasks = arrivals(0, 1000, n_workers or 3, ring=(3, 3))
+    frame = frame_of(tasks)
+    if not n_workers:
+        frame["worker"] = [x if x[0] == "c" else "(unknown)" for x in frame["worker"]]
+    result = dsfast.aggregate(votes := dsfast.LabelMatrix.from_frame(frame))
+    assert (
+        noted(result, "count as one: ('c")
+        and np.count_nonzero(result.model._parts.stats["group"]) == 3
+    )
+    assert np.mean(result.labels == [truth for truth, _ in tasks]) > 0.85
+    if n_workers != 1_000_000:
+        assert np.abs(dsfast.reference.aggregate(votes).proba - result.proba).max() < 1e-9

@@ -90,8 +90,8 @@ def test_the_default_changes_its_form_past_32_classes():
 
 def test_new_classes_come_last_and_spellings_are_not_new():
     model = dsfast.aggregate({"task": [1, 2], "worker": ["a", "a"], "label": ["m", "n"]}).model
-    batch = {"task": [1, 2, 3], "worker": ["a"] * 3, "label": ["b", "M", "NA"]}
-    assert model.update(batch).classes.tolist() == ["m", "n", "b"]
+    batch = {"task": [1, 2, 3, 4], "worker": ["a"] * 4, "label": ["b", "M", "NA", "B"]}
+    assert model.update(batch, gold={1: "a"}).classes.tolist() == ["m", "n", "b", "a"]
 
 
 def test_the_models_that_have_no_place_for_a_new_class():

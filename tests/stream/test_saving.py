@@ -67,13 +67,15 @@ def test_with_many_classes_it_goes_on_as_the_saved_one_does():
 
 
 def test_identifiers_keep_their_types_in_files_pickles_and_copies():
-    stream, tasks = Stream(classes=[True, False]), [1, "1", (date(2024, 1, 2), b"x"), np.int64(5)]
+    stream, tasks = Stream(classes=[True, False]), [1, "one", (date(2024, 1, 2), b"x"), np.int64(5)]
     for task in tasks:
         stream.add(task, ("team", 1), True)
     stream.close(tasks[2])
     for other in resumed(stream), pickle.loads(pickle.dumps(stream)), copy.copy(stream):
         assert [other.close(task).label for task in tasks] == [True] * 4
         assert other.model.workers.tolist() == [("team", 1)]
+        with pytest.raises(InputError, match="the stream has 1"):
+            other.close("1")
     assert stream.n_open == 3
 
 

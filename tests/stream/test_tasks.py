@@ -66,7 +66,8 @@ def test_late_votes_get_the_final_answer_and_teach_nothing(stream):
     assert stream.model.workers.tolist() == ["a"] and "new" not in stream.model.classes
     stream.add("u", "a", "new")
     assert stream.add("t", "b", "y").proba == (*final.proba, 0)
-    assert stream.close("without votes")[:3] == (None, 0, True)
+    assert stream.close("too early")[:3] == (None, 0, True)
+    assert stream.add("too early", "a", "x").label == "x"
 
 
 def test_the_oldest_tasks_close_by_themselves():
@@ -110,6 +111,15 @@ def test_classes_arrive_from_none_to_many():
     assert len(stream.model.classes) == 50 and stream.add("open", "w1", 7).label == 7
 
 
+@pytest.mark.parametrize("n_classes", [2, 5, 40])
+def test_the_first_vote_for_a_new_class_counts_as_any_other(n_classes):
+    stream = Stream(dsfast.aggregate(frame_of(arrivals(0, 2000, 5, 3, n_classes))).model)
+    answer = stream.add("t", "w0", 99)
+    assert answer.label == 99
+    assert answer.proba == pytest.approx(stream.model.predict_one(["w0"], [99]).proba)
+    assert [stream.add("t", worker, 1) for worker in ("w1", "w2")][-1].label == 1
+
+
 def test_another_spelling_is_no_new_class():
     stream = Stream(classes=["spam", "ok"])
     assert stream.add(1, "a", " Spam").label == "spam"
@@ -148,7 +158,7 @@ def test_wrong_starts():
         ((result.model,), {"classes": [0, 1]}, "either a model or classes"),
         ((result,), {}, "such as result.model"),
         ((["x", "y"],), {}, r"classes=\[...\]"),
-        ((dsfast.one_coin_model({"a": 0.9}, [0, 1]),), {}, "is of 'projected_em'"),
+        ((dsfast.one_coin_model({"a": 0.9}, [0, 1]),), {}, "one's is 'projected_em'"),
         ((), {"classes": "xy"}, "sequence"),
         ((), {"classes": [0, 0]}, "distinct"),
         ((result.model,), {"half_life": 0}, "half_life"),

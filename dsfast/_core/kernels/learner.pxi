@@ -407,7 +407,8 @@ cdef class Learner:
         cdef Py_ssize_t k, n = self.team.size(kind), width = fixed_width(kind, self.width)
         row_fill(self.row, 1, width)
         for k in range(n):
-            self.row[k] = max(prior[k], 1e-290) * min(max(self.low[k], 1.0), self.high[k])
+            self.row[k] = max(prior[k], least_use / n if prior == self.share else 1e-290)
+            self.row[k] *= min(max(self.low[k], 1.0), self.high[k])
         ds_log(self.row, width)
         for k in range(width):
             out[k] = self.logs[k] + self.row[k] if k < n else -INFINITY

@@ -3,7 +3,8 @@
 
 cdef double UNCHECKED_PER_CHECKED = 10
 cdef double HALF_DOUBT = 100, CLASS_POWER = 0.75
-cdef double IN_USE = 0.2
+cdef double IN_USE = 0.2, least_use = 1e-6
+LEAST_USE = least_use
 cdef double LEAST_VARIETY = 0.25, VARIETY_STRENGTH = 2
 cdef double LEAST_TILT = 0.4
 
@@ -57,7 +58,8 @@ cdef class Trust:
             self.by_class[k] += 1e-9
         normalise(self.by_class, n_classes)
         for k in range(n_classes):
-            self.use[k] = even[k] = min(max(self.by_class[k] * n_classes / IN_USE, 1e-6), 1.0)
+            even[k] = min(max(self.by_class[k] * n_classes / IN_USE, least_use), 1.0)
+            self.use[k] = even[k]
             total += self.use[k]
         normalise(even, n_classes)
         # A source's first label says nothing about it that another task could use, and nameless
