@@ -40,6 +40,9 @@ LEAST_DISPUTES = 3.1
 """Among the others on a group's own tasks. With fewer, one stray label could decide."""
 SIGNIFICANT = 3.0
 """The nats of evidence, or for a bloc the standard errors, that tell one rate from another."""
+ONCE, REPEATED = (SIGNIFICANT, 2.0), (20.0, 5.0)
+"""The nats and the standard errors that make workers copies. After a first fit the search is
+repeated without end, and sooner or later any lower bar would let experts pass for copies."""
 BLOC_START, BLOC_ROUNDS, HOPELESS = 0.2, 8, 0.55
 """The share of the sources that it starts with, and a ratio that it is under after a round."""
 LEAST_BLOC = 10
@@ -48,11 +51,8 @@ SAMPLED_VOTES = 200
 """A sample of the tasks that leaves each source so many can show that a search is hopeless."""
 
 
-def find_copies(shards: Shards, least_nats: float = SIGNIFICANT) -> tuple[Groups, Values]:
-    """The groups, and by worker those that look like exact copies but that nobody can check.
-
-    `least_nats` is the evidence that two workers need of being closer than usual.
-    """
+def find_copies(shards: Shards) -> tuple[Groups, Values]:
+    """The groups, and by worker those that look like exact copies but that nobody can check."""
     n_workers, previous = shards.pairs.n_workers, shards.previous
     # Two more positions are for the halves of the rest.
     groups = Groups(np.zeros(n_workers + 2), np.ones(n_workers + 2))
@@ -65,7 +65,7 @@ def find_copies(shards: Shards, least_nats: float = SIGNIFICANT) -> tuple[Groups
         np.inf
     )
     compared, links = _with_the_rest(shards, busiest(counts, LEAST_LABELS))
-    close, closeness = links.close(NEAR, SIGNIFICANT, least_nats)
+    close, closeness = links.close(NEAR, SIGNIFICANT, _rigour(shards)[0])
     is_of_two = compared[links.first[close]] < n_workers
     close, closeness = close[is_of_two], closeness[is_of_two]
     root = alone = np.arange(len(compared), dtype=np.int64)
@@ -238,10 +238,14 @@ def _join(groups: Groups, members: Values, size: float, ratio: float) -> None:
     groups.worth[members] = round(1 + (size - 1) * (ratio / NEAR) ** 6, 1)
 
 
-def _beats_chance(among: Any, by_chance: Any, n_meetings: Any) -> Any:
+def _rigour(shards: Shards) -> tuple[float, float]:
+    return REPEATED if shards.previous else ONCE
+
+
+def _beats_chance(among: Any, by_chance: Any, n_meetings: Any, n_errors: float = ONCE[1]) -> Any:
     """Whether the others agree. Counting experts once among guessers would erase all they know."""
     error = np.sqrt(np.abs(by_chance * (1 - by_chance)) / n_meetings)
-    return by_chance - among > np.maximum(2 * error, 0.02 * by_chance)
+    return by_chance - among > np.maximum(n_errors * error, 0.02 * by_chance)
 
 
 def _habits(pairs: Pairs, weights: Floats) -> Floats:
@@ -263,15 +267,16 @@ def _judge(
     is_new, n_repeated = np.bincount(group, root != group, len(root)) > 0, _n_repeated(links, group)
     is_close = is_new & (within < level * between) & (n_repeated * between > LEAST_LABELS)
     are_copies, ratio = np.zeros(len(root), bool), within / between.clip(1e-100)
-    suspects = np.flatnonzero(is_close & (n_among > 1) & ((level == EXACT) | (between >= among)))
+    nats, n_errors = _rigour(shards)
+    margin = (n_errors - ONCE[1]) * np.sqrt(np.abs(among * (1 - among)) / n_among)
+    is_odder = (level == EXACT) | (between >= among + margin)
+    suspects = np.flatnonzero(is_close & (n_among > 1) & is_odder)
     if not len(suspects):
         return is_close, are_copies, ratio
     by_chance = links.by_chance(_habits_by_slot(shards.pairs, compared))
     by_chance = links.rates(root, group, by_chance)[2, suspects]
-    others_agree = _beats_chance(among[suspects], by_chance, n_among[suspects])
-    is_odd = np.array(
-        are_lower(n_repeated[suspects], among[suspects], between[suspects], SIGNIFICANT)
-    )
+    others_agree = _beats_chance(among[suspects], by_chance, n_among[suspects], n_errors)
+    is_odd = np.array(are_lower(n_repeated[suspects], among[suspects], between[suspects], nats))
     if not (others_agree | is_odd).any():
         return is_close, are_copies, ratio
     # Reviewers who see only disputes, or only flagged tasks, pass the tests above. So the others

@@ -29,8 +29,6 @@ VOTES_PER_WORKER = 64
 """A window with so many is long enough for the crowd."""
 BLOC_VOTES = 4
 """With fewer per worker, a window cannot tell who is in a bloc."""
-LEAST_NATS = 15.0
-"""The evidence that two workers are close. It is high, since the search is repeated without end."""
 
 NO_VOTES: Codes = np.empty((0, 4), np.int32)
 """Recent votes are [vote, 4]: a rising number for the task, the worker, the class, and any gold."""
@@ -61,15 +59,16 @@ class Change(NamedTuple):
     workers: Values
     """The positions of some, among whom are all who were or are in a group."""
     groups: Groups
-    has_joined: Flags
+    is_inflated: Flags
+    """For new members of a group that is worse than the crowd, who seemed good by one another."""
 
     def keeps(self, n_labels: Floats) -> Floats:
-        """The share of their counts that stays. A new copy's were inflated by their fellows."""
-        return np.where(self.has_joined, 1 / n_labels.clip(1), 1)
+        """The share of their counts that stays."""
+        return np.where(self.is_inflated, 1 / n_labels.clip(1), 1)
 
 
 def regrouped(
-    method: Auto, votes: Codes, groups: Groups, members: Values, least_nats: float = LEAST_NATS
+    method: Auto, votes: Codes, groups: Groups, members: Values, as_first_fit: bool = False
 ) -> Change | None:
     """What these votes change, if anything. `members` are the positions of all in any group."""
     if not len(votes):
@@ -84,8 +83,9 @@ def regrouped(
     new = staying
     if seeks_bloc or np.count_nonzero(n_votes >= LEAST_LABELS) > 1:
         names = np.where(old.worth < UNLIMITED, "", UNKNOWN_WORKER)
-        shards = LocalShards(window.rows(len(present)), workers=names, previous=staying._asdict())
-        new, shards.previous = find_copies(shards, least_nats)[0], {}
+        shards = LocalShards(window.rows(len(present)), workers=names)
+        shards.previous = {} if as_first_fit else staying._asdict()
+        new, shards.previous = find_copies(shards)[0], {}
         if seeks_bloc:
             new = method.fit_and_find_bloc(shards, new)[1] or new
     if (new.group == old.group).all():
@@ -94,7 +94,9 @@ def regrouped(
     group, worth, at = groups.group[workers], groups.worth[workers], workers.searchsorted(present)
     group[at], worth[at] = staying
     found = numbered(_extended(Groups(group, worth), at, new))
-    return Change(workers, found, (group == 0) & (found.group > 0))
+    is_inflated = (group == 0) & (found.group > 0)
+    is_inflated[at] &= _are_at_odds(window, found.group[at])
+    return Change(workers, found, is_inflated)
 
 
 def fitted(method: Auto, votes: Codes, groups: Groups) -> tuple[Pairs, Stats]:
@@ -139,24 +141,35 @@ class _Window(NamedTuple):
         return np.bincount(met)[met], np.bincount(same)[same]
 
 
-def _have_parted(window: _Window, group: Floats) -> Flags:
-    """[worker]: whether they differ from their group clearly more often than a copy would."""
+def _disagreements(window: _Window, group: Values) -> tuple[Floats, Floats, Floats]:
+    """[worker]: their tasks with both fellows and outsiders, and the sums over those of the shares
+    of each who differ from them. All who are in no group are fellows."""
     side = group[window.worker].astype(int)
     (ours, with_us), (everyone, with_any) = window.meetings(side), window.meetings(0 * side)
-    counts = (side > 0) & (ours > 1) & (everyone > ours)
+    counts = (ours > 1) & (everyone > ours)
+    within = (ours - with_us) / (ours - 1).clip(1)
+    between = 1 - (with_any - with_us) / (everyone - ours).clip(1)
     n, within, between = (
-        np.bincount(window.worker[counts], x[counts], len(group))
-        for x in (
-            counts,
-            (ours - with_us) / (ours - 1).clip(1),
-            1 - (with_any - with_us) / (everyone - ours).clip(1),
-        )
+        np.bincount(window.worker, counts * x, len(group)).astype(float)
+        for x in (1, within, between)
     )
-    suspects, has_parted = np.flatnonzero(within > NEAR * between), np.zeros(len(group), bool)
-    n, within, between = n[suspects], within[suspects], between[suspects]
-    usual = 1 - NEAR * (between + 1) / (n + 2)
-    has_parted[suspects] = are_lower(n.astype(float), 1 - within / n, usual, SIGNIFICANT)
+    return n, within, between
+
+
+def _have_parted(window: _Window, group: Floats) -> Flags:
+    """[worker]: whether they differ from their group clearly more often than a copy would."""
+    n, within, between = _disagreements(window, group)
+    at, has_parted = np.flatnonzero((group > 0) & (within > NEAR * between)), group < 0
+    usual = 1 - NEAR * (between[at] + 1) / (n[at] + 2)
+    has_parted[at] = are_lower(n[at], 1 - within[at] / n[at], usual, SIGNIFICANT)
     return has_parted
+
+
+def _are_at_odds(window: _Window, group: Floats) -> Flags:
+    """[worker]: whether their group differs from the crowd more than that does within itself."""
+    number = group.astype(int)
+    n, within, between = (np.bincount(number, x) for x in _disagreements(window, group))
+    return (between * n[0] > within[0] * n)[number]
 
 
 def _extended(old: Groups, some: Values, theirs: Groups) -> Groups:

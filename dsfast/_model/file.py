@@ -7,7 +7,7 @@ import math
 import operator
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import nullcontext
 from datetime import date, datetime
 from decimal import Decimal
@@ -28,6 +28,7 @@ from .._methods import create_method
 from .._methods.ratings import Ratings
 from .._methods.recent import WINDOWS
 from .._utils.atomic import atomic_write
+from .._utils.checks import is_missing
 from .._utils.memory import require_memory
 from .._utils.types import Floats, Values
 from .._utils.values import to_list
@@ -214,7 +215,9 @@ def _parse(body: memoryview, header_size: int, version: int) -> tuple[Parts, Res
         if dtype.kind not in "biufMmO":
             raise InputError(f"its {name} have the unknown type {dtype}")
         array = np.fromiter(values, dtype, len(values))
-        distinct = encode_column(array, "label" if name == "classes" else "worker").values
+        distinct: Sized = {x for x in to_list(array) if not is_missing(x)}
+        if name == "classes":
+            distinct = encode_column(array, "label").values
         if len(distinct) != len(array):
             raise InputError(f"its {name} are repeated or missing")
         return array

@@ -17,7 +17,6 @@ from .._labels.columns import Column
 from .._methods import recent
 from .._methods.auto import DEPENDENCE, tempering
 from .._methods.auto_tables import SETTLING_STEPS, TableAuto
-from .._methods.copies import SIGNIFICANT
 from .._methods.sources import Groups
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Values
@@ -236,10 +235,10 @@ class _ByTask:
             core.n_recent = 0
         self._schedule()
 
-    def _regroup(self, votes: Codes, least_nats: float = recent.LEAST_NATS) -> bool:
+    def _regroup(self, votes: Codes, as_first_fit: bool = False) -> bool:
         workers = self._workers
         groups = Groups(workers["group"], workers["worth"])
-        if change := recent.regrouped(self._method, votes, groups, self._members, least_nats):
+        if change := recent.regrouped(self._method, votes, groups, self._members, as_first_fit):
             own = workers[change.workers]
             own["group"], own["worth"] = change.groups
             keeps = change.keeps(n_labels := own["labels"].sum(axis=1))
@@ -255,7 +254,7 @@ class _ByTask:
         workers, everyone = self._workers, np.arange(len(self.known))
         workers["group"][self._members], workers["worth"][self._members] = 0, 1
         self._pool(everyone[:0])
-        self._regroup(votes, SIGNIFICANT)
+        self._regroup(votes, as_first_fit=True)
         self._regroup(votes[-recent.WINDOWS[0] :])
         groups = Groups(workers["group"].copy(), workers["worth"].copy())
         self._load(*recent.fitted(self._method, votes, groups))

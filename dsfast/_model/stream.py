@@ -155,7 +155,7 @@ class Stream:
         ------
         ValueError
             If an argument differs from a known one only in type, as "7" does from 7, or for a new
-            class that `Model.update` would refuse. The stream is then unchanged.
+            class that `Model.update` would refuse. The vote is then not taken.
         """
         with self._lock:
             add = self._tasks.add

@@ -1,6 +1,7 @@
 """A model from an earlier one: with more classes or a batch of tasks, or without some workers."""
 
 from collections.abc import Container, Iterable, Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -66,9 +67,11 @@ def with_classes(model: Parts, labels: list[Any], are_declared: bool = False) ->
 
 def named_workers(workers: Any, *known: Container[Any]) -> set[Any]:
     """Those of the caller's workers that are known. Ignoring a mistyped one would be a leak."""
-    if isinstance(workers, str | bytes) or not isinstance(workers, Iterable):
-        workers = [workers]
-    given = workers if isinstance(workers, Set) else in_order(workers, "workers", "worker")
+    is_one = isinstance(workers, str | bytes) or not isinstance(workers, Iterable)
+    with suppress(TypeError):
+        is_one = is_one or any(workers in x for x in known)  # as a tuple may be
+    given = [workers] if is_one else workers
+    given = given if isinstance(given, Set) else in_order(given, "workers", "worker")
     try:
         unknown = [worker for worker in given if not any(worker in x for x in known)]
     except TypeError:

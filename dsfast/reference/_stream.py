@@ -154,7 +154,8 @@ class Stream:
         if gold >= 0:
             r = q = z = np.eye(k)[gold]
         by_own_counts = (counts[each, labels] + 3 * chance) / (met + 3)
-        expected = (normalised(r / chance) * by_own_counts).sum(axis=1)
+        others = r / chance, r / chance * tilts.in_use / shares.clip(1e-6 / k)
+        expected = (normalised(np.array(others)) * by_own_counts).sum(axis=2).max(axis=0)
         accuracy = np.einsum("wkk->wk", table)
         u, most = (
             z @ (x.sum(axis=0) ** 2 - (x**2).sum(axis=0)) / len(workers)

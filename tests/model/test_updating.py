@@ -154,6 +154,9 @@ def test_whom_to_erase():
     assert model.without(x for x in ["a"]).workers.tolist() == ["ab", "7"]
     with pytest.warns(InputWarning, match="nothing to erase of 'b'"):
         assert model.without(["a", "b"]).workers.tolist() == ["ab", "7"]
+    teams = dsfast.one_coin_model({("a", 1): 0.9, "a": 0.8, 1: 0.7}, ["x", "y"])
+    assert teams.without(("a", 1)).workers.tolist() == ["a", 1]
+    assert teams.without((1, "a")).workers.tolist() == [("a", 1)]
     with pytest.raises(InputError, match="the model knows '7'"):
         model.without([7])
     with pytest.raises(TypeError, match="single value"):

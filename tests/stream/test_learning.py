@@ -142,6 +142,25 @@ def test_independent_workers_are_left_alone(n_workers, accuracy):
     assert np.abs(stream.model.accuracy - accuracy).max() < 0.1
 
 
+@pytest.mark.parametrize(("crowd", "seed"), [(0.2, 1), (0.3, 1), (0.3, 2)])
+def test_two_experts_among_guessers_keep_their_say(crowd, seed):
+    rng, tasks = np.random.default_rng(seed), arrivals(seed, 12_000, 50, 6, 5, accuracy=crowd)
+    for (truth, votes), errs in zip(tasks, rng.random((len(tasks), 2)) < 0.01, strict=True):
+        votes.update(zip("ab", ((truth + errs) % 5).tolist(), strict=True))
+    answers = replay(Stream(classes=range(5)), tasks)
+    is_right = [x.label == y for x, (y, _) in zip(answers, tasks, strict=True)]
+    assert np.reshape(is_right, (6, -1)).mean(axis=1)[1:].min() > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_waves_of_one_class_are_not_blamed_on_the_workers(seed):
+    truth = np.arange(12_000) // 2000 % 2
+    errs = np.random.default_rng(seed).random((12_000, 5)) > [0.95, 0.9, 0.6, 0.55, 0.55]
+    tasks = [(None, dict(enumerate(row))) for row in (truth[:, None] ^ errs).tolist()]
+    labels = [answer.label for answer in replay(Stream(classes=[0, 1]), tasks)]
+    assert (labels == truth).reshape(6, -1).mean(axis=1)[2:].min() > 0.85  # the vote gets 0.87
+
+
 @pytest.mark.parametrize("n_past", [300, 20_000])
 @pytest.mark.parametrize(("n_workers", "n_classes"), [(3, 2), (5, 2), (3, 40)])
 def test_a_worker_who_starts_to_guess_is_noticed_within_300_labels(n_past, n_workers, n_classes):

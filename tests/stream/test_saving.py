@@ -79,6 +79,11 @@ def test_identifiers_keep_their_types_in_files_pickles_and_copies():
     assert stream.n_open == 3
 
 
+def test_any_workers_that_it_took_can_be_loaded():
+    replay(stream := Stream(classes=[0, 1]), [(1, {True: 1, "True": 1})])
+    assert resumed(stream).model.workers.tolist() == [True, "True"]
+
+
 def test_the_file_is_also_a_model_but_not_the_other_way(tmp_path):
     replay(stream := Stream(classes=[0, 1]), arrivals(0, 200))
     stream.save(path := tmp_path / "file")

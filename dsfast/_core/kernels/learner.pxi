@@ -417,23 +417,28 @@ cdef class Learner:
         """Page's cumulative sum, on each label's chance given the rest of the task.
 
         It goes by the worker's own counts. The model would expect them to be like the crowd again
-        once their past has gone, and so raise one alarm after another.
+        once their past has gone, and so raise one alarm after another. A label may also be
+        explained by even class shares, or a wave of a rare class would be blamed on the workers.
         """
         cdef Py_ssize_t k, e
         cdef const double* chance
         cdef Record* worker
-        cdef double others, total, usual
+        cdef double others, total, usual, even_total, even_usual
         for e in range(self.ends[1]):
             worker, chance = self.sources[self.rows.worker[e]], self.chances + 2 * e * self.width
             if self.record_of(self.votes[e].worker).alarm_task > self.task:  # among earlier ones
                 self.record_of(self.votes[e].worker).alarm_task = 0
             if self.votes[e].source < 0 or worker.worth > 1:
                 continue
-            total = usual = 0
+            total = usual = even_total = even_usual = 0
             for k in range(n):
                 others = (self.z[k] if self.gold < 0 else k == self.gold) / chance[k]
                 total, usual = total + others, usual + others * chance[self.width + k]
-            worker.surprise = max(worker.surprise + log(self.even * total / usual), 0.0)
+                others *= self.use[k] / max(self.share[k], least_use / n)
+                even_total += others
+                even_usual += others * chance[self.width + k]
+            usual = max(usual / total, even_usual / even_total)
+            worker.surprise = max(worker.surprise + log(self.even / usual), 0.0)
             if worker.surprise > alarm:
                 worker.surprise, worker.alarm_task = 0, self.task + 1
 
