@@ -40,8 +40,7 @@ def machine():
 def main():
     against_scipy, against_crowd_kit, against_itk = {}, {}, {}
     parts = {
-        "classes-memory": classes.memory,  # these three first, while this process is small
-        "stream-memory": stream.memory,
+        "classes-memory": classes.memory,  # these two first, while this process is small
         "memory": scale.memory,
         "iterations": lambda: iterations.measure(against_scipy),
         "encoding": fits.encoding,
@@ -57,6 +56,7 @@ def main():
         "serving": serving.measure,
         "library": serving.in_c,
         "stream": stream.measure,
+        "stream-memory": stream.memory,
         "threads": scale.threads_and_growth,
         "import": scale.import_time,
         "dask": scale.on_dask,

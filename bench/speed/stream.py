@@ -21,14 +21,14 @@ CROWDS = {
 }
 """The workers, the classes, and in one of how many rounds it takes a turn."""
 
-PEAKS = """
-import resource, sys
+SIZES = """
+import psutil
 from speed.stream import Feed, N_ROUNDS
-feed, unit = Feed(1000, 4), 1 if sys.platform == "darwin" else 1024
+feed = Feed(1000, 4)
 for number in range(1, N_ROUNDS + 1):
     feed.run()
     if number in (N_ROUNDS // 10, N_ROUNDS // 2, N_ROUNDS):
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
+        print(psutil.Process().memory_info().rss)
 """
 
 
@@ -103,6 +103,6 @@ def measure():
 
 
 def memory():
-    peaks = [f"{float(x) / 1e6:.0f}" for x in python(PEAKS).split()]
+    sizes = [f"{float(x) / 1e6:.0f}" for x in python(SIZES).split()]
     votes = [f"{5 * N_TASKS * N_ROUNDS // x:,}" for x in (10, 2, 1)]
-    return table(["Votes", *votes], [["Peak memory of the process, MB", *peaks]])
+    return table(["Votes", *votes], [["Resident memory of the process, MB", *sizes]])

@@ -34,8 +34,8 @@ MOST_SAMPLED = 2048
 """What the workers have in common is fitted on at most so many of them."""
 FIRST_REFIT, REFIT_GROWTH = 64, 1.5
 """A young stream fits all of its votes again at so many, and whenever they grow by this factor."""
-WAIT_PER_SAMPLED, LEAST_WAIT = 4, 1024
-"""It is fitted again when the votes for a class have doubled, or grown by so many per worker."""
+WAIT_PER_SAMPLED, LEAST_WAIT = 4.0, 1024.0
+"""The crowd is fitted again once a class has doubled its votes, or has so many more per worker."""
 BATCH_SHARE = 0.25
 """Of the labels that a model has: the most that wait for an update."""
 
@@ -210,7 +210,7 @@ class _ByTask:
         guess = trust.even if (fixed := method.fixed_shares) is None else fixed
         settings = tempering(trust.doubt, tilts.spread, stats, count_tasks(stats))
         n_votes = np.bincount(pairs.label, pairs.count, self._n_classes)
-        allowance = np.minimum(n_votes + 0.0, max(WAIT_PER_SAMPLED * len(sample), LEAST_WAIT))
+        allowance = np.minimum(n_votes, max(WAIT_PER_SAMPLED * len(sample), LEAST_WAIT))
         self._follow(Crowd(*tilts.crowd(), guess, np.array(settings)), allowance)
 
     def _follow(self, crowd: Crowd, allowance: Floats) -> None:

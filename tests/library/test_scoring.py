@@ -5,7 +5,16 @@ from ctypes import c_size_t
 import numpy as np
 import pytest
 from binding import Loaded, Refused, Status, saved
-from helpers import METHODS, ROOT, audit_of, random_triples, random_votes, with_copies
+from helpers import (
+    METHODS,
+    ROOT,
+    arrivals,
+    audit_of,
+    random_triples,
+    random_votes,
+    replay,
+    with_copies,
+)
 from numpy.testing import assert_allclose
 
 import dsfast
@@ -164,3 +173,10 @@ def test_names(loaded):
 def test_every_status_has_its_own_message(library):
     messages = {library.dsfast_status_message(status) for status in [-1, *Status]}
     assert len(messages) == len(Status) + 1
+
+
+def test_a_saved_stream_is_a_model(library):
+    stream = dsfast.Stream(classes=range(3))
+    replay(stream, arrivals(0, 300, 8, 3, 3, ring=(3, 3)))
+    stream.add("open", "w0", 1)
+    assert_as_python(library, stream.model, saved(stream))
