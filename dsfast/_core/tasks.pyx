@@ -19,6 +19,8 @@ cdef enum:
     # Scoring a task after each vote takes time as their square. So one with twice this many is
     # scored again once they have grown by one part in this many.
     LONG = 128
+
+cdef enum:  # the kinds of identifier, as bits
     TEXT = 1
     INTEGER = 2
     OTHER = 4

@@ -23,7 +23,6 @@ from .._em.shared_tasks import (
     name_groups,
 )
 from .._labels.coded import find_nameless
-from .._labels.rows import gathered_pairs
 from .._utils.types import Flags, Floats, Values
 from ..errors import Note
 from .sources import Groups, Sources, SourceShards
@@ -61,9 +60,8 @@ def find_copies(shards: Shards) -> tuple[Groups, Values]:
     nameless, unchecked = find_nameless(shards.workers), np.zeros(n_workers + 2)
     counts, members = shards.pairs.worker_count * ~nameless, groups.group.nonzero()[0]
     # A model's copies are tested again, but leave room for the others whom they are tested against.
-    counts[members[np.argsort(-shards.own_labels[members], kind="stable")[: MOST_WORKERS // 2]]] = (
-        np.inf
-    )
+    by_labels = members[np.argsort(-shards.own_labels[members], kind="stable")]
+    counts[by_labels[: MOST_WORKERS // 2]] = np.inf
     compared, links = _with_the_rest(shards, busiest(counts, LEAST_LABELS))
     close, closeness = links.close(NEAR, SIGNIFICANT, _rigour(shards)[0])
     is_of_two = compared[links.first[close]] < n_workers
@@ -119,12 +117,18 @@ def _with_the_rest(shards: Shards, compared: Values) -> tuple[Values, Links]:
 def _habits_by_slot(pairs: Pairs, compared: Values) -> Pairs:
     """With their places among those compared as the workers, and all the rest in each half."""
     n_own = int(compared.searchsorted(pairs.n_workers))
-    slots = np.full(pairs.n_workers, n_own)
+    slots = np.full(pairs.n_workers, -1, np.int32)
     slots[compared[:n_own]] = np.arange(n_own)
-    rest = np.flatnonzero((slot := slots[pairs.worker]) == n_own)
-    at = np.append(np.arange(pairs.size), rest)
-    slot = np.append(slot, np.full(len(rest), n_own + 1))
-    return gathered_pairs(slot, pairs.label[at], pairs.count[at], n_own + 2, pairs.n_classes)[0]
+    is_own = (slot := slots[pairs.worker]) >= 0
+    rest = np.bincount(pairs.label[~is_own], pairs.count[~is_own], pairs.n_classes)
+    half, label = np.nonzero([rest, rest])
+    return Pairs(
+        np.append(slot[is_own], n_own + half).astype(np.int32),
+        np.append(pairs.label[is_own], label).astype(np.int32),
+        np.append(pairs.count[is_own], rest[label]),
+        n_own + 2,
+        pairs.n_classes,
+    )
 
 
 class _Bloc(NamedTuple):

@@ -7,7 +7,7 @@ import math
 import operator
 import os
 import struct
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from contextlib import nullcontext
 from datetime import date, datetime
 from decimal import Decimal
@@ -215,10 +215,11 @@ def _parse(body: memoryview, header_size: int, version: int) -> tuple[Parts, Res
         if dtype.kind not in "biufMmO":
             raise InputError(f"its {name} have the unknown type {dtype}")
         array = np.fromiter(values, dtype, len(values))
-        distinct: Sized = {x for x in to_list(array) if not is_missing(x)}
         if name == "classes":
-            distinct = encode_column(array, "label").values
-        if len(distinct) != len(array):
+            n_distinct = len(encode_column(array, "label").values)
+        else:  # which may be of any types, since they can arrive apart
+            n_distinct = len({x for x in to_list(array) if type(x) is str or not is_missing(x)})
+        if n_distinct != len(array):
             raise InputError(f"its {name} are repeated or missing")
         return array
 

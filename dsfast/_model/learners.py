@@ -103,6 +103,14 @@ def _fields(records: Floats, n_classes: int) -> Any:
     return records.view(_record(n_classes))[:, 0]
 
 
+def _sample(n_workers: int, votes: Codes) -> Values:
+    """Of a large crowd, half are evenly spaced. The latest votes bring in the busiest."""
+    if n_workers <= MOST_SAMPLED:
+        return np.arange(n_workers)
+    spaced = np.arange(0, n_workers, 2 * n_workers // MOST_SAMPLED + 1)
+    return np.union1d(spaced, votes[-MOST_SAMPLED // 2 :, 1])
+
+
 class _ByTask:
     """Around the compiled learner, which takes each task as it closes.
 
@@ -226,11 +234,7 @@ class _ByTask:
         if self.is_young and len(votes) >= self._n_to_refit:
             self._refit(votes)
         elif self._regroup(window) or core.is_stale:
-            sample = np.arange(n_workers if n_workers <= MOST_SAMPLED else 0)
-            if not len(sample):  # the latest votes bring in the busiest
-                spaced = np.arange(0, n_workers, 2 * n_workers // MOST_SAMPLED + 1)
-                sample = np.union1d(spaced, votes[-MOST_SAMPLED // 2 :, 1])
-            self._fit_crowd(sample)
+            self._fit_crowd(_sample(n_workers, votes))
         if is_done and not self.is_young:
             core.n_recent = 0
         self._schedule()
@@ -288,30 +292,29 @@ class _ByBatch:
             model.rule(), self.known.copy(), model.classes.index, lambda x: not is_nameless(x), int
         )
         self._workers: list[int] = []
-        self._labels: list[Any] = []
+        self._labels: list[int] = []
         self._right: list[float] = []
         self._tasks: list[tuple[int, int]] = []  # each one's number of votes, and its gold
         size = model.pairs.size + len(model.stats.get("cells", model.pairs).count)
         self._n_due = max(min(BATCH_SHARE * model.pairs.n_labels, max(size, recent.WINDOWS[0])), 8)
 
-    def _listed(self, votes: Votes) -> tuple[list[Any], list[Any]]:
-        workers, labels = [], []
+    def _scored(self, votes: Votes) -> tuple[Fields, list[Any], list[int]]:
+        """Also returns the worker and the class of each vote."""
+        workers, codes = [], []
         for worker, code, number in entries_of(votes):
             workers += [worker] * number
-            labels += [self._classes[code]] * number
-        return workers, labels
+            codes += [code] * number
+        return self._scorer.score_one(workers, [self._classes[k] for k in codes]), workers, codes
 
     def answer(self, votes: Votes) -> Fields:
-        return self._scorer.score_one(*self._listed(votes))
+        return self._scored(votes)[0]
 
     def learn(self, votes: Votes, gold: int) -> Fields:
-        workers, labels = self._listed(votes)
-        answer = self._scorer.score_one(workers, labels)
+        answer, workers, codes = self._scored(votes)
         self._workers += [self.known.setdefault(x, len(self.known)) for x in workers]
-        self._labels += labels
-        codes = map(self._model.classes.index.__getitem__, labels)
+        self._labels += codes
         self._right += [answer[-1][code] if gold < 0 else code == gold for code in codes]
-        self._tasks.append((len(labels), gold))
+        self._tasks.append((len(codes), gold))
         if len(self._labels) >= self._n_due:
             self.model()
         return answer
@@ -326,7 +329,7 @@ class _ByBatch:
         task, worker, label = triples = (
             Column(np.arange(len(sizes), dtype=np.int32).repeat(sizes), np.arange(len(sizes))),
             Column(np.array(self._workers, np.int32), to_array(list(self.known))),
-            Column(np.array(old.classes.encode(self._labels), np.int32), old.classes.values),
+            Column(np.array(self._labels, np.int32), old.classes.values),
         )
         is_checked, size = ((sizes > 1) | (gold >= 0))[task.codes], len(old.workers)
         n_checked = np.bincount(worker.codes, is_checked, size)[:size]

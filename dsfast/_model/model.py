@@ -289,7 +289,8 @@ class Model:
                 admit_worker(worker, index)
         labels = to_list(batch.classes.values)
         if gold is not None and classes.scale is None and not batch.selectable:
-            labels += gold_mapping(gold).values()
+            gold = gold_mapping(gold)
+            labels += gold.values()
         parts = updating.with_classes(self._parts, labels, batch.classes.are_declared)
         known = known_labels(gold, "gold", parts.classes, batch.selectable)
         if (codes := known.by_task(batch.tasks)) is not None:

@@ -62,7 +62,7 @@ cdef class Learner:
     cdef public Py_ssize_t n_recent
     cdef tuple classes
     cdef Py_ssize_t n_classes, width, size, n_records, n_pools, room
-    cdef double decay, strength, skew_weight, own_share, even, per_free
+    cdef double decay, strength, skew_weight, own_share, even
     cdef Totals* sums
     cdef Tilts team
     cdef Tempering tempering
@@ -134,7 +134,6 @@ cdef class Learner:
         self.team.lean_variance = crowd.lean_variance
         self.strength, self.skew_weight = strength_of(crowd.spread), crowd.skew_weight
         self.own_share, self.even = crowd.own_share, 1 / max(crowd.use.sum(), 2.0)
-        self.per_free = 1 / (1 - self.even)
 
     def answer(self, dict votes not None):
         """The label, its probability, whether it is tied, and all the probabilities."""
@@ -323,8 +322,10 @@ cdef class Learner:
         self.team.expect(kind, 0)
         return size
 
-    cdef inline void find_chances(self, Narrow* kind, Py_ssize_t lane, Py_ssize_t e) noexcept:
-        """Write the `chances` of the label e under each class."""
+    cdef inline void find_chances(
+        self, Narrow* kind, Py_ssize_t lane, Py_ssize_t e, bint learns
+    ) noexcept:
+        """Write the `chances` of the label e under each class. The second row is for `watch`."""
         cdef Py_ssize_t k, n = self.team.size(kind), j = self.rows.label[e]
         cdef const double* count = <double*>(self.sources[self.rows.worker[e]] + 1) + (3 + j) * n
         cdef TeamOnClass* cell = self.team.cells
@@ -339,9 +340,10 @@ cdef class Learner:
             expected *= lane_of(&cell[k].scale, lane)[0] * self.strength
             met = lane_of(&cell[k].met, lane)[0]
             chance[k] = (trust * count[k] + expected + 1e-100) / (met + self.strength)
-            chance[self.width + k] = (trust * count[k] + LEAST_STRENGTH * chance[k]) / (
-                met + LEAST_STRENGTH
-            )
+            if learns:
+                chance[self.width + k] = (trust * count[k] + LEAST_STRENGTH * chance[k]) / (
+                    met + LEAST_STRENGTH
+                )
 
     cdef inline void widen_skews(self, Narrow* kind, Py_ssize_t size) noexcept:
         """Make `low` and `high` take in the team's skews, as `Tilts.find_skews` has them."""
@@ -385,7 +387,7 @@ cdef class Learner:
         while first < self.n_sources:
             size = self.load_team(kind, first)
             while e < self.ends[1] and self.rows.worker[e] < first + size:
-                self.find_chances(kind, self.rows.worker[e] - first, e)
+                self.find_chances(kind, self.rows.worker[e] - first, e, learns)
                 row_copy(self.row, self.chances + 2 * e * width, width)
                 ds_log(self.row, width)
                 row_add_scaled(self.logs, self.row, self.rows.weight[e], width)
@@ -470,7 +472,7 @@ cdef class Learner:
         while first < self.n_sources:
             size = self.load_team(kind, first)
             self.team.improve_skill(kind, 0)
-            self.team.improve_leans(kind, 0, self.per_free)
+            self.team.improve_leans(kind, 0, 1 / (1 - self.even))
             for i in range(size):
                 self.sources[first + i].skill = lane_of(&self.team.teams.skill, i)[0]
                 for k in range(n):
