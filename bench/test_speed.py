@@ -42,7 +42,7 @@ def test_one_iteration(benchmark, runner, method, n_classes):
         return
     from dsfast._em.method import Run
     from dsfast._em.shards import LocalShards
-    from dsfast._methods import create_method
+    from dsfast._methods.registry import create_method
 
     dsfast.set_instruction_set(runner)
     votes = dsfast.LabelMatrix.from_triples(*triples)

@@ -25,7 +25,7 @@ from ._labels.known import Known
 from ._labels.layouts import check_column_names, from_columns, from_triples
 from ._labels.rows import Rows, gathered_pairs, pair_keys
 from ._labels.scores import are_scores, sum_misses
-from ._methods import METHODS
+from ._methods.registry import METHODS
 from ._model.fitting import Fitted, Labels, fit_labels
 from ._model.prediction import Prediction
 from ._model.result import FitSummary

@@ -18,7 +18,7 @@ import pytest
 from helpers import ROOT
 
 from dsfast._em.method import Method
-from dsfast._methods import METHODS
+from dsfast._methods.registry import METHODS
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]

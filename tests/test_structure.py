@@ -68,6 +68,17 @@ def test_no_import_goes_in_a_circle():
     assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # or it raises
 
 
+def test_a_package_that_imports_its_modules_is_the_only_door_to_them():
+    """Python locks a module before its package, so two threads could each wait for the other."""
+    graph = {module_name(path): set(imports(path, True)) for path in SOURCES}
+    for package in graph.keys() - {"dsfast", "dsfast._core"}:  # `import dsfast` completes those
+        if inside := {name for name in graph[package] if name.startswith(f"{package}.")}:
+            assert all("._" in name for name in inside), f"users may import {inside}"
+            for name, used in graph.items():
+                if not f"{name}.".startswith(f"{package}."):
+                    assert not [x for x in used if x.startswith(f"{package}.")], name
+
+
 def test_the_report_reads_only_public_fields():
     nodes = ast.walk(ast.parse((ROOT / "dsfast/_diagnostics/report.py").read_text("utf-8")))
     assert not [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.attr[0] == "_"]

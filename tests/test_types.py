@@ -11,7 +11,7 @@ from typing import get_args, get_overloads, get_type_hints
 import pytest
 
 import dsfast
-from dsfast._methods import METHODS, all_options
+from dsfast._methods.registry import METHODS, all_options
 from dsfast._model import keywords as options
 
 COMMON = {

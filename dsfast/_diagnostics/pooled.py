@@ -11,7 +11,7 @@ import numpy as np
 from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix
 from .._model.questions import Results, as_questions
-from .._report import Report, Section, Table
+from .._report.sections import Report, Section, Table
 from .._utils.display import cell, name
 from .._utils.types import Backend, Floats, Frame, FrameLike, Values
 from .._utils.values import counted, preview, to_array, to_list

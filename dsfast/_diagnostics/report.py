@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._report import Interval, Report, Section, Table, charts
+from .._report import charts
+from .._report.charts import Interval
+from .._report.sections import Report, Section, Table
 from .._utils.display import name
 from .._utils.values import counted, to_list
 from .answers import MISFIT

@@ -18,7 +18,7 @@ from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._labels.multi_select import notes_on_classes
 from .._labels.rows import Rows
 from .._labels.scores import refuse_missing_codes, votes_are_scores
-from .._report import Report, Section, Table
+from .._report.sections import Report, Section, Table
 from .._utils.checks import one_of, whole_number
 from .._utils.intervals import critical_value
 from .._utils.memory import require_memory

@@ -19,7 +19,7 @@ import numpy as np
 from .._core import get_instruction_set, set_instruction_set
 from .._labels.cells import numbers_of
 from .._labels.matrix import LabelMatrix, coded, matrix_of
-from .._methods import METHODS
+from .._methods.registry import METHODS
 from .._utils.checks import one_of, real_number, whole_number
 from .._utils.display import name
 from .._utils.values import sort_order, to_array, to_list

@@ -19,11 +19,11 @@ from .._labels.cells import numbers_of
 from .._labels.columns import build_frame
 from .._labels.known import place_in
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
-from .._methods import METHODS
+from .._methods.registry import METHODS
 from .._model.aggregate import aggregate
 from .._model.prediction import Prediction
 from .._model.questions import Selection
-from .._report import Report, Section, Table
+from .._report.sections import Report, Section, Table
 from .._utils.checks import aligned, distributions, offers, one_of
 from .._utils.display import cell
 from .._utils.memory import require_memory

@@ -13,7 +13,7 @@ from .._labels.known import as_table, gold_mapping, notes_on_unmatched, place_in
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._model.prediction import Prediction, plain_prediction
 from .._model.questions import Selection
-from .._report import Report, Section, Table
+from .._report.sections import Report, Section, Table
 from .._utils.display import cell
 from .._utils.types import ArrayLike, Flags, Floats, FrameLike, MappingLike, Offsets
 from .._utils.values import lookalike, preview, to_array, to_list

@@ -10,7 +10,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .._labels.columns import build_frame
-from .._report import Interval, Report, Section, Table, charts
+from .._report import charts
+from .._report.charts import Interval
+from .._report.sections import Report, Section, Table
 from .._utils.checks import one_of
 from .._utils.display import cell, name
 from .._utils.types import Backend, Floats, Frame

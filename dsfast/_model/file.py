@@ -24,9 +24,9 @@ from .._em.stats import NO_CELLS, CellCounts, Stats, from_arrays, to_arrays
 from .._labels.cells import numbers_of
 from .._labels.classes import Classes
 from .._labels.columns import encode_column
-from .._methods import create_method
 from .._methods.ratings import Ratings
 from .._methods.recent import WINDOWS
+from .._methods.registry import create_method
 from .._utils.atomic import atomic_write
 from .._utils.checks import is_missing
 from .._utils.memory import require_memory

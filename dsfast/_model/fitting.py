@@ -15,7 +15,7 @@ from .._labels.classes import Classes
 from .._labels.coded import Selectable, Sizes
 from .._labels.known import NOTHING_KNOWN, Known, known_labels, notes_on_unmatched
 from .._labels.multi_select import notes_on_classes
-from .._methods import method_for
+from .._methods.registry import method_for
 from .._utils.types import Floats
 from .._utils.values import to_list
 from ..errors import InputError, Note

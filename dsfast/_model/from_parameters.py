@@ -14,8 +14,8 @@ from .._em.tables import table_predictor
 from .._labels.classes import Classes, declared_classes
 from .._labels.columns import identifiers
 from .._labels.rows import pairs_from_keys
-from .._methods import create_method
 from .._methods.dawid_skene import DawidSkene, correct_of
+from .._methods.registry import create_method
 from .._utils.checks import aligned, distributions, items, probabilities, real_number
 from .._utils.memory import require_memory
 from .._utils.types import ArrayLike, ColumnLike, Floats, MappingLike, Values

@@ -15,8 +15,8 @@ from .._core.tasks import Tasks
 from .._labels.classes import Classes, declared_classes
 from .._labels.coded import UNKNOWN_WORKER, is_nameless
 from .._labels.rows import pairs_from_keys
-from .._methods import create_method
 from .._methods.auto import Auto
+from .._methods.registry import create_method
 from .._utils.checks import MAX_COUNT, is_missing, probabilities, real_number, whole_number
 from .._utils.types import ColumnLike, Floats, PathLike
 from .._utils.values import counted, lookalike, to_array, to_list

@@ -17,8 +17,9 @@ from .._labels.classes import Classes
 from .._labels.coded import Coded
 from .._labels.columns import encode_column
 from .._labels.rows import gathered_pairs
-from .._methods import create_method, recent
+from .._methods import recent
 from .._methods.auto import Auto
+from .._methods.registry import create_method
 from .._methods.sources import Groups
 from .._utils.types import Codes, Flags, Floats, Values
 from .._utils.values import preview, to_array, to_list

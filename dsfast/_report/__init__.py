@@ -11,9 +11,3 @@ sentences, tables and charts, in any order:
 `report.notebook(title)` its `_repr_html_`. The text leaves out the charts. All three escape every
 string, so a caller's names need only be shortened, by `_utils.display.name`.
 """
-
-from . import charts
-from .charts import Interval
-from .sections import Report, Section, Table
-
-__all__ = ["Interval", "Report", "Section", "Table", "charts"]

@@ -12,7 +12,7 @@ from .._io.formats import FORMAT_NAMES, comma_list
 from .._io.options import flag
 from .._io.write import OUTPUT_FORMATS
 from .._labels.coded import DUPLICATES
-from .._methods import METHODS, all_options
+from .._methods.registry import METHODS, all_options
 from . import _commands as run
 from ._outputs import STANDARD, Input, Output, Page, Table
 

@@ -17,7 +17,7 @@ from .._io.options import flag
 from .._labels.cells import identifier_key, matcher
 from .._labels.classes import declared_classes
 from .._labels.matrix import coded, matrix_of
-from .._methods import COMMON_STARTS, METHODS, all_options
+from .._methods.registry import COMMON_STARTS, METHODS, all_options
 from .._model.questions import Results, stacked
 from .._utils.checks import MAX_COUNT, one_of, probabilities, whole_number
 from .._utils.memory import require_memory

@@ -1,5 +1,10 @@
 """Other libraries' interfaces, on dsfast's kernels."""
 
-from . import crowdkit
+from typing import TYPE_CHECKING
 
-__all__ = ["crowdkit"]
+from lazy_loader import attach as _attach  # type: ignore[import-untyped]
+
+if TYPE_CHECKING:
+    from . import crowdkit as crowdkit
+
+__getattr__, __dir__, __all__ = _attach(__name__, ["crowdkit"])

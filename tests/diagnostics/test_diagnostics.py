@@ -10,7 +10,7 @@ from scipy.stats import binom
 
 import dsfast
 from dsfast import LabelMatrix, simulate
-from dsfast._methods import METHODS
+from dsfast._methods.registry import METHODS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import dsfast
 from dsfast import LabelMatrix, simulate
-from dsfast._methods import METHODS
+from dsfast._methods.registry import METHODS
 from dsfast.errors import Note
 
 pytestmark = pytest.mark.filterwarnings("error")

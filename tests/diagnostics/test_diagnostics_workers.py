@@ -8,7 +8,7 @@ from helpers import parse
 
 import dsfast
 from dsfast import LabelMatrix, simulate
-from dsfast._methods import METHODS
+from dsfast._methods.registry import METHODS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

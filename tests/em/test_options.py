@@ -4,7 +4,7 @@ import pytest
 from helpers import ROOT, parse
 
 import dsfast
-from dsfast._methods import METHODS
+from dsfast._methods.registry import METHODS
 from dsfast.cli import main
 
 OWN = [

@@ -74,7 +74,7 @@ def fields():
 def options():
     """Each method's, as its refusal of another lists them."""
     found = []
-    for method in import_module("dsfast._methods").METHODS:
+    for method in import_module("dsfast._methods.registry").METHODS:
         try:
             dsfast.aggregate({"task": [0], "worker": [0], "label": [0]}, method, unheard_of=1)
         except TypeError as error:

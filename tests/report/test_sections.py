@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from dsfast._report import Interval, Report, Section, Table, charts
+from dsfast._report import charts
+from dsfast._report.charts import Interval
+from dsfast._report.sections import Report, Section, Table
 
 HOSTILE = "<i>\x1b[2J\n\ud800"
 
