@@ -27,8 +27,8 @@ from ._io.read import read_questions as read_questions
 from ._labels.matrix import LabelMatrix as LabelMatrix
 from ._methods.projected_em import estimate_moments as estimate_moments
 from ._model.aggregate import aggregate as aggregate
-from ._model.audit import draw_audit as draw_audit
 from ._model.estimates import Audit as Audit
+from ._model.estimates import Difference as Difference
 from ._model.from_parameters import confusion_model as confusion_model
 from ._model.from_parameters import one_coin_model as one_coin_model
 from ._model.keywords import MethodName as MethodName
@@ -41,6 +41,7 @@ from ._model.questions import Results as Results
 from ._model.questions import Selection as Selection
 from ._model.questions import aggregate_questions as aggregate_questions
 from ._model.result import Result as Result
+from ._model.sampling import draw_audit as draw_audit
 from ._model.stream import Stream as Stream
 from .steps import get_include as get_include
 

@@ -105,6 +105,7 @@ def aggregate(
     missing: object = None,
     gold: MappingLike | None = None,
     audit: MappingLike | None = None,
+    groups: MappingLike | None = None,
     **options: Any,
 ) -> Result:
     """Run `dsfast.aggregate` on a Dask frame, with the current Dask scheduler.
@@ -131,6 +132,8 @@ def aggregate(
         More labels that mean no answer, as in `LabelMatrix.from_triples`.
     gold, audit : dict or pandas Series, optional
         From task to known label, as in `dsfast.aggregate`.
+    groups : dict or pandas Series, optional
+        From each task to its group, for an audit.
     **options
         `max_iter`, `tol` and the method's own. `init` can only be a name, and there is no
         `classifier`.
@@ -166,7 +169,7 @@ def aggregate(
     one_of(duplicates, "duplicates", DUPLICATES)
     check_column_names(list(frame.columns), (task, worker, label))
     partitions = _Partitions(frame[[task, worker, label]], classes, duplicates, ordered, missing)
-    return Result(fit_labels(partitions, method, options, gold, audit)[0], partitions)
+    return Result(fit_labels(partitions, method, options, gold, audit, groups)[0], partitions)
 
 
 class _Summary(NamedTuple):
@@ -192,10 +195,13 @@ class _Partition:
     states: dict[int, Any] = field(default_factory=dict)
     """What `map` left here, by the key of its handle."""
     reply: Any = None
+    group: Codes | None = None
 
     def opened(self) -> Part:
         """With posteriors of its own, which may be overwritten."""
-        return Part(self.votes.tasks, self.rows.realigned(), self.gold, self.proba.copy())
+        return Part(
+            self.votes.tasks, self.rows.realigned(), self.gold, self.proba.copy(), self.group
+        )
 
     def __sizeof__(self) -> int:
         """Tells the scheduler that work should come to the partition, not the reverse."""
@@ -305,6 +311,9 @@ class _Partitions(Labels, Shards):
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
         return _advance(self._parts, _inspect, function, args)[1]
+
+    def revise(self, function: Callable[..., Part], *args: Any) -> None:
+        self._parts = _advance(self._parts, _revise, function, args)[0]
 
     def _run(self, kernel: Kernel, args: Any, state: Any, keep_as: int | None) -> list[Any]:
         # A compiled kernel goes by name, so that each worker uses its own instruction set.
@@ -432,7 +441,7 @@ def _run(
     if state_key is not None:
         states[state_key] = deepcopy(states[state_key])
         args = states[state_key], *args
-    _, rows, _, proba = part.opened()
+    _, rows, _, proba, _ = part.opened()
     gold = None if part.gold is None else rows.by_row(part.gold)
     shard = shard_of(rows, gold, proba, 0, rows.size)
     function = getattr(_core.kernels, kernel) if isinstance(kernel, str) else kernel
@@ -444,6 +453,11 @@ def _run(
 
 def _inspect(part: _Partition, function: Callable[..., Any], args: tuple[Any, ...]) -> _Partition:
     return replace(part, reply=function(part.opened(), *args))
+
+
+def _revise(part: _Partition, function: Callable[..., Part], args: tuple[Any, ...]) -> _Partition:
+    new = function(part.opened(), *args)
+    return replace(part, rows=new.rows, proba=new.proba, group=new.group, reply=None)
 
 
 def _answers(part: _Partition, proba: bool, given: _Arguments, dtypes: dict[str, Any]) -> Any:

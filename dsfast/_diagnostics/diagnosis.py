@@ -230,8 +230,7 @@ class Diagnosis:
         self._judge_tasks(prediction)
         self._judge_crowd(fit)
         own = fit.notes if fit else ()
-        doubts = [note for note in own if note.code == "audit_not_random"]
-        self.warnings: tuple[Note, ...] = (*doubts, *self._warnings(votes, fit))
+        self.warnings: tuple[Note, ...] = tuple(self._warnings(votes, fit))
         notes = list(self._notes(fit)) if len(labels) else []
         said = {note.code for note in (*self.warnings, *notes)}
         self.notes: tuple[Note, ...] = (*notes, *(note for note in own if note.code not in said))

@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._core.shard import Pairs, Shard
+from .._labels.known import TaskGroups
 from .._labels.rows import Rows
 from .._utils.checks import whole_number
+from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
 from .posteriors import Listed, blank_posteriors
 from .stats import Stats
@@ -42,16 +44,22 @@ class Part(NamedTuple):
     """By task."""
     proba: Any
     """By row, and then a spare row: a table, or until `use_table` perhaps `Listed`."""
+    group: Codes | None = None
+    """By task, if they have groups. The tasks of a row then share one."""
 
-    def tasks_without_gold(self) -> Floats:
-        """[row], and then for the tasks without labels."""
-        rows = self.rows
-        counts = np.ones(rows.size) if rows.counts is None else rows.counts
-        counts = np.append(counts, rows.totals()[2])
-        if self.gold is not None:
-            has_gold = self.gold >= 0
-            np.subtract.at(counts, rows.of_task[has_gold], rows.counts_by_task()[has_gold])
-        return counts
+    def groups(self) -> Codes:
+        return np.zeros(len(self.tasks), np.int32) if self.group is None else self.group
+
+    def counts_without_gold(self) -> Floats:
+        """[task]: how many it stands for, or 0 if it has gold."""
+        return self.rows.counts_by_task() * (1.0 if self.gold is None else 1.0 * (self.gold < 0))
+
+    def grouped(self, groups: TaskGroups) -> "Part":
+        """With rows, and a table of probabilities, in which the groups can differ."""
+        rows = self.rows.split(group := groups.by_task(self.tasks))
+        sources = np.append(rows.by_row(self.rows.of_task), self.rows.size)
+        require_memory(8 * len(sources) * self.proba.shape[1], "the groups' probabilities")
+        return Part(self.tasks, rows, self.gold, self.proba[sources], group)
 
 
 class Shards(ABC):
@@ -99,6 +107,10 @@ class Shards(ABC):
     @abstractmethod
     def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
         """function(part, *args) for every `Part`, which it leaves as it is."""
+
+    @abstractmethod
+    def revise(self, function: Callable[..., Part], *args: Any) -> None:
+        """After a fit: replace every `Part` by function(part, *args), which has the same tasks."""
 
     @abstractmethod
     def use_table(self) -> None:
@@ -190,6 +202,12 @@ class LocalShards(Shards):
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
         return [function(self.part, *args)]
+
+    def revise(self, function: Callable[..., Part], *args: Any) -> None:
+        part = function(self.part, *args)
+        self.rows = part.rows
+        self._store(part.gold, part.proba)
+        self.part = part
 
     def _results(self, kernel: Kernel, args: tuple[Any, ...], state: Any) -> Iterator[Any]:
         """In order of shard. Between shards, Python also notices Ctrl-C."""

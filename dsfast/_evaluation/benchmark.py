@@ -72,7 +72,8 @@ def benchmark(
     labels_per_task : list of int, optional
         For a curve: each task keeps at most so many labels, at random.
     audit_sizes : list of int, optional
-        For a curve from 0: so many tasks of the truth are the audit. Every size is scored on the
+        For a curve from 0: so many tasks of the truth are the audit. Tasks without a truth are left
+        out of it. Every size is scored on the
         tasks that the largest leaves. A set with fewer truths than twice that is left out of it.
     timeout : float, optional
         The seconds for one cell. With it, cells run in another process, so that a hang or a crash
@@ -215,6 +216,8 @@ class _Runner:
         votes, truth = _without_counts(votes, truth)
         if cell.curve == "labels_per_task":
             return votes.subset(labels_per_task=cell.size, seed=cell.seed), truth, {}
+        if len(truth) < votes.n_tasks:  # an audit must be a sample of all the tasks
+            votes = votes.subset([x if votes.options is None else x[0] for x in truth])
         return votes, *self._split(votes, truth, cell)
 
     def _split(

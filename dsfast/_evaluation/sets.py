@@ -100,13 +100,13 @@ def _file(folder: Path, stems: tuple[str, ...]) -> Path | None:
 
 
 def _read_truth(path: Path, votes: LabelFile) -> dict[str, Any]:
-    from .._io.companions import read_mapping  # which imports pandas
+    from .._io.companions import Keys, read_mapping  # which imports pandas
 
     tasks, to_label = to_list(votes.tasks), matcher(to_list(votes.classes))
     if votes.options is not None:
         tasks, to_label = [task for task, _ in tasks], options_matcher(votes.options)
-    to_task = matcher(tasks, identifier_key)
-    return read_mapping(path, LONG.task, (*LONG.gold, *LONG.label, "value"), to_task, to_label)
+    keys = Keys(LONG.task, matcher(tasks, identifier_key))
+    return read_mapping(path, keys, (*LONG.gold, *LONG.label, "value"), to_label)
 
 
 def _read_index(path: Path) -> dict[str, dict[str, str]]:

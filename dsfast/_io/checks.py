@@ -21,6 +21,7 @@ from .formats import (
     LONG,
     NOTES,
     NUMBERED_RATER,
+    PLATFORM_DATA,
     REPEATS,
     TASK_DATA,
     VERDICT_WORD,
@@ -327,7 +328,7 @@ def _other_tasks(layout: Layout, used: set[int], votes: Any, n_repeats: int) -> 
     of_tasks = {*names.among(*LONG.task, TASK_DATA, FILE, KEY)}
     candidates = [at for at, name in enumerate(names.names) if name and at not in others]
     if kind.marks and not kind.others:  # of a platform's columns, only a task's data can
-        candidates = names.matching(f"Input.* INPUT:* data.* {FILE}", but=others)
+        candidates = names.matching(f"{PLATFORM_DATA} {FILE}", but=others)
     for at in sorted(candidates, key=lambda at: at not in of_tasks)[:50]:
         name, (other, values) = names.names[at], in_use(layout.table[at][rows])
         # A time or a serial number also tells repeats apart, but no two workers share it.

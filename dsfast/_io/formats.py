@@ -190,6 +190,7 @@ QUESTION = "question question_name question_id criterion dimension metric rubric
 QUESTION_OR_ANSWER = "aspect attribute field"
 """Such a column does so only if workers have several rows for a task."""
 TASK_DATA = "text *_text content sentence prompt title url *_url image audio video html data"
+PLATFORM_DATA = "Input.* INPUT:* data.*"
 NOTES = (
     "comment comments note notes remark remarks feedback rationale explanation date time timestamp "
     "*_at *_time *_date duration seconds time_spent round id index idx row"

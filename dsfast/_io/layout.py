@@ -24,6 +24,7 @@ from .formats import (
     NOT_VOTES,
     NOTES,
     NUMBERED_RATER,
+    PLATFORM_DATA,
     QUESTION,
     QUESTION_OR_ANSWER,
     TASK_DATA,
@@ -69,6 +70,8 @@ class Layout:
         labels = self._named(choices.label) | self._named(choices.questions)
         given = labels | self._named(choices.raters)
         self.taken = given | self._named(choices.task)
+        self.kept = {x: self.names.named(x, "keep", PLATFORM_DATA) for x in choices.keep or ()}
+        """The tasks' own columns. They are no labels, but may still name the task."""
         self.worker = self._find_worker()
         self.is_guess = self.kind is LONG and not self.worker
         """Whether no column is named as the worker's, and no option says what to make of that."""
@@ -78,12 +81,15 @@ class Layout:
         self.task = self._find_task()
         if {*self.task} & {*self.worker} or labels & {*self.task[:1], *self.worker}:
             raise Fault(f"task, worker and label must be three different columns. {self.names}")
-        self.taken |= {*self.task}
+        if self.kept and self.kind.across == "task":
+            raise Fault("a form has a row for each worker, so no column is a task's own to keep")
+        self.taken |= {*self.task, *self.kept.values()}
         self.count = self._find_count() if self.kind is ANONYMOUS else []
-        self.taken, kind = {*self.task, *self.worker, *self.count}, self.kind
+        self.taken, kind = {*self.task, *self.worker, *self.count, *self.kept.values()}, self.kind
         marks = [name for name, _, _ in kind.not_votes]
         marks += f"{kind.times} {kind.statuses} {kind.steady}".split()
         but = set() if kind.marks or kind.across == "task" else self.taken | given
+        but -= {*self.kept.values()} - {*self.task}  # keeping a status does not let more rows vote
         self.marks = {name: at for name in marks for at in self.names.matching(name, but=but)[:1]}
         """The columns that say whether and when a row counts, by their names in the format."""
         self.by: list[int] = []
@@ -141,6 +147,7 @@ class Layout:
         names, choices = self.names, self.choices
         is_numbered = sum(bool(NUMBERED_RATER.fullmatch(name)) for name in names.names) > 1
         lists, labels = ([], []) if is_numbered else (self._lists(VOTES), self._take(*LONG.label))
+        lists, labels = ([x for x in own if x not in self.kept.values()] for own in (lists, labels))
         is_named = any("*" not in name for name in choices.questions or ())
         if lists and not (self.label or is_named):
             self.label = names.names[names.only(lists, "label")]

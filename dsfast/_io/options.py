@@ -23,6 +23,7 @@ class Choices(NamedTuple):
     label: str | list[str] | None = None
     raters: list[str] | None = None
     gold_column: str | None = None
+    keep: list[str] | None = None
     where: dict[str, list[str]] = {}  # noqa: RUF012
     missing: Any = None
     classes: Any = None

@@ -32,10 +32,12 @@ class LabelFile(LabelMatrix):
     {'007': 'cat'}
     """
 
-    __slots__ = ("_gold", "_gold_conflict", "_summary")
+    __slots__ = ("_gold", "_gold_conflict", "_kept", "_summary", "_task_columns")
     _gold: dict[str, Any]
     _gold_conflict: str
+    _kept: dict[str, dict[str, str]]
     _summary: str
+    _task_columns: list[str]
 
     @property
     def summary(self) -> str:
@@ -53,6 +55,14 @@ class LabelFile(LabelMatrix):
             raise InputError(self._gold_conflict)
         return dict(self._gold)
 
+    @property
+    def kept(self) -> dict[str, dict[str, str]]:
+        """For each name in `keep`, a dict from task to its text in that column.
+
+        One of them can be the `groups` of an audit. A task whose cells are blank is left out.
+        """
+        return {name: {x: y for x, y in own.items() if y} for name, own in self._kept.items()}
+
 
 def read(
     path: Files,
@@ -63,6 +73,7 @@ def read(
     label: str | Iterable[str] | None = None,
     raters: Iterable[str] | None = None,
     gold_column: str | None = None,
+    keep: str | Iterable[str] | None = None,
     where: Mapping[str, Any] | None = None,
     missing: object = None,
     classes: ColumnLike | None = None,
@@ -97,6 +108,9 @@ def read(
         The columns of a wide sheet that hold labels. A name may have one `*`.
     gold_column : str, optional
         The column of known labels.
+    keep : str or list of str, optional
+        Columns that describe the tasks, such as their text or their system. They do not vote, and
+        their cells are in the result's `kept`.
     where : dict, optional
         From a column to the value, or the values, of the rows to read.
     missing : object or list, optional
@@ -122,7 +136,7 @@ def read(
     Returns
     -------
     LabelFile
-        A LabelMatrix that also has `summary` and `gold`.
+        A LabelMatrix that also has `summary`, `gold` and `kept`.
 
     Raises
     ------
@@ -229,7 +243,7 @@ def _read(options: dict[str, Any], questions: list[str] | None) -> dict[str, Lab
         raise InputError(f"the encoding {options['encoding']!r} is unknown") from None
     where, header, classes = options["where"], options["header"], options["classes"]
     entries = () if where is None else items(where, "where", "column", "values")
-    options |= {name: _texts(options[name]) for name in ("raters", "missing")}
+    options |= {name: _texts(options[name]) for name in ("raters", "missing", "keep")}
     options["where"] = {as_text(column): _texts(values) or [""] for column, values in entries}
     options["header"] = header if header is None or header is False else tuple(_texts(header) or ())
     options["classes"] = list(classes) if isinstance(classes, Iterator) else classes
@@ -241,6 +255,7 @@ def _read(options: dict[str, Any], questions: list[str] | None) -> dict[str, Lab
     for file, each in zip(files.values(), found.values(), strict=True):
         file._coded, file._summary = coded(each.votes)._replace(is_from_file=True), each.summary
         file._gold, file._gold_conflict = each.gold, each.gold_conflict
+        file._kept, file._task_columns = each.kept, each.task_columns
     return files
 
 

@@ -28,6 +28,9 @@ class Reading(NamedTuple):
     summary: str
     gold: dict[str, Any]
     gold_conflict: str
+    kept: dict[str, dict[str, str]]
+    task_columns: list[str]
+    """If several columns name a task, which is then a JSON list of its cells in them."""
 
 
 def read_files(files: list[Any], choices: Choices) -> tuple[dict[str, Reading], list[Note]]:
@@ -102,7 +105,9 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
         selector.left_out = left_out + selector.left_out
         account = _summary(layout, question.columns, selector, unused)
         summary = f"Read {_sizes(votes, selector.frame)}, {account}"
-        found[name] = Reading(votes, summary, selector.gold, selector.gold_conflict)
+        is_joined = len(layout.task) > 1 and not any(question.answers)  # which may add a part
+        by_task = selector.gold, selector.gold_conflict, selector.kept
+        found[name] = Reading(votes, summary, *by_task, layout.names.of(layout.task) * is_joined)
         for doubt in selector.doubts:
             by_doubt.setdefault(doubt, []).append(name)
     if not found:

@@ -90,6 +90,7 @@ class VoteSelector:
         try:
             self._drop_strays()
             tasks, entries = self._tidy("task"), self._gold_entries(gold)
+            self.kept = {name: self._own_cells(at) for name, at in self._layout.kept.items()}
             self._drop_non_votes()
             self._read_answers(must_order)
             self._drop_blanks()
@@ -372,6 +373,23 @@ class VoteSelector:
             cause = f"the label {preview([text])} is not among the classes {classes}."
             raise Refusal(cause, ("If it means no answer", {"missing": text}), value=text)
         return self._declared
+
+    def _own_cells(self, at: int) -> dict[str, str]:
+        """Each task's text in this column. It may be blank in some of the task's rows."""
+        rows, tasks = self.frame["row"].to_numpy(), self.frame["task"]
+        cells, found = self._table[at][rows], dict.fromkeys(texts_of(tasks), "")
+        first = joint(codes_of(tasks), codes_of(cells))[1]
+        columns = rows[first], tasks.array[first], cells[first]
+        for row, task, text in zip(*(x.tolist() for x in columns), strict=True):
+            if text == UNSAVED:
+                raise Fault(f"{self._table.names[at]!r} holds {text[1:]}.", at=row)
+            if text and found[task]:
+                name, own = self._table.names[at], self._layout.names.of(self._layout.task)
+                cause = f"the task {task!r} has both {preview([found[task], text])} in {name!r}."
+                offer = "If those are different tasks", {"task": [*own, name]}
+                raise Refusal(f"{cause} Only a task's own columns can be kept.", offer, at=row)
+            found[task] = text or found[task]
+        return found
 
     def _gold_entries(self, columns: list[int]) -> list[tuple[str, str, int]]:
         """Each distinct pair of a task and its gold, with the row. Rows that do not vote count."""

@@ -36,8 +36,8 @@ def write_table(file: BinaryIO, columns: Columns, format: str, *, exact: bool = 
             lines = (encode(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
             file.write("".join(lines).encode(errors="backslashreplace"))
         return 0
-    delimiter, n_changed = "," if format == "csv" else "\t", 0
-    _write_rows(file, [[name] for name in columns], delimiter)
+    delimiter, (names, n_changed) = "," if format == "csv" else "\t", _texts(list(columns), exact)
+    _write_rows(file, [[name] for name in names], delimiter)
     for chunk in _chunks(columns):
         cells = []
         for name, values in zip(columns, chunk, strict=True):

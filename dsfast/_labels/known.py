@@ -12,7 +12,16 @@ import numpy as np
 
 from .._utils.checks import distributions, is_missing, items, offers
 from .._utils.types import Codes, Floats, Values
-from .._utils.values import as_array, counted, index_of, lookalike, preview, to_array, to_list
+from .._utils.values import (
+    as_array,
+    counted,
+    index_of,
+    lookalike,
+    preview,
+    sort_order,
+    to_array,
+    to_list,
+)
 from ..errors import InputError, InputTypeError, Note
 from .classes import Classes
 from .coded import Coded, Selectable
@@ -80,6 +89,38 @@ def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
     return whole._replace(draws=draws, n_skipped=len(entries) - len(present))
 
 
+class TaskGroups(NamedTuple):
+    """The system, batch or the like to which each task belongs."""
+
+    names: Values
+    """In sorted order."""
+    codes: dict[Any, int]
+    """From a task to the position of its group. It may have other tasks too."""
+    has_options: bool
+    """Whether it will be asked about a multi-select question's (task, option)."""
+
+    def by_task(self, tasks: Values | range) -> Codes:
+        own = to_list(as_array(tasks))
+        own = [task for task, _ in own] if self.has_options else own
+        codes = np.fromiter(map(self.codes.get, own, repeat(-1)), np.int32, len(own))
+        if lacking := list(dict.fromkeys(own[at] for at in np.flatnonzero(codes < 0))):
+            advice = "Give every task one, even if that is only 'other'."
+            if (twin := lookalike(lacking[0], self.codes)) is not None:
+                advice = f"The groups have the task {twin!r}: give both the same type."
+            count = counted(len(lacking), "task")
+            raise InputError(f"there is no group for {count}: {preview(lacking)}. {advice}")
+        return codes
+
+
+def task_groups(given: Any, selectable: Selectable | None = None) -> TaskGroups:
+    """From a mapping of task to group."""
+    groups = _one_label_each(given, "groups", None, "group")[0]
+    names = to_array(list(dict.fromkeys(groups.values())))
+    index = index_of(names := names[sort_order(names)])
+    codes = dict(zip(groups, map(index.__getitem__, groups.values()), strict=True))
+    return TaskGroups(names, codes, selectable is not None)
+
+
 def gold_mapping(
     gold: Any, name: str = "gold", selectable: Selectable | None = None
 ) -> dict[Any, Any]:
@@ -88,17 +129,17 @@ def gold_mapping(
 
 
 def _one_label_each(
-    given: Any, name: str, selectable: Selectable | None
+    given: Any, name: str, selectable: Selectable | None, noun: str = "label"
 ) -> tuple[dict[Any, Any], int]:
     """Also returns the number of tasks whose labels are all missing."""
-    entries, labels, blanks = items(given, name, "task", "label"), dict[Any, Any](), set()
+    entries, labels, blanks = items(given, name, "task", noun), dict[Any, Any](), set()
     if type(given) is dict and not selectable:
         with suppress(TypeError):  # which the loop explains
             if not any(map(is_missing, set(given.values()))):
                 return given.copy(), 0
     for task, label in _by_option(entries, name, selectable) if selectable else entries:
         if getattr(label, "__hash__", None) is None:
-            raise InputTypeError(f"the {name} label of task {task!r} must be a single value")
+            raise InputTypeError(f"in {name}, the {noun} of task {task!r} must be a single value")
         if is_missing(label):
             blanks.add(task)
         elif labels.setdefault(task, label) != label:

@@ -98,6 +98,7 @@ def aggregate(
     tol: float | None = None,
     gold: MappingLike | None = None,
     audit: MappingLike | None = None,
+    groups: MappingLike | None = None,
     classifier: ArrayLike | FrameLike | None = None,
     init: Model | ArrayLike | str | None = None,
     n_threads: int = 1,
@@ -123,6 +124,9 @@ def aggregate(
         The same, for tasks that you promise are a random sample, as from `draw_audit`. It
         corrects the other answers, and `result.audit` then has figures with intervals. A task
         that is also in `gold` counts as gold. With counts, it has an entry for each checked task.
+    groups : dict or pandas Series, optional
+        With an audit: from each task to its system, batch, language or the like. The audit then
+        need only be random within each group, and `result.audit` has each group's figures.
     classifier : array_like or frame of shape (n_tasks, n_classes), optional
         A classifier's out-of-fold probabilities, to join to the votes. An array is in the order
         of `votes.tasks` and `votes.classes`. A frame has a column named after each class, or
@@ -173,7 +177,8 @@ def aggregate(
     Raises
     ------
     ValueError
-        If an argument is out of range, or does not match the labels.
+        If an argument is out of range, or does not match the labels, or the audit is plainly not a
+        random sample.
     TypeError
         If an argument has the wrong type, or the method has no such option.
     MemoryError
@@ -258,7 +263,7 @@ def aggregate(
     name, start = (init, None) if isinstance(init, str) else (None, init)
     options.update(max_iter=max_iter, tol=tol, init=name)
     labels = _LocalLabels(votes, start, progress)
-    fitted, shards = fit_labels(labels, method, options, gold, audit, classifier, n_threads)
+    fitted, shards = fit_labels(labels, method, options, gold, audit, groups, classifier, n_threads)
     return Result(fitted, cast(LocalShards, shards).part)
 
 

@@ -57,13 +57,13 @@ class Classifier:
         require_memory(80 * len(tasks) * len(classes), "joining the classifier")
         self.table, others = task_probabilities(table, "the classifier", tasks, classes.values)
         # Tasks that only the classifier has are in no fit, and no audit could draw them.
-        self.n_others, self._part = len(others), part
-        self._tasks, self._rows = with_blank_tasks(part.tasks, part.rows, others)
-        self.has_votes = self._rows.of_task < self._rows.size
+        self.n_others, self._others = len(others), others
+        self.has_votes = np.pad(part.rows.of_task < part.rows.size, (0, len(others)))
 
-    def join(self) -> tuple[ClassifierWeight, Part, list[Note]]:
+    def join(self, part: Part) -> tuple[ClassifierWeight, Part, list[Note]]:
         """The joined answers. Each stored row becomes its tasks' mean, to judge the workers by."""
-        (_, _, gold, proba), rows, has_votes = self._part, self._rows, self.has_votes
+        tasks, rows = with_blank_tasks(part.tasks, part.rows, self._others)
+        gold, proba, has_votes = part.gold, part.proba, self.has_votes
         by_task, counts = expanded(proba, rows.of_task), rows.task_counts
         own_counts = None if counts is None else counts[has_votes]
         weight, notes = _weigh(by_task[has_votes], self.table[has_votes], own_counts)
@@ -73,7 +73,7 @@ class Classifier:
         proba[:-1] = baseline.sum_by_row(joined, rows.of_task, counts, rows.size)
         proba[:-1] /= 1 if rows.counts is None else rows.counts[:, None]
         rows, joined = rows.one_for_each(joined)
-        return weight, Part(self._tasks, rows, gold, joined), notes
+        return weight, Part(tasks, rows, gold, joined), notes
 
 
 def _weigh(

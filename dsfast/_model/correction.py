@@ -1,17 +1,20 @@
 """What an audit adds to a model, and learning it. kernels/correction.pxi has the formula."""
 
+from itertools import pairwise
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from .._core.score import CORRECTION_FLOOR
 from .._core.shard import Pairs, Shard, padded_width
 from .._em import predictors
 from .._em.predictors import Predictor
 from .._labels.rows import pair_keys
 from .._utils.memory import require_memory
 from .._utils.types import Codes, Floats, Offsets, Values
-from .._utils.values import index_of, to_list
+from .._utils.values import index_of, members, sort_order, to_list
 
 MOST_MIXED_CLASSES = 32
 """With more, an audit says next to nothing about each two classes."""
@@ -33,6 +36,8 @@ class Sample(NamedTuple):
     codes: Codes
     unit: Codes
     """[task], rising from 0: what was drawn. The options of a multi-select task share one."""
+    group: Codes
+    """[task]. It is 0 if there are no groups."""
 
 
 class Correction(NamedTuple):
@@ -65,7 +70,7 @@ class Correction(NamedTuple):
 
     def of_blank(self, pairs: Pairs, proba: Floats) -> Floats:
         """[class], for a task without labels."""
-        return self.of_rows(pairs, np.zeros(2, np.int64), np.zeros(0, np.int32), proba[None])[0]
+        return self.of_rows(pairs, *_no_labels(1), proba[None])[0]
 
     def predictor(self, inner: Predictor) -> Predictor:
         trust = np.append(self.trust, 0)
@@ -86,41 +91,124 @@ class Correction(NamedTuple):
         return self._replace(trust=np.append(self.trust, 0)[worker_at], bias=bias)
 
 
-def learn(pairs: Pairs, sample: Sample) -> tuple[Correction, Floats]:
+class GroupCorrection(NamedTuple):
+    """A second `Correction` for each group, of the probabilities alone."""
+
+    names: Values
+    power: Floats
+    """[group]"""
+    mixing: Floats
+    """[group, class, class]"""
+
+    @staticmethod
+    def layout(pairs: Pairs, n_groups: int) -> list[tuple[int, ...]]:
+        return [(n_groups, *shape) for shape in Correction.layout(pairs)[:2]]
+
+    def apply(self, proba: Floats, group: Values) -> None:
+        """In place, by row. The group -1 stays as it is."""
+        pairs = _no_pairs(n_classes := proba.shape[1])
+        for code, at in enumerate(members(group, len(self.names))):
+            if len(own := proba[at]):
+                terms = self.power[code], self.mixing[code], np.zeros(0), np.zeros((0, n_classes))
+                proba[at] = Correction(*terms).of_rows(pairs, *_no_labels(len(own)), own)
+
+
+def _no_pairs(n_classes: int) -> Pairs:
+    return Pairs(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0), 0, n_classes)
+
+
+def _no_labels(n_tasks: int) -> tuple[Offsets, Codes]:
+    return np.zeros(n_tasks + 1, np.int64), np.zeros(0, np.int32)
+
+
+def folds(pairs: Pairs, workers: Values, sample: Sample, means: Floats) -> Values:
+    """[task]: its fold. The units are shuffled from an order that their names do not decide.
+
+    `means` are each group's mean probabilities. The workers' names break only the last ties.
+    """
+    met, worker = np.unique(pairs.worker[sample.codes], return_inverse=True)
+    rank = sort_order(workers[met]).argsort()[worker]
+    said = pair_keys(rank, pairs.label[sample.codes], pairs.n_classes).tolist()
+    own = sample.proba[np.arange(len(sample.truth)), sample.truth]
+    usual = means[sample.group, sample.truth]
+    columns = (x.tolist() for x in (sample.unit, sample.truth, own.round(4), usual.round(4)))
+    keys: list[list[Any]] = [[] for _ in range(sample.unit[-1] + 1)]
+    for (start, stop), unit, *key in zip(pairwise(sample.indptr.tolist()), *columns, strict=True):
+        keys[unit].append((*key, sorted(said[start:stop])))
+    places = np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+    return (np.random.default_rng(0).permutation(len(keys)) % N_FOLDS)[places[sample.unit]]
+
+
+def learn(pairs: Pairs, sample: Sample, fold: Values) -> tuple[Correction, Floats]:
     """Also returns each audited task's probabilities [task, class] with its fold held out.
 
     Both are means over the spreads, which weigh by how well they predict the held-out tasks.
     """
-    n_tasks, n_classes = sample.proba.shape
+    n_classes, width = pairs.n_classes, padded_width(pairs.n_classes)
     _, (n_mixed, _), *_ = layout = Correction.layout(pairs)
-    width = padded_width(n_classes)
     require_memory(8 * width * (3 * pairs.size + 20 * len(sample.codes)), "the audit's correction")
     # Only the workers and the pairs on the audit get coefficients.
     met, codes = np.unique(sample.codes, return_inverse=True)
     workers, worker_of = np.unique(pairs.worker[met], return_inverse=True)
     own = Pairs(worker_of.astype("i4"), pairs.label[met], pairs.count[met], len(workers), n_classes)
-    fold, fits = sample.unit % N_FOLDS, []
-    whole, *partial = (
-        Shard(own, sample.indptr, codes.astype("i4"), (fold != out) * 1.0, None, sample.proba)
-        for out in range(-1, N_FOLDS)
-    )
-    held_out, start = np.empty((len(SPREADS), n_tasks, n_classes)), None
-    for scores, spread in zip(held_out, SPREADS, strict=True):
-        options = sample.truth, n_mixed, spread, POWER_SPREAD
-        start, _ = _core.kernels.fit_correction(whole, *options, start)
-        fits.append(start)
-        for out, shard in enumerate(partial):
-            _, found = _core.kernels.fit_correction(shard, *options, start)
-            scores[fold == out] = found[fold == out, :n_classes]
-    log_proba = _log_softmax(held_out)[:, np.arange(n_tasks), sample.truth]
-    weights = np.exp(_log_softmax(log_proba.sum(axis=1)))
-
-    mean = np.einsum("s,sc->c", weights, fits)
+    labels = sample.indptr, codes.astype("i4")
+    fits, held_out = _fits(own, labels, sample.proba, sample.truth, fold)
+    mean, held_out = _averaged(fits, held_out, sample.truth)
     rows, trust = np.split(mean, [(n_mixed + len(met)) * width])
     mixing, bias = np.split(rows.reshape(-1, width)[:, :n_classes].copy(), [n_mixed])
     correction = Correction(np.array(1 + mean[-1]), mixing, *map(np.zeros, layout[2:]))
     correction.trust[workers], correction.bias[met] = trust[: len(workers)], bias
-    return correction, np.exp(_log_softmax(np.einsum("s,stk->tk", weights, held_out)))
+    return correction, held_out
+
+
+def learn_groups(
+    names: Values, group: Values, proba: Floats, sample: Sample, fold: Values
+) -> tuple[GroupCorrection, Floats]:
+    """As `learn`, from its held-out probabilities. The group -1 is left as it is.
+
+    All the groups share the spreads' weights, and one more spread is 0. So groups that the workers
+    treat alike keep the correction that they learnt together.
+    """
+    pairs = _no_pairs(n_classes := proba.shape[1])
+    (n_mixed, _), width = Correction.layout(pairs)[1], padded_width(n_classes)
+    shape = 1 + len(SPREADS), len(names), n_mixed * width + 2
+    require_memory(8 * prod(shape), "the groups' corrections")
+    fits, scores = np.zeros(shape), np.log(proba + CORRECTION_FLOOR / n_classes)
+    held_out = np.repeat(scores[None], len(fits), axis=0)
+    for code, at in enumerate(members(group, len(names))):
+        if len(truth := sample.truth[at]):
+            found = _fits(pairs, _no_labels(len(truth)), proba[at], truth, fold[at])
+            fits[1:, code], held_out[1:, at] = found
+    mean, held_out = _averaged(fits, held_out, sample.truth)
+    mixing = mean[:, :-2].reshape(len(names), n_mixed, width)[:, :, :n_classes].copy()
+    held_out[group < 0] = proba[group < 0]
+    return GroupCorrection(names, 1 + mean[:, -1], mixing), held_out
+
+
+def _fits(
+    pairs: Pairs, labels: tuple[Offsets, Codes], proba: Floats, truth: Codes, fold: Values
+) -> tuple[Floats, Floats]:
+    """By spread: the coefficients, and the scores [task, class] with each task's fold held out."""
+    n_mixed, fits = Correction.layout(pairs)[1][0], []
+    whole, *partial = (
+        Shard(pairs, *labels, (fold != out) * 1.0, None, proba) for out in range(-1, N_FOLDS)
+    )
+    held_out, start = np.empty((len(SPREADS), *proba.shape)), None
+    for scores, spread in zip(held_out, SPREADS, strict=True):
+        options = truth, n_mixed, spread, POWER_SPREAD
+        start, _ = _core.kernels.fit_correction(whole, *options, start)
+        fits.append(start)
+        for out, shard in enumerate(partial):
+            _, found = _core.kernels.fit_correction(shard, *options, start)
+            scores[fold == out] = found[fold == out, : pairs.n_classes]
+    return np.array(fits), held_out
+
+
+def _averaged(fits: Floats, held_out: Floats, truth: Codes) -> tuple[Floats, Floats]:
+    log_proba = _log_softmax(held_out)[:, np.arange(len(truth)), truth]
+    weights = np.exp(_log_softmax(log_proba.sum(axis=1)))
+    mean, scores = (np.einsum("s,s...->...", weights, x) for x in (fits, held_out))
+    return mean, np.exp(_log_softmax(scores))
 
 
 def _log_softmax(scores: Floats) -> Floats:

@@ -1,39 +1,106 @@
-"""The class shares and the answers' accuracy: the fit's figures, less its error on the audit."""
+"""What an audit shows: of all the tasks, of each group, and of the difference between two."""
 
 from __future__ import annotations
 
-from math import ceil
-from typing import Any, Literal, NamedTuple
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from .._core.score import decide
 from .._utils.checks import one_of, real_number
-from .._utils.intervals import critical_value, score_interval
-from .._utils.types import Codes, Flags, Floats, Values
-from .._utils.values import counted, preview
+from .._utils.intervals import critical_value
+from .._utils.types import Floats, Values
+from .._utils.values import counted, preview, to_list
+from ..errors import InputError
+from .sampling import allocation
+from .strata import Strata
 
 _MOST_SHOWN = 10
 
 
-class Totals(NamedTuple):
-    """Sums over some tasks."""
+class _Figures(ABC):
+    """The shares and the score, which an `Audit` and a `Difference` both have."""
 
-    proba: Floats
-    """[class]"""
-    confidence: float
-    n_answered: float
-    n_tasks: float
+    score: float | None = None
+    score_low: float | None = None
+    score_high: float | None = None
+
+    def __init__(self, strata: Strata, level: float, origin: float) -> None:
+        self._strata, self._level, self._z = strata, level, critical_value(level)
+        self.classes: Values = strata.classes
+        means = self._means(strata.checked)
+        self.shares, self.shares_low, self.shares_high = means[:, :-1]
+        if strata.has_scores:
+            scores = origin + strata.span * means[:, -1]
+            self.score, self.score_low, self.score_high = scores.tolist()
+
+    @abstractmethod
+    def _means(self, sizes: Values) -> Floats:
+        """[3, column], if each group had so many checks."""
+
+    def _intervals(self, sizes: Values) -> dict[str, Floats]:
+        means = self._means(sizes)
+        score = {"score": self._strata.span * means[:, -1]} if self._strata.has_scores else {}
+        return {"shares": means[:, :-1], **score}
+
+    def size_needed(
+        self, width: float, of: Literal["shares", "score", "accuracy"] = "shares"
+    ) -> int | None:
+        """Estimate how large an audit would make these intervals at most this wide.
+
+        Parameters
+        ----------
+        width : float
+            High less low. So 0.04 is about 2 points either way, for a share.
+        of : {"shares", "score", "accuracy"}
+            Whether the width is for every class's share, for the mean score of ordered classes, or
+            for the accuracy. A difference has no accuracy.
+
+        Returns
+        -------
+        int or None
+            The `size` to give `draw_audit`: the tasks of all the groups, with those already
+            checked. None if only checking every task would do.
+
+        Raises
+        ------
+        ValueError
+            If an argument is out of range.
+        """
+        strata = self._strata
+        one_of(of, "of", list(self._intervals(strata.checked)))
+        width = real_number(width, "width", 1e-6, np.inf if of == "score" else 1)
+        drawable = strata.drawable.round().astype(np.int64)
+
+        def is_enough(size: int) -> bool:
+            _, low, high = self._intervals(allocation(size, drawable))[of]
+            return bool(np.max(high - low) <= width)
+
+        size = 1 + bisect_left(range(1, drawable.sum()), True, key=is_enough)
+        return size if size < drawable.sum() else None
+
+    def _lines(self, share: str, score: str) -> list[str]:
+        """With these formats for a share and for a score."""
+
+        def line(subject: str, form: str, *figures: Any) -> str:
+            return "  {}: {} ({} to {})".format(subject, *(format(x, form) for x in figures))
+
+        lines = []
+        if self.score is not None:
+            lines.append(line("The mean score", score, self.score, self.score_low, self.score_high))
+            if len(self.classes) > _MOST_SHOWN:
+                return lines
+        for k in np.sort(np.argsort(-np.abs(self.shares), kind="stable")[:_MOST_SHOWN]):
+            figures = self.shares[k], self.shares_low[k], self.shares_high[k]
+            lines.append(line(f"The share of {preview(self.classes[[k]])}", share, *figures))
+        if (n_more := len(self.classes) - _MOST_SHOWN) > 0:
+            lines.append(f"  And {counted(n_more, 'other class')}.")
+        return lines
 
 
-def sum_answers(proba: Floats, weights: Floats, is_answered: Flags) -> Totals:
-    """For rows that each stand for `weights` tasks."""
-    answered = weights * is_answered
-    confidence = float(np.einsum("r,r->", answered, decide(proba)[1]))
-    return Totals(np.einsum("r,rk->k", weights, proba), confidence, answered.sum(), weights.sum())
-
-
-class Audit:
+class Audit(_Figures):
     """What a random sample of checked tasks shows about all of them: `result.audit`.
 
     Each figure is the fit's own, less the fit's mean error on the checked tasks. The intervals
@@ -48,6 +115,8 @@ class Audit:
         figures are over all its options.
     shares, shares_low, shares_high : float64 array of shape (n_classes,)
         Each class's share of all the tasks, and its 95% interval.
+    score, score_low, score_high : float or None
+        For ordered classes, the mean score of all the tasks, and its 95% interval.
     accuracy, accuracy_low, accuracy_high : float
         The share of right answers among those that are neither checked nor gold, and its 95%
         interval. It is 1 if there are none.
@@ -64,115 +133,115 @@ class Audit:
     500
     """
 
-    def __init__(
-        self,
-        classes: Values,
-        truth: Codes,
-        held_out: Floats,
-        is_answered: Flags,
-        rest: Totals,
-        gold: Floats,
-        unit: Codes,
-    ) -> None:
-        """`rest` is over the tasks that are not checked, and `gold` counts those of each class.
+    def __init__(self, strata: Strata, group: int | None = None) -> None:
+        self._is_grouped = strata.names is not None and group is None
+        self._at = np.flatnonzero(strata.is_present) if group is None else np.array([group])
+        super().__init__(strata, 0.95, strata.origin)
+        self.size: int = round(strata.checked[self._at].sum())
+        accuracy = strata.accuracy(self._at, self._z, strata.checked).tolist()
+        self.accuracy, self.accuracy_low, self.accuracy_high = map(float, accuracy)
 
-        Tasks of one `unit` were drawn together, so their errors count as one.
-        """
-        self.classes, self.size, self._n = classes, int(unit[-1]) + 1, len(truth)
-        self._width = self._n / self.size
-        self._z, self._n_gold = critical_value(0.95), float(gold.sum())
-        self._n_tasks = self._n + rest.n_tasks
-        is_true = truth[:, None] == np.arange(len(classes))
-        self._variances = is_true.var(axis=0), _squares_by_unit(is_true - held_out, unit) / self._n
-        others = (rest.proba / max(rest.n_tasks, 1) + (is_true - held_out).mean(axis=0)).clip(0, 1)
-        others = rest.n_tasks * others / max(others.sum(), 1e-100)
-        self._shares = (is_true.sum(axis=0) + others) / self._n_tasks
-        self.shares, self.shares_low, self.shares_high = (
-            (gold + self._n_tasks * x) / (self._n_gold + self._n_tasks)
-            for x in (self._shares, *self._share_interval(self._n))
-        )
+    @cached_property
+    def groups(self) -> dict[Any, Audit]:
+        """From each of the fit's `groups`, in sorted order, to the `Audit` of its tasks alone."""
+        if self._strata.names is None or not self._is_grouped:
+            return {}
+        names = to_list(self._strata.names)
+        return {names[at]: Audit(self._strata, at) for at in self._at.tolist()}
 
-        winners, confidence, _ = decide(held_out[is_answered])
-        errors = (winners == truth[is_answered]) - confidence
-        surplus = errors.sum() / max(len(errors), 1)
-        together, apart = (
-            _squares_by_unit(errors, x) for x in (unit[is_answered], np.arange(len(errors)))
-        )
-        self._design_effect = max(float((together + self._width) / (apart + 1)), 1)
-        self.accuracy: float = 1.0
-        self._n_answered, self._answered_share = rest.n_answered, is_answered.mean()
-        if rest.n_answered:
-            self.accuracy = float(np.clip(rest.confidence / rest.n_answered + surplus, 0, 1))
-        self.accuracy_low, self.accuracy_high = map(float, self._accuracy_interval(self._n))
-
-    def size_needed(self, width: float, of: Literal["shares", "accuracy"] = "shares") -> int | None:
-        """Estimate how large an audit would make the intervals at most this wide.
+    def difference(self, first: Any, second: Any, level: float = 0.95) -> Difference:
+        """Compare two groups: the first one's figures less those of the second.
 
         Parameters
         ----------
-        width : float
-            High less low, from 1e-6 to 1. So 0.04 is about 2 points either way.
-        of : {"shares", "accuracy"}
-            Whether the width is for every class's share, or for the accuracy.
+        first, second : hashable
+            Two keys of `groups`.
+        level : float, default 0.95
+            The confidence level. Raise it if you compare many pairs.
 
         Returns
         -------
-        int or None
-            The tasks in all, with those already checked. None if only checking every task would do.
+        Difference
+            The difference is clear where its interval does not hold 0.
 
         Raises
         ------
         ValueError
-            If an argument is out of range.
+            If a group is unknown, or the two are the same.
         """
-        width = real_number(width, "width", 1e-6, 1)
-        sizes = np.unique(np.geomspace(1, self._n_tasks, 2000).round())[:-1]
-        if one_of(of, "of", ["shares", "accuracy"]) == "shares":
-            scale = self._n_tasks / (self._n_tasks + self._n_gold)
-            widths = [scale * np.ptp(self._share_interval(n), axis=0).max() for n in sizes]
-        else:
-            widths = [np.ptp(self._accuracy_interval(n)) for n in sizes]
-        return next(
-            (ceil(n / self._width) for n, x in zip(sizes, widths, strict=True) if x <= width), None
-        )
+        if not self.groups:
+            raise InputError("this audit has no groups. Give groups to aggregate.")
+        for name in (x for x in (first, second) if x not in self.groups):
+            raise InputError(f"{name!r} is not among the groups {preview(list(self.groups), 20)}")
+        if (one := self.groups[first]) is (other := self.groups[second]):
+            raise InputError(f"a difference needs two groups, but both are {first!r}")
+        level = real_number(level, "level", 0.01, 1 - 1e-12)
+        return Difference(self._strata, one._at, other._at, level)
 
-    def _share_interval(self, n: Any) -> tuple[Floats, Floats]:
-        """Wilson's, at the number of checked tasks that alone would give the same variance."""
-        if n == self._n_tasks:
-            return self._shares, self._shares
-        # One pseudo-error, so that a lucky sample without any still leaves a width.
-        of_truth, of_error = n * self._variances[0] + 1, n * self._variances[1] + self._width
-        worth = n * of_truth / of_error * self._n_tasks / (self._n_tasks - n)
-        return score_interval(self._shares, worth, self._z)
+    def _means(self, sizes: Values) -> Floats:
+        return self._strata.means(self._at, self._z, sizes)
 
-    def _accuracy_interval(self, n: Any) -> tuple[Any, Any]:
-        n_others = self._n_answered - (n - self._n) * self._answered_share
-        if n_others <= 0:
-            return (1.0, 1.0) if n == self._n else (0.0, 1.0)
-        n_checked = n * self._answered_share
-        worth = n_checked * n_others / (n_checked + n_others) / self._design_effect
-        return score_interval(self.accuracy, worth, self._z)
+    def _intervals(self, sizes: Values) -> dict[str, Floats]:
+        accuracy = self._strata.accuracy(self._at, self._z, sizes)
+        return super()._intervals(sizes) | {"accuracy": accuracy}
 
     def __repr__(self) -> str:
         lines = [f"Audit of {counted(self.size, 'task')}, with 95% intervals:"]
-        if self._n_answered:
-            figures = self.accuracy, self.accuracy_low, self.accuracy_high
-            lines.append(f"  The other answers that are right: {_with_interval(*figures)}")
-        for k in np.sort(np.argsort(-self.shares, kind="stable")[:_MOST_SHOWN]):
-            figure = _with_interval(self.shares[k], self.shares_low[k], self.shares_high[k])
-            lines.append(f"  The share of {preview(self.classes[[k]])}: {figure}")
-        if (n_more := len(self.classes) - _MOST_SHOWN) > 0:
-            lines.append(f"  And {counted(n_more, 'rarer class')}.")
+        if self._strata.n_answered(self._at):
+            ends = f"({self.accuracy_low:.1%} to {self.accuracy_high:.1%})"
+            lines.append(f"  The other answers that are right: {self.accuracy:.1%} {ends}")
+        lines += self._lines(".1%", ".4g")
+        for name, own in list(self.groups.items())[: 2 * _MOST_SHOWN]:
+            lines.append(f"The group {preview([name])}, with {counted(own.size, 'task')} checked:")
+            lines += own._lines(".1%", ".4g")
+        if (n_more := len(self.groups) - 2 * _MOST_SHOWN) > 0:
+            lines.append(f"And {counted(n_more, 'other group')}.")
+        if len(self.groups) == 2:
+            lines.append(repr(self.difference(*self.groups)))
         return "\n".join(lines)
 
 
-def _squares_by_unit(errors: Floats, unit: Values) -> Any:
-    """The sum of squares about the mean, after the errors of each unit are added together."""
-    if not len(errors):
-        return 0.0
-    starts = np.flatnonzero(np.diff(unit, prepend=-1))
-    return (np.add.reduceat(errors - errors.mean(axis=0), starts) ** 2).sum(axis=0)
+class Difference(_Figures):
+    """One group's figures less those of another, from `Audit.difference`.
 
+    Attributes
+    ----------
+    classes : array of shape (n_classes,)
+        The order of the shares.
+    shares, shares_low, shares_high : float64 array of shape (n_classes,)
+        The difference in each class's share, from -1 to 1, and its interval.
+    score, score_low, score_high : float or None
+        For ordered classes, the difference in the mean score, and its interval.
 
-def _with_interval(share: float, low: float, high: float) -> str:
-    return f"{share:.1%} ({low:.1%} to {high:.1%})"
+    Examples
+    --------
+    >>> import dsfast
+    >>> crowd = dsfast.simulate.one_coin(2000, 3, 0.8)
+    >>> batches = {task: "old" if task < 1500 else "new" for task in range(2000)}
+    >>> tasks = dsfast.draw_audit(crowd.votes, 200, groups=batches)
+    >>> checked = {task: crowd.truth[task] for task in tasks}
+    >>> audit = dsfast.aggregate(crowd.votes, audit=checked, groups=batches).audit
+    >>> change = audit.difference("new", "old")
+    >>> bool(change.shares_low[1] < 0 < change.shares_high[1])
+    True
+    """
+
+    def __init__(self, strata: Strata, first: Values, second: Values, level: float) -> None:
+        self._pair = first, second
+        super().__init__(strata, level, 0.0)
+
+    def _means(self, sizes: Values) -> Floats:
+        """Newcombe's interval: each end adds, in squares, the two groups' distances to theirs."""
+        one, other = (self._strata.means(at, self._z, sizes) for at in self._pair)
+        distances = np.abs(one[1:] - one[0]), np.abs(other[:0:-1] - other[0])
+        # A group without checks has only bounds, which no luck can cancel.
+        is_bounded = any(sizes[at] == 0 for at in self._pair)
+        below, above = np.add(*distances) if is_bounded else np.hypot(*distances)
+        centre = one[0] - other[0]
+        return np.array([centre, centre - below, centre + above])
+
+    def __repr__(self) -> str:
+        names: Any = self._strata.names
+        first, second = (preview(names[at]) for at in self._pair)
+        head = f"The group {first} less {second}, with {100 * self._level:g}% intervals:"
+        return "\n".join([head, *self._lines("+.1%", "+.4g")])

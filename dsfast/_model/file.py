@@ -35,7 +35,7 @@ from .._utils.values import to_list
 from ..errors import InputError, InputTypeError, ModelFileError
 from . import migration
 from .classifier import ClassifierWeight
-from .correction import Correction
+from .correction import Correction, GroupCorrection
 from .parts import Parts
 
 MAGIC = b"DSFAST\r\n"
@@ -75,7 +75,10 @@ def save(path: Any, model: Parts, rule: Rule, stream: Resumable | None = None) -
     if stream:
         fields = {name: _to_json(value) for name, value in stream.fields.items()}
         header["stream"] = fields | {"arrays": [array.shape for array in stream.arrays]}
-    for name, values in (("workers", workers), ("classes", classes)):
+    named, by_group = {"workers": workers, "classes": classes}, list[Floats]()
+    if model.group_correction:
+        named["groups"], *by_group = model.group_correction
+    for name, values in named.items():
         header[name] = {
             "dtype": values.dtype.name,
             "values": [_to_json(value) for value in to_list(values)],
@@ -83,7 +86,7 @@ def save(path: Any, model: Parts, rule: Rule, stream: Resumable | None = None) -
     text = json.dumps(header, allow_nan=False).encode()
     arrays: list[tuple[Values, str]] = [(pairs.worker, "<i4"), (pairs.label, "<i4")]
     arrays += [(a, "<f8") for value in (pairs.count, *stats.values()) for a in to_arrays(value)]
-    arrays += [(a, "<f8") for addition in additions.values() for a in addition]
+    arrays += [(a, "<f8") for addition in (*additions.values(), by_group) for a in addition]
     arrays += [(model.recent, "<i4"), *((a, "<f8") for a in (stream.arrays if stream else ()))]
     identifiers = map(_from_json, chain(header["classes"]["values"], header["workers"]["values"]))
     names = b"".join(map(_encoded_name, identifiers))
@@ -233,6 +236,12 @@ def _parse(body: memoryview, header_size: int, version: int) -> tuple[Parts, Res
     for name in header.get("additions", ()):
         kind = _ADDITIONS[name]
         additions[name] = kind(*(take("<f8", *shape) for shape in kind.layout(pairs)))
+    if "groups" in header:
+        if additions["correction"] is None:
+            raise InputError("it has groups, but no correction")
+        names = identifiers("groups")
+        by_group = (take("<f8", *shape) for shape in GroupCorrection.layout(pairs, len(names)))
+        additions["group_correction"] = GroupCorrection(names, *by_group)
     if (weight := additions["classifier"]) and (weight.power < 0 or (weight.mean < 1e-100).any()):
         raise InputError("its classifier's weight is out of range")
     recent = take("<i4", header.get("n_recent", 0), 4)

@@ -13,7 +13,7 @@ from .._em.shards import LocalShards, Part, Shards
 from .._em.stats import share_correct
 from .._labels.classes import Classes
 from .._labels.coded import Selectable, Sizes
-from .._labels.known import NOTHING_KNOWN, Known, known_labels, notes_on_unmatched
+from .._labels.known import NOTHING_KNOWN, Known, known_labels, notes_on_unmatched, task_groups
 from .._labels.multi_select import notes_on_classes
 from .._methods.registry import method_for
 from .._utils.types import Floats
@@ -83,6 +83,7 @@ def fit_labels(
     options: dict[str, Any],
     gold: Any,
     audit: Any,
+    groups: Any,
     classifier: Any = None,
     n_threads: Any = 1,
 ) -> tuple[Fitted, Shards]:
@@ -96,6 +97,9 @@ def fit_labels(
     checked = NOTHING_KNOWN if audit is None else labels.audited(audit, classes)
     if audit is not None and not (checked.codes or checked.draws):
         raise InputError("the audit has no labels")
+    if groups is not None and audit is None:
+        raise InputError("only an audit uses the groups. Give one too, drawn with the same groups.")
+    named = None if groups is None else task_groups(groups, labels.selectable)
     shards = labels.shards(method, known)
     is_final = audit is None and classifier is None  # or notes on the answers would be outdated
     if not is_final:
@@ -115,10 +119,10 @@ def fit_labels(
         if audit is not None:
             from .audit import Auditor  # which most fits need not import
 
-            auditor = Auditor(shards, parts, checked, known, labels.width)
+            auditor = Auditor(shards, parts, checked, known, named, labels.width)
             parts, notes = auditor.model, notes + auditor.notes
         if joiner:
-            weight, joined, doubts = joiner.join()
+            weight, joined, doubts = joiner.join(local.part)
             parts, notes = parts._replace(classifier=weight), notes + doubts
             notes += notes_on_other_tasks(joiner.n_others, audit is not None)
             if auditor:

@@ -20,6 +20,7 @@ class CommonOptions(TypedDict, total=False):
     tol: float | None
     gold: MappingLike | None
     audit: MappingLike | None
+    groups: MappingLike | None
     classifier: ArrayLike | FrameLike | None
     init: Model | ArrayLike | str | None
     n_threads: int

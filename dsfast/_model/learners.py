@@ -121,7 +121,7 @@ class _ByTask:
     def __init__(
         self, model: Parts, decay: float, is_young: bool, state: list[Floats] | None
     ) -> None:
-        method, workers, pairs, stats, _, self._classifier, votes = model
+        method, workers, pairs, stats, _, self._classifier, votes, _ = model
         assert isinstance(method, TableAuto)
         self._method, self._n_classes, self.is_young = method, (k := pairs.n_classes), is_young
         require_memory(16 * pairs.n_workers * (k + 2) ** 2, "the workers' counts")

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.score import Advisor, Rule, Scorer, decide, in_order
 from .._em.posteriors import blank_lists, blank_posteriors
+from .._em.shards import Part
 from .._em.stats import worker_accuracy
 from .._labels.classes import Classes
 from .._labels.known import (
@@ -14,6 +15,7 @@ from .._labels.known import (
     known_labels,
     notes_on_unmatched,
     rounded_distributions,
+    task_groups,
     task_probabilities,
 )
 from .._labels.matrix import LabelMatrix, coded
@@ -21,10 +23,20 @@ from .._labels.rows import Rows
 from .._utils.checks import aligned, real_number
 from .._utils.memory import require_memory
 from .._utils.types import ArrayLike, ColumnLike, Floats, FrameLike, MappingLike, PathLike, Values
-from .._utils.values import as_array, counted, expanded, index_of, preview, read_only, to_list
+from .._utils.values import (
+    as_array,
+    counted,
+    expanded,
+    index_of,
+    lookalike,
+    preview,
+    read_only,
+    to_list,
+)
 from ..errors import InputError, Note, warn
 from . import updating
 from .classifier import ClassifierWeight
+from .correction import GroupCorrection
 from .parts import Parts, admit_worker
 from .prediction import Advice, Answer, Prediction, expected_scores, scored_answer
 
@@ -91,7 +103,11 @@ class Model:
         return method.confusion(pairs, stats)
 
     def predict(
-        self, votes: LabelMatrix | FrameLike, *, classifier: ArrayLike | FrameLike | None = None
+        self,
+        votes: LabelMatrix | FrameLike,
+        *,
+        classifier: ArrayLike | FrameLike | None = None,
+        groups: MappingLike | None = None,
     ) -> Prediction:
         """Score new tasks. A new worker counts as a typical one.
 
@@ -101,6 +117,9 @@ class Model:
             The labels. A frame has the columns task, worker and label.
         classifier : array_like of shape (n_tasks, n_classes) or frame, optional
             A classifier's probabilities, for a model that was fitted with `classifier`.
+        groups : dict or pandas Series, optional
+            Each task's group, for a model that was fitted with `groups`. Without them, or for a
+            new group, a task gets the correction that the audit's groups have in common.
 
         Returns
         -------
@@ -125,6 +144,19 @@ class Model:
         own = coded(votes, classes.values).on_scale(classes)
         rows, workers = own.rows, to_list(own.workers)
         proba, scores = self._score(workers, own.classes, rows, classifier is None)
+        notes = list[Note]()
+        if groups is not None:
+            named = task_groups(groups, own.selectable)
+            known = self._group_codes(to_list(named.names))
+            part = Part(own.tasks, rows, None, proba).grouped(named)
+            own, proba = own._replace(rows=(rows := part.rows)), part.proba
+            self._group_correction().apply(proba[:-1], known[rows.by_row(part.groups())])
+            if len(new := [x for x in np.unique(part.groups()) if known[x] < 0]):
+                text = (
+                    f"The model's audit had no group {preview(named.names[new])}, so those tasks "
+                    "get the correction that its groups have in common."
+                )
+                notes.append(Note("unknown_groups", text))
         if classifier is not None:
             weight, tasks = self._classifier_weight(), as_array(own.tasks)
             table, others = task_probabilities(classifier, "the classifier", tasks, classes.values)
@@ -142,7 +174,8 @@ class Model:
                 f"The model knows none of these workers ({preview(own.workers)}), so each counts "
                 f"as a typical one. Its own are {preview(self.workers)}."
             )
-            prediction.notes = (Note("unknown_workers", text),)
+            notes.append(Note("unknown_workers", text))
+        prediction.notes = tuple(notes)
         return prediction
 
     def predict_one(
@@ -150,6 +183,7 @@ class Model:
         workers: ColumnLike,
         labels: ColumnLike,
         classifier: ArrayLike | Mapping[Any, float] | None = None,
+        group: Any = None,
     ) -> Answer:
         """Score one task. This is the fastest way, and fastest with lists.
 
@@ -161,6 +195,8 @@ class Model:
             Their labels. A missing one, such as None, is skipped.
         classifier : array_like of shape (n_classes,) or mapping from class, optional
             A classifier's probabilities, for a model that was fitted with `classifier`.
+        group : hashable, optional
+            The task's group, as in `predict`.
 
         Returns
         -------
@@ -181,13 +217,19 @@ class Model:
         ('cat', 0.857)
         """
         scorer = self._scorer or self._prepare()
-        if not self._is_ordered and classifier is None:
+        if not self._is_ordered and classifier is None and group is None:
             return tuple.__new__(Answer, scorer.score_one(workers, labels))
         given = self._parts.classes.read_task(in_order(labels, "labels"))
         found, n_labels, *scores = scorer.rate_one(workers, *given)
+        answer = scored_answer(found, *scores) if self._is_ordered else Answer(*found)
+        if group is not None:
+            proba, codes = np.array([found[-1]]), self._group_codes([group])
+            if n_labels:
+                self._group_correction().apply(proba, codes)
+                answer = self._answer(proba)
         if classifier is not None:
-            return self._with_classifier(found[-1], n_labels > 0, classifier)
-        return scored_answer(found, *scores)
+            return self._with_classifier(answer.proba, n_labels > 0, classifier)
+        return answer
 
     def advise(
         self,
@@ -372,19 +414,38 @@ class Model:
         return self._parts.classifier
 
     def _with_classifier(self, proba: tuple[float, ...], has_votes: bool, given: Any) -> Answer:
-        name, weight, scale = "the classifier", self._classifier_weight(), self._parts.classes.scale
+        name, weight = "the classifier", self._classifier_weight()
         if isinstance(given, Mapping):
             by_class = {value: [share] for value, share in given.items()}
             own = task_probabilities(by_class, name, np.arange(1), self.classes)[0]
         else:
             given = aligned(given, name, self.classes)
             own = rounded_distributions(given, name, self.classes.shape)[None]
-        joined = weight.join(np.array([proba]), own, np.array([has_votes]))
-        [best], [confidence], [tied] = (x.tolist() for x in decide(joined))
+        return self._answer(weight.join(np.array([proba]), own, np.array([has_votes])))
+
+    def _group_correction(self) -> GroupCorrection:
+        if self._parts.group_correction is None:
+            raise InputError("this model knows no groups. Fit it with an audit and groups.")
+        return self._parts.group_correction
+
+    def _group_codes(self, groups: list[Any]) -> Values:
+        """Their positions among the model's, or -1."""
+        index = index_of(self._group_correction().names)
+        for group in (x for x in groups if x not in index):
+            if (twin := lookalike(group, index)) is not None:
+                raise InputError(
+                    f"the group {group!r} is new, but the model knows {twin!r}. "
+                    "Give both the same type."
+                )
+        return np.array([index.get(group, -1) for group in groups], int)
+
+    def _answer(self, proba: Floats) -> Answer:
+        """From a table with one row."""
+        [best], [confidence], [tied] = (x.tolist() for x in decide(proba))
         [label] = to_list(self.classes[[best]])
-        answer = Answer(label, confidence, tied, tuple(joined[0].tolist()))
-        if scale is not None:
-            [[answer.score, answer.score_error]] = expected_scores(joined, scale).tolist()
+        answer = Answer(label, confidence, tied, tuple(proba[0].tolist()))
+        if (scale := self._parts.classes.scale) is not None:
+            [[answer.score, answer.score_error]] = expected_scores(proba, scale).tolist()
         return answer
 
     def _prepare(self) -> Scorer:

@@ -23,7 +23,7 @@ from .._utils.types import Codes, Floats, Values
 from .._utils.values import lookalike, preview
 from ..errors import InputError
 from .classifier import ClassifierWeight
-from .correction import Correction
+from .correction import Correction, GroupCorrection
 
 
 class Parts(NamedTuple):
@@ -35,6 +35,7 @@ class Parts(NamedTuple):
     classifier: ClassifierWeight | None = None
     recent: Codes = NO_VOTES
     """The latest votes that the default has learnt from since its fit, in which it seeks copies."""
+    group_correction: GroupCorrection | None = None
 
     @property
     def classes(self) -> Classes:

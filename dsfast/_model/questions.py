@@ -52,6 +52,7 @@ def aggregate_questions(
     **options
         Those of `aggregate`. `gold`, `audit`, `classifier` and `class_prior` are dicts by
         question. For a multi-select question, gold and an audit map a task to its set of options.
+        The same `groups` serve every question that has an audit.
 
     Returns
     -------
@@ -78,6 +79,8 @@ def aggregate_questions(
     """
     questions = as_questions(questions)
     for_each = {name: by_question(options.pop(name, None), name, questions) for name in _FOR_EACH}
+    groups = options.pop("groups", None)  # without any audit, `aggregate` refuses them
+    for_each["groups"] = dict.fromkeys(for_each["audit"] or questions, groups)
     if method == "ratings":
         method = dict.fromkeys(_ratings_among(questions), method)
     methods = dict.fromkeys(questions, method) if isinstance(method, str) else method

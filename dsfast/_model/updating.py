@@ -158,7 +158,7 @@ def _carried(
     A batch is all the workers with its new ones, and then the worker, class and count of its pairs.
     The model's pairs take those in, and their positions are returned. Only those who stay are left.
     """
-    method, workers, old, stats, correction, _, votes = model
+    method, workers, old, stats, correction, _, votes, _ = model
     workers, worker, label, count = batch or (workers, old.worker[:0], old.label[:0], old.count[:0])
     is_present, counts = keeps * old.worker_count > _LEAST_LEFT, keeps[old.worker] * old.count
     alive, renumbered = is_present[old.worker] & (counts > 1e-100), stays.cumsum() - 1
@@ -191,7 +191,8 @@ def _carried(
     votes = votes[is_present[votes[:, 1]]]
     votes[:, 1] = renumbered[votes[:, 1]]
     stats = {name: carried(name, statistic) for name, statistic in stats.items()}
-    return Parts(method, workers[stays], pairs, stats, correction, model.classifier, votes), new_at
+    model = model._replace(workers=workers[stays], pairs=pairs, stats=stats)
+    return model._replace(correction=correction, recent=votes), new_at
 
 
 def _start_weights(pairs: Pairs, stats: Stats, keeps: Floats) -> Floats:

@@ -40,6 +40,14 @@ def unrolled(codes: Values, lengths: list[int] | Values) -> tuple[Values, Values
     return np.arange(len(codes)).repeat(sizes), np.arange(len(shift)) + shift
 
 
+def members(group: Values, n_groups: int) -> list[Any]:
+    """Each group's positions, in order, as an index. The group -1 is left out."""
+    if n_groups == 1 and not group.any():
+        return [slice(None)]
+    order = group.argsort(kind="stable")
+    return np.split(order, group[order].searchsorted(np.arange(n_groups)))[1:]
+
+
 def as_array(names: Values | range) -> Values:
     return np.arange(len(names)) if isinstance(names, range) else names
 

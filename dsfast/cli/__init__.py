@@ -72,8 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    if getattr(message, "code", None) != "audit_not_random":  # which is among the fit's notes
-        tell(f"Warning: {message}")
+    tell(f"Warning: {message}")
 
 
 def _cause(error: OSError) -> str:

@@ -126,6 +126,7 @@ def build_parser() -> ArgumentParser:
         own.register("action", None, _Once)
         # What shared code asks of every command, though only some have such a flag.
         absent = "labels questions separator classes ordered method output_format exact prints"
+        absent += " group_by"
         own.set_defaults(run=getattr(run, name.replace("-", "_")), **dict.fromkeys(absent.split()))
         return own
 
@@ -194,12 +195,14 @@ def _draw_audit(command: NewCommand) -> None:
         "draw a random sample of tasks, for a person to check",
         "draw-audit labels.csv --size 100 -o audit.csv",
         "report labels.csv --audit audit.csv   # once its label column is filled in",
+        "draw-audit judges.csv --group-by system --keep response -o audit.csv",
     )
     _add_labels(parser)
     _add_questions(parser)
-    add = parser.add_argument_group("the sample").add_argument
+    add = (group := parser.add_argument_group("the sample")).add_argument
     add("--size", **_WHOLE, default=100, help="default: 100")
     add("--seed", **_WHOLE, default=0, help="a larger size extends the same sample")
+    _add_groups(group, "each group gets an equal share of the sample")
     _add_table(parser)
 
 
@@ -257,6 +260,7 @@ def _predict(command: NewCommand) -> None:
     add("model", type=Input, metavar="MODEL", help="from --save-model, or Model.save in Python")
     _add_labels(parser, with_classes=False)
     _add_classifier(parser)
+    _add_groups(parser, "for a model that was fitted with it")
     _add_answers(parser)
 
 
@@ -309,6 +313,8 @@ def _add_labels(parser: ArgumentParser, *, with_classes: bool = True) -> None:
     add("--label", metavar="COLUMN", help="the column of the labels, or one for each class: a,b")
     add("--raters", **_LIST, help="the raters' columns in a wide sheet; 'rater*' names several")
     add("--gold-column", metavar="COLUMN", help="the column of known labels")
+    meaning = "columns that describe the tasks: they do not vote, and go into tables of the tasks"
+    add("--keep", **_LIST, help=meaning)
     add(
         "--where",
         type=_condition,
@@ -350,6 +356,7 @@ def _add_fitting(parser: ArgumentParser) -> None:
     add_one_of("--gold", **_INPUT, help="known labels, with the columns task and label")
     add_one_of("--use-gold", **_SWITCH, help="use the gold in the labels' file")
     add("--audit", **_INPUT, help="as --gold, for a random sample such as draw-audit's")
+    _add_groups(group, "as it was given to draw-audit; each group then gets its own figures")
     _add_classifier(group)
     _add_threads(group)
     for name, (option, methods) in all_options().items():
@@ -357,6 +364,11 @@ def _add_fitting(parser: ArgumentParser) -> None:
         is_general = name == "init" or len(methods) == len(METHODS)
         scope = "" if is_general else f" ({', '.join(methods)})"
         add(flag(name), **reading, help=option.meaning + form + scope)
+
+
+def _add_groups(group: Any, effect: str) -> None:
+    meaning = f"the column of each task's system, batch or the like, or several: {effect}"
+    group.add_argument("--group-by", **_LIST | {"metavar": "COLUMN"}, help=meaning)
 
 
 def _add_classifier(group: Any) -> None:

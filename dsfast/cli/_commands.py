@@ -6,6 +6,7 @@ from argparse import Namespace
 from fnmatch import fnmatchcase
 from functools import partial
 from importlib import import_module
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ import numpy as np
 
 import dsfast
 
+from .._io.formats import Names, name_key
 from .._io.options import flag
+from .._io.write import Columns
 from .._labels.cells import identifier_key, matcher
 from .._labels.classes import declared_classes
 from .._labels.matrix import coded, matrix_of
@@ -24,7 +27,17 @@ from .._utils.memory import require_memory
 from .._utils.types import Values
 from .._utils.values import counted, preview, to_array, to_list
 from ..errors import InputError
-from ._inputs import Questions, classifier_table, known_labels, lead, read_labels, worker_weights
+from ._inputs import (
+    Questions,
+    classifier_table,
+    gold_choices,
+    known_labels,
+    lead,
+    read_labels,
+    task_cells,
+    task_groups,
+    worker_weights,
+)
 from ._outputs import STANDARD, check_files, fit_progress, put_report, put_table, put_text, tell
 
 LABELS_PER_TASK = 5
@@ -40,7 +53,31 @@ def aggregate(args: Namespace) -> None:
     if args.worker_table:
         put_table(args, args.worker_table, results._worker_columns())
     columns = results._task_columns(args.proba, True, questions if args.votes else None)
-    put_table(args, args.output, columns)
+    put_table(args, args.output, _with_task_columns(columns, questions))
+
+
+def _with_task_columns(columns: Columns, questions: Questions, avoid: Any = ()) -> Columns:
+    """A table by task, with the columns that name the tasks and then those that were kept.
+
+    A column is renamed if the table has its name already, or that is among the choices to `avoid`.
+    """
+    from .._io.companions import RENAMED
+
+    first, others = next(iter(questions.values())), columns.copy()
+    if not (first._task_columns or first._kept):
+        return columns
+    tasks = to_list(others.pop("task"))
+    files = [questions[x] for x in others["question"]] if "question" in others else repeat(first)
+    cells, found = task_cells(first, tasks), dict[str, Values]()
+    for name in first._kept:
+        own = [votes._kept[name].get(task) for votes, task in zip(files, tasks, strict=False)]
+        if name not in cells or cells[name] != own:
+            cells[RENAMED * (name in cells) + name] = own
+    for name, own in cells.items():
+        while name in found or Names([name]).among(*map(name_key, others), *avoid):
+            name = RENAMED + name
+        found[name] = np.fromiter(own, object, len(own))
+    return found | others
 
 
 def report(args: Namespace) -> None:
@@ -61,10 +98,16 @@ def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
     if (votes := questions.get(None)) is not None:
         options |= _options_for_one(args, votes)
     options |= {kind: known_labels(args, kind, questions) for kind in ("gold", "audit")}
-    with fit_progress(args.method) as progress:
-        results = dsfast.aggregate_questions(
-            questions, args.method, n_threads=args.threads, progress=progress, **options
-        )
+    if args.group_by and not args.audit:
+        tell("There are no figures for the groups, since those need --audit. See draw-audit.")
+    options["groups"] = task_groups(args, questions) if args.audit else None
+    try:
+        with fit_progress(args.method) as progress:
+            results = dsfast.aggregate_questions(
+                questions, args.method, n_threads=args.threads, progress=progress, **options
+            )
+    except InputError as error:
+        raise InputError(str(error).replace("the option groups", "--group-by")) from None
     for name, result in results._fits().items():
         lines = [
             f"{note} See --max-iter." if note.code == "not_converged" else note
@@ -100,7 +143,7 @@ def _method_options(args: Namespace) -> dict[str, Any]:
     return options
 
 
-def _options_for_one(args: Namespace, votes: dsfast.LabelMatrix) -> dict[str, Any]:
+def _options_for_one(args: Namespace, votes: dsfast.LabelFile) -> dict[str, Any]:
     """Those that name a question's classes or workers, as `aggregate_questions` takes them."""
     shares, to_class = args.class_prior, matcher(to_list(votes.classes))
     if isinstance(shares, dict):
@@ -139,9 +182,13 @@ def draw_audit(args: Namespace) -> None:
     size, seed = whole_number(args.size, "--size", 1), whole_number(args.seed, "--seed", 0)
     if len(questions := read_labels(args)) > 1:
         raise InputError(f"name one of {preview(list(questions), 20)} with --questions")
-    tasks = dsfast.draw_audit(next(iter(questions.values())), size, seed=seed)
+    [votes], groups = questions.values(), task_groups(args, questions)
+    tasks = dsfast.draw_audit(votes, size, groups=groups, seed=seed)
     # Without the crowd's answers, which would sway the person who checks.
-    put_table(args, args.output, {"task": tasks, "label": np.full(size, None)})
+    sheet = {"task": tasks, "label": np.full(size, None)}
+    # No other column may pass for the checked labels when the sheet is read back.
+    avoid = *gold_choices(args), *["question"] * bool(args.questions)
+    put_table(args, args.output, _with_task_columns(sheet, questions, avoid))
 
 
 def compare(args: Namespace) -> None:
@@ -211,17 +258,21 @@ def predict(args: Namespace) -> None:
     model = dsfast.load(args.model)
     is_numeric = model._parts.classes.takes_numbers
     reading: Any = {"ordered": True} if is_numeric else {"classes": model.classes}
-    votes: dsfast.LabelMatrix = read_labels(args, **reading)[None]
+    [file] = (questions := read_labels(args, **reading)).values()
     # A model that was fitted in Python may know the file's worker "7" as the number 7.
     known = to_list(model.workers)
-    workers = list(map(matcher(known, identifier_key), to_list(votes.workers)))
-    votes = matrix_of(coded(votes)._replace(workers=to_array(workers)))
+    workers = list(map(matcher(known, identifier_key), to_list(file.workers)))
+    votes = matrix_of(coded(file)._replace(workers=to_array(workers)))
     if new := set(workers).difference(known):
         tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
-    answers = model.predict(votes, classifier=classifier_table(args, votes))
+    if (groups := task_groups(args, questions)) and (own := model._parts.group_correction):
+        match = matcher(to_list(own.names), identifier_key)
+        groups = {task: match(x) if isinstance(x, str) else x for task, x in groups.items()}
+    answers = model.predict(votes, classifier=classifier_table(args, file), groups=groups)
     tell(*answers.notes)
     columns = answers._task_columns(args.proba)
-    put_table(args, args.output, columns | (answers._vote_columns(votes) if args.votes else {}))
+    columns |= answers._vote_columns(votes) if args.votes else {}
+    put_table(args, args.output, _with_task_columns(columns, questions))
 
 
 def simulate(args: Namespace) -> None:

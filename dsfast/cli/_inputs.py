@@ -12,10 +12,12 @@ from typing import Any
 from .._io.formats import LONG, field_of
 from .._io.options import Choices, files_in
 from .._io.read import LabelFile, read, read_questions
+from .._io.text import trimmed
 from .._io.write import guarded
 from .._labels.cells import find_blanks, identifier_key, label_key, matcher
 from .._labels.matrix import LabelMatrix, coded
 from .._labels.multi_select import options_matcher
+from .._utils.literals import parse_json
 from .._utils.values import counted, preview, to_list
 from ..errors import AmbiguousInputError, InputError, about
 from ._outputs import STANDARD, read_progress, tell
@@ -47,6 +49,7 @@ def read_labels(args: Namespace, **overrides: Any) -> Questions:
 def _read_options(args: Namespace) -> dict[str, Any]:
     options = {name: getattr(args, name) for name in Choices._fields}
     options["ordered"] = bool(args.ordered) or args.method == "ratings"
+    options["keep"] = [*(args.keep or ()), *(args.group_by or ())]
     options["where"] = dict(args.where or ())
     if len(options["where"]) < len(args.where or ()):
         raise InputError("--where names a column twice. List its values, as in status=a,b.")
@@ -98,17 +101,15 @@ def known_labels(args: Namespace, kind: str, questions: Questions) -> dict[Any, 
         return {}
     from .._io.companions import read_mapping  # which imports pandas
 
-    tasks = _choice(args.task) + LONG.task
-    labels = _choice(args.gold_column) + LONG.gold + _choice(args.label) + LONG.label
+    labels = (*gold_choices(args), *_choice(args.label), "label", *LONG.label)
     is_only, file = len(questions) == 1, _source(path)
     piped = None if is_only or path != STANDARD else file.read()  # which can be done only once
     for name, votes in (found := dict[Any, Any](questions)).items():
         with about(name):
             found[name] = read_mapping(
                 file if piped is None else io.BytesIO(piped),
-                tasks,
+                _task_keys(args, votes),
                 labels,
-                _matcher(to_list((coded(votes).selectable or votes).tasks)),
                 _class_matcher(args, votes),
                 keep_blank=kind == "audit",
                 question=name,
@@ -132,6 +133,46 @@ def known_labels(args: Namespace, kind: str, questions: Questions) -> dict[Any, 
     return {name: known for name, known in found.items() if known}
 
 
+def gold_choices(args: Namespace) -> tuple[str, ...]:
+    """The names that a file of known labels prefers to "label"."""
+    return _choice(args.gold_column) + LONG.gold
+
+
+def _task_keys(args: Namespace, votes: LabelFile) -> Any:
+    from .._io.companions import Keys
+
+    tasks = to_list((coded(votes).selectable or votes).tasks)
+    parts = {name: _matcher(list({*own})) for name, own in task_cells(votes, tasks).items()}
+    choices = *_choice(args.task), "task", *LONG.task
+    return Keys(choices, _matcher(tasks), parts if votes._task_columns else {})
+
+
+def task_cells(votes: LabelFile, tasks: list[Any]) -> dict[str, list[Any]]:
+    """The column task, or else the several columns that name these tasks."""
+    if not (names := votes._task_columns):
+        return {"task": tasks}
+    blank = [""] * (len(names) - 1)  # for a task that only a classifier has
+    lists = (x if isinstance(x := parse_json(task), list) else [task] for task in tasks)
+    rows = [cells + blank for cells in lists]
+    return {name: [row[at] for row in rows] for at, name in enumerate(names)}
+
+
+def task_groups(args: Namespace, questions: Questions) -> dict[Any, Any] | None:
+    """As --group-by says. With several columns, a group is a tuple."""
+    if not args.group_by:
+        return None
+    groups: dict[Any, Any] = {}
+    for votes in questions.values():
+        columns = [votes._kept[trimmed(name)] for name in args.group_by]
+        for task in columns[0]:
+            if not all(cells := tuple(column[task] for column in columns)):
+                blank = args.group_by[cells.index("")]
+                raise InputError(f"the task {task!r} has no group, since its {blank!r} is blank")
+            if groups.setdefault(task, group := cells if cells[1:] else cells[0]) != group:
+                raise InputError(f"the task {task!r} is in both {groups[task]!r} and {group!r}")
+    return groups
+
+
 def _class_matcher(args: Namespace, votes: LabelMatrix) -> Callable[[str], Any]:
     """From a known label's text to its class or options, or to None if it means no answer."""
     known = to_list(votes.classes if votes.options is None else votes.options)
@@ -149,20 +190,19 @@ def _class_matcher(args: Namespace, votes: LabelMatrix) -> Callable[[str], Any]:
     return to_class
 
 
-def classifier_table(args: Namespace, votes: LabelMatrix) -> dict[str, Any] | None:
+def classifier_table(args: Namespace, votes: LabelFile) -> dict[str, Any] | None:
     if args.classifier is None:
         return None
     from .._io.companions import read_probabilities
 
-    tasks, to_task = _choice(args.task) + LONG.task, _matcher(to_list(votes.tasks))
     to_class = _matcher(to_list(votes.classes), label_key)
     return read_probabilities(
-        _source(args.classifier), tasks, to_task, votes.classes, to_class, args.encoding
+        _source(args.classifier), _task_keys(args, votes), votes.classes, to_class, args.encoding
     )
 
 
 def worker_weights(args: Namespace, votes: LabelMatrix) -> dict[Any, float]:
-    from .._io.companions import read_mapping
+    from .._io.companions import Keys, read_mapping
 
     def to_weight(text: str) -> float:
         try:
@@ -170,9 +210,9 @@ def worker_weights(args: Namespace, votes: LabelMatrix) -> dict[Any, float]:
         except ValueError:
             raise InputError(f"the weight {text!r} is not a number") from None
 
-    workers, to_worker = _choice(args.worker) + LONG.worker, _matcher(to_list(votes.workers))
+    workers = Keys(_choice(args.worker) + LONG.worker, _matcher(to_list(votes.workers)))
     file, weights = _source(args.weights), ("weight", "accuracy")
-    return read_mapping(file, workers, weights, to_worker, to_weight, encoding=args.encoding)
+    return read_mapping(file, workers, weights, to_weight, encoding=args.encoding)
 
 
 def _choice(column: str | None) -> tuple[str, ...]:

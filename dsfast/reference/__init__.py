@@ -45,7 +45,7 @@ class Result:
     n_iter : int
         The number of iterations.
     audit : object or None
-        With an audit, the shares and the accuracy of `dsfast.Audit`, with their intervals.
+        With an audit, the figures of `dsfast.Audit`, with its `groups` and `difference`.
     score, score_error : float64 array of shape (n_tasks,) or None
         From the method "ratings" only.
 
@@ -76,6 +76,7 @@ def aggregate(
     *,
     gold: Mapping[Any, Any] | None = None,
     audit: Mapping[Any, Any] | None = None,
+    groups: Mapping[Any, Any] | None = None,
     classifier: ArrayLike | None = None,
     **options: Any,
 ) -> Result:
@@ -89,6 +90,8 @@ def aggregate(
         Any of `dsfast.aggregate`.
     gold, audit : dict, optional
         From task to known label.
+    groups : dict, optional
+        From each task to its group, for an audit. Each needs checked tasks and others.
     classifier : array_like of shape (n_tasks, n_classes), optional
         Out-of-fold probabilities.
     **options
@@ -128,7 +131,7 @@ def aggregate(
     if is_revised and sum(x is not None for x in (gold, audit, classifier)) > 1:
         raise ValueError("the reference takes only one of gold, audit and classifier")
     if audit is not None:
-        proba, figures = _audited(votes, proba, audit)
+        proba, figures = _audited(votes, proba, audit, groups, method == "ratings")
     if classifier is not None:
         proba = _audit.joined(proba, np.asarray(classifier, float), data.labelled)
     labels = votes.classes[winners(proba)]
@@ -148,12 +151,28 @@ def aggregate(
     return Result(*arrays, fit.n_iter, None, *scores)
 
 
-def _audited(votes: Any, proba: Array, audit: Mapping[Any, Any]) -> tuple[Array, Audit]:
+def _audited(
+    votes: Any, proba: Array, audit: Mapping[Any, Any], groups: Any, is_rating: bool
+) -> tuple[Array, Audit]:
     if not np.diff(votes.to_csr()[0]).all():
         raise ValueError("with an audit, the reference needs a label on every task")
-    checked = np.array([votes.tasks.tolist().index(task) for task in sorted(audit)])
-    truth = np.array([votes.classes.tolist().index(audit[task]) for task in sorted(audit)])
-    proba, held_out = _audit.corrected(votes, proba, checked, truth)
-    figures = _audit.estimates(np.delete(proba, checked, axis=0), held_out, truth)
-    proba[checked] = np.eye(votes.n_classes)[truth]
-    return proba, figures
+    tasks, classes = votes.tasks.tolist(), votes.classes.tolist()
+    checked = np.array([tasks.index(task) for task in audit])
+    truth = np.array([classes.index(label) for label in audit.values()])
+    names = [None] if groups is None else sorted({groups[task] for task in tasks})
+    group = np.array([0 if groups is None else names.index(groups[task]) for task in tasks])
+    is_open = ~np.isin(np.arange(len(tasks)), checked)
+    if not {*group[checked]} == {*group[is_open]} == {*group}:
+        raise ValueError("the reference needs some tasks of each group checked, and not all")
+    proba, h = _audit.corrected(votes, proba, checked, truth, None if groups is None else group)
+    strata = [
+        (proba[is_open & (group == g)], h[group[checked] == g], truth[group[checked] == g])
+        for g in range(len(names))
+    ]
+    scale = None
+    if votes.ordered or is_rating:
+        are_numbers = votes.classes.dtype.kind in "iuf"
+        scale = 1.0 * (votes.classes if are_numbers else np.arange(len(classes)))
+    own = {x: _audit.estimates([y], scale, {}) for x, y in zip(names, strata, strict=True)}
+    proba[checked] = np.eye(len(classes))[truth]
+    return proba, _audit.estimates(strata, scale, {} if groups is None else own)

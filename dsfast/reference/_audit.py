@@ -12,24 +12,83 @@ Z = 1.959963984540054
 
 
 @dataclass(frozen=True)
-class Audit:
-    """The figures of `dsfast.Audit`."""
+class Difference:
+    """The figures of `dsfast.Difference`."""
 
     shares: Array
     shares_low: Array
     shares_high: Array
+    score: float | None
+    score_low: float | None
+    score_high: float | None
+
+
+@dataclass(frozen=True)
+class Audit(Difference):
+    """The figures of `dsfast.Audit`."""
+
     accuracy: float
     accuracy_low: float
     accuracy_high: float
+    groups: dict[Any, "Audit"]
+
+    def difference(self, first: Any, second: Any) -> Difference:
+        one, other, figures = self.groups[first], self.groups[second], list[Any]()
+        for name in ("shares", "score"):
+            (a, a_low, a_high), (b, b_low, b_high) = (
+                [getattr(x, name + end) for end in ("", "_low", "_high")] for x in (one, other)
+            )
+            if a is None:
+                figures += [None] * 3
+                continue
+            below, above = np.hypot(a - a_low, b_high - b), np.hypot(a_high - a, b - b_low)
+            figures += [a - b, a - b - below, a - b + above]
+        return Difference(*figures)
 
 
-def corrected(votes: Any, p: Array, checked: Array, truth: Array) -> tuple[Array, Array]:
+def corrected(
+    votes: Any, p: Array, checked: Array, truth: Array, group: Array | None
+) -> tuple[Array, Array]:
     """Every task's probabilities, and the held-out ones of the tasks at the positions `checked`."""
     n_tasks, n_classes = p.shape
     indptr, worker, label = votes.to_csr()
     said = np.zeros((n_tasks, votes.n_workers, n_classes))
     np.add.at(said, (np.arange(n_tasks).repeat(np.diff(indptr)), worker, label), 1)
     said /= np.sqrt(np.maximum(np.diff(indptr), 1))[:, None, None]
+
+    def content(i: int) -> tuple[Any, ...]:
+        task, own = checked[i], slice(*indptr[checked[i] : checked[i] + 2])
+        usual = p[slice(None) if group is None else group == group[task], truth[i]].mean()
+        labels = sorted(zip(votes.workers[worker[own]].tolist(), label[own], strict=True))
+        return truth[i], p[task, truth[i]].round(4), usual.round(4), labels
+
+    fold = np.empty(n := len(checked), int)
+    fold[sorted(range(n), key=content)] = np.random.default_rng(0).permutation(n) % 5
+    q, h = _averaged(*_by_spread(p, said, checked, truth, fold), truth)
+    if group is None:
+        return q, h
+    # Each group's own correction learns from h, which stands last here, and is applied to q.
+    both, group = np.vstack([q, h]), np.append(group, group[checked])
+    whole = np.array([np.log(both + 0.001 / n_classes)] * (1 + len(SPREADS)))
+    held_out = whole[:, n_tasks:].copy()
+    for code in np.unique(group):
+        own, drawn = group == code, group[n_tasks:] == code
+        last, no_votes = np.arange(-drawn.sum(), 0), np.zeros((own.sum(), 0, n_classes))
+        found = _by_spread(both[own], no_votes, last, truth[drawn], fold[drawn])
+        whole[1:, own], held_out[1:, drawn] = found
+    return _averaged(whole[:, :n_tasks], held_out, truth)
+
+
+def _averaged(whole: Array, held_out: Array, truth: Array) -> tuple[Array, Array]:
+    weights = softmax(np.log(softmax(held_out)[:, np.arange(len(truth)), truth]).sum(axis=1))
+    return softmax(np.tensordot(weights, whole, 1)), softmax(np.tensordot(weights, held_out, 1))
+
+
+def _by_spread(
+    p: Array, said: Array, checked: Array, truth: Array, fold: Array
+) -> tuple[Array, Array]:
+    """The scores of every task, and the held-out ones of those that are checked."""
+    n_tasks, n_classes = p.shape
     z = np.log(p + 0.001 / n_classes)
     by_class = np.hstack([p * (n_classes <= 32), said.reshape(n_tasks, -1)])
     # The prior covariance of each [task, class] score with those of the checked tasks.
@@ -60,14 +119,11 @@ def corrected(votes: Any, p: Array, checked: Array, truth: Array) -> tuple[Array
                 break
         return z + covariance @ residual.ravel()
 
-    fold = np.arange(len(checked)) % 5
     held_out = np.empty((len(SPREADS), len(checked), n_classes))
     for at, spread in enumerate(SPREADS):
         for out in np.unique(fold):
             held_out[at, fold == out] = scores(spread, fold != out)[checked[fold == out]]
-    weights = softmax(np.log(softmax(held_out)[:, np.arange(len(truth)), truth]).sum(axis=1))
-    whole = np.array([scores(spread, fold >= 0) for spread in SPREADS])
-    return softmax(np.tensordot(weights, whole, 1)), softmax(np.tensordot(weights, held_out, 1))
+    return np.array([scores(spread, fold >= 0) for spread in SPREADS]), held_out
 
 
 def wilson(p: Any, n: Any) -> tuple[Any, Any]:
@@ -75,15 +131,52 @@ def wilson(p: Any, n: Any) -> tuple[Any, Any]:
     return (centre - half) / (1 + Z**2 / n), (centre + half) / (1 + Z**2 / n)
 
 
-def estimates(others: Array, held_out: Array, truth: Array) -> Audit:
-    """`others` are the probabilities of the tasks that were not checked. All have an answer."""
-    y, n, m = np.eye(others.shape[1])[truth], len(truth), len(others)
-    rest = normalised((others.mean(axis=0) + (y - held_out).mean(axis=0)).clip(0, 1))
-    shares = (y.sum(axis=0) + m * rest) / (n + m)
-    worth = n * (n * y.var(axis=0) + 1) / (n * (y - held_out).var(axis=0) + 1) * (n + m) / m
-    surplus = np.mean((winners(held_out) == truth) - held_out.max(axis=1))
-    accuracy = float(np.clip(others.max(axis=1).mean() + surplus, 0, 1))
-    return Audit(shares, *wilson(shares, worth), accuracy, *wilson(accuracy, n * m / (n + m)))
+Stratum = tuple[Array, Array, Array]
+"""Of one group: q of the tasks that were not checked, and h and the truth of those that were."""
+
+
+def estimates(strata: list[Stratum], scale: Array | None, groups: dict[Any, Audit]) -> Audit:
+    """For some groups together. Every task has an answer, and every group some of both kinds."""
+    n_classes = strata[0][0].shape[1]
+    n, m = (np.array([len(x[at]) for x in strata]) for at in (1, 0))
+    by_fit, alone = _means(strata, np.eye(n_classes), np.ones(len(n)), True)
+    shares = np.where(np.ptp(alone, axis=0) < np.ptp(by_fit, axis=0) - 1e-9, alone, by_fit)
+    shares[0] = normalised(shares[0])
+    figures: list[Any] = [shares[0], shares.min(axis=0), shares.max(axis=0), None, None, None]
+    if scale is not None:
+        unit = (scale[:, None] - scale.min()) / np.ptp(scale)
+        found = _means(strata, unit, np.maximum(1 / (n_classes - 1) ** 2, 1 / n), False)
+        figures[3:] = scale.min() + np.ptp(scale) * min(found, key=np.ptp)[:, 0]
+    right = [
+        q.max(axis=1).mean() + np.mean((winners(h) == truth) - h.max(axis=1))
+        for q, h, truth in strata
+    ]
+    accuracy = float(np.clip(np.average(right, weights=m), 0, 1))
+    figures += [accuracy, *wilson(accuracy, 1 / np.sum((m / m.sum()) ** 2 * (1 / n + 1 / m)))]
+    figures.append(groups)
+    return Audit(*figures)
+
+
+def _means(strata: list[Stratum], values: Array, pseudo: Array, are_shares: bool) -> list[Array]:
+    """The mean, low and high of values[class, column]: with the fit, and by the audit alone."""
+    n, m = (np.array([len(x[at]) for x in strata]) for at in (1, 0))
+    w, y = (n + m) / (n + m).sum(), [values[truth] for _, _, truth in strata]
+    a = w**2 * m / (n * (n + m))
+    pseudo = pseudo * a / a.sum() / n
+
+    def variances(samples: list[Array]) -> Array:
+        return np.array([x.var(0, ddof=1) if len(x) > 1 else 0 * x[0] + 0.25 for x in samples])
+
+    mean = w @ [x.mean(axis=0) for x in y]
+    spread, found = mean * (1 - mean) + w**2 / n @ variances(y) + a @ pseudo / a.sum(), []
+    for weight in (1, 0):  # of the fit
+        e = [own - weight * h @ values for own, (_, h, _) in zip(y, strata, strict=True)]
+        fitted = weight * np.vstack([q for q, _, _ in strata]).mean(axis=0) @ values
+        rest = (fitted + np.average([x.mean(axis=0) for x in e], 0, m)).clip(0, 1)
+        rest = normalised(rest) if are_shares else rest
+        centre = (np.vstack(y).sum(axis=0) + m.sum() * rest) / (n + m).sum()
+        found.append(np.array([centre, *wilson(centre, spread / (a @ variances(e) + a @ pseudo))]))
+    return found
 
 
 def joined(p: Array, classifier: Array, has_votes: Array) -> Array:
