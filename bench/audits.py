@@ -84,7 +84,6 @@ def one_audit(votes, truth, plain, seed, with_rival):
         "wilson": np.ptp(score_interval(seen, SIZE, 1.96), axis=0).mean(),
         "accuracy_covered": float(audit.accuracy_low <= after.accuracy <= audit.accuracy_high),
         "accuracy_width": audit.accuracy_high - audit.accuracy_low,
-        "doubted": float(any("random sample:" in note for note in result.notes)),
     }
 
 
@@ -109,7 +108,7 @@ def audits(sets):
     rewrite_table("answers", answers | calibration)
     shares = {"covered": "Shares: covered", "rare": "Rare classes", "width": "Width"}
     accuracy = {"accuracy_covered": "Accuracy: covered", "accuracy_width": "Width"}
-    others = {"narrower": "Narrower than Wilson's", **accuracy, "doubted": "False warnings"}
+    others = {"narrower": "Narrower than Wilson's", **accuracy}
     rewrite_table("intervals", shares | others)
 
 

@@ -146,7 +146,11 @@ def main():
     for kind, cells in rows.items():
         rewrite("audits.md", kind, table(["Set", *headings, "Wider than alone"], cells))
     n_audits = N_DRAWS * len(projects)
-    rewrite("audits.md", "refused", f"Of these {n_audits:,} audits, {n_refused} were refused.")
+    rewrite(
+        "audits.md",
+        "refused",
+        f"Of these {n_audits:,} audits, {n_refused} were refused as not random.\n",
+    )
 
 
 if __name__ == "__main__":

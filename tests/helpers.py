@@ -8,6 +8,7 @@ import pytest
 
 import dsfast
 
+LABELS = "task,worker,label\n1,7,2\n1,8,2\n1,9,10\n2,7,10\n2,8,10\n2,9,10\n"
 ROOT = Path(__file__).parent.parent
 
 
@@ -128,8 +129,19 @@ def lenient_judges(n_tasks=5000, n_judges=3):
     return dsfast.simulate.confusion(n_tasks, n_judges, confusion, class_prior=[0.8, 0.2])
 
 
-def audit_of(votes, truth, size=100, seed=0):
-    return {task: truth[task] for task in dsfast.draw_audit(votes, size, seed=seed).tolist()}
+def favoured(rates=(0.6, 0.5), share_errors=True):
+    """The votes, truth and groups of two systems. The judges pass 60% of B's bad answers."""
+    rng, is_b = np.random.default_rng(0), np.arange(2000) >= 1000
+    truth = rng.random(2000) < np.take(rates, is_b)
+    fooled = rng.random((2000, 1 if share_errors else 3)) < np.where(is_b, 0.6, 0.05)[:, None]
+    passed = (truth[:, None] | fooled) ^ (rng.random((2000, 3)) < [0.03, 0.05, 0.08])
+    groups = dict(enumerate("A" * 1000 + "B" * 1000))
+    return dsfast.LabelMatrix.from_dense(passed.astype(int)), truth.astype(int), groups
+
+
+def audit_of(votes, truth, size=100, seed=0, groups=None):
+    tasks = dsfast.draw_audit(votes, size, groups=groups, seed=seed)
+    return {task: truth[task] for task in tasks.tolist()}
 
 
 def arrivals(seed, n_tasks, n_workers=3, per_task=3, n_classes=2, ring=(0, 0), accuracy=0.85):

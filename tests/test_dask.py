@@ -175,11 +175,12 @@ def test_a_worker_is_lost_during_a_fit(client, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["auto", "majority", "rules"])
-def test_an_audit_matches_one_machine(method):
+@pytest.mark.parametrize("groups", [None, {task: task % 3 for task in range(400)}], ids=type)
+def test_an_audit_matches_one_machine(method, groups):
     frame, truth = labels(), random_triples(5, 3, n_tasks=400, n_workers=25)[-1]
     frame.loc[frame["task"] % 9 == 0, "label"] = None
     checked = {task: f"c{truth[task]}" for task in dsfast.draw_audit(frame, 60).tolist()}
-    options = {"audit": checked, "gold": {3: f"c{truth[3]}", 9: f"c{truth[9]}"}}
+    options = {"audit": checked, "gold": {3: f"c{truth[3]}", 9: f"c{truth[9]}"}, "groups": groups}
     spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=4), method, **options)
     local = dsfast.aggregate(frame, method, **options)
     assert_same(spread, local)

@@ -188,20 +188,21 @@ def learn_groups(
 def _fits(
     pairs: Pairs, labels: tuple[Offsets, Codes], proba: Floats, truth: Codes, fold: Values
 ) -> tuple[Floats, Floats]:
-    """By spread: the coefficients, and the scores [task, class] with each task's fold held out."""
-    n_mixed, fits = Correction.layout(pairs)[1][0], []
-    whole, *partial = (
-        Shard(pairs, *labels, (fold != out) * 1.0, None, proba) for out in range(-1, N_FOLDS)
-    )
-    held_out, start = np.empty((len(SPREADS), *proba.shape)), None
+    """By spread: the coefficients, and the scores [task, class] with each task's fold held out.
+
+    The coefficients are the mean of the folds'. A fit to all the tasks would go further than any of
+    them, so that the held-out errors would not be those of the answers.
+    """
+    n_mixed, fits, start = Correction.layout(pairs)[1][0], [], None
+    shards = [Shard(pairs, *labels, (fold != out) * 1.0, None, proba) for out in range(N_FOLDS)]
+    held_out = np.empty((len(SPREADS), *proba.shape))
     for scores, spread in zip(held_out, SPREADS, strict=True):
         options = truth, n_mixed, spread, POWER_SPREAD
-        start, _ = _core.kernels.fit_correction(whole, *options, start)
-        fits.append(start)
-        for out, shard in enumerate(partial):
-            _, found = _core.kernels.fit_correction(shard, *options, start)
+        for out, shard in enumerate(shards):
+            start, found = _core.kernels.fit_correction(shard, *options, start)
             scores[fold == out] = found[fold == out, : pairs.n_classes]
-    return np.array(fits), held_out
+            fits.append(start)
+    return np.reshape(fits, (len(SPREADS), N_FOLDS, -1)).mean(axis=1), held_out
 
 
 def _averaged(fits: Floats, held_out: Floats, truth: Codes) -> tuple[Floats, Floats]:

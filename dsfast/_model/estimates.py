@@ -128,7 +128,7 @@ class Audit(_Figures):
     >>> checked = {task: crowd.truth[task] for task in dsfast.draw_audit(crowd.votes, 200)}
     >>> audit = dsfast.aggregate(crowd.votes, audit=checked).audit
     >>> audit.shares_low.round(2).tolist(), audit.shares_high.round(2).tolist()
-    ([0.64, 0.27], [0.73, 0.36])
+    ([0.64, 0.28], [0.72, 0.36])
     >>> round(audit.size_needed(0.05), -2)
     500
     """

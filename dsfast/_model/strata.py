@@ -15,6 +15,9 @@ from .._utils.types import Flags, Floats, Values
 from .._utils.values import members, read_only
 from .correction import Sample
 
+LEAST_CHECKS = 20
+"""Fewer cannot show how far the fit errs, so they stand alone."""
+
 
 class Totals(NamedTuple):
     """Sums over some tasks, by group."""
@@ -130,7 +133,10 @@ class Strata:
         lows, highs = score_interval(centres, (spread + parts @ pseudo) / variances, z)
         # A fit that does not help must not cost anything.
         by_fit, alone = np.array([centres, lows, highs]).swapaxes(0, 1)
-        found = np.where(alone[2] - alone[1] < by_fit[2] - by_fit[1] - 1e-9, alone, by_fit)
+        helps = (by_fit[2] - by_fit[1] <= alone[2] - alone[1] + 1e-9) & (
+            sizes.sum() >= LEAST_CHECKS
+        )
+        found = np.where(helps, by_fit, alone)
         found[0, :-1] /= found[0, :-1].sum()
         return np.array([found[0], found.min(axis=0), found.max(axis=0)])
 

@@ -49,7 +49,7 @@ def read_labels(args: Namespace, **overrides: Any) -> Questions:
 def _read_options(args: Namespace) -> dict[str, Any]:
     options = {name: getattr(args, name) for name in Choices._fields}
     options["ordered"] = bool(args.ordered) or args.method == "ratings"
-    options["keep"] = [*(args.keep or ()), *(args.group_by or ())]
+    options["keep"] = [*(args.group_by or ()), *(args.keep or ())]
     options["where"] = dict(args.where or ())
     if len(options["where"]) < len(args.where or ()):
         raise InputError("--where names a column twice. List its values, as in status=a,b.")

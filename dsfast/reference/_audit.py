@@ -119,11 +119,8 @@ def _by_spread(
                 break
         return z + covariance @ residual.ravel()
 
-    held_out = np.empty((len(SPREADS), len(checked), n_classes))
-    for at, spread in enumerate(SPREADS):
-        for out in np.unique(fold):
-            held_out[at, fold == out] = scores(spread, fold != out)[checked[fold == out]]
-    return np.array([scores(spread, fold >= 0) for spread in SPREADS]), held_out
+    fits = np.array([[scores(spread, fold != out) for out in range(5)] for spread in SPREADS])
+    return fits.mean(axis=1), fits[:, fold, checked]
 
 
 def wilson(p: Any, n: Any) -> tuple[Any, Any]:
@@ -139,7 +136,8 @@ def estimates(strata: list[Stratum], scale: Array | None, groups: dict[Any, Audi
     """For some groups together. Every task has an answer, and every group some of both kinds."""
     n_classes = strata[0][0].shape[1]
     n, m = (np.array([len(x[at]) for x in strata]) for at in (1, 0))
-    by_fit, alone = _means(strata, np.eye(n_classes), np.ones(len(n)), True)
+    *_, alone = found = _means(strata, np.eye(n_classes), np.ones(len(n)), True)
+    by_fit = found[0]
     shares = np.where(np.ptp(alone, axis=0) < np.ptp(by_fit, axis=0) - 1e-9, alone, by_fit)
     shares[0] = normalised(shares[0])
     figures: list[Any] = [shares[0], shares.min(axis=0), shares.max(axis=0), None, None, None]
@@ -158,7 +156,7 @@ def estimates(strata: list[Stratum], scale: Array | None, groups: dict[Any, Audi
 
 
 def _means(strata: list[Stratum], values: Array, pseudo: Array, are_shares: bool) -> list[Array]:
-    """The mean, low and high of values[class, column]: with the fit, and by the audit alone."""
+    """The mean, low and high of values[class, column]: with the fit if it may, and without."""
     n, m = (np.array([len(x[at]) for x in strata]) for at in (1, 0))
     w, y = (n + m) / (n + m).sum(), [values[truth] for _, _, truth in strata]
     a = w**2 * m / (n * (n + m))
@@ -169,7 +167,7 @@ def _means(strata: list[Stratum], values: Array, pseudo: Array, are_shares: bool
 
     mean = w @ [x.mean(axis=0) for x in y]
     spread, found = mean * (1 - mean) + w**2 / n @ variances(y) + a @ pseudo / a.sum(), []
-    for weight in (1, 0):  # of the fit
+    for weight in (1, 0) if n.sum() >= 20 else (0,):  # of the fit
         e = [own - weight * h @ values for own, (_, h, _) in zip(y, strata, strict=True)]
         fitted = weight * np.vstack([q for q, _, _ in strata]).mean(axis=0) @ values
         rest = (fitted + np.average([x.mean(axis=0) for x in e], 0, m)).clip(0, 1)

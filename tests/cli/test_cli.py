@@ -13,29 +13,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, needs_posix
+from helpers import LABELS, ROOT, needs_posix
 
 import dsfast
-from dsfast.cli import _outputs, main
+from dsfast.cli import _outputs
 
 EXAMPLE = ROOT / "examples" / "reviews.csv"
-LABELS = "task,worker,label\n1,7,2\n1,8,2\n1,9,10\n2,7,10\n2,8,10\n2,9,10\n"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command line in a folder with labels.csv, and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-    Path("labels.csv").write_text(LABELS)
-
-    def run(line, status=0):
-        try:
-            assert main(shlex.split(line.replace(os.sep, "/"))) == status, capsys.readouterr().err
-        except SystemExit as stop:
-            assert stop.code == status
-        return capsys.readouterr()
-
-    return run
 
 
 def column(text, name):
@@ -268,13 +251,14 @@ def test_a_fit_that_did_not_converge_says_so_unless_that_was_asked_for(run):
     assert "converg" not in run(f"{line} --tol 0").err
 
 
-def test_an_audit_that_is_not_random_is_doubted_once(run):
+def test_an_audit_that_is_not_random_is_refused(run):
     run("simulate --tasks 2000 --accuracy 0.7 -o sim.csv")
     answers = csv.DictReader(io.StringIO(run("aggregate sim.csv").out))
     least_sure = sorted(answers, key=lambda row: row["confidence"])[:100]
     rows = (f"{row['task']},{row['label']}" for row in least_sure)
     Path("audit.csv").write_text("\n".join(["task,label", *rows]))
-    assert run("aggregate sim.csv --audit audit.csv").err.count("like a random sample") == 1
+    out, err = run("aggregate sim.csv --audit audit.csv", 2)
+    assert not out and re.search("not a random sample.*gold.*--group-by", err)
 
 
 def test_predict_tells_its_notes(run):

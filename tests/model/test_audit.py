@@ -22,8 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dsfast
 from dsfast import LabelMatrix, reference, simulate
 
-# One random sample in a hundred is warned of.
-pytestmark = pytest.mark.filterwarnings("error", "ignore:The audit does not look")
+pytestmark = pytest.mark.filterwarnings("error")
 FIGURES = "shares", "shares_low", "shares_high", "accuracy", "accuracy_low", "accuracy_high"
 
 
@@ -76,17 +75,14 @@ def test_one_judge_gives_a_share_with_an_interval():
 def test_the_intervals_cover_and_are_narrower_than_the_sample_alone():
     crowd = simulate.one_coin(1500, 6, 0.8, n_classes=3, class_prior=[0.7, 0.26, 0.04])
     shares, covered, widths = np.bincount(crowd.truth) / 1500, [], []
-    n_warned = 0
     for seed in range(150):
         checked = audit_of(crowd.votes, crowd.truth, seed=seed)
         result = dsfast.aggregate(crowd.votes, "majority", audit=checked)
         audit, right = result.audit, np.delete(result.labels == crowd.truth, list(checked)).mean()
         holds = (audit.shares_low <= shares) & (shares <= audit.shares_high)
         covered.append([*holds, audit.accuracy_low <= right <= audit.accuracy_high])
-        n_warned += noted(result, "does not look")
         widths.append(audit.shares_high[0] - audit.shares_low[0])
     assert (np.mean(covered, axis=0) > 0.92).all()
-    assert n_warned < 6
     assert np.mean(widths) < 0.6 * 2 * 1.96 * np.sqrt(0.7 * 0.3 / 100)
 
 
@@ -196,14 +192,28 @@ def test_an_audit_of_the_size_needed_has_that_width(of):
 
 
 @pytest.mark.parametrize("chosen", ["one class", "doubtful", "sure"])
-def test_a_chosen_sample_is_warned_of(chosen):
+def test_a_chosen_sample_is_refused(chosen):
     crowd = simulate.one_coin(2000, 20, 0.75, labels_per_task=5)
     confidence = dsfast.aggregate(crowd.votes).confidence
     order = {"one class": crowd.truth, "doubtful": confidence, "sure": -confidence}[chosen]
     checked = {task: crowd.truth[task] for task in np.argsort(order)[:100]}
-    with pytest.warns(UserWarning, match="does not look like a random sample"):
-        result = dsfast.aggregate(crowd.votes, audit=checked)
-    assert "random sample" in " ".join(dsfast.diagnose(crowd.votes, result).warnings)
+    with pytest.raises(ValueError, match=r"not a random sample.*gold.*groups"):
+        dsfast.aggregate(crowd.votes, audit=checked)
+
+
+@pytest.mark.parametrize("size", [1, 2, 10, 100])
+def test_a_random_sample_with_a_rare_class_is_not_refused(size):
+    """The normal approximation would take one task of that class for proof."""
+    crowd = simulate.one_coin(1000, 5, 0.99, n_classes=3, class_prior=[0.9, 0.09, 0.01])
+    for seed in range(150):
+        checked = audit_of(crowd.votes, crowd.truth, size, seed)
+        assert dsfast.aggregate(crowd.votes, "majority", audit=checked).audit.size == size
+
+
+def test_the_checked_tasks_may_come_first_or_last():
+    crowd = lenient_judges()
+    checked = {task: crowd.truth[task] for task in [*range(100), *range(4900, 5000)]}
+    assert dsfast.aggregate(crowd.votes, audit=checked).audit.size == 200
 
 
 def test_what_is_left_out_is_noted():

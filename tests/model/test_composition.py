@@ -85,9 +85,8 @@ def ticks(seed, n_tasks=600, n_options=6):
     return LabelMatrix.from_multi_select(*columns, options=range(n_options)), truth
 
 
-@pytest.mark.filterwarnings("ignore::dsfast.errors.ResultWarning")
 def test_an_audit_of_options_covers_since_it_takes_a_task_as_one_unit():
-    covered, n_doubted = [], 0
+    covered = []
     for seed in range(100):
         votes, truth = ticks(seed)
         drawn = dsfast.draw_audit(votes, 60, seed=seed)
@@ -101,10 +100,9 @@ def test_an_audit_of_options_covers_since_it_takes_a_task_as_one_unit():
                 found.accuracy_low <= accuracy <= found.accuracy_high,
             ]
         )
-        n_doubted += "audit_not_random" in codes(selection)
     assert found.size == 60 < found.size_needed(0.1) < 600
     assert selection.labels[drawn].tolist() == list(audit.values())
-    assert np.mean(covered, axis=0).min() >= 0.9 and n_doubted <= 3
+    assert np.mean(covered, axis=0).min() >= 0.9
 
 
 def test_sets_are_gold_wherever_gold_is_taken():
