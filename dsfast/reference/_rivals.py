@@ -63,20 +63,21 @@ def minimax_entropy(
 
     def centre() -> Array:
         right = (data.right(q).sum() + 1) / (data.n_labels + 2)
-        return np.eye(size) * np.log(right * (size - 1) / (1 - right))
+        evidence = 2 * right * (1 - right) * data.worker_size[worker] / size
+        lost = np.mean(a / (a + evidence))
+        return np.eye(size) * np.log(right * (size - 1) / (1 - right)) * lost**2
 
+    a = penalty or size**2 / 4
     q, t = data.vote_shares(), np.zeros((data.n_tasks, size, size))
-    s, a, n_iter, change = np.tile(centre(), (data.n_workers, 1, 1)), penalty or 1.0, 0, np.inf
+    s, n_iter, change = np.tile(centre(), (data.n_workers, 1, 1)), 0, np.inf
     while n_iter < max_iter and (change >= tol or n_iter <= 4):
         gradient, curvature = derivatives(data.by_worker)
         s = s + ((gradient - a * (s - centre())) / (curvature + a)).clip(-1, 1)
-        if n_iter >= 3 and penalty is None:
-            fixed = (1 - 1 / size) * (curvature / (curvature + a)).sum()
-            a = (fixed + 1) / (((s - centre()) ** 2).sum() + 1)
         b = max(a, 1) * data.n_tasks / np.count_nonzero(data.worker_size)
         gradient, curvature = derivatives(data.by_task)
         t = t + ((gradient - b * t) / (curvature + b)).clip(-1, 1)
         prior = normalised(q.sum(axis=0) + 1 if class_prior is None else np.array(class_prior))
+        prior = np.ones(size) if class_prior is None and prior.max() <= 0.5 else prior
         likelihood = np.log(chances()[np.arange(data.n_labels), :, data.label])
         old, q = q, data.posterior(np.log(prior) + data.by_task(likelihood))[0]
         change, n_iter = data.change(q, old), n_iter + 1
