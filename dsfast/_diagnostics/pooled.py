@@ -17,6 +17,7 @@ from .._utils.types import Backend, Floats, Frame, FrameLike, Values
 from .._utils.values import counted, preview, to_array, to_list
 from ..errors import InputError, Note, about
 from .diagnosis import Diagnosis
+from .groups import group_sections
 from .labels import ratio
 from .report import IN_WORKER_FRAME, can_judge, percent, typical_score_error
 from .workers import Record
@@ -213,7 +214,10 @@ def _report(pooled: Diagnoses) -> Report:
     alphas = {x: each.agreement.alpha for x, each in pooled.questions.items() if can_judge(each)}
     if len(alphas) > 1:
         verdict += f" Agreement is lowest on {name(min(alphas, key=alphas.__getitem__))}."
-    sections = [_questions(pooled), _workers(pooled)]
+    sections = [_questions(pooled)]
+    for question, each in pooled.questions.items():
+        sections += group_sections(each.audit, f"{name(question)}: ")
+    sections.append(_workers(pooled))
     return Report(subject, sections, [verdict], pooled.warnings, pooled.notes)
 
 

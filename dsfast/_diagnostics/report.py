@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from .._report.sections import Report, Section, Table
 from .._utils.display import name
 from .._utils.values import counted, to_list
 from .answers import MISFIT
+from .groups import group_sections
 
 if TYPE_CHECKING:
     from .diagnosis import Diagnosis
@@ -25,14 +25,14 @@ _FLAG_MEANINGS = {
     "spammer": "hardly beats guessing",
 }
 _SURE = 0.9
-_MOST_CLASSES, _MOST_COMPARED, _MOST_GROUPS = 16, 4, 30
+_MOST_CLASSES = 16
 _TARGETS = (0.2, 0.1, 0.05, 0.01, 0.001)
 _WIDTHS = (0.2, 0.1, 0.05, 0.02, 0.01)
 
 
 def build_report(found: Diagnosis, has_details: bool = True) -> Report:
     """The text has no room for the details, which take a further pass over the labels."""
-    parts = [_groups, _differences, _shares, _checked, _rules, _agreement]
+    parts = [_shares, _checked, _rules, _agreement]
     if _is_rating(found):
         parts += [_raters, _flagged, _tasks]
     elif can_judge(found) and has_details:
@@ -44,7 +44,8 @@ def build_report(found: Diagnosis, has_details: bool = True) -> Report:
         f"{counted(found.counts.sum(), 'task')} from {counted(len(found.workers), 'worker')}, in "
         f"{counted(len(found.classes), 'class')}. Method: {found.method}."
     )
-    sections = [section for part in parts if (section := part(found))]
+    sections = group_sections(found.audit)
+    sections += [section for part in parts if (section := part(found))]
     verdict = _on_answers(found) + _on_workers(found)
     return Report(subject, sections, verdict, found.warnings, found.notes)
 
@@ -145,84 +146,6 @@ def _shares(found: Diagnosis) -> Section | None:
     headings, order = ["Class", "Share", "95% interval", ""], _falling(audit.shares)
     table = Table.of(headings, order, row, rest="the page, or audit.shares")
     return Section("Class shares", [lead, table])
-
-
-def _compared(found: Diagnosis) -> dict[str, int | None]:
-    """By its title, each figure that compares the groups: a class, or None for the score."""
-    if not (audit := found.audit) or not audit.groups or len(found.classes) < 2:
-        return {}
-    if audit.score is not None and len(found.classes) > 2:
-        return {"Mean score": None}
-    shown = [1] if len(found.classes) == 2 else np.sort(_falling(audit.shares)[:_MOST_COMPARED])
-    return {f"Share of {name(found.classes[k], 24)}": k for k in shown}
-
-
-def _figure(of: Any, k: int | None) -> list[float]:
-    """The low end, the estimate and the high end, of an audit or a difference."""
-    if k is None:
-        return [of.score_low, of.score, of.score_high]
-    return [of.shares_low[k], of.shares[k], of.shares_high[k]]
-
-
-def _groups(found: Any) -> Section | None:
-    def table(title: str, k: int | None) -> Table:
-        figures = {x: _figure(own, k) for x, own in found.audit.groups.items()}
-        ends = (0, 1) if k is not None else (np.min(x := [*figures.values()]), np.max(x))
-
-        def row(group: Any) -> list[Any]:
-            low, middle, high = (format(x, ".3g" if k is None else ".1%") for x in figures[group])
-            drawn = Interval(*np.interp(figures[group], ends, (0, 1)))
-            n_checked = f"{found.audit.groups[group].size:,}"
-            return [name(group), n_checked, middle, f"{low} to {high}", drawn]
-
-        order = sorted(figures, key=lambda group: -figures[group][1])
-        headings = ["Group", "Checked", title, "95% interval", ""]
-        return Table.of(headings, order, row, n_open=20, rest="the page, or audit.groups")
-
-    tables = [table(*each) for each in _compared(found).items()]
-    lead = "Each group is measured by its own checked tasks, whatever the workers favour."
-    return Section("Groups", [lead, *tables], is_wide=True) if tables else None
-
-
-def _differences(found: Any) -> Section | None:
-    if not (compared := _compared(found)) or len(groups := found.audit.groups) < 2:
-        return None
-    names = sorted(groups, key=lambda group: -groups[group].size)[:_MOST_GROUPS]
-    pairs, rows = list(combinations(names, 2)), list[tuple[float, list[str]]]()
-    n_tests = len(pairs) * len(compared)
-    for pair in pairs:
-        # Among many differences, some would look clear by chance.
-        usual, strict = (found.audit.difference(*pair, 1 - 0.05 / n) for n in (1, n_tests))
-        for title, k in compared.items():
-            (low, middle, high), (least, _, most) = _figure(usual, k), _figure(strict, k)
-            higher, lower = pair[:: 1 if middle >= 0 else -1]
-            low, high = (low, high) if middle >= 0 else (-high, -low)
-            form = "{:+.3g}".format if k is None else lambda x: f"{100 * x:+.1f}"
-            cells = [
-                name(higher),
-                name(lower),
-                title,
-                form(abs(middle)) + " points" * (k is not None),
-            ]
-            cells += [
-                f"{form(low)} to {form(high)}",
-                "not clear" if least <= 0 <= most else "clear",
-            ]
-            rows.append((max(least, -most), cells))
-    rows.sort(key=lambda row: -row[0])
-    n_clear = sum(margin > 0 for margin, _ in rows)
-    lead = "The difference is clear." if n_clear else "The difference may be chance."
-    if n_tests > 1:
-        lead = (
-            f"Of {n_tests:,} differences, {n_clear or 'none'} {'are' if n_clear > 1 else 'is'} "
-            "clear. That allows for how many were compared, so it takes more than a 95% interval "
-            "that leaves out 0."
-        )
-    if len(names) < len(groups):
-        lead += f" Only the {len(names)} groups with the most checks were compared."
-    headings = ["Higher", "Lower", "In", "By", "95% interval", ""]
-    table = Table.of(headings, rows, lambda row: row[1], left=(0, 1, 2, 5))
-    return Section("Differences between groups", [lead, table], is_wide=True)
 
 
 def _checked(found: Diagnosis) -> Section | None:

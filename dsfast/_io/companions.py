@@ -1,5 +1,6 @@
 """The tables that go with a file of labels: known labels, weights and probabilities."""
 
+import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,13 +10,15 @@ import pandas as pd
 from .._labels.cells import Fault
 from .._utils.types import Values
 from .._utils.values import preview, to_list
-from .formats import Names, Score, header_score, name_key
+from .formats import Names, Score, comma_list, header_score, name_key
 from .open import open_table
-from .table import Cells, Table, combined, is_blank, where
+from .table import Cells, Table, combined, is_blank, texts_of, where
 from .text import as_text
 
 RENAMED = "kept_"
 """What the command puts before the name of a task's column, where that name is taken."""
+GROUP_BY = "group_by"
+"""A column of an audit's sheet. A sample by group would pass for one of all the tasks."""
 
 
 class Keys(NamedTuple):
@@ -60,15 +63,22 @@ def read_mapping(
     question: str | None = None,
     is_only: bool = True,
     encoding: str | None = None,
+    group_by: list[str] | None = None,
 ) -> dict[Any, Any]:
     """Such as each task's truth. `values` names its column, as a Format does.
 
     A row whose value is blank, or None by `to_value`, is left out. With `keep_blank` it gets None.
     A `question` has a column of its own, or else its rows name it. It may have nothing at all,
     and a table that names no question is for it only if it `is_only` one.
+    For an audit, `group_by` must have the columns by which its sheet says that it was drawn.
     """
     with open_table(path, keys.header_score(values), encoding) as table:
         names = Names(table.names)
+        for at in names.like(GROUP_BY) if group_by is not None else ():
+            given = set(map(name_key, group_by or ()))
+            for text in texts_of(table[at]):
+                if not given.issuperset(map(name_key, comma_list(text))):
+                    raise Fault(f"it was drawn by group, so give --group-by {shlex.quote(text)}")
         found = keys.columns(names)
         taken = {at for each in found for at in each}
         found.append(names.matching(*values, but=taken))

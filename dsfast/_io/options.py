@@ -124,11 +124,13 @@ def _spelt(options: dict[str, Any]) -> str:
 
 def _argument(value: Any, prefix: str = "", is_list: bool = False) -> str:
     if is_list or isinstance(value, list):
-        values = map(str, value if isinstance(value, list) else [value])
-        value = ",".join(
-            '"' + x.replace('"', '""') + '"' if {*x} & {*',"\n'} else x for x in values
-        )
+        value = comma_joined(map(str, value if isinstance(value, list) else [value]))
     return shlex.quote(f"{prefix}{value}")
+
+
+def comma_joined(values: Iterable[str]) -> str:
+    """A list as the command takes it."""
+    return ",".join('"' + x.replace('"', '""') + '"' if {*x} & {*',"\n'} else x for x in values)
 
 
 Trial = Callable[[dict[str, Any]], bool]

@@ -43,6 +43,8 @@ class Known(NamedTuple):
     """From a row that stands for several tasks to the classes of those that an audit checked."""
     n_skipped: int = 0
     """The tasks that were listed without a label."""
+    drawn_numbers: dict[Any, list[float]] = {}  # noqa: RUF012
+    """The ratings of the `draws`."""
 
     def by_task(self, tasks: Values | range) -> Codes | None:
         """[task]: its class or -1. None if nothing is known."""
@@ -77,8 +79,11 @@ def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
     present = [(task, label) for task, label in entries if not is_missing(label)]
     draws: dict[Any, list[int]] = {}
     tasks, labels = [task for task, _ in present], [label for _, label in present]
-    for task, code in zip(tasks, _encoded(tasks, labels, "audit", classes)[0], strict=True):
+    (codes, numbers), by_row = _encoded(tasks, labels, "audit", classes), dict[Any, list[float]]()
+    for task, code in zip(tasks, codes, strict=True):
         draws.setdefault(task, []).append(code)
+    for task, number in zip(tasks, numbers, strict=False):
+        by_row.setdefault(task, []).append(number)
     n_draws = match_tasks({task: len(x) for task, x in draws.items()}, votes.tasks, "audit")
     if (is_over := n_draws > counts).any():
         row = preview(as_array(votes.tasks)[is_over])
@@ -86,7 +91,7 @@ def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
     single = set(to_list(as_array(votes.tasks)[counts == 1]))
     whole = known_labels({x: y for x, y in present if x in single}, "audit", classes)
     draws = {task: codes for task, codes in draws.items() if task not in single}
-    return whole._replace(draws=draws, n_skipped=len(entries) - len(present))
+    return whole._replace(draws=draws, n_skipped=len(entries) - len(present), drawn_numbers=by_row)
 
 
 class TaskGroups(NamedTuple):
@@ -116,6 +121,8 @@ def task_groups(given: Any, selectable: Selectable | None = None) -> TaskGroups:
     """From a mapping of task to group."""
     groups = _one_label_each(given, "groups", None, "group")[0]
     names = to_array(list(dict.fromkeys(groups.values())))
+    for name in (x for x in to_list(names) if isinstance(x, tuple) and any(map(is_missing, x))):
+        raise InputError(f"a part of the group {name!r} is missing. Fill it in.")
     index = index_of(names := names[sort_order(names)])
     codes = dict(zip(groups, map(index.__getitem__, groups.values()), strict=True))
     return TaskGroups(names, codes, selectable is not None)
@@ -219,7 +226,8 @@ def notes_on_unmatched(
     if n_found == len(known):
         return []
     n_others = counted(ceil((len(known) - n_found) / width), "task")
-    return [Note("unmatched_tasks", f"The {name} of {n_others} without labels was ignored.")]
+    text = f"The {name} of {n_others} was ignored, since the votes have no such task."
+    return [Note("unmatched_tasks", text)]
 
 
 def impose_gold(proba: Floats, gold: Codes | None) -> None:

@@ -32,6 +32,8 @@ from .parts import Parts
 from .sampling import population, require_random
 from .strata import Strata, Totals, sum_answers
 
+_MANY_BLANKS = 10
+
 
 class Auditor:
     """It corrects the stored posteriors, and `model` is then the one that does the same."""
@@ -52,9 +54,11 @@ class Auditor:
         self._n_groups = len(groups.names) if groups else 1
         if groups:
             shards.revise(Part.grouped, groups)
-        sample, self.notes = _take_sample(shards, audit, gold, blank, width)
+        scale = model.classes.scale
+        self._scale = np.zeros(pairs.n_classes) if scale is None else scale
+        sample, self.notes = _take_sample(shards, audit, gold, blank, self._scale, width)
         means = require_random(shards, sample, blank, self._names)
-        self.model, self._numbers = model, audit.numbers | gold.numbers
+        self.model, self._numbers = model, gold.numbers
         self._sample, self._shards, self._has_silent = sample, shards, silent is not None
         self._is_answered = (np.diff(sample.indptr) > 0) | self._has_silent
         self._blank, self._fitted, self._held_out = blank, sample.proba, sample.proba
@@ -104,11 +108,9 @@ class Auditor:
         own = self._summed(
             self._fitted, -np.ones(len(self._fitted)), self._is_answered, sample.group
         )
-        scale = np.zeros(len(classes)) if classes.scale is None else classes.scale
-        gold = reduce(add, self._shards.each(_sum_gold, scale, self._numbers, self._n_groups))
-        ratings = np.array(list(map(self._numbers.get, sample.tasks, scale[sample.truth])))
+        gold = reduce(add, self._shards.each(_sum_gold, self._scale, self._numbers, self._n_groups))
         rest = Totals(*add(tuple(stored), tuple(own)))
-        by_task = ratings, self._held_out, self._is_answered
+        by_task = self._held_out, self._is_answered
         return Audit(Strata(classes, self._names, sample, *by_task, rest, gold))
 
     def more_correct(self) -> Floats:
@@ -120,7 +122,7 @@ class Auditor:
 
 
 def _take_sample(
-    shards: Shards, audit: Known, gold: Known, blank: Floats, width: int
+    shards: Shards, audit: Known, gold: Known, blank: Floats, scale: Floats, width: int
 ) -> tuple[Sample, list[Note]]:
     """`blank` is the probabilities of a task without labels. Also returns notes."""
     checked = {task: [code] for task, code in audit.codes.items()} | audit.draws
@@ -144,20 +146,28 @@ def _take_sample(
     if width > 1:
         unit = encode_column([task for task, _ in found], "task").codes
     rows = csr.take(np.append(0, np.concatenate(sizes).cumsum()), np.concatenate(codes), order)
-    truth, proba, group = (np.concatenate(column)[order] for column in columns)
-    return Sample(found, truth, proba, *rows, unit, group), notes
+    draw, proba, group = (np.concatenate(column)[order] for column in columns)
+    truth = np.fromiter(chain.from_iterable(unseen.values()), np.int32)[draw]
+    numbers = {task: [x] for task, x in audit.numbers.items()} | audit.drawn_numbers
+    rating = np.concatenate([numbers[x] for x in unseen])[draw] if numbers else scale[truth]
+    if min(audit.n_skipped, len(truth)) >= _MANY_BLANKS and len(scale) > 1 and not np.ptp(truth):
+        raise InputError(
+            f"the audit has one and the same label for {counted(len(truth), 'task')}, and none for "
+            f"{audit.n_skipped:,}. If a blank means another class, fill it in. If it means that "
+            "the task was not checked, delete it."
+        )
+    return Sample(found, truth, proba, *rows, unit, group, rating), notes
 
 
 def _of_part(part: Part, audit: dict[Any, list[int]], blank: Floats) -> tuple[Any, ...]:
-    place, checked = place_in(audit, part.tasks, "audit"), list(audit.values())
-    entry, draw = unrolled(place[place >= 0], list(map(len, checked)))
+    place = place_in(audit, part.tasks, "audit")
+    entry, draw = unrolled(place[place >= 0], list(map(len, audit.values())))
     at = np.flatnonzero(place >= 0)[entry]
-    truth = np.fromiter(chain.from_iterable(checked), np.int32)[draw]
     rows, chosen = part.rows, part.rows.of_task[at]
     indptr, codes = csr.take(rows.indptr, rows.codes, chosen)
     proba = np.where((chosen == rows.size)[:, None], blank, part.proba[chosen])
     tasks = at if isinstance(part.tasks, range) else part.tasks[at]
-    return to_list(tasks), np.diff(indptr), codes, truth, proba, part.groups()[at]
+    return to_list(tasks), np.diff(indptr), codes, draw, proba, part.groups()[at]
 
 
 def _with_correction(part: Part, correction: GroupCorrection, codes: Values) -> Part:

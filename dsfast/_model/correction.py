@@ -38,6 +38,8 @@ class Sample(NamedTuple):
     """[task], rising from 0: what was drawn. The options of a multi-select task share one."""
     group: Codes
     """[task]. It is 0 if there are no groups."""
+    rating: Floats
+    """[task]: the number that was checked, which may lie between the classes. Or 0."""
 
 
 class Correction(NamedTuple):

@@ -72,14 +72,15 @@ class _Figures(ABC):
         strata = self._strata
         one_of(of, "of", list(self._intervals(strata.checked)))
         width = real_number(width, "width", 1e-6, np.inf if of == "score" else 1)
-        drawable = strata.drawable.round().astype(np.int64)
+        n_tasks = strata.n_tasks.round().astype(np.int64)
+        without_gold = strata.drawable / n_tasks.clip(1)  # which `draw_audit` does not know of
 
         def is_enough(size: int) -> bool:
-            _, low, high = self._intervals(allocation(size, drawable))[of]
+            _, low, high = self._intervals(allocation(size, n_tasks) * without_gold)[of]
             return bool(np.max(high - low) <= width)
 
-        size = 1 + bisect_left(range(1, drawable.sum()), True, key=is_enough)
-        return size if size < drawable.sum() else None
+        size = 1 + bisect_left(range(1, n_tasks.sum()), True, key=is_enough)
+        return size if size < n_tasks.sum() else None
 
     def _lines(self, share: str, score: str) -> list[str]:
         """With these formats for a share and for a score."""
@@ -134,8 +135,8 @@ class Audit(_Figures):
     """
 
     def __init__(self, strata: Strata, group: int | None = None) -> None:
-        self._is_grouped = strata.names is not None and group is None
-        self._at = np.flatnonzero(strata.is_present) if group is None else np.array([group])
+        self._names = strata.names if group is None else None
+        self._at = np.flatnonzero(strata.n_tasks) if group is None else np.array([group])
         super().__init__(strata, 0.95, strata.origin)
         self.size: int = round(strata.checked[self._at].sum())
         accuracy = strata.accuracy(self._at, self._z, strata.checked).tolist()
@@ -144,9 +145,9 @@ class Audit(_Figures):
     @cached_property
     def groups(self) -> dict[Any, Audit]:
         """From each of the fit's `groups`, in sorted order, to the `Audit` of its tasks alone."""
-        if self._strata.names is None or not self._is_grouped:
+        if self._names is None:
             return {}
-        names = to_list(self._strata.names)
+        names = to_list(self._names)
         return {names[at]: Audit(self._strata, at) for at in self._at.tolist()}
 
     def difference(self, first: Any, second: Any, level: float = 0.95) -> Difference:
@@ -191,12 +192,15 @@ class Audit(_Figures):
             ends = f"({self.accuracy_low:.1%} to {self.accuracy_high:.1%})"
             lines.append(f"  The other answers that are right: {self.accuracy:.1%} {ends}")
         lines += self._lines(".1%", ".4g")
-        for name, own in list(self.groups.items())[: 2 * _MOST_SHOWN]:
-            lines.append(f"The group {preview([name])}, with {counted(own.size, 'task')} checked:")
+        if self._names is None:
+            return "\n".join(lines)
+        for at in self._at[: 2 * _MOST_SHOWN]:
+            own, name = Audit(self._strata, at), preview(self._names[[at]])
+            lines.append(f"The group {name}, with {counted(own.size, 'task')} checked:")
             lines += own._lines(".1%", ".4g")
-        if (n_more := len(self.groups) - 2 * _MOST_SHOWN) > 0:
+        if (n_more := len(self._at) - 2 * _MOST_SHOWN) > 0:
             lines.append(f"And {counted(n_more, 'other group')}.")
-        if len(self.groups) == 2:
+        if len(self._at) == 2:
             lines.append(repr(self.difference(*self.groups)))
         return "\n".join(lines)
 

@@ -144,19 +144,20 @@ class Model:
         own = coded(votes, classes.values).on_scale(classes)
         rows, workers = own.rows, to_list(own.workers)
         proba, scores = self._score(workers, own.classes, rows, classifier is None)
-        notes = list[Note]()
-        if groups is not None:
+        notes, outside = list[Note](), ""
+        if groups is not None and len(classes) > 1:
             named = task_groups(groups, own.selectable)
             known = self._group_codes(to_list(named.names))
             part = Part(own.tasks, rows, None, proba).grouped(named)
             own, proba = own._replace(rows=(rows := part.rows)), part.proba
             self._group_correction().apply(proba[:-1], known[rows.by_row(part.groups())])
-            if len(new := [x for x in np.unique(part.groups()) if known[x] < 0]):
-                text = (
-                    f"The model's audit had no group {preview(named.names[new])}, so those tasks "
-                    "get the correction that its groups have in common."
-                )
-                notes.append(Note("unknown_groups", text))
+            if new := [x for x in np.unique(part.groups()) if known[x] < 0]:
+                outside = f"The model's audit had no group {preview(named.names[new])}, so those"
+        elif self._parts.group_correction is not None:
+            outside = "The model was fitted with groups, but none were given, so these"
+        if outside:
+            text = f"{outside} tasks get only the correction that its groups have in common."
+            notes.append(Note("unknown_groups", text))
         if classifier is not None:
             weight, tasks = self._classifier_weight(), as_array(own.tasks)
             table, others = task_probabilities(classifier, "the classifier", tasks, classes.values)
@@ -222,7 +223,7 @@ class Model:
         given = self._parts.classes.read_task(in_order(labels, "labels"))
         found, n_labels, *scores = scorer.rate_one(workers, *given)
         answer = scored_answer(found, *scores) if self._is_ordered else Answer(*found)
-        if group is not None:
+        if group is not None and len(answer.proba) > 1:
             proba, codes = np.array([found[-1]]), self._group_codes([group])
             if n_labels:
                 self._group_correction().apply(proba, codes)

@@ -52,7 +52,7 @@ def draw_audit(
     Raises
     ------
     ValueError
-        If there are fewer tasks than `size`, or a task has no group.
+        If there are fewer tasks than `size` or more groups, or a task has no group.
 
     Examples
     --------
@@ -78,7 +78,10 @@ def draw_audit(
         # Two systems that answer the same prompts must not get the same ones, or the errors of
         # their estimates would not be independent.
         seeds = [[seed, *str(x).encode(errors="surrogatepass")] for x in to_list(named.names)]
-    sizes = allocation(size, np.array([counts[pool].sum() for pool in pools]))
+    n_tasks = np.array([counts[pool].sum() for pool in pools])
+    if size < (n_groups := np.count_nonzero(n_tasks)):
+        raise InputError(f"a sample of {size:,} cannot reach all of the {n_groups:,} groups")
+    sizes = allocation(size, n_tasks)
     drawn = [
         pool[_draw(counts[pool], n, np.random.default_rng(own_seed))]
         for pool, n, own_seed in zip(pools, sizes, seeds, strict=True)

@@ -44,7 +44,6 @@ class Strata:
         classes: Classes,
         names: Values | None,
         sample: Sample,
-        ratings: Floats,
         held_out: Floats,
         is_answered: Flags,
         rest: Totals,
@@ -57,16 +56,16 @@ class Strata:
         self.classes, self.names, self._rest = read_only(classes.values), names, rest
         self.has_scores = classes.scale is not None
         scale = np.zeros(len(classes)) if classes.scale is None else classes.scale
-        ends = np.append(scale, ratings)
+        ends = np.append(scale, sample.rating)
         self.origin, self.span = float(ends.min()), float(np.ptp(ends)) or 1.0
-        scale, ratings = ((x - self.origin) / self.span for x in (scale, ratings))
+        scale, ratings = ((x - self.origin) / self.span for x in (scale, sample.rating))
         self._n_gold, self._gold = gold[:, :-1].sum(axis=1), gold.copy()
         self._gold[:, -1] = (gold[:, -1] - self._n_gold * self.origin) / self.span
         self._width = len(sample.truth) / (int(sample.unit[-1]) + 1)
         self.checked = np.bincount(sample.group, minlength=len(gold)) / self._width
         self.drawable = self.checked + rest.n_tasks / self._width
-        """[group]: the tasks without gold. Here and in `checked`, they count by the unit."""
-        self.is_present = self.drawable + self._n_gold > 0
+        """[group]: the tasks without gold. These three arrays count by the unit."""
+        self.n_tasks = self.drawable + self._n_gold / self._width
 
         truth = np.column_stack([sample.truth[:, None] == np.arange(len(classes)), ratings])
         errors = truth - np.column_stack([held_out, held_out @ scale])
@@ -110,33 +109,30 @@ class Strata:
         if len(measured):
             n_tasks = self._width * self.drawable[measured].sum()
             sums += n_tasks * self._measured(measured, z, sizes[measured])
-        return sums / (self._n_gold + self._width * self.drawable)[groups].sum()
+        return sums / (self._width * self.n_tasks[groups].sum())
 
     def _measured(self, groups: Values, z: float, sizes: Values) -> Floats:
         """Wilson's interval, at the number of checks that alone would give the same variance."""
         n, n_tasks = self._width * sizes, self._width * self.drawable[groups]
         n_others, known = self._rest.n_tasks[groups].sum(), self._known[groups]
-        others = (self._others[:, groups].sum(axis=1) / max(n_others, 1)).clip(0, 1)
+        which = np.array([sizes < LEAST_CHECKS, sizes > 0], int), groups  # by the fit, and alone
+        others = (self._others[which].sum(axis=1) / max(n_others, 1)).clip(0, 1)
         others[:, :-1] /= others[:, :-1].sum(axis=1, keepdims=True).clip(1e-100)
         centres = (known.sum(axis=0) + n_others * others) / n_tasks.sum()
         weights = n_tasks / n_tasks.sum()
-        if not (factors := weights**2 * (1 / n - 1 / n_tasks)).any():
+        if not (factors := weights**2 * (1 / n - 1 / n_tasks).clip(0)).any():
             return centres[[0, 0, 0]]
         # One pseudo-error, so that a lucky sample without any still leaves a width. It falls on the
-        # groups as the variance does. A score's is a step of the scale, or more in a small sample.
-        parts, step = factors / factors.sum(), 1 / max(len(self.classes) - 1, 1)
-        pseudo = np.ones((len(groups), known.shape[1]))
-        pseudo[:, -1] = np.maximum(step**2, 1 / sizes)
+        # groups as the variance does. A score's is from its mean to the far end of the scale.
+        parts, pseudo = factors / factors.sum(), np.ones(known.shape)
+        pseudo[:, -1] = max(centres[1, -1], 1 - centres[1, -1]) ** 2
         pseudo *= (parts / n)[:, None]
-        variances = factors @ (self._variances[:2, groups] + self._width * pseudo)
+        variances = factors @ (self._variances[which] + self._width * pseudo)
         spread = centres[1] * (1 - centres[1]) + weights**2 / n @ self._variances[2, groups]
         lows, highs = score_interval(centres, (spread + parts @ pseudo) / variances, z)
         # A fit that does not help must not cost anything.
         by_fit, alone = np.array([centres, lows, highs]).swapaxes(0, 1)
-        helps = (by_fit[2] - by_fit[1] <= alone[2] - alone[1] + 1e-9) & (
-            sizes.sum() >= LEAST_CHECKS
-        )
-        found = np.where(helps, by_fit, alone)
+        found = np.where(alone[2] - alone[1] < by_fit[2] - by_fit[1] - 1e-9, alone, by_fit)
         found[0, :-1] /= found[0, :-1].sum()
         return np.array([found[0], found.min(axis=0), found.max(axis=0)])
 
@@ -150,7 +146,7 @@ class Strata:
             return np.ones(3)
         share = self._width * self._answered_share[groups]
         n, n_others = share * sizes[groups], self._rest.n_answered[groups]
-        n_others = (n_others - share * (sizes - self.checked)[groups]).clip(0)
+        n_others = (n_others - share * (sizes[groups] - self.checked[groups])).clip(0)
         is_measured = (n > 0) & (n_others > 0)
         sums = np.array([self._n_right[groups[~is_measured]].sum(), 0, 0])
         sums[2] = self.n_answered(groups[~is_measured])

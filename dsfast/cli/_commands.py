@@ -15,7 +15,7 @@ import numpy as np
 import dsfast
 
 from .._io.formats import Names, name_key
-from .._io.options import flag
+from .._io.options import comma_joined, flag
 from .._io.write import Columns
 from .._labels.cells import identifier_key, matcher
 from .._labels.classes import declared_classes
@@ -71,7 +71,7 @@ def _with_task_columns(columns: Columns, questions: Questions, avoid: Any = ()) 
     cells, found = task_cells(first, tasks), dict[str, Values]()
     for name in first._kept:
         own = [votes._kept[name].get(task) for votes, task in zip(files, tasks, strict=False)]
-        if name not in cells or cells[name] != own:
+        if own not in [cells[x] for x in cells if name_key(x) == name_key(name)]:
             cells[RENAMED * (name in cells) + name] = own
     for name, own in cells.items():
         while name in found or Names([name]).among(*map(name_key, others), *avoid):
@@ -177,6 +177,8 @@ def agreement(args: Namespace) -> None:
 
 
 def draw_audit(args: Namespace) -> None:
+    from .._io.companions import GROUP_BY
+
     if args.output != STANDARD and os.path.isfile(args.output) and os.path.getsize(args.output):
         raise InputError(f"{args.output} exists, and may hold checked labels. Name a new file.")
     size, seed = whole_number(args.size, "--size", 1), whole_number(args.seed, "--seed", 0)
@@ -186,8 +188,10 @@ def draw_audit(args: Namespace) -> None:
     tasks = dsfast.draw_audit(votes, size, groups=groups, seed=seed)
     # Without the crowd's answers, which would sway the person who checks.
     sheet = {"task": tasks, "label": np.full(size, None)}
+    if args.group_by:
+        sheet[GROUP_BY] = np.full(size, comma_joined(args.group_by), object)
     # No other column may pass for the checked labels when the sheet is read back.
-    avoid = *gold_choices(args), *["question"] * bool(args.questions)
+    avoid = GROUP_BY, *gold_choices(args), *["question"] * bool(args.questions)
     put_table(args, args.output, _with_task_columns(sheet, questions, avoid))
 
 

@@ -115,6 +115,7 @@ def known_labels(args: Namespace, kind: str, questions: Questions) -> dict[Any, 
                 question=name,
                 is_only=is_only,
                 encoding=args.encoding,
+                group_by=args.group_by or [] if kind == "audit" else None,
             )
             answers = set(found[name].values())
             if votes.options is not None and None in answers and frozenset() not in answers:

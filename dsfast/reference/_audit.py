@@ -136,14 +136,13 @@ def estimates(strata: list[Stratum], scale: Array | None, groups: dict[Any, Audi
     """For some groups together. Every task has an answer, and every group some of both kinds."""
     n_classes = strata[0][0].shape[1]
     n, m = (np.array([len(x[at]) for x in strata]) for at in (1, 0))
-    *_, alone = found = _means(strata, np.eye(n_classes), np.ones(len(n)), True)
-    by_fit = found[0]
+    by_fit, alone = _means(strata, np.eye(n_classes), True)
     shares = np.where(np.ptp(alone, axis=0) < np.ptp(by_fit, axis=0) - 1e-9, alone, by_fit)
     shares[0] = normalised(shares[0])
     figures: list[Any] = [shares[0], shares.min(axis=0), shares.max(axis=0), None, None, None]
     if scale is not None:
         unit = (scale[:, None] - scale.min()) / np.ptp(scale)
-        found = _means(strata, unit, np.maximum(1 / (n_classes - 1) ** 2, 1 / n), False)
+        found = _means(strata, unit, False)
         figures[3:] = scale.min() + np.ptp(scale) * min(found, key=np.ptp)[:, 0]
     right = [
         q.max(axis=1).mean() + np.mean((winners(h) == truth) - h.max(axis=1))
@@ -155,21 +154,21 @@ def estimates(strata: list[Stratum], scale: Array | None, groups: dict[Any, Audi
     return Audit(*figures)
 
 
-def _means(strata: list[Stratum], values: Array, pseudo: Array, are_shares: bool) -> list[Array]:
-    """The mean, low and high of values[class, column]: with the fit if it may, and without."""
+def _means(strata: list[Stratum], values: Array, are_shares: bool) -> list[Array]:
+    """The mean, low and high of values[class, column]: with the fit, and by the audit alone."""
     n, m = (np.array([len(x[at]) for x in strata]) for at in (1, 0))
     w, y = (n + m) / (n + m).sum(), [values[truth] for _, _, truth in strata]
     a = w**2 * m / (n * (n + m))
-    pseudo = pseudo * a / a.sum() / n
+    mean = w @ [x.mean(axis=0) for x in y]
+    pseudo = (1 if are_shares else max(mean[0], 1 - mean[0]) ** 2) * a / a.sum() / n
 
     def variances(samples: list[Array]) -> Array:
         return np.array([x.var(0, ddof=1) if len(x) > 1 else 0 * x[0] + 0.25 for x in samples])
 
-    mean = w @ [x.mean(axis=0) for x in y]
     spread, found = mean * (1 - mean) + w**2 / n @ variances(y) + a @ pseudo / a.sum(), []
-    for weight in (1, 0) if n.sum() >= 20 else (0,):  # of the fit
-        e = [own - weight * h @ values for own, (_, h, _) in zip(y, strata, strict=True)]
-        fitted = weight * np.vstack([q for q, _, _ in strata]).mean(axis=0) @ values
+    for weights in (n >= 20, 0 * n):  # of the fit in each group
+        e = [x - c * h @ values for x, c, (_, h, _) in zip(y, weights, strata, strict=True)]
+        fitted = (weights * m) @ [q.mean(axis=0) @ values for q, _, _ in strata] / m.sum()
         rest = (fitted + np.average([x.mean(axis=0) for x in e], 0, m)).clip(0, 1)
         rest = normalised(rest) if are_shares else rest
         centre = (np.vstack(y).sum(axis=0) + m.sum() * rest) / (n + m).sum()

@@ -31,11 +31,13 @@ def truth(run):
 
 def test_from_a_file_to_a_choice_between_two_systems(run, truth):
     sheet = table(run(f"draw-audit {JUDGES} --group-by system --keep response --size 200").out)
-    assert list(sheet) == ["item", "system", "response", "label"]
+    assert list(sheet) == ["item", "system", "response", "label", "group_by"]
     assert sheet["system"].tolist() == ["A", "B"] * 100
     assert sheet["response"][1] == f'\'=says "{int(sheet["item"][1]) + 1000}",\nand more'
     sheet["label"] = truth[list(zip(sheet["item"], sheet["system"], strict=True))].to_numpy()
     sheet.iloc[::-1, ::-1].to_csv("audit.csv", index=False, sep=";")
+    forgotten = run(f"aggregate {JUDGES} --keep response --audit audit.csv", 2).err
+    assert "drawn by group, so give --group-by system" in forgotten
     flags = "--group-by system --keep response"
     out, err = run(f"aggregate {JUDGES} {flags} --audit audit.csv --save-model m --exact")
     answers = table(out)
@@ -98,8 +100,13 @@ def test_a_kept_column_never_passes_for_another(run):
 
 
 def test_each_question_has_the_kept_columns(run):
-    rows = [f"{task},{worker},s{task % 2},a,b" for task in range(8) for worker in "uv"]
+    rows = [
+        f"{task},{worker},s{task % 2},{'ab'[task % 2]},b" for task in range(8) for worker in "uv"
+    ]
     Path("x.csv").write_text("\n".join(["task,worker,question,mood,size", *rows]))
+    Path("audit.csv").write_text("task,mood\n0,a\n1,b\n")
+    report = run("report x.csv --questions mood,size --group-by question --audit audit.csv").out
+    assert "mood: Differences between groups" in report
     answers = table(run("aggregate x.csv --questions mood,size --keep question").out)
     assert list(answers)[:3] == ["task", "kept_question", "question"]
     assert answers["kept_question"].tolist() == ["s0", "s0", "s1", "s1"] * 4

@@ -85,6 +85,46 @@ def test_a_mean_score_takes_the_checked_numbers_as_they_are():
     assert_allclose(ends(found.difference(0, 1), "score"), numbers[0] - numbers[1])
 
 
+def test_a_mean_score_allows_for_a_large_miss_that_the_sample_lacks():
+    rng, groups = np.random.default_rng(1), {task: task % 2 for task in range(4000)}
+    given = rng.integers(3, 5, 4000)
+    truth = np.where(rng.random(4000) < 0.01, 0, given)
+    votes = LabelMatrix.from_dense(given[:, None], classes=range(5), ordered=True)
+    audits = (audited(votes, truth, groups, 200, seed, "majority").audit for seed in range(60))
+    assert np.mean([holds(x.groups[0], truth[::2].mean(), "score") for x in audits]) > 0.9
+
+
+def test_rows_with_counts_keep_their_checked_numbers():
+    grades, groups = np.array([1, 2, 3, 4] * 2), {task: task // 4 for task in range(8)}
+    votes = LabelMatrix.from_dense(grades[:, None].repeat(3, 1), counts=[500] * 8, ordered=True)
+    drawn = dsfast.draw_audit(votes, 200, groups=groups)
+    checked = pd.Series(grades[drawn] + 0.4, drawn)
+    audit = dsfast.aggregate(votes, "ratings", audit=checked, groups=groups).audit
+    assert audit.score == pytest.approx(2.9, abs=0.02)
+
+
+def test_the_whole_is_the_mean_of_groups_that_stand_alone():
+    votes, truth, groups = favoured()
+    audit = audited(votes, truth, groups, 30).audit
+    assert_allclose(audit.shares, np.mean([x.shares for x in audit.groups.values()], axis=0))
+
+
+def test_the_size_needed_allows_for_the_gold_that_would_be_drawn():
+    votes, truth, groups = favoured()
+    gold = {task: truth[task] for task in [*range(1000), *range(1000, 2000, 2)]}
+    size = audited(votes, truth, groups, gold=gold).audit.groups["B"].size_needed(0.05)
+    found = audited(votes, truth, groups, size, gold=gold).audit.groups
+    assert np.ptp(ends(found["B"])[:, 1]) == pytest.approx(0.05, rel=0.15)
+    assert_allclose(ends(found["A"])[:, 1], truth[:1000].mean())
+
+
+def test_a_model_of_one_class_takes_its_groups():
+    votes, groups = LabelMatrix.from_dense([["x", "x"]] * 4), dict(enumerate("aabb"))
+    model = dsfast.aggregate(votes, audit={0: "x", 2: "x"}, groups=groups).model
+    assert model.predict(votes, groups=groups).labels.tolist() == ["x"] * 4
+    assert model.predict_one([0], ["x"], group="a").label == "x"
+
+
 def assert_matches_reference(votes, truth, groups, size, method="auto"):
     options = {"audit": audit_of(votes, truth, size, 0, groups), "groups": groups}
     found, twin = (each.aggregate(votes, method, **options) for each in (dsfast, reference))
@@ -97,7 +137,7 @@ def assert_matches_reference(votes, truth, groups, size, method="auto"):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("size", [4, 50])
+@pytest.mark.parametrize("size", [4, 39, 50])
 def test_the_reference_agrees(method, size):
     *columns, truth = random_triples(0, 3, n_tasks=120)
     groups = {task: min(task // 45, 2 if size < 20 else 1) for task in range(120)}
@@ -229,7 +269,8 @@ def test_a_model_applies_the_correction_of_a_group_that_it_is_given():
     assert_allclose(b.proba, result.proba[task])
     new = model.predict(votes, groups=dict.fromkeys(groups, "C"))
     assert_allclose(new.proba, model.predict(votes).proba)
-    assert [note.code for note in new.notes] == ["unknown_groups"]
+    for prediction in new, model.predict(votes):
+        assert [note.code for note in prediction.notes] == ["unknown_groups"]
     assert model.predict_one([], [], group="A").label is None
     with pytest.raises(InputError, match="knows no groups"):
         dsfast.aggregate(votes).model.predict(votes, groups=groups)
@@ -291,6 +332,7 @@ def test_the_report_says_which_differences_are_clear():
         (dict.fromkeys(range(2000)), InputError, "no group for 2,000"),
         (dict.fromkeys(map(str, range(2000)), "a"), InputError, "the same type"),
         (pd.Series(["a", "b"], [0, 0]), InputError, "both 'a' and 'b'"),
+        ({0: ("a", float("nan"))}, InputError, "is missing"),
         (["a"] * 2000, InputTypeError, "map each task to its group"),
         ({0: ["a"]}, InputTypeError, "single value"),
     ],
@@ -306,8 +348,11 @@ def test_bad_groups(groups, error, words):
 def test_bad_requests():
     votes, truth, groups = favoured()
     audit = audited(votes, truth, groups).audit
+    only_failures = {x: None if y else 0 for x, y in audit_of(votes, truth, 200, 0, groups).items()}
     for call, words in [
         (lambda: dsfast.aggregate(votes, groups=groups), "only an audit"),
+        (lambda: dsfast.draw_audit(votes, 1, groups=groups), "all of the 2 groups"),
+        (lambda: dsfast.aggregate(votes, audit=only_failures, groups=groups), "a blank means"),
         (lambda: audit.difference("A", "C"), "'C' is not among the groups 'A', 'B'"),
         (lambda: audit.difference("A", "A"), "two groups"),
         (lambda: audit.groups["A"].difference("A", "B"), "no groups"),
