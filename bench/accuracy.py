@@ -1,4 +1,4 @@
-"""Rewrite the tables of docs/accuracy.md, each of which is one call of dsfast.benchmark."""
+"""Rewrite the tables of docs/accuracy.md, but for that of the standard sets."""
 
 import argparse
 from functools import partial
@@ -29,8 +29,8 @@ def named(*methods):
     return {method: method for method in methods}
 
 
-def summary(marker, sets, methods, metric="accuracy", **options):
-    """A row for each method."""
+def summary(sets, methods, metric="accuracy", **options):
+    """A row of cells for each method."""
     found = dsfast.benchmark(sets, methods, metric=metric, **{"n_seeds": 1} | options)
     rows = found.summary_frame().sort_values("gain", ascending=False)
     scale, digits = (100, 2) if metric == "accuracy" else (1, 3)
@@ -46,20 +46,24 @@ def summary(marker, sets, methods, metric="accuracy", **options):
         ]
 
     families = found.summary_frame("family")["family"].nunique()
-    headings = [f"Sets: {len(sets)}, families: {families}", metric.replace("_", " ").capitalize()]
-    headings += ["Gain (95%)", "Wins, losses", "Worst", "Log-loss", "Calibration"]
-    rewrite("accuracy.md", marker, table(headings, map(cells, rows.itertuples())))
-    return found
+    return f"sets: {len(sets)}, families: {families}", list(map(cells, rows.itertuples()))
 
 
-def breakdown(marker, found, by, worst=False):
-    """A row for each set or family, and a column for each method."""
-    rows = found.summary_frame(by)
-    rows["cell"] = (100 * rows["accuracy"]).map("{:.1f}".format)
-    rows["cell"] += (100 * rows["worst"]).map(" ({:+.1f})".format) if worst else ""
-    rows[by] = rows[by].str.rpartition("/")[2]
-    wide = rows.pivot(index=by, columns="method", values="cell")[rows["method"].unique()]
-    rewrite("accuracy.md", marker, table([by.capitalize(), *wide], wide.fillna("").itertuples()))
+def write(marker, summaries, metric="Accuracy"):
+    """One table, with each of these summaries under its title."""
+    headings = ["Method", metric, "Gain (95%)", "Wins, losses", "Worst", "Log-loss", "Calibration"]
+    rows = []
+    for title, (sizes, own) in summaries.items():
+        rows += [[f"**{title}** ({sizes})", *[""] * (len(headings) - 1)], *own]
+    rewrite("accuracy.md", marker, table(headings, rows))
+
+
+def by_family(sets, **options):
+    """A column for each method, with its worst gain over the vote."""
+    rows = dsfast.benchmark(sets, ["auto", "dawid_skene"], **options).summary_frame("family")
+    worst = (100 * rows["worst"]).map(" ({:+.1f})".format).where(rows["method"] != "majority", "")
+    rows["cell"] = (100 * rows["accuracy"]).map("{:.1f}".format) + worst
+    return rows.pivot(index="family", columns="method", values="cell")
 
 
 def listed(votes):
@@ -77,34 +81,44 @@ def main(data, more):
     )
     people = {x.partition("/")[2]: y for x, y in others.items() if x not in judges | rules}
 
-    methods = named(*OURS, "kos") | CROWD_KIT
-    breakdown("sets", summary("crowds", crowds, methods), "set")
-    summary("online", crowds, {x: partial(peers.in_batches, method=x) for x in OURS[:5]})
-    summary("stream", crowds, {"auto": "auto", "stream": peers.streamed}, baseline="auto")
-    summary("people", people, USUAL | named("minimax_entropy"))
-    summary("judges", judges, USUAL | named("minimax_entropy"))
-    summary("rules", rules, named("auto", "dawid_skene") | {"Snorkel": peers.snorkel}, n_seeds=3)
-    summary("classifier", *peers.with_classifier(data), baseline="auto")
+    write("crowds", {"Human crowds": summary(crowds, named(*OURS, "kos") | CROWD_KIT)})
+    usual = USUAL | named("ebcc", "minimax_entropy")
+    for_rules = named("auto", "dawid_skene") | {"Snorkel": peers.snorkel}
+    kinds = {
+        "Other people": summary(people, usual),
+        "Model judges": summary(judges, usual),
+        "Rules": summary(rules, for_rules, n_seeds=3),
+        "With a classifier": summary(*peers.with_classifier(data), baseline="auto"),
+    }
+    write("kinds", kinds)
 
     ordered = datasets.ordered(data, more)
     methods = named("ratings", "auto") | {"mean": peers.mean}
     options = {"metric": "rank_correlation", "baseline": "mean"}
-    summary("ratings", ordered, methods, **options)
     spammed = {name: partial(datasets.with_spammers, *x) for name, x in ordered.items()}
-    summary("spammers", spammed, methods, n_seeds=5, **options)
+    ratings = {
+        "As they are": summary(ordered, methods, **options),
+        "With 30% spammers": summary(spammed, methods, n_seeds=5, **options),
+    }
+    write("ratings", ratings, "Rank correlation")
 
-    found = summary("projects", dsfast.simulate.projects(), ["auto", "dawid_skene"], n_seeds=5)
-    breakdown("routings", found, "family", worst=True)
-    found = dsfast.benchmark(dsfast.simulate.special_projects(), ["auto", "dawid_skene"])
-    breakdown("special", found, "family", worst=True)
-    found = dsfast.benchmark(datasets.altered(crowds), [*OURS[:3], "dawid_skene"], n_seeds=1)
-    breakdown("altered", found, "family", worst=True)
-    found = dsfast.benchmark(datasets.simulated(), ["auto", "projected_em", "dawid_skene"])
-    breakdown("simulated", found, "set")
+    forms = {"one fit": "auto", "listed": listed}
+    online = {"updated": partial(peers.in_batches, method="auto"), "stream": peers.streamed}
+    found = {
+        "Human crowds": summary(crowds, forms | online, baseline="one fit"),
+        "32 classes": summary(datasets.with_32_classes(), forms, baseline="one fit", n_seeds=3),
+    }
+    write("forms", found)
 
-    forms = {"tables": "auto", "listed": listed}
-    summary("listed-crowds", crowds, forms, baseline="tables")
-    summary("listed-projects", datasets.with_32_classes(), forms, baseline="tables", n_seeds=3)
+    hard = {
+        "Altered crowds": by_family(datasets.altered(crowds), n_seeds=1),
+        "Projects": by_family(dsfast.simulate.projects(), n_seeds=5),
+        "Special projects": by_family(dsfast.simulate.special_projects()),
+    }
+    rows = []
+    for title, own in hard.items():
+        rows += [[f"**{title}**", "", "", ""], *own.itertuples()]
+    rewrite("accuracy.md", "hard", table(["Family", *own], rows))
 
 
 if __name__ == "__main__":

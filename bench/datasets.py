@@ -103,26 +103,3 @@ def with_32_classes():
                 simulate.project, 4000, len(accuracy), accuracy, **options
             )
     return found
-
-
-def simulated():
-    rng = np.random.default_rng(7)
-
-    def one_coin(n_workers, **options):
-        accuracy = rng.uniform(0.55, 0.9, n_workers)
-        return partial(simulate.one_coin, 5000, n_workers, accuracy, **options)
-
-    knows = rng.uniform(0.3, 0.9, (50, 4, 1))
-    matrices = knows * np.eye(4) + (1 - knows) * rng.dirichlet(np.ones(4), (50, 4))
-    return {
-        "one coin, 2 classes, 5 labels a task": one_coin(100, labels_per_task=5),
-        "one coin, 2 classes at 9 to 1": one_coin(100, labels_per_task=5, class_prior=[0.9, 0.1]),
-        "one coin, 5 classes, 3 a task, 6 a worker": one_coin(2500, labels_per_task=3, n_classes=5),
-        "one coin, 10 classes, 5 a task": one_coin(100, labels_per_task=5, n_classes=10),
-        "one coin, 50 classes, 3 a task": one_coin(100, labels_per_task=3, n_classes=50),
-        "confusion matrices, 4 classes, 5 a task": partial(
-            simulate.confusion, 5000, 50, matrices, labels_per_task=5
-        ),
-        "13 experts among 4,096 workers": partial(simulate.experts_among_spammers, 2000, 4096, 13),
-        "two types of task": partial(simulate.two_types, 2500, 100),
-    }

@@ -20,6 +20,7 @@ from ._evaluation.compare import compare as compare
 from ._evaluation.scores import Scores as Scores
 from ._evaluation.scores import evaluate as evaluate
 from ._evaluation.sets import read_sets as read_sets
+from ._evaluation.standard import fetch_sets as fetch_sets
 from ._evaluation.summary import Benchmark as Benchmark
 from ._io.read import LabelFile as LabelFile
 from ._io.read import read as read

@@ -11,6 +11,7 @@ from typing import Self
 
 __all__ = [
     "AmbiguousInputError",
+    "DownloadError",
     "DsfastError",
     "DsfastWarning",
     "InputError",
@@ -50,6 +51,10 @@ class TooLargeError(DsfastError, ValueError, MemoryError):
 
 class MissingExtraError(DsfastError, ImportError):
     """An optional library is not installed. The message says how to install it."""
+
+
+class DownloadError(DsfastError, OSError):
+    """A data set cannot be fetched, or what came is not the published file."""
 
 
 class Note(str):

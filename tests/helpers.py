@@ -38,6 +38,13 @@ def data_file(name, kind="labels"):
     pytest.skip(f"set DSFAST_DATA or DSFAST_MORE_DATA to a folder with {name}/{kind}.csv.gz")
 
 
+def standard_folder():
+    """A copy of the repository of the standard sets. Skips the test where there is none."""
+    if not (folder := os.environ.get("DSFAST_STANDARD_DATA")):
+        pytest.skip("set DSFAST_STANDARD_DATA to a copy of yuan-li/truth-inference-at-scale")
+    return Path(folder)
+
+
 def data_names():
     """The real data sets that have a truth. Skips the test where there are none."""
     return sorted(p.parent.name for p in data_file("rte").parent.parent.glob("*/truth.csv.gz"))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, standard_folder
 
 from dsfast._em.method import Method
 from dsfast._methods.registry import METHODS
@@ -78,6 +78,8 @@ def outputs(page):
 @pytest.mark.parametrize("page", list(filter(has_python, PAGES)), ids=name_of)
 def test_examples(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if page in GUIDES and "--standard" in page.read_text("utf-8"):
+        request.getfixturevalue("serve_sets")(standard_folder())
     if page in GUIDES:  # they promise to need no extra
         if pd.get_option("future.infer_string"):  # pandas has already seen pyarrow here
             request.addfinalizer(lambda: pd.set_option("future.infer_string", True))

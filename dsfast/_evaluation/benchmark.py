@@ -21,7 +21,7 @@ from .._labels.cells import numbers_of
 from .._labels.matrix import LabelMatrix, coded, matrix_of
 from .._methods.registry import METHODS
 from .._utils.checks import one_of, real_number, whole_number
-from .._utils.display import name
+from .._utils.display import name, progress_bar
 from .._utils.values import sort_order, to_array, to_list
 from ..errors import InputError, InputTypeError, Note, warn
 from .compare import Entrant, Methods, as_entrants
@@ -72,9 +72,9 @@ def benchmark(
     labels_per_task : list of int, optional
         For a curve: each task keeps at most so many labels, at random.
     audit_sizes : list of int, optional
-        For a curve from 0: so many tasks of the truth are the audit. Tasks without a truth are left
-        out of it. Every size is scored on the
-        tasks that the largest leaves. A set with fewer truths than twice that is left out of it.
+        For a curve from 0: so many tasks of the truth are the audit. Every size is scored on the
+        tasks that the largest leaves. Tasks without a truth are left out of the curve, and so is a
+        set with fewer truths than twice the largest size.
     timeout : float, optional
         The seconds for one cell. With it, cells run in another process, so that a hang or a crash
         too costs only its cell, which later seeds do not try again.
@@ -121,20 +121,19 @@ def benchmark(
     with ExitStack() as stack:
         if timeout is not None:
             run = stack.enter_context(closing(_Supervised(runner, timeout))).run
-        bar = None if callable(progress) or not progress else stack.enter_context(_bar(n_cells))
+        has_bar = bool(progress) and not callable(progress)
+        bar = stack.enter_context(progress_bar(n_cells, "cell", has_bar))
         for each in sets:
             outcomes: dict[Cell, Outcome] = {}
             for seed, (curve, size), method in product(seeds, points, entrants):
                 cell = Cell(each, seed, curve, size, method)
-                if bar:
-                    bar.set_postfix_str(name(f"{method} on {each}", 60))
+                bar.set_postfix_str(name(f"{method} on {each}", 60))
                 before = outcomes.get(cell._replace(seed=seed - 1))
                 if outcome := before if before and before.is_lost else run(cell):
                     outcomes[cell] = outcome
                 n_done += 1
-                if bar:
-                    bar.update()
-                elif callable(progress):
+                bar.update()
+                if callable(progress):
                     progress(n_done, n_cells)
             found._add_set(outcomes)
     if audits and not any(row["curve"] == "audit_size" for row in found._runs):
@@ -146,13 +145,6 @@ def benchmark(
 def _sizes(sizes: Any, keyword: str, least: int) -> list[int]:
     listed = sizes if isinstance(sizes, Iterable) else [sizes]
     return sorted({whole_number(size, keyword, least) for size in listed})
-
-
-def _bar(n_cells: int) -> Any:
-    from tqdm import tqdm
-
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(total=n_cells, unit="cell", leave=False, disable=not is_watched)
 
 
 class _Runner:

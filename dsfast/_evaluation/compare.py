@@ -17,20 +17,20 @@ import numpy as np
 from .._core.score import decide
 from .._labels.cells import numbers_of
 from .._labels.columns import build_frame
-from .._labels.known import place_in
+from .._labels.known import place_in, rounded_distributions
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._methods.registry import METHODS
 from .._model.aggregate import aggregate
 from .._model.prediction import Prediction
 from .._model.questions import Selection
 from .._report.sections import Report, Section, Table
-from .._utils.checks import aligned, distributions, offers, one_of
+from .._utils.checks import aligned, offers, one_of
 from .._utils.display import cell
 from .._utils.memory import require_memory
 from .._utils.types import Backend, Floats, Frame, FrameLike, MappingLike
 from .._utils.values import index_of, preview, to_array, to_list, unrolled
 from ..errors import InputError, Note, warn
-from .scores import Output, Truth, labels_by_task
+from .scores import Output, Truth, as_probabilities, labels_by_task
 
 _MOST_SQUARED_CLASSES = 100
 _SQUARED = ("ebcc", "minimax_entropy")
@@ -119,9 +119,9 @@ def compare(
     methods : list or dict, optional
         Names, functions and crowd-kit's classes, or a dict from your names to those. A function
         takes the LabelMatrix. It returns a result, a mapping from task to label, a label for each
-        of `votes.tasks`, or probabilities of shape (n_tasks, n_classes). By default, all of ours
-        that suit the classes: ratings if they are ordered, kos if there are two, and ebcc and
-        minimax_entropy up to 100.
+        of `votes.tasks`, or probabilities or other scores of shape (n_tasks, n_classes). By
+        default, all of ours that suit the classes: ratings if they are ordered, kos if there are
+        two, and ebcc and minimax_entropy up to 100.
     n_threads : int, default 1
         The threads for each of our methods.
 
@@ -290,16 +290,17 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Output:
                 return Output.of(answer)
             if to_list(answer.classes) == to_list(votes.classes):
                 return _from_proba(answer.proba * (answer.confidence > 0)[:, None], votes)
-        answer = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
-    elif not hasattr(answer, "items"):
+        labels = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
+        return _from_labels(labels_by_task(labels, votes, name), votes, name)
+    if not hasattr(answer, "items"):
         if isinstance(answer, tuple) and any(map(np.ndim, answer[:1])) and len(answer) != shape[0]:
             raise InputError(f"{name} must return its answers alone, not a tuple of {len(answer)}")
         if np.shape(answer) == shape:
-            return _from_proba(distributions(answer, f"the probabilities of {name}", shape), votes)
+            return _from_table(np.asarray(answer, float), votes, name)
         if np.shape(answer) != shape[:1]:
             raise InputError(
                 f"{name} must return a result, a mapping from task to label, {shape[0]} labels "
-                f"or probabilities of the shape {shape}, not something of shape {np.shape(answer)}"
+                f"or scores of the shape {shape}, not something of shape {np.shape(answer)}"
             )
         answer = dict(zip(to_list(votes.tasks), answer, strict=True))
     elif type(getattr(answer, "index", None)).__name__ == "RangeIndex" and not np.array_equal(
@@ -310,7 +311,56 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Output:
             "is in the order of votes.tasks, return an array."
         )
         warn(Note("answers_by_default_index", text))
-    return _from_labels(labels_by_task(answer, votes, name), votes, name)
+    return _from_labels(_decoded(labels_by_task(answer, votes, name), votes, name), votes, name)
+
+
+def _from_table(table: Floats, votes: LabelMatrix, name: str) -> Output:
+    """Probabilities, or any scores. A row that is all NaN is no answer, as is one of zeros.
+
+    Among scores, zeros are a tie.
+    """
+    is_given, proba = ~np.isnan(table).all(axis=1), np.zeros(table.shape)
+    if is_graded := as_probabilities(table[is_given & table.any(axis=1)])[1]:
+        is_given &= table.any(axis=1)
+    given = table[is_given] if is_graded else as_probabilities(table[is_given])[0]
+    proba[is_given] = rounded_distributions(given, f"the scores of {name}", given.shape)
+    return _from_proba(proba, votes)._replace(is_graded=is_graded)
+
+
+def _decoded(answers: dict[Any, Any], votes: LabelMatrix, name: str) -> dict[Any, Any]:
+    """Whole numbers may be classes, or their positions as `to_csr` and `argmax` give them.
+
+    If only one reading is possible, it is taken. Where both are, they are the classes, unless the
+    positions fit the votes better.
+    """
+    given = to_array(list(answers.values()))
+    if not answers or given.dtype.kind not in "iuf" or not np.isfinite(given).all():
+        return answers
+    if (given % 1).any():
+        return answers
+    (numbers, at), classes = np.unique(given, return_inverse=True), coded(votes).classes
+    whole = list(map(int, numbers.tolist()))
+    as_classes = np.maximum(classes.encode(whole), classes.encode(list(map(str, whole))))
+    if classes.are_numbers:  # so a score may lie between them
+        scale = numbers_of(classes.values)
+        is_within = (scale.min() <= numbers) & (numbers <= scale.max())
+        as_classes[is_within] = classes.place(numbers[is_within])[0]
+    are_codes = whole[0] >= 0 and whole[-1] < len(classes)
+    if (as_classes < 0).any():
+        labels = to_list(classes.values[given.astype(int)]) if are_codes else answers.values()
+        return dict(zip(answers, labels, strict=True))
+    codes = as_classes[at]
+    if are_codes and len(whole) > 1 and (codes != given).any():
+        task, _, label = coded(votes).triples()
+        place = place_in(answers, votes.tasks, name)[task]
+        label, place = label[place >= 0], place[place >= 0]
+        if (given[place] == label).sum() > (codes[place] == label).sum():
+            raise InputError(
+                f"{name} seems to return the positions of the classes {preview(votes.classes)}, "
+                "and not the classes. Return votes.classes[positions], or a table of scores."
+            )
+    labels = answers.values() if classes.are_numbers else to_list(classes.values[codes])
+    return dict(zip(answers, labels, strict=True))
 
 
 def _from_proba(proba: Floats, votes: LabelMatrix) -> Output:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._labels.classes import Classes
 from .._labels.columns import open_frame
-from .._labels.known import as_table, gold_mapping, notes_on_unmatched, place_in
+from .._labels.known import as_table, gold_mapping, notes_on_unmatched, place_in, rounding_slack
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._model.prediction import Prediction, plain_prediction
 from .._model.questions import Selection
@@ -86,7 +86,8 @@ def evaluate(
     Parameters
     ----------
     result : Result, Prediction, Selection, or array_like or frame of shape (n_tasks, n_classes)
-        The answers, or plain probabilities.
+        The answers, or plain probabilities. An array may also hold any scores, of which each task's
+        highest wins. Those have no log-loss or calibration error.
     truth : dict, pandas Series or array_like of shape (n_tasks,)
         From task to true label, or for multi-select to its set of options. An array serves only for
         probabilities without `votes`. Leave out a fit's gold and audit, which are always right.
@@ -111,13 +112,27 @@ def evaluate(
     """
     if isinstance(result, Selection):
         result = result.result
+    is_graded = True
     if not isinstance(result, Prediction):
+        if open_frame(result)[1] is None:
+            result, is_graded = as_probabilities(as_table(result))
         if votes is None:
             votes = _by_position(result)
             if not hasattr(truth, "items") and np.shape(truth) == (votes.n_tasks,):
                 truth = dict(enumerate(np.asarray(truth).tolist()))
         result = plain_prediction(result, as_label_matrix(votes))[1]
-    return Truth(truth, result).scores(Output.of(result))
+    return Truth(truth, result).scores(Output.of(result)._replace(is_graded=is_graded))
+
+
+def as_probabilities(given: Any) -> tuple[Any, bool]:
+    """A table of scores as each row's winners, and False. Anything else as it is, and True."""
+    table = np.asarray(given)
+    if table.ndim != 2 or table.dtype.kind not in "biuf" or np.isnan(table := 1.0 * table).any():
+        return given, True
+    if (table >= 0).all() and (abs(table.sum(axis=1) - 1) <= rounding_slack(table.shape[1])).all():
+        return given, True
+    winners = table == table.max(axis=1, keepdims=True, initial=-np.inf)
+    return winners / winners.sum(axis=1, keepdims=True), False
 
 
 def _by_position(table: Any) -> LabelMatrix:
@@ -142,7 +157,7 @@ class Output(NamedTuple):
     is_answered: Flags
     score: Floats | None
     is_graded: bool = True
-    """False for bare labels, whose `proba` is all 0 and 1."""
+    """False for bare labels or scores, whose `proba` only marks the winners."""
 
     @classmethod
     def of(cls, given: Prediction) -> Output:

@@ -69,7 +69,7 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
                 [votes] = read_questions(labels, [question], ordered=ordered).values()
             else:
                 votes = read(labels, ordered=ordered)
-            known = _read_truth(truth, votes)
+            known = read_truth(truth, votes)
             kind, family = about.get("kind"), about.get("family")
             sets["/".join(filter(None, [kind, family or (kind and name), name]))] = votes, known
         elif labels or truth:
@@ -99,7 +99,7 @@ def _file(folder: Path, stems: tuple[str, ...]) -> Path | None:
     return found[0] if found else None
 
 
-def _read_truth(path: Path, votes: LabelFile) -> dict[str, Any]:
+def read_truth(path: Path, votes: LabelFile) -> dict[str, Any]:
     from .._io.companions import Keys, read_mapping  # which imports pandas
 
     tasks, to_label = to_list(votes.tasks), matcher(to_list(votes.classes))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._report.charts import Interval
 from .._report.sections import Report, Section, Table
 from .._utils.checks import one_of
 from .._utils.display import cell, name
+from .._utils.markup import Bold, latex_table, markdown_table
 from .._utils.types import Backend, Floats, Frame
 from .._utils.values import counted
 from .sets import groups_of
@@ -159,6 +160,30 @@ class Benchmark:
         """
         return self._report().page(name(title, 200))
 
+    def to_markdown(self) -> str:
+        """Lay out a table for a paper: a row for each set, and a column for each method.
+
+        The best in a row is bold. The last rows have the mean, the gain over the baseline with the
+        half-width of its 95% interval, the worst gain, and the log-loss and calibration error. A
+        figure with a * is a mean of fewer cells than the others, and is never bold.
+
+        Returns
+        -------
+        str
+            A Markdown table.
+        """
+        return _Tables(self).for_a_paper(markdown_table)
+
+    def to_latex(self) -> str:
+        """Lay out the table of `to_markdown` in LaTeX.
+
+        Returns
+        -------
+        str
+            A `tabular`, which needs no package.
+        """
+        return _Tables(self).for_a_paper(latex_table)
+
     def _add_set(self, outcomes: dict[Cell, Outcome]) -> None:
         """Keep the runs of one set, and their means over the seeds."""
         seeds: dict[tuple[str, int, str], dict[int, Outcome]] = defaultdict(dict)
@@ -299,6 +324,39 @@ class _Tables:
             "count sets. Seconds add up the median run on each set."
         )
         return Report(subject, list(self._sections()), [verdict], list(self._doubts()), [how])
+
+    def for_a_paper(self, render: Callable[..., str]) -> str:
+        def line(title: str, rows: list[Row], key: str, show: Any = self._number) -> list[str]:
+            most = max((row["n_sets"] for row in rows), default=0)
+            is_whole = {x["method"]: x["n_sets"] == most and not x["n_failed"] for x in rows}
+            values = {row["method"]: row[key] for row in rows if not math.isnan(row[key])}
+            whole = [METRICS[key] * x for method, x in values.items() if is_whole[method]]
+            best = show(METRICS[key] * max(whole, default=math.nan))
+            cells = {x: show(value) + "*" * (not is_whole[x]) for x, value in values.items()}
+            cells |= {x: Bold(text) for x, text in cells.items() if text == best}
+            return [title, *(cells.get(x, "-" if x in is_whole else "failed") for x in methods)]
+
+        def gain(row: Row) -> str:
+            margin = self._number((row["gain_high"] - row["gain_low"]) / 2)
+            return self._number(row["gain"], "+") + f" ± {margin}" * (margin != "-")
+
+        methods = list(dict.fromkeys([*self._methods, *(row["method"] for row in self._runs)]))
+        by_set = {rows[0]["set"]: rows for rows in _grouped(self._means("set"), "set")}
+        names = dict.fromkeys(row["set"] for row in self._runs)
+        overall = [row for row in self._means("kind") if row["kind"] == ALL]
+        paired = {row["method"]: row for row in overall if row["method"] != self._baseline}
+        metric = self._unit.replace("_", " ").replace(" %", " (%)")
+        totals = [line("Mean", overall, self._metric)]
+        for title, show in (
+            (f"Gain over {self._baseline}", gain),
+            ("Worst gain", lambda row: self._number(row["worst"], "+")),
+        ):
+            totals.append([title, *(show(paired[x]) if x in paired else "" for x in methods)])
+        for key, title in ("log_loss", "Log-loss"), ("calibration_error", "Calibration error"):
+            totals += [line(title, overall, key, "{:.3f}".format)] * (key != self._metric)
+        sets = [line(x, by_set.get(x, []), self._metric) for x in names]
+        head = [metric.capitalize(), *methods]
+        return render([[head], sets, totals], range(1, len(head)))
 
     def _sections(self) -> Iterator[Section]:
         paired = ["gain", "95% interval", "wins", "losses", "worst"]

@@ -1,21 +1,22 @@
-"""Writing columns as CSV, TSV, JSON Lines or Parquet."""
+"""Writing columns as CSV, TSV, JSON Lines, Parquet, Markdown or LaTeX."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from .._utils.libraries import import_extra
+from .._utils.markup import latex_table, markdown_table
 from .._utils.types import Values
 from .._utils.values import to_list
 from .text import as_text
 
-OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet")
+OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "md", "tex")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _CELLS_A_CHUNK = 2**16
 _FORMULA_SIGNS = "=+-@\uff1d\uff0b\uff0d\uff20"
@@ -28,6 +29,9 @@ def write_table(file: BinaryIO, columns: Columns, format: str, *, exact: bool = 
     """Returns the number of cells that were changed so that a spreadsheet shows them as text."""
     if format == "parquet":
         _write_parquet(file, columns)
+        return 0
+    if format in ("md", "tex"):
+        _write_markup(file, columns, markdown_table if format == "md" else latex_table)
         return 0
     if format == "jsonl":
         encode = json.JSONEncoder(ensure_ascii=False, default=as_text).encode
@@ -43,7 +47,7 @@ def write_table(file: BinaryIO, columns: Columns, format: str, *, exact: bool = 
         for name, values in zip(columns, chunk, strict=True):
             if values.dtype.kind == "b":
                 cells.append(np.array(["false", "true"], object)[values.astype(int)].tolist())
-            elif values.dtype.kind == "f" and name not in ("task", "worker", "label"):
+            elif _is_figure(name, values):
                 cells.append(_decimals(values, exact))
             else:
                 texts, count = _texts(to_list(values), exact)
@@ -51,6 +55,21 @@ def write_table(file: BinaryIO, columns: Columns, format: str, *, exact: bool = 
                 n_changed += count
         _write_rows(file, cells, delimiter)
     return n_changed
+
+
+def _write_markup(file: BinaryIO, columns: Columns, render: Callable[..., str]) -> None:
+    """For people to read, so with four decimals."""
+    right = [at for at, values in enumerate(columns.values()) if values.dtype.kind in "iuf"]
+    cells = [
+        [f"{x:.4f}" if _is_figure(name, values) and x == x else as_text(x) for x in to_list(values)]
+        for name, values in columns.items()
+    ]
+    text = render([[list(columns)], list(zip(*cells, strict=True))], right)
+    file.write(text.encode(errors="backslashreplace"))
+
+
+def _is_figure(name: str, values: Values) -> bool:
+    return values.dtype.kind == "f" and name not in ("task", "worker", "label")
 
 
 def _write_rows(file: BinaryIO, columns: list[list[str]], delimiter: str) -> None:

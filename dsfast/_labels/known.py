@@ -290,8 +290,12 @@ def as_table(given: Any) -> Any:
 def rounded_distributions(
     values: Any, name: str, shape: tuple[int, ...], advice: str = ""
 ) -> Floats:
-    """With room for what saving them to two decimals would do."""
-    return distributions(values, name, shape, min(0.0051 * shape[-1], 0.05), advice)
+    return distributions(values, name, shape, rounding_slack(shape[-1]), advice)
+
+
+def rounding_slack(n_classes: int) -> float:
+    """How far from 1 probabilities may sum, once they are saved to two decimals."""
+    return min(0.0051 * n_classes, 0.05)
 
 
 def _column_of(value: Any, columns: list[Any], name: str) -> Any:

@@ -1,5 +1,6 @@
-"""A caller's values as text that stays text, and the notebook table of a result."""
+"""A caller's values as text that stays text, the notebook table of a result, and progress bars."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -24,6 +25,14 @@ def cell(value: Any, digits: int = 4) -> str:
     if value is None or value != value:
         return "-"
     return f"{value:.{digits}f}" if isinstance(value, float) else name(value)
+
+
+def progress_bar(total: int, unit: str, is_wanted: bool = True) -> Any:
+    """It shows only on a terminal or in a notebook, and leaves nothing behind."""
+    from tqdm import tqdm
+
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(total=total, unit=unit, leave=False, disable=not (is_wanted and is_watched))
 
 
 def html_table(

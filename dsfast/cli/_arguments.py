@@ -14,7 +14,7 @@ from .._io.write import OUTPUT_FORMATS
 from .._labels.coded import DUPLICATES
 from .._methods.registry import METHODS, all_options
 from . import _commands as run
-from ._outputs import STANDARD, Input, Output, Page, Table
+from ._outputs import STANDARD, Input, Output, Page, PageOrPaper, Table
 
 
 def parse(argv: Sequence[str]) -> Namespace:
@@ -159,7 +159,7 @@ def _aggregate(command: NewCommand) -> None:
 
 def _report(command: NewCommand) -> None:
     parser = command(
-        "report LABELS [-o PAGE]",
+        "report LABELS [-o FILE]",
         "say how far the crowd, its workers and its answers can be trusted",
         "report labels.csv",
         "report labels.csv -o report.html",
@@ -226,8 +226,10 @@ def _compare(command: NewCommand) -> None:
 
 def _benchmark(command: NewCommand) -> None:
     parser = command(
-        "benchmark [FOLDER ...] [--projects]",
+        "benchmark [FOLDER ...] [--standard] [--projects]",
         "compare methods, ours and yours, over many data sets",
+        "benchmark --standard -o table.tex",
+        "benchmark --standard --sets rte,dog --methods auto,mine.py:vote -o table.md",
         "benchmark --projects --sets 'panel/*' -o benchmark.html",
         "benchmark data --methods auto,mine.py:vote,crowdkit.aggregation:DawidSkene",
         "benchmark data --labels-per-task 1,3,5 --audit-sizes 25,100 --run-table runs.csv",
@@ -235,16 +237,23 @@ def _benchmark(command: NewCommand) -> None:
     add = parser.add_argument
     add("folders", nargs="*", metavar="FOLDER", help="it holds NAME/labels.csv and NAME/truth.csv")
     add = parser.add_argument_group("comparing").add_argument
+    meaning = "add the field's 19 standard crowd sets, which are downloaded once (7 MB)"
+    add("--standard", **_SWITCH, help=meaning)
     add("--projects", **_SWITCH, help="add 200 simulated projects")
     add("--sets", **_LIST, help="only those with such names, as in 'judges/*'")
     add("--methods", **_LIST, help=f"some of {', '.join(METHODS)}; or MODULE:NAME, or FILE.py:NAME")
     add("--baseline", default="majority", metavar="NAME", help="default: majority")
     add("--metric", default="accuracy", metavar="NAME", help="or log_loss, rank_correlation, ...")
-    add("--n-seeds", **_WHOLE, default=3, help="the repeats (default: 3)")
+    add(
+        "--n-seeds",
+        **_WHOLE,
+        help="the repeats (default: 3, or 1 for --standard without --methods)",
+    )
     add("--labels-per-task", **_SIZES, help="draw a curve against these")
     add("--audit-sizes", **_SIZES, help="draw a curve against these")
     add("--timeout", type=float, default=300, metavar="SECONDS", help="for a cell (default: 300)")
-    add = _add_page(parser)
+    meaning = "also write a page (.html), or a table of the sets and methods (.md or .tex)"
+    add = _add_page(parser, PageOrPaper, meaning)
     add("--run-table", **_TABLE, help="also write a row for each cell")
     add("--summary-table", **_TABLE, help="also write the means of each family")
 
@@ -400,8 +409,12 @@ def _add_answers(parser: ArgumentParser) -> Any:
     return add
 
 
-def _add_page(parser: ArgumentParser) -> Any:
+def _add_page(
+    parser: ArgumentParser,
+    kind: type = Page,
+    meaning: str = "also write a self-contained HTML page",
+) -> Any:
     parser.set_defaults(prints=True)
     add = parser.add_argument_group("output").add_argument
-    add("-o", "--output", type=Page, metavar="PAGE", help="also write one self-contained HTML page")
+    add("-o", "--output", type=kind, metavar="FILE", help=meaning)
     return add

@@ -212,27 +212,43 @@ def compare(args: Namespace) -> None:
 def benchmark(args: Namespace) -> None:
     from .._evaluation.benchmark import USUAL_METHODS
     from .._evaluation.sets import as_sets, find_files
+    from .._evaluation.standard import REPOSITORY, STANDARD_METHODS, standard_sets
 
-    if not (args.folders or args.projects):
-        raise InputError("give a folder of data sets, or --projects")
+    if not (args.folders or args.standard or args.projects):
+        raise InputError("give a folder of data sets, --standard or --projects")
     listed = args.methods or USUAL_METHODS
     short = [method.rpartition(":")[2] for method in listed]
     names = {
         x: name if short.count(name) == 1 else x for x, name in zip(listed, short, strict=True)
     }
     methods = {name: _imported(x) if ":" in x else x for x, name in names.items()}
+    n_seeds = 3
+    if args.standard and not args.methods:  # as in the published tables
+        methods, n_seeds = STANDARD_METHODS, 1
     # A method's module is an input, and so is whatever that module has imported.
     read = [getattr(x, "__dict__", {}).get("__file__") for x in list(sys.modules.values())]
     for folder in map(Path, args.folders):
         read += [folder / "sets.csv", *(x for _, *files in find_files(folder) for x in files)]
     check_files(args, also_read=map(str, filter(None, read)))
     sets = as_sets([*args.folders, dsfast.simulate.projects()] if args.projects else args.folders)
+    standard = standard_sets() if args.standard else {}
+    offered = [*standard, *sets]
     for pattern in args.sets or ():
-        if not any(_fits(name, pattern) for name in sets):
-            raise InputError(f"no set is named like {pattern!r}. They are {preview(list(sets))}.")
-    sets = {name: x for name, x in sets.items() if any(_fits(name, y) for y in args.sets or "*")}
-    keywords = "metric", "n_seeds", "labels_per_task", "audit_sizes", "timeout"
+        if not any(_fits(name, pattern) for name in offered):
+            raise InputError(f"no set is named like {pattern!r}. They are {preview(offered, 20)}.")
+    chosen = {name for name in offered if any(_fits(name, x) for x in args.sets or "*")}
+    sets = {name: each for name, each in sets.items() if name in chosen}
+    if fetched := [name for name in standard if name in chosen]:
+        sets = as_sets([dsfast.fetch_sets(fetched), sets])
+        tell(
+            f"The standard sets come from github.com/{REPOSITORY}, without exactly repeated rows.",
+            "Their labels were collected by these people (* is not confirmed at its source):",
+            *(f"  {name}: {standard[name]['credit']}" for name in fetched),
+            "auto and minimax_entropy were tuned on most of them, so this is no independent test.",
+        )
+    keywords = "metric", "labels_per_task", "audit_sizes", "timeout"
     options = {name: getattr(args, name) for name in keywords}
+    options["n_seeds"] = n_seeds if args.n_seeds is None else args.n_seeds
     baseline = names.get(args.baseline, args.baseline)
     found = dsfast.benchmark(sets, methods, baseline=baseline, **options)
     if args.run_table:

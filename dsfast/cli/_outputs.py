@@ -24,7 +24,9 @@ STANDARD = "-"
 """As a file's name, standard input or standard output."""
 
 _ENDINGS = {f".{name}": name for name in OUTPUT_FORMATS} | {".ndjson": "jsonl", ".pq": "parquet"}
-_NOT_WRITTEN = (".json", ".xlsx", ".xls", ".ods", ".html", ".zip", ".bz2", ".xz", ".zst")
+_ENDINGS |= {"": "csv"}  # such as a pipe's
+_PAGES = {"": "to_html", ".html": "to_html", ".htm": "to_html"}
+_PAPERS = _PAGES | {".md": "to_markdown", ".tex": "to_latex"}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BAR = {"delay": 0.5, "leave": False}  # short work shows nothing, and long work leaves nothing
 
@@ -43,6 +45,15 @@ class Table(Output):
 
 class Page(Output):
     """An output in HTML. On standard output, it takes the place of the printed summary."""
+
+    renderers = _PAGES
+    """From each ending to the report's method that writes it."""
+
+
+class PageOrPaper(Page):
+    """A benchmark's page, or its table for a paper."""
+
+    renderers = _PAPERS
 
 
 def check_files(args: Namespace, also_read: Iterable[str] = ()) -> None:
@@ -68,8 +79,11 @@ def check_files(args: Namespace, also_read: Iterable[str] = ()) -> None:
         if path != STANDARD and not os.path.isdir(os.path.dirname(path) or "."):
             raise InputError(f"the folder of {path} does not exist")
         ending = os.path.splitext(path)[1]
-        if isinstance(path, Page) and ending.lower() not in ("", ".html", ".htm"):
-            raise InputError(f"{path}: the page is HTML, not {ending}. End its name with .html.")
+        if isinstance(path, Page) and ending.lower() not in path.renderers:
+            known = ", ".join(x for x in path.renderers if x not in ("", ".htm"))
+            raise InputError(
+                f"{path}: it cannot be written as {ending}. End its name with {known}."
+            )
         if isinstance(path, Table) and _format(args, path) == "parquet":
             import_extra("pyarrow.parquet", "parquet")
             if path == STANDARD and sys.stdout.isatty():
@@ -89,14 +103,15 @@ def _identity(path: str, standard: Any) -> Any:
 
 def _format(args: Namespace, path: str) -> str:
     ending = os.path.splitext(path.lower().removesuffix(".gz"))[1]
-    if args.output_format and (path == args.output or ending not in _ENDINGS):
+    if args.output_format and (path == args.output or not ending or ending not in _ENDINGS):
         return args.output_format
-    if ending in _NOT_WRITTEN:
+    if ending not in _ENDINGS:
+        known = ", ".join(f".{name}" for name in OUTPUT_FORMATS)
+        advice = ", or set --output-format" * (args.command != "benchmark")
         raise InputError(
-            f"{path}: dsfast does not write {ending} files. End the name with .csv, .tsv, .jsonl "
-            "or .parquet, or set --output-format."
+            f"{path}: dsfast does not write {ending} files. End its name with {known}{advice}."
         )
-    return _ENDINGS.get(ending, "csv")
+    return _ENDINGS[ending]
 
 
 @contextmanager
@@ -136,7 +151,8 @@ def put_table(args: Namespace, path: str, columns: Columns) -> None:
 
 def put_report(args: Namespace, report: Any, **page_options: str) -> None:
     if args.output:
-        put_text(args.output, report.to_html(**page_options), is_page=True)
+        render = getattr(report, args.output.renderers[os.path.splitext(args.output)[1].lower()])
+        put_text(args.output, render(**page_options), is_page=True)
     if args.output != STANDARD:
         put_text(STANDARD, str(report))
         if args.output:

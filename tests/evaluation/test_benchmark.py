@@ -242,7 +242,7 @@ def test_no_method_wins_by_leaving_out_what_is_hard():
         ("auto", {7: 1, 5: 2}, ""),
         (lambda _: pd.Series([1, 2, 2]), {7: 1}, "default index"),
         (lambda _: {7: 1, 6: 1}, {7: 1}, "answered 6, which is no task"),
-        (lambda _: [0, 1, 1], {7: 1}, "not codes"),
+        (lambda _: [0, 1, 3], {7: 1}, "not codes"),
     ],
 )
 def test_doubts_about_answers_are_shown(method, truth, doubt):
