@@ -218,9 +218,9 @@ def test_a_methods_code_is_an_input(run, monkeypatch, flag, method, victim):
         Path(f"{name}.py").write_text(text)
         sys.modules.pop(name, None)
     os.link(victim, "result")
-    for output in [victim, "result"] if flag != "-o" else ["result"]:
+    for output, cause in (victim, "End its name with"), ("result", "also an input"):
         line = f"benchmark --projects --methods {method} {flag} {output}"
-        assert "also an input" in run(line, 2).err
+        assert cause in run(line, 2).err
     assert all(Path(f"{name}.py").read_text() == text for name, text in code.items())
 
 
