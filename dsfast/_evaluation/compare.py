@@ -17,20 +17,20 @@ import numpy as np
 from .._core.score import decide
 from .._labels.cells import numbers_of
 from .._labels.columns import build_frame
-from .._labels.known import place_in, rounded_distributions
+from .._labels.known import place_in
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._methods.registry import METHODS
 from .._model.aggregate import aggregate
 from .._model.prediction import Prediction
 from .._model.questions import Selection
 from .._report.sections import Report, Section, Table
-from .._utils.checks import aligned, offers, one_of
+from .._utils.checks import offers, one_of
 from .._utils.display import cell
 from .._utils.memory import require_memory
-from .._utils.types import Backend, Floats, Frame, FrameLike, MappingLike
+from .._utils.types import Backend, Frame, FrameLike, MappingLike
 from .._utils.values import index_of, preview, to_array, to_list, unrolled
 from ..errors import InputError, Note, warn
-from .scores import Output, Truth, as_probabilities, labels_by_task
+from .scores import Output, Truth, labels_by_task, task_scores
 
 _MOST_SQUARED_CLASSES = 100
 _SQUARED = ("ebcc", "minimax_entropy")
@@ -274,7 +274,7 @@ def _from_crowd_kit(answer: Any, votes: LabelMatrix, name: str) -> Output:
     proba = np.zeros((votes.n_tasks, votes.n_classes))
     proba[np.ix_(answer.index.astype(int), answer.columns.astype(int))] = answer.fillna(0)
     totals = proba.sum(axis=1, keepdims=True)
-    return _from_proba(proba / np.where(totals > 0, totals, 1), votes)
+    return Output.of_proba(proba / np.where(totals > 0, totals, 1), votes)
 
 
 def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Output:
@@ -282,21 +282,21 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Output:
     shape = votes.n_tasks, votes.n_classes
     if isinstance(answer, Selection):
         answer = answer.result
-    if offers(answer, "reindex") and answer.ndim == 2:
-        answer = aligned(answer, f"the frame from {name}", votes.tasks, votes.classes).to_numpy()
+    if offers(answer, "columns"):
+        answer = task_scores(answer, f"the frame from {name}", votes)
     if isinstance(answer, Prediction):
         if to_list(answer.tasks) == to_list(votes.tasks):
             if answer.score is not None:
                 return Output.of(answer)
             if to_list(answer.classes) == to_list(votes.classes):
-                return _from_proba(answer.proba * (answer.confidence > 0)[:, None], votes)
+                return Output.of_proba(answer.proba * (answer.confidence > 0)[:, None], votes)
         labels = dict(zip(to_list(answer.tasks), to_list(answer.labels), strict=True))
         return _from_labels(labels_by_task(labels, votes, name), votes, name)
     if not hasattr(answer, "items"):
         if isinstance(answer, tuple) and any(map(np.ndim, answer[:1])) and len(answer) != shape[0]:
             raise InputError(f"{name} must return its answers alone, not a tuple of {len(answer)}")
         if np.shape(answer) == shape:
-            return _from_table(np.asarray(answer, float), votes, name)
+            return Output.of_scores(np.asarray(answer, float), votes, f"the scores of {name}")
         if np.shape(answer) != shape[:1]:
             raise InputError(
                 f"{name} must return a result, a mapping from task to label, {shape[0]} labels "
@@ -312,19 +312,6 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Output:
         )
         warn(Note("answers_by_default_index", text))
     return _from_labels(_decoded(labels_by_task(answer, votes, name), votes, name), votes, name)
-
-
-def _from_table(table: Floats, votes: LabelMatrix, name: str) -> Output:
-    """Probabilities, or any scores. A row that is all NaN is no answer, as is one of zeros.
-
-    Among scores, zeros are a tie.
-    """
-    is_given, proba = ~np.isnan(table).all(axis=1), np.zeros(table.shape)
-    if is_graded := as_probabilities(table[is_given & table.any(axis=1)])[1]:
-        is_given &= table.any(axis=1)
-    given = table[is_given] if is_graded else as_probabilities(table[is_given])[0]
-    proba[is_given] = rounded_distributions(given, f"the scores of {name}", given.shape)
-    return _from_proba(proba, votes)._replace(is_graded=is_graded)
 
 
 def _decoded(answers: dict[Any, Any], votes: LabelMatrix, name: str) -> dict[Any, Any]:
@@ -350,24 +337,19 @@ def _decoded(answers: dict[Any, Any], votes: LabelMatrix, name: str) -> dict[Any
         labels = to_list(classes.values[given.astype(int)]) if are_codes else answers.values()
         return dict(zip(answers, labels, strict=True))
     codes = as_classes[at]
-    if are_codes and len(whole) > 1 and (codes != given).any():
+    if are_codes and (codes != given).any():
         task, _, label = coded(votes).triples()
         place = place_in(answers, votes.tasks, name)[task]
         label, place = label[place >= 0], place[place >= 0]
-        if (given[place] == label).sum() > (codes[place] == label).sum():
+        # One answer for every task may be a baseline, unless it is nearly all that the votes say.
+        least = 0.9 * len(label) * (len(whole) == 1)
+        if (given[place] == label).sum() > max((codes[place] == label).sum(), least):
             raise InputError(
                 f"{name} seems to return the positions of the classes {preview(votes.classes)}, "
                 "and not the classes. Return votes.classes[positions], or a table of scores."
             )
     labels = answers.values() if classes.are_numbers else to_list(classes.values[codes])
     return dict(zip(answers, labels, strict=True))
-
-
-def _from_proba(proba: Floats, votes: LabelMatrix) -> Output:
-    """A task without an answer has a row of zeros."""
-    classes = coded(votes).classes
-    score = None if classes.scale is None else proba @ classes.scale
-    return Output(classes, proba, proba.sum(axis=1) > 0, score)
 
 
 def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Output:
@@ -394,4 +376,4 @@ def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Outpu
         raise InputError(f"{name} returned the label {unknown}, which is not a class")
     codes = np.array([*found, -1])[at]
     proba = 1.0 * (codes[:, None] == np.arange(votes.n_classes))
-    return _from_proba(proba, votes)._replace(is_graded=False)
+    return Output.of_proba(proba, votes)._replace(is_graded=False)

@@ -9,7 +9,15 @@ import numpy as np
 
 from .._labels.classes import Classes
 from .._labels.columns import open_frame
-from .._labels.known import as_table, gold_mapping, notes_on_unmatched, place_in, rounding_slack
+from .._labels.known import (
+    as_table,
+    gold_mapping,
+    notes_on_unmatched,
+    place_in,
+    rounded_distributions,
+    rounding_slack,
+    task_probabilities,
+)
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._model.prediction import Prediction, plain_prediction
 from .._model.questions import Selection
@@ -86,7 +94,7 @@ def evaluate(
     Parameters
     ----------
     result : Result, Prediction, Selection, or array_like or frame of shape (n_tasks, n_classes)
-        The answers, or plain probabilities. An array may also hold any scores, of which each task's
+        The answers, or plain probabilities. A table may also hold any scores, of which each task's
         highest wins. Those have no log-loss or calibration error.
     truth : dict, pandas Series or array_like of shape (n_tasks,)
         From task to true label, or for multi-select to its set of options. An array serves only for
@@ -112,27 +120,34 @@ def evaluate(
     """
     if isinstance(result, Selection):
         result = result.result
-    is_graded = True
     if not isinstance(result, Prediction):
-        if open_frame(result)[1] is None:
-            result, is_graded = as_probabilities(as_table(result))
         if votes is None:
             votes = _by_position(result)
             if not hasattr(truth, "items") and np.shape(truth) == (votes.n_tasks,):
                 truth = dict(enumerate(np.asarray(truth).tolist()))
-        result = plain_prediction(result, as_label_matrix(votes))[1]
-    return Truth(truth, result).scores(Output.of(result)._replace(is_graded=is_graded))
+        votes, name = as_label_matrix(votes), "the probabilities"
+        if not _are_probabilities(table := task_scores(result, name, votes)):
+            return Truth(truth, votes).scores(Output.of_scores(table, votes, name))
+        result = plain_prediction(result, votes)[1]
+    return Truth(truth, result).scores(Output.of(result))
 
 
-def as_probabilities(given: Any) -> tuple[Any, bool]:
-    """A table of scores as each row's winners, and False. Anything else as it is, and True."""
-    table = np.asarray(given)
-    if table.ndim != 2 or table.dtype.kind not in "biuf" or np.isnan(table := 1.0 * table).any():
-        return given, True
-    if (table >= 0).all() and (abs(table.sum(axis=1) - 1) <= rounding_slack(table.shape[1])).all():
-        return given, True
-    winners = table == table.max(axis=1, keepdims=True, initial=-np.inf)
-    return winners / winners.sum(axis=1, keepdims=True), False
+def task_scores(given: Any, name: str, votes: LabelMatrix) -> Floats:
+    """[task, class] of any numbers, from an array or from a frame that names them."""
+
+    def check(values: Any, name: str, shape: tuple[int, ...], advice: str = "") -> Floats:
+        table = np.asarray(values)
+        if table.dtype.kind not in "biuf" or table.shape != shape:
+            return rounded_distributions(values, name, shape, advice)  # which says what is wrong
+        return table.astype(float)
+
+    return task_probabilities(given, name, votes.tasks, votes.classes, check)[0][: votes.n_tasks]
+
+
+def _are_probabilities(table: Floats) -> bool:
+    if not (table >= 0).all():
+        return False
+    return bool((abs(table.sum(axis=1) - 1) <= rounding_slack(table.shape[1])).all())
 
 
 def _by_position(table: Any) -> LabelMatrix:
@@ -162,6 +177,26 @@ class Output(NamedTuple):
     @classmethod
     def of(cls, given: Prediction) -> Output:
         return cls(given._classes, given.proba, given.confidence > 0, given.score)
+
+    @classmethod
+    def of_proba(cls, proba: Floats, votes: LabelMatrix) -> Output:
+        """A task without an answer has a row of zeros."""
+        classes = coded(votes).classes
+        score = None if classes.scale is None else proba @ classes.scale
+        return cls(classes, proba, proba.sum(axis=1) > 0, score)
+
+    @classmethod
+    def of_scores(cls, table: Floats, votes: LabelMatrix, name: str) -> Output:
+        """A row of NaN is no answer. So is one of zeros, if the others are probabilities."""
+        is_given, proba = ~np.isnan(table).all(axis=1), np.zeros(table.shape)
+        if np.isnan(table[is_given]).any():
+            raise InputError(f"{name} have NaN beside numbers in a row. Give each class a number.")
+        if is_graded := _are_probabilities(table[is_given & table.any(axis=1)]):
+            proba[is_given] = table[is_given]
+        else:
+            proba[is_given] = table[is_given] == table[is_given].max(axis=1, keepdims=True)
+        proba /= proba.sum(axis=1, keepdims=True).clip(1e-100)
+        return cls.of_proba(proba, votes)._replace(is_graded=is_graded)
 
 
 class Truth:

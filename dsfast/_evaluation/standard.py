@@ -94,7 +94,7 @@ def fetch_sets(
     known = standard_sets()
     wanted = known if names is None else [names] if isinstance(names, str) else names
     rows = [known[one_of(name, "a set's name", known)] for name in wanted]
-    url = (url or os.environ.get("DSFAST_SETS_URL") or _URL).rstrip("/")
+    url = str(url or os.environ.get("DSFAST_SETS_URL") or _URL).rstrip("/")
     folder = Path(cache or os.environ.get("DSFAST_CACHE") or pooch.os_cache("dsfast")).expanduser()
     sets, logger = {}, pooch.get_logger()
     with ExitStack() as stack:
@@ -125,6 +125,8 @@ def _fetched(url: str, cache: Path, name: str, digest: str) -> Path:
         return target
     except RequestException as error:
         cause = f"there is no whole answer from the server ({type(error).__name__})"
+        if isinstance(error, ValueError):
+            cause = "that is no address on the web"
         if error.response is not None:
             cause = f"the server answers {error.response.status_code} {error.response.reason}"
     except ValueError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -326,9 +326,12 @@ class _Tables:
         return Report(subject, list(self._sections()), [verdict], list(self._doubts()), [how])
 
     def for_a_paper(self, render: Callable[..., str]) -> str:
-        def line(title: str, rows: list[Row], key: str, show: Any = self._number) -> list[str]:
-            most = max((row["n_sets"] for row in rows), default=0)
-            is_whole = {x["method"]: x["n_sets"] == most and not x["n_failed"] for x in rows}
+        def line(title: str, rows: list[Row], runs: list[Row], key: str) -> list[str]:
+            """A figure is whole if it rests on every cell for which any method has one."""
+            show: Any = self._number if key == self._metric else "{:.3f}".format
+            runs = [run for run in runs if not math.isnan(run.get(key, math.nan))]
+            n_cells, counts = len(_grouped(runs, "set", "seed")), Counter(x["method"] for x in runs)
+            is_whole = {row["method"]: counts[row["method"]] == n_cells for row in rows}
             values = {row["method"]: row[key] for row in rows if not math.isnan(row[key])}
             whole = [METRICS[key] * x for method, x in values.items() if is_whole[method]]
             best = show(METRICS[key] * max(whole, default=math.nan))
@@ -336,26 +339,29 @@ class _Tables:
             cells |= {x: Bold(text) for x, text in cells.items() if text == best}
             return [title, *(cells.get(x, "-" if x in is_whole else "failed") for x in methods)]
 
-        def gain(row: Row) -> str:
-            margin = self._number((row["gain_high"] - row["gain_low"]) / 2)
-            return self._number(row["gain"], "+") + f" ± {margin}" * (margin != "-")
-
-        methods = list(dict.fromkeys([*self._methods, *(row["method"] for row in self._runs)]))
+        runs = [run for run in self._runs if not run["curve"]]
+        methods = list(dict.fromkeys([*self._methods, *(run["method"] for run in runs)]))
         by_set = {rows[0]["set"]: rows for rows in _grouped(self._means("set"), "set")}
-        names = dict.fromkeys(row["set"] for row in self._runs)
+        sets = [
+            line(own[0]["set"], by_set.get(own[0]["set"], []), own, self._metric)
+            for own in _grouped(runs, "set")
+        ]
         overall = [row for row in self._means("kind") if row["kind"] == ALL]
-        paired = {row["method"]: row for row in overall if row["method"] != self._baseline}
-        metric = self._unit.replace("_", " ").replace(" %", " (%)")
-        totals = [line("Mean", overall, self._metric)]
-        for title, show in (
-            (f"Gain over {self._baseline}", gain),
-            ("Worst gain", lambda row: self._number(row["worst"], "+")),
-        ):
-            totals.append([title, *(show(paired[x]) if x in paired else "" for x in methods)])
+        gains = {
+            row["method"]: [
+                self._number(row["gain"], "+"),
+                self._number(row["gain_high"] - row["gain"]),
+                self._number(row["worst"], "+"),
+            ]
+            for row in overall
+            if row["method"] != self._baseline
+        }
+        totals = [line("Mean", overall, runs, self._metric)]
+        for at, title in enumerate([f"Gain over {self._baseline}", "± at 95%", "Worst gain"]):
+            totals.append([title, *(gains[x][at] if x in gains else "" for x in methods)])
         for key, title in ("log_loss", "Log-loss"), ("calibration_error", "Calibration error"):
-            totals += [line(title, overall, key, "{:.3f}".format)] * (key != self._metric)
-        sets = [line(x, by_set.get(x, []), self._metric) for x in names]
-        head = [metric.capitalize(), *methods]
+            totals += [line(title, overall, runs, key)] * (key != self._metric)
+        head = [self._unit.replace("_", " ").replace(" %", " (%)").capitalize(), *methods]
         return render([[head], sets, totals], range(1, len(head)))
 
     def _sections(self) -> Iterator[Section]:

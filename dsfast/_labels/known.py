@@ -238,17 +238,18 @@ def impose_gold(proba: Floats, gold: Codes | None) -> None:
 
 
 def task_probabilities(
-    table: Any, name: str, tasks: Values, classes: Values
+    table: Any, name: str, tasks: Values, classes: Values, check: Any = None
 ) -> tuple[Floats, Values]:
     """[task, class], and the table's other tasks, whose rows come last.
 
     An array goes by position. A frame has a column for each class, and names its tasks in a column
-    "task" or by its index.
+    "task" or by its index. `check` takes the place of `rounded_distributions`.
     """
+    check = check or rounded_distributions
     no_tasks, shape = tasks[:0], (len(tasks), len(classes))
     table, columns = open_frame(table)
     if columns is None:
-        return rounded_distributions(as_table(table), name, shape), no_tasks
+        return check(as_table(table), name, shape), no_tasks
     used = [_column_of(value, columns, name) for value in to_list(classes)]
     by_class = [np.asarray(table[column]) for column in used]
     unused = [column for column in columns if column not in {"task", *used}]
@@ -256,13 +257,13 @@ def task_probabilities(
     if unused:
         advice = f". Its column {preview(unused)} is no class. If it should be, {_DECLARE}"
     if "task" not in columns and not offers(table, "reindex"):
-        return rounded_distributions(_side_by_side(by_class, name), name, shape, advice), no_tasks
+        return check(_side_by_side(by_class, name), name, shape, advice), no_tasks
     own = identifiers(table["task"] if "task" in columns else table.index, f"task of {name}")
     if len(own.values) < len(own.codes):
         again = own.values[np.bincount(own.codes) > 1]
         raise InputError(f"{name} has several rows for the task {preview(again)}")
     shape = len(own.values), len(classes)
-    proba = rounded_distributions(_side_by_side(by_class, name), name, shape, advice)
+    proba = check(_side_by_side(by_class, name), name, shape, advice)
     index = index_of(own.values)
     if lacking := [task for task in to_list(tasks) if task not in index]:
         twin = lookalike(lacking[0], index)

@@ -1,6 +1,7 @@
 """What a researcher's method may return, and the tables that come out."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dsfast
@@ -41,12 +42,42 @@ def test_any_scores_have_an_accuracy_and_no_log_loss(change):
     assert expected["log_loss"] > 0
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frame_of_scores_goes_by_its_columns_names(library):
+    votes, truth = crowd(["a", "b"])
+    table = shares(votes) - 1
+    frame = pytest.importorskip(library).DataFrame({"b": table[:, 1], "a": table[:, 0]})
+    expected = scored(shares, votes, truth)["accuracy"]
+    assert scored(lambda _: frame, votes, truth)["accuracy"] == expected
+    assert dsfast.evaluate(frame, truth, votes=votes).accuracy == expected
+
+
+def test_a_frames_default_index_and_one_position_for_all_are_asked_about():
+    votes = LabelMatrix.from_triples([1, 0], ["w", "w"], [2, 2], classes=[1, 2])
+    with pytest.raises(ValueError, match="may name its tasks or only number"):
+        scored(lambda x: pd.DataFrame(shares(x), columns=[1, 2]), votes, {0: 2})
+    with pytest.raises(ValueError, match="positions"):
+        scored(lambda x: shares(x).argmax(axis=1), votes, {0: 2})
+
+
+def test_a_mean_that_lacks_a_set_is_marked_in_that_row_alone():
+    def partly(votes):
+        table = shares(votes).copy()
+        table[: votes.n_classes - 2] = np.nan
+        return table
+
+    found = dsfast.benchmark({"a": crowd([0, 1]), "b": crowd([0, 1, 2])}, [partly], n_seeds=1)
+    marked = [line.split("|")[1] for line in found.to_markdown().splitlines() if "\\*" in line]
+    assert marked == [" Log-loss ", " Calibration error "]
+
+
 def test_a_row_without_numbers_is_no_answer():
     votes, truth = crowd([0, 1])
     for blank, factor in (np.nan, 1), (0, 1), (np.nan, 5):
         table = factor * shares(votes)
         table[:30] = blank
         assert scored(lambda _, table=table: table, votes, truth)["coverage"] == 0.9
+        assert dsfast.evaluate(table, truth, votes=votes).coverage == 0.9
     table[40, 0] = np.nan
     with pytest.raises(ValueError, match="the scores of mine"):
         scored(lambda _: table, votes, truth)
@@ -88,12 +119,12 @@ def test_the_table_for_a_paper_keeps_names_as_text_and_marks_what_is_incomplete(
 
     sets = {"[a]_|<b>\n": crowd([0, 1]), r"50% \input{x}": crowd([0, 1, 2])}
     found = dsfast.benchmark(sets, {"*one*": flaky, "no_good": broken}, n_seeds=1, progress=False)
-    head, _, first, second, mean, gain, *_ = found.to_markdown().splitlines()
+    head, _, first, second, mean, gain, margin, *_ = found.to_markdown().splitlines()
     accuracy = f"{100 * scored(shares, *crowd([0, 1]))['accuracy']:.2f}"
     assert head == r"| Accuracy (%) | majority | \*one\* | no_good |"
     assert first == rf"| \[a\]\_\|\<b\>\\n | **{accuracy}** | **{accuracy}** | failed |"
     assert second.endswith("** | failed | failed |") and f"** | {accuracy}\\* |" in mean
-    assert gain == "| Gain over majority |  | +0.00 ± 0.00 |  |"
+    assert gain == "| Gain over majority |  | +0.00 |  |" and margin == "| ± at 95% |  | 0.00 |  |"
     latex = found.to_latex()
     assert latex.startswith("\\begin{tabular}{lrrr}") and latex.isascii()
     assert r"50\% \textbackslash{}input\{x\} & " in latex and "\n{[}a]" in latex
