@@ -9,14 +9,14 @@ from .._core.shard import Pairs, Shard
 from .._em import options
 from .._em.method import Fit, Method, Run, count_correct, start_from_votes
 from .._em.shards import Shards
-from .._em.stats import Shapes, Stats, count_tasks, log_odds, typical_accuracy
+from .._em.stats import SCALAR, Shapes, Stats, count_tasks, log_odds, typical_accuracy
 from .._em.tables import Confusions, TableMethod
 from .._utils.types import Floats
 
 GAMMA = 0.25
-"""The least of the paper's choices. The penalty is so many times the square of the classes."""
+"""The paper's penalty is so many times the square of the classes."""
 SETTLING = 3
-"""The iterations in which s may still be far from where it is going, though nothing else moves."""
+"""The iterations before the penalty is first estimated."""
 LARGEST = 30.0
 """Of an effect, so that products of exp(s) and exp(t) stay in range."""
 
@@ -24,8 +24,8 @@ LARGEST = 30.0
 class MinimaxEntropy(TableMethod):
     """Each worker has a matrix s, and each task a matrix t, of effects on the log-odds of a label.
 
-    It is the paper's method where workers have many labels for each class and no class is on most
-    tasks. `_centre` and `class_shares` keep it from failing elsewhere.
+    The paper pulls s towards 0, which is chance, and has an even prior. Where that fails, s is
+    pulled towards the crowd's accuracy, and the penalty and the prior are estimated.
     """
 
     name = "minimax_entropy"
@@ -35,28 +35,56 @@ class MinimaxEntropy(TableMethod):
     penalty = options.Option(
         None,
         float,
-        "the precision of a worker's effects; by default the classes squared, over 4",
+        "the precision of a worker's effects; set from the labels by default",
         options.real(1, "", 1e-3, 1e6).check,
     )
     class_prior = options.class_prior()
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
         matrices = ((pairs.n_workers, pairs.n_classes, pairs.n_classes),)
-        return Method.layout(self, pairs) | {"weighted_effects": matrices, "information": matrices}
+        own = {"weighted_effects": matrices, "information": matrices}
+        return (
+            Method.layout(self, pairs)
+            | own
+            | dict.fromkeys(("n_effects", "effect_squares", "published"), SCALAR)
+        )
 
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
         return 8.0 * pairs.n_classes**2 * (n_tasks + 10 * pairs.n_workers)
 
     def fit(self, shards: Shards) -> Fit:
+        pairs = shards.pairs
+        if shards.previous:
+            return self._fit(shards, shards.previous["published"] > 0)
+        is_even = 2 * np.bincount(pairs.label, pairs.count, 1).max() < pairs.count.sum()
+        if is_even and not (self.penalty or self.class_prior or shards.given_start):
+            start_from_votes(shards)
+            by_votes = count_correct(shards).by_pair.sum()
+            # A fit that falls towards chance agrees with the labels less than their own shares do.
+            if (fit := self._fit(shards, True)).stats["correct"].by_pair.sum() >= by_votes:
+                return fit
+        return self._fit(shards, False)
+
+    def _fit(self, shards: Shards, is_published: bool) -> Fit:
         pairs, run = shards.pairs, _MinimaxRun(start_from_votes(shards), shards.map(_no_effects))
         run.stats = dict(shards.previous) or dict.fromkeys(self.layout(pairs), 0.0)
         run.stats["correct"] = count_correct(shards)
         run.parameters = self._effects(pairs, run.stats) * np.ones((pairs.n_workers, 1, 1))
+        run.stats["published"] = float(is_published)
         self._step(shards, run, False)
         return self.advance(shards, run).finish(**run.stats)
 
     def iterate(self, shards: Shards, run: "_MinimaxRun") -> float:
-        run.parameters += (self._effects(shards.pairs, run.stats) - run.parameters).clip(-1, 1)
+        pairs, stats = shards.pairs, run.stats
+        run.parameters += (self._effects(pairs, stats) - run.parameters).clip(-1, 1)
+        if (
+            run.n_iter >= SETTLING
+        ):  # MacKay's rule: the effects that the labels fix, over their squares
+            doubled = 2 * stats["information"]
+            stats["n_effects"] = (1 - 1 / pairs.n_classes) * (
+                doubled / (doubled + self._penalty(stats))
+            ).sum()
+            stats["effect_squares"] = ((run.parameters - _centre(pairs, stats)) ** 2).sum()
         change = self._step(shards, run, True) / shards.n_tasks
         return change if run.n_iter > SETTLING else np.inf
 
@@ -75,30 +103,20 @@ class MinimaxEntropy(TableMethod):
         return change
 
     def _penalty(self, stats: Stats) -> float:
-        return self.penalty or GAMMA * len(self.classes) ** 2
-
-    def _centre(self, pairs: Pairs, stats: Stats) -> Floats:
-        """What s is pulled towards. The paper's 0 is chance, to which a fit on few labels falls.
-
-        So it moves towards the crowd's accuracy as the penalty outweighs a typical label's worker.
-        """
-        size, labels, penalty = pairs.n_classes, pairs.worker_count, self._penalty(stats)
-        right = typical_accuracy(pairs, stats)
-        lost = labels @ (penalty / (penalty + 2 * right * (1 - right) * labels / size))
-        return np.eye(size) * log_odds(right, size) * (lost / max(labels.sum(), 1e-100)) ** 2
+        if stats["published"]:
+            return GAMMA * len(self.classes) ** 2
+        return self.penalty or (stats["n_effects"] + 1) / (stats["effect_squares"] + 1)
 
     def _effects(self, pairs: Pairs, stats: Stats) -> Floats:
         """Where a Newton step leads. Twice the information's diagonal bounds the whole matrix."""
         penalty = self._penalty(stats)
-        pulled = stats["weighted_effects"] + penalty * self._centre(pairs, stats)
+        pulled = stats["weighted_effects"] + penalty * _centre(pairs, stats)
         return (pulled / (2 * stats["information"] + penalty)).clip(-LARGEST, LARGEST)
 
     def class_shares(self, stats: Stats) -> Floats:
-        """The paper's are even. Estimates drift, but are needed if one class is on most tasks."""
-        if self.class_prior:
-            return np.array(self.class_prior)
-        shares = super().class_shares(stats)
-        return shares if shares.max() > 0.5 else np.full(len(shares), 1 / len(shares))
+        if stats["published"]:
+            return np.full(len(self.classes), 1 / len(self.classes))
+        return np.array(self.class_prior) if self.class_prior else super().class_shares(stats)
 
     def confusion(self, pairs: Pairs, stats: Stats) -> Floats:
         """On a typical task, whose t is 0."""
@@ -123,3 +141,8 @@ class _MinimaxRun(Run):
 
 def _no_effects(shard: Shard) -> Floats:
     return np.zeros((shard.size, shard.pairs.n_classes**2))
+
+
+def _centre(pairs: Pairs, stats: Stats) -> Floats:
+    crowd = log_odds(typical_accuracy(pairs, stats), pairs.n_classes)
+    return np.eye(pairs.n_classes) * (0 if stats["published"] else crowd)

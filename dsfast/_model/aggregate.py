@@ -172,7 +172,7 @@ def aggregate(
     label_silent : bool
         With `class_prior`, whether to label the tasks on which no rule fired.
     penalty : float
-        The precision of a worker's effects. By default it is the classes squared, over 4.
+        The precision of a worker's effects. By default it is set from the labels.
 
     Raises
     ------

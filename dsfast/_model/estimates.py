@@ -131,7 +131,7 @@ class Audit(_Figures):
     >>> audit.shares_low.round(2).tolist(), audit.shares_high.round(2).tolist()
     ([0.64, 0.28], [0.72, 0.36])
     >>> round(audit.size_needed(0.05), -2)
-    500
+    400
     """
 
     def __init__(self, strata: Strata, group: int | None = None) -> None:

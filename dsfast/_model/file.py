@@ -263,6 +263,8 @@ def _parse(body: memoryview, header_size: int, version: int) -> tuple[Parts, Res
     method = create_method(header["method"], options, Classes(classes, True, scale, are_ratings))
     if version == 1:
         stats = migration.from_version1(pairs, stats)
+    if version <= 2:
+        stats = migration.from_version2(stats)
     method = migration.method_of(method, stats)
     _check_stats(method, pairs, stats)
     return Parts(method, workers, pairs, stats, **additions, recent=recent), stream

@@ -2,7 +2,7 @@
 
 Their default mixed three models: a plain one, one with three tiers of difficulty, and a one-coin
 model. Such a model keeps its statistics and predicts as it did, until an update hands the plain
-model's counts to today's default. Their minimax_entropy, with its estimated penalty, does the same.
+model's counts to today's default.
 """
 
 from typing import Any
@@ -35,7 +35,6 @@ from .._methods import shrunk
 from .._methods.auto import Auto
 from .._methods.auto_lists import MOST_TABLED, ListAuto, listed_counts
 from .._methods.auto_tables import TableAuto
-from .._methods.minimax_entropy import MinimaxEntropy
 from .._utils.types import Floats, Values
 
 _RENAMED = {"hits": "correct", "states": "confusion"}
@@ -60,38 +59,23 @@ def from_version1(pairs: Pairs, saved: Stats) -> dict[str, Any]:
     return stats
 
 
+def from_version2(stats: Stats) -> dict[str, Any]:
+    """Its minimax_entropy never had the paper's settings."""
+    return {**stats, "published": 0.0} if "n_effects" in stats else dict(stats)
+
+
 def method_of(method: Method, stats: Stats) -> Method:
-    """The statistics tell an earlier method apart, also once it has been saved again."""
-    if isinstance(method, MinimaxEntropy) and "n_effects" in stats:
-        return _recast(method, _Version2Minimax)
+    """The statistics tell an earlier default apart, also once it has been saved again."""
     if not (isinstance(method, Auto) and "coin" in stats):
         return method
     return _recast(method, _Version1Auto if "regret" in stats else _Version2Auto)
 
 
-def _recast(method: Method, kind: type[Method]) -> Method:
+def _recast(method: Method, kind: type[Auto]) -> Method:
     """With the same options and classes."""
     other = kind(method.classes, {})
     vars(other).update(vars(method))
     return other
-
-
-class _Version2Minimax(MinimaxEntropy):
-    def layout(self, pairs: Pairs) -> dict[str, Shapes]:
-        return super().layout(pairs) | {"n_effects": SCALAR, "effect_squares": SCALAR}
-
-    def _penalty(self, stats: Stats) -> float:
-        return self.penalty or (stats["n_effects"] + 1) / (stats["effect_squares"] + 1)
-
-    def _centre(self, pairs: Pairs, stats: Stats) -> Floats:
-        return np.eye(pairs.n_classes) * log_odds(typical_accuracy(pairs, stats), pairs.n_classes)
-
-    def class_shares(self, stats: Stats) -> Floats:
-        return np.array(self.class_prior) if self.class_prior else Method.class_shares(self, stats)
-
-    def for_update(self, pairs: Pairs, stats: Stats) -> tuple[Method, Stats]:
-        method = _recast(self, MinimaxEntropy)
-        return method, {name: stats[name] for name in method.layout(pairs)}
 
 
 class _Version2Auto(TableAuto):

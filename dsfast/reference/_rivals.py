@@ -51,6 +51,16 @@ def minimax_entropy(
     penalty: float | None = None,
     class_prior: Any = None,
 ) -> Fit:
+    if penalty is None and class_prior is None and data.said.mean(axis=0).max() < 0.5:
+        fit = _minimax_entropy(data, max_iter, tol, None, None, True)
+        if data.right(fit.q).sum() >= data.right(data.vote_shares()).sum():
+            return fit
+    return _minimax_entropy(data, max_iter, tol, penalty, class_prior, False)
+
+
+def _minimax_entropy(
+    data: Labels, max_iter: int, tol: float, penalty: Any, class_prior: Any, is_published: bool
+) -> Fit:
     size, task, worker = data.n_classes, data.task, data.worker
 
     def chances() -> Array:
@@ -63,21 +73,25 @@ def minimax_entropy(
 
     def centre() -> Array:
         right = (data.right(q).sum() + 1) / (data.n_labels + 2)
-        evidence = 2 * right * (1 - right) * data.worker_size[worker] / size
-        lost = np.mean(a / (a + evidence))
-        return np.eye(size) * np.log(right * (size - 1) / (1 - right)) * lost**2
+        return np.eye(size) * np.log(right * (size - 1) / (1 - right))
 
-    a = penalty or size**2 / 4
     q, t = data.vote_shares(), np.zeros((data.n_tasks, size, size))
-    s, n_iter, change = np.tile(centre(), (data.n_workers, 1, 1)), 0, np.inf
+    s, a, n_iter, change = np.tile(centre(), (data.n_workers, 1, 1)), penalty or 1.0, 0, np.inf
+    if is_published:
+        a = penalty = size**2 / 4
+        class_prior = np.ones(size)
     while n_iter < max_iter and (change >= tol or n_iter <= 4):
         gradient, curvature = derivatives(data.by_worker)
-        s = s + ((gradient - a * (s - centre())) / (curvature + a)).clip(-1, 1)
+        s = s + ((gradient - a * (s - (0 if is_published else centre()))) / (curvature + a)).clip(
+            -1, 1
+        )
+        if n_iter >= 3 and penalty is None:
+            fixed = (1 - 1 / size) * (curvature / (curvature + a)).sum()
+            a = (fixed + 1) / (((s - centre()) ** 2).sum() + 1)
         b = max(a, 1) * data.n_tasks / np.count_nonzero(data.worker_size)
         gradient, curvature = derivatives(data.by_task)
         t = t + ((gradient - b * t) / (curvature + b)).clip(-1, 1)
         prior = normalised(q.sum(axis=0) + 1 if class_prior is None else np.array(class_prior))
-        prior = np.ones(size) if class_prior is None and prior.max() <= 0.5 else prior
         likelihood = np.log(chances()[np.arange(data.n_labels), :, data.label])
         old, q = q, data.posterior(np.log(prior) + data.by_task(likelihood))[0]
         change, n_iter = data.change(q, old), n_iter + 1

@@ -92,6 +92,22 @@ def test_minimax_entropy_survives_many_classes_and_few_labels():
     assert rows["minimax_entropy"]["accuracy"] > rows["majority"]["accuracy"] - 0.02
 
 
+@pytest.mark.parametrize(
+    ("n_workers", "accuracy", "n_classes", "is_published"),
+    [(6, 0.8, 3, True), (30, 0.5, 3, False), (1000, 0.65, 2, False)],
+)
+def test_minimax_entropy_has_the_papers_settings_unless_they_fall_to_chance(
+    n_workers, accuracy, n_classes, is_published
+):
+    crowd = simulate.one_coin(1000, n_workers, accuracy, labels_per_task=3, n_classes=n_classes)
+    ours, twin = (x.aggregate(crowd.votes, "minimax_entropy") for x in (dsfast, reference))
+    assert_allclose(ours.proba, twin.proba, atol=1e-7)
+    for model in ours.model, ours.model.update(crowd.votes, forget=0.5):
+        assert (np.ptp(model.class_prior) == 0) == is_published
+    vote = dsfast.evaluate(dsfast.aggregate(crowd.votes, "majority"), dict(enumerate(crowd.truth)))
+    assert (ours.labels == crowd.truth).mean() > vote.accuracy - 0.05
+
+
 def test_minimax_entropy_is_never_far_under_the_vote():
     for name in data_names():
         rows = dsfast.compare(
