@@ -87,9 +87,8 @@ def read_mapping(
             found[-1] = names.like(question) or found[-1] * is_only
             if not found[-1]:
                 return {}
-        if (
-            len(names.names) == len(found) == 2 and sum(map(len, found)) == 1
-        ):  # one name tells the other
+        # Of two columns, one name tells the other.
+        if len(names.names) == len(found) == 2 and sum(map(len, found)) == 1:
             found = [each or [1 - max(found)[0]] for each in found]
         if any(len(each) != 1 for each in found):
             raise Fault(f"it needs {keys.wanted} and one named {values[0].split()[0]!r}. {names}")

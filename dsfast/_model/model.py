@@ -28,7 +28,6 @@ from .._utils.values import (
     counted,
     expanded,
     index_of,
-    lookalike,
     preview,
     read_only,
     to_list,
@@ -37,7 +36,7 @@ from ..errors import InputError, Note, warn
 from . import updating
 from .classifier import ClassifierWeight
 from .correction import GroupCorrection
-from .parts import Parts, admit_worker
+from .parts import Parts, admit_worker, refuse_mistyped
 from .prediction import Advice, Answer, Prediction, expected_scores, scored_answer
 
 
@@ -433,11 +432,7 @@ class Model:
         """Their positions among the model's, or -1."""
         index = index_of(self._group_correction().names)
         for group in (x for x in groups if x not in index):
-            if (twin := lookalike(group, index)) is not None:
-                raise InputError(
-                    f"the group {group!r} is new, but the model knows {twin!r}. "
-                    "Give both the same type."
-                )
+            refuse_mistyped("group", group, index)
         return np.array([index.get(group, -1) for group in groups], int)
 
     def _answer(self, proba: Floats) -> Answer:

@@ -92,11 +92,18 @@ def admit_worker(worker: Any, *known: Container[Any]) -> bool:
     """Whether this new worker has a name."""
     if is_missing(worker):
         raise InputError("a worker is missing")
-    if (twin := lookalike(worker, *known)) is not None:
-        raise InputError(
-            f"the worker {worker!r} is new, but the model knows {twin!r}. Give both the same type."
-        )
+    refuse_mistyped("worker", worker, *known)
     return not is_nameless(worker)
+
+
+def refuse_mistyped(
+    noun: str, new: Any, *known: Container[Any], holder: str = "the model knows"
+) -> None:
+    """A new identifier may not differ from a known one only in type, as "7" does from 7."""
+    if (twin := lookalike(new, *known)) is not None:
+        raise InputError(
+            f"the {noun} {new!r} is new, but {holder} {twin!r}. Give both the same type."
+        )
 
 
 def class_of(classes: Classes, label: Any) -> int | None:

@@ -109,10 +109,10 @@ def _draw(counts: Values, size: int, rng: np.random.Generator) -> Values:
 
 def population(part: Part, n_groups: int) -> Iterator[tuple[Floats, Floats, float]]:
     """Each group's tasks without gold: their rows' probabilities and counts, and those without."""
-    rows, counts = part.rows, part.counts_without_gold()
+    rows, counts, group = part.rows, part.counts_without_gold(), part.groups()
     by_row, is_blank = np.bincount(rows.of_task, counts, rows.size + 1), rows.of_task == rows.size
-    n_blank = np.bincount(part.groups()[is_blank], counts[is_blank], n_groups)
-    for at, n in zip(members(rows.by_row(part.groups()), n_groups), n_blank, strict=True):
+    n_blank = np.bincount(group[is_blank], counts[is_blank], n_groups)
+    for at, n in zip(members(rows.by_row(group), n_groups), n_blank, strict=True):
         yield part.proba[:-1][at], by_row[:-1][at], n
 
 

@@ -19,12 +19,12 @@ from .._methods.auto import Auto
 from .._methods.registry import create_method
 from .._utils.checks import MAX_COUNT, is_missing, probabilities, real_number, whole_number
 from .._utils.types import ColumnLike, Floats, PathLike
-from .._utils.values import counted, lookalike, to_array, to_list
+from .._utils.values import counted, to_array, to_list
 from ..errors import InputError, InputTypeError, ModelFileError
 from . import updating
 from .learners import Fields, entries_of, learner_for
 from .model import Model
-from .parts import Parts, admit_worker, class_of
+from .parts import Parts, admit_worker, class_of, refuse_mistyped
 from .prediction import Answer, expected_scores, scored_answer
 
 HALF_LIFE, MAX_OPEN = 500, 100_000
@@ -339,10 +339,7 @@ def _blank(classes: Any) -> Parts:
 def _check_task(task: Any, *known: Container[Any]) -> None:
     if is_missing(task):
         raise InputError("the task is missing")
-    if (twin := lookalike(task, *known)) is not None:
-        raise InputError(
-            f"the task {task!r} is new, but the stream has {twin!r}. Give both the same type."
-        )
+    refuse_mistyped("task", task, *known, holder="the stream has")
 
 
 def _scored(scale: Floats, fields: Fields) -> Answer:

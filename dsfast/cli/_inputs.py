@@ -143,9 +143,9 @@ def _task_keys(args: Namespace, votes: LabelFile) -> Any:
     from .._io.companions import Keys
 
     tasks = to_list((coded(votes).selectable or votes).tasks)
-    parts = {name: _matcher(list({*own})) for name, own in task_cells(votes, tasks).items()}
-    choices = *_choice(args.task), "task", *LONG.task
-    return Keys(choices, _matcher(tasks), parts if votes._task_columns else {})
+    cells = task_cells(votes, tasks) if votes._task_columns else {}
+    parts = {name: _matcher(list({*own})) for name, own in cells.items()}
+    return Keys((*_choice(args.task), "task", *LONG.task), _matcher(tasks), parts)
 
 
 def task_cells(votes: LabelFile, tasks: list[Any]) -> dict[str, list[Any]]:

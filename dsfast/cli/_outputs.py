@@ -24,7 +24,6 @@ STANDARD = "-"
 """As a file's name, standard input or standard output."""
 
 _ENDINGS = {f".{name}": name for name in OUTPUT_FORMATS} | {".ndjson": "jsonl", ".pq": "parquet"}
-_ENDINGS |= {"": "csv"}  # such as a pipe's
 _PAGES = {"": "to_html", ".html": "to_html", ".htm": "to_html"}
 _PAPERS = _PAGES | {".md": "to_markdown", ".tex": "to_latex"}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -103,15 +102,15 @@ def _identity(path: str, standard: Any) -> Any:
 
 def _format(args: Namespace, path: str) -> str:
     ending = os.path.splitext(path.lower().removesuffix(".gz"))[1]
-    if args.output_format and (path == args.output or not ending or ending not in _ENDINGS):
+    if args.output_format and (path == args.output or ending not in _ENDINGS):
         return args.output_format
-    if ending not in _ENDINGS:
+    if ending and ending not in _ENDINGS:  # a pipe has none
         known = ", ".join(f".{name}" for name in OUTPUT_FORMATS)
         advice = ", or set --output-format" * (args.command != "benchmark")
         raise InputError(
             f"{path}: dsfast does not write {ending} files. End its name with {known}{advice}."
         )
-    return _ENDINGS[ending]
+    return _ENDINGS.get(ending, "csv")
 
 
 @contextmanager

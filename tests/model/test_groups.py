@@ -284,6 +284,11 @@ def test_a_stream_keeps_the_corrections_of_the_groups():
     assert_allclose(after.proba, before.proba, atol=0.01)
 
 
+def test_a_group_of_another_type_is_not_taken_for_a_new_one():
+    with pytest.raises(InputError, match="the group '1' is new, but the model knows 1"):
+        audited(*graded()).model.predict_one([0], [3], group="1")
+
+
 def test_counts_gold_blank_tasks_and_a_classifier_go_with_groups():
     votes, truth, groups = favoured()
     cells = np.where(np.arange(2000)[:, None] % 10 == 0, -1, votes.to_csr()[2].reshape(-1, 3))
