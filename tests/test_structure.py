@@ -80,7 +80,9 @@ def test_a_package_that_imports_its_modules_is_the_only_door_to_them():
 
 
 def test_the_report_reads_only_public_fields():
-    paths = (ROOT / f"dsfast/_diagnostics/{name}.py" for name in ("report", "groups"))
+    paths = (
+        ROOT / f"dsfast/_diagnostics/{name}.py" for name in ("report", "groups", "worker_sections")
+    )
     nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8")))]
     assert not [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.attr[0] == "_"]
 

@@ -81,6 +81,11 @@ def gives_shares(fit: Result) -> bool:
     return not (fit.model._parts.method.gives_probabilities or _is_revised(fit))
 
 
+def are_dependent_rules(fit: Result | None) -> bool:
+    """Whether it is a fit of rules that were not shown to be independent."""
+    return bool(fit and fit.method == "rules" and not fit.model._parts.stats["independent_tasks"])
+
+
 def _is_revised(fit: Result) -> bool:
     return bool(fit.audit) or fit.model._parts.classifier is not None
 
@@ -94,7 +99,7 @@ def posteriors(votes: Coded, result: Prediction, labels: FlatLabels, known: Valu
         gold = to_list(result.tasks[is_known]), to_list(result.classes[known[is_known]])
         declared = votes._replace(classes=Classes(result.classes, True))  # so, never as scores
         result = aggregate(matrix_of(declared), gold=dict(zip(*gold, strict=True)))
-    if result.method == "rules" and not result.model._parts.stats["independent_tasks"]:
+    if are_dependent_rules(result):
         return _with_lone_rules_judged(labels.distinct, result.proba, known >= 0)
     return result.proba
 

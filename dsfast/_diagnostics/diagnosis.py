@@ -1,9 +1,8 @@
-"""The diagnosis of a fit: its figures, and what it warns of."""
+"""The diagnosis of a fit: all its figures, from which the report is written."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,19 +11,18 @@ import numpy as np
 from .._core.overlap import connect
 from .._core.score import decide
 from .._core.tally import highest
-from .._em.shards import LocalShards
 from .._evaluation.agreement import Agreement, ordinal_alpha
 from .._labels.classes import MOST_POINTS, declared_classes
-from .._labels.coded import Coded
 from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._labels.scores import MOST_GRADES
-from .._methods.projected_em import IMBALANCE, ProjectedEM, moment_start
+from .._methods.projected_em import ProjectedEM
 from .._model.estimates import Audit
 from .._model.prediction import Prediction
 from .._model.questions import Selection
 from .._model.result import Result
-from .._utils.checks import one_of, real_number
+from .._model.strata import LEAST_CHECKS
+from .._utils.checks import one_of, real_number, whole_number
 from .._utils.display import name
 from .._utils.intervals import critical_value, score_interval
 from .._utils.memory import require_memory
@@ -32,8 +30,8 @@ from .._utils.types import ArrayLike, Backend, ColumnLike, Flags, Floats, Frame,
 from .._utils.values import index_of, preview, to_array, to_list
 from ..errors import InputError, Note
 from .answers import (
+    are_dependent_rules,
     checked_tasks,
-    gives_shares,
     margin,
     matched,
     misfit,
@@ -41,25 +39,40 @@ from .answers import (
     relabel_order,
     sharpened,
 )
-from .labels import FlatLabels, ratio
+from .conditions import ON_COPIES, notes_on, warnings_on
+from .labels import Checked, FlatLabels, ratio
 from .pairs import find_pairs
-from .planning import ErrorCurve, bhattacharyya_bound, collective_wisdom
+from .planning import (
+    ErrorCurve,
+    SharedErrors,
+    bhattacharyya_bound,
+    collective_wisdom,
+    find_shared_errors,
+)
 from .report import build_report, can_judge
+from .teams import Team, best_teams
 from .workers import (
     Accuracies,
     accuracy_record,
-    contradictions,
+    clearest_mistakes,
     flag_workers,
     on_truth,
     overlap_and_conflict,
     rating_record,
-    skill,
 )
 
-_NEAR_CHANCE, _NO_AGREEMENT, _NEARLY_ALL = 0.1, 0.02, 0.8
 _RATER = "offset", "slope", "noise"
-_ORDER_SHOWS = 0.05
-"""By so much, errors that fall on neighbouring classes raise the ordinal alpha."""
+_PANEL = 0.5
+"""On a panel, the typical label is from a worker who labels at least this share of the tasks."""
+
+
+class Mistake(NamedTuple):
+    """A worker gave the label `given` on `n_wrong` of their `n_tasks` of the class `true`."""
+
+    true: Any
+    given: Any
+    n_wrong: int
+    n_tasks: int
 
 
 class WorkerPair(NamedTuple):
@@ -120,8 +133,12 @@ class Diagnosis:
         Those of the votes. A multi-select question has a task for each task and option.
     method, labels, score, score_error, offset, slope, noise, audit
         The result's.
+    kept : dict
+        The text that `read` kept for the tasks, as in `LabelFile.kept`.
+    fit_notes : tuple of Note
+        The result's notes, except those that a warning repeats or an audit has settled.
     warnings, notes : tuple of Note
-        Conditions that fail; and how to read the figures, followed by the result's own notes.
+        The reasons to doubt the figures, and remarks on how to read them.
     expected_error : float
         The mean of 1 - confidence over the answers, or the error that an audit measures.
     n_known : int
@@ -159,6 +176,14 @@ class Diagnosis:
         For two classes, max(p, 1 - p): an adversary helps once inverted.
     flags : str array of shape (n_workers,)
         "constant", "adversary", "spammer" or "".
+    flags_withheld : bool
+        Whether some worker would be called a spammer or an adversary, but is not. That is so on a
+        panel that `shares_errors` and has no audit, where the one who disagrees may be the best.
+    chance_accuracy : float64 array of shape (n_workers,)
+        The accuracy that a worker's labels would have if they were shuffled among the tasks.
+    precision : float64 array of shape (n_workers,)
+        It is `accuracy`, except for rules that were not shown to be independent. The fit ranks
+        those wrongly, so they get `checked_accuracy`, which is NaN without checked tasks.
     labels_per_worker, n_checked : int64 array of shape (n_workers,)
         Their labels, and those on the audit, or without one on the gold.
     checked_accuracy : float64 array of shape (n_workers,)
@@ -202,6 +227,7 @@ class Diagnosis:
         self.classes: Values = prediction.classes
         self.counts: Values = labels.counts
         self.options: Values | None = given.options
+        self.kept: dict[str, dict[Any, str]] = getattr(given, "kept", {})
         self.method: str = fit.method if fit else "given probabilities"
         self.labels: Values = prediction.labels
         self.score: Floats | None = prediction.score
@@ -217,7 +243,9 @@ class Diagnosis:
         # Gold is of all the tasks that a row stands for, and an audit of those that it drew.
         at, truth = checked_tasks(fit)
         counts = np.ones(len(at)) if self.audit else self.counts[at]
-        self.n_checked, self.checked_accuracy = on_truth(labels, at, truth, counts)
+        self._checked, self._checked_at = Checked(labels.of_tasks(at, counts), truth), at
+        self.n_checked: Values = self._checked.labels.per_worker
+        self.checked_accuracy: Floats = on_truth(self._checked)
         self._drawn = at[~self._is_known[at]]
         self.n_known = labels.count(self._is_known) + len(self._drawn)
         self._proba = posteriors(votes, prediction, labels, known)
@@ -225,15 +253,18 @@ class Diagnosis:
         self.class_shares: Floats = ratio(n_tasks, n_tasks.sum())
         sharp = sharpened(votes, self._proba, self.method)
         self._accuracies = Accuracies(labels, self._proba, sharp, votes.width)
+        if self.audit:
+            self._accuracies.allow_for_audit(labels, self.audit.size)
+        settled = ON_COPIES if self.audit else set()
+        self.fit_notes = tuple(x for x in (fit.notes if fit else ()) if x.code not in settled)
         self._measure_agreement(given)
-        self._judge_workers(labels.distinct, prediction._classes.scale)
+        self._judge_workers(labels.distinct, prediction._classes.scale, are_dependent_rules(fit))
         self._judge_tasks(prediction)
         self._judge_crowd(fit)
-        own = fit.notes if fit else ()
-        self.warnings: tuple[Note, ...] = tuple(self._warnings(votes, fit))
-        notes = list(self._notes(fit)) if len(labels) else []
-        said = {note.code for note in (*self.warnings, *notes)}
-        self.notes: tuple[Note, ...] = (*notes, *(note for note in own if note.code not in said))
+        self.warnings: tuple[Note, ...] = tuple(warnings_on(self, votes, fit))
+        self.notes: tuple[Note, ...] = tuple(notes_on(self, fit)) if len(labels) else ()
+        said = {note.code for note in self.warnings}
+        self.fit_notes = tuple(note for note in self.fit_notes if note.code not in said)
 
     def _measure_agreement(self, votes: LabelMatrix) -> None:
         nominal = Agreement(votes, "nominal")
@@ -246,28 +277,38 @@ class Diagnosis:
                 is_fine = votes.n_classes > (MOST_POINTS if votes.ordered else MOST_GRADES)
                 self.agreement = Agreement(votes, "interval" if is_fine else "ordinal")
 
-    def _judge_workers(self, distinct: FlatLabels, scale: Floats | None) -> None:
+    def _judge_workers(self, distinct: FlatLabels, scale: Floats | None, are_rules: bool) -> None:
+        sharp = self._accuracies.sharp
+        found, expected, self._all_pairs_found = find_pairs(
+            distinct, self._proba, sharp, self._checked
+        )
+        names = to_list(self.workers[found.first]), to_list(self.workers[found.second])
+        figures = found.shared, found.agreed / found.shared, expected
+        self.pairs: tuple[WorkerPair, ...] = tuple(map(WorkerPair, *names, *map(to_list, figures)))
         self.accuracy: Floats = self._accuracies.estimate
+        self.precision: Floats = self.checked_accuracy if are_rules else self.accuracy
         self.accuracy_low, self.accuracy_high = self.intervals()
         self.ability: Floats = np.maximum(self.accuracy, 1 - self.accuracy)
         if len(self.classes) != 2:
             self.ability[:] = np.nan
-        if self.slope is None or scale is None:
-            self._record = accuracy_record(distinct, self._accuracies, self.class_shares)
-        else:  # a steady offset makes every label wrong, and costs nothing
+        self._record = accuracy_record(distinct, self._accuracies, self.class_shares)
+        self.chance_accuracy: Floats = self._record.chance
+        if self.slope is not None and scale is not None:
+            # A steady offset makes every label wrong, and costs nothing.
             self._record = rating_record(distinct, scale, self.slope)
+        is_panel = self.coverage @ distinct.per_worker >= _PANEL * distinct.total
+        self.flags_withheld = False
+        if not self.audit and (are_rules or (is_panel and self.shares_errors)):
+            self.flags_withheld = bool(np.count_nonzero(self._record.flags()))
+            self._record = self._record._replace(high=np.full(len(self.workers), np.nan))
         self.flags: Values = flag_workers(distinct, self._record)
         if self.method == "rules":  # which give one answer by design, when they fire
             self.flags[(self.flags == "constant") & (self.coverage < 1)] = ""
-        sharp = self._accuracies.sharp
-        found, expected, self._all_pairs_found = find_pairs(distinct, self._proba, sharp)
-        names = to_list(self.workers[found.first]), to_list(self.workers[found.second])
-        figures = found.shared, found.agreed / found.shared, expected
-        self.pairs: tuple[WorkerPair, ...] = tuple(map(WorkerPair, *names, *map(to_list, figures)))
 
     def _judge_tasks(self, result: Prediction) -> None:
         tally, answered = self._labels.tally(), np.flatnonzero(result.confidence > 0)
-        answers = answered, decide(result.proba)[0][answered]
+        self._answers = decide(result.proba)[0]
+        answers = answered, self._answers[answered]
         self.confidence: Floats = np.zeros(len(self.tasks))
         self.confidence[answered] = self._proba[answers]
         self._is_answered = result.confidence > 0
@@ -292,105 +333,6 @@ class Diagnosis:
         self.n_groups = len(self._group_sizes)
         n_right = np.nansum(self.accuracy * labels.per_worker)
         self.mean_accuracy = float(ratio(n_right, labels.total))
-
-    def _warnings(self, votes: Coded, fit: Result | None) -> Iterator[Note]:
-        if self.slope is None:
-            record = self.accuracy, self.n_checked, self.checked_accuracy
-            yield from contradictions(self.workers, *record, bool(self.audit))
-        # An audit answers these doubts, and so does gold on every task.
-        if not self.audit and self.labels_per_task[~self._is_known].any():
-            if fit and fit.init.startswith("moments"):
-                share, _ = moment_start(LocalShards(votes.rows), unbiased=True)
-                if not abs(2 * share - 1) >= IMBALANCE:
-                    yield Note(
-                        "unreliable_moments",
-                        "The fit began from the moment start, which fails on balanced classes such "
-                        "as these. Fit again with init='auto'.",
-                    )
-            yield from self._broken_conditions()
-        if self.pairs:
-            text = "Some workers agree far more than their accuracies explain. "
-            yield Note("dependent_workers", text + self._effect_of_pairs(fit))
-
-    def _broken_conditions(self) -> Iterator[Note]:
-        """Where the crowd breaks the paper's conditions."""
-        if not self.has_overlap:
-            yield Note(
-                "no_overlap",
-                "No task has two workers. Without overlap, the accuracies and the expected error "
-                "rest on no evidence. Have some tasks labelled by three workers or more, or have a "
-                "random sample checked, and give it as an audit.",
-            )
-            return
-        if self.n_groups > 1:
-            yield Note(
-                "unconnected_groups",
-                f"The workers form {self.n_groups:,} unconnected groups that share no task; the "
-                f"largest has {self._group_sizes.max():,} of the {self._group_sizes.sum():,}. "
-                "Accuracies cannot be compared between groups, unless a few tasks go to workers of "
-                "several.",
-            )
-        n_classes, alpha, sizes = len(self.classes), self.agreement.alpha, self.labels_per_task
-        is_nominal = self.agreement.level == "nominal"
-        evidence = (sizes * (sizes - 1.0) / 2) @ self.counts * (n_classes - 1 if is_nominal else 1)
-        is_slight = alpha < _NO_AGREEMENT or alpha**2 * evidence < 4  # two standard errors
-        if is_nominal and skill(self.mean_accuracy, n_classes) < _NEAR_CHANCE:
-            yield Note(
-                "near_chance",
-                f"The mean accuracy, {self.mean_accuracy:.0%}, is near chance "
-                f"({1 / n_classes:.0%}) or below it, so the fit may have mistaken the wrong "
-                "workers for the right ones. A few gold labels would settle it.",
-            )
-        elif is_slight and not self.agreement.ac1 > _NEARLY_ALL:  # or one class has nearly all
-            yield Note(
-                "no_agreement",
-                "The workers agree no more than chance could explain, so their accuracies and the "
-                "expected error may be far too good. Check some answers against gold labels.",
-            )
-
-    def _effect_of_pairs(self, fit: Result | None) -> str:
-        group = (fit.model._parts.stats if fit else {}).get("group", np.zeros(len(self.workers)))
-        ends = ([group[self._worker_index[worker]] for worker in pair[:2]] for pair in self.pairs)
-        if self.method == "rules" or all(first == second > 0 for first, second in ends):
-            return "The fit allows for that: it counts copies once, and the similar as fewer."
-        if self.audit:
-            return "The audit's figures hold all the same."
-        return (
-            "The fit counts each as separate evidence, so it overrates them and its answers. If "
-            "they are copies, keep one of each pair and fit again."
-        )
-
-    def _notes(self, fit: Result | None) -> Iterator[Note]:
-        if fit and gives_shares(fit):
-            yield Note(
-                "judged_by_default",
-                f"{self.method} gives shares of the vote, not probabilities, so its answers and "
-                "the workers are judged by a fit of the default method.",
-            )
-        if len(self.classes) > 2 and self.slope is None:
-            text = "mu, mu_lambda, kl, the exponent and ability are defined for two classes only."
-            yield Note("two_classes_only", text)
-        if len(self.classes) == 1:
-            yield Note(
-                "one_class",
-                "With one class nothing can be wrong, so nu, mu, kl, the exponent and misfit have "
-                "no meaning.",
-            )
-        if self.score is None and self.ordinal_alpha > self.alpha + _ORDER_SHOWS:
-            yield Note(
-                "looks_ordered",
-                "Workers mostly differ by neighbouring classes. If these are ratings, say so with "
-                "ordered=True or --ordered, or use the method ratings.",
-            )
-        if self.options is not None:
-            yield Note("options_as_tasks", "Each option of a task counts as a task of its own.")
-        yield from self.agreement.notes
-        if not self._all_pairs_found:
-            yield Note(
-                "too_many_pairs",
-                "There were too many pairs of workers to test them all, so some that agree too "
-                "much may be missing.",
-            )
 
     def intervals(
         self,
@@ -444,11 +386,7 @@ class Diagnosis:
         InputError
             If the worker or a class is unknown.
         """
-        labels = self._labels
-        if worker is not None:
-            if (position := self._worker_index.get(worker)) is None:
-                raise InputError(f"{worker!r} is not among the workers: {preview(self.workers)}")
-            labels = labels.where(labels.worker == position)
+        labels = self._labels if worker is None else self._labels.of_worker(self._position(worker))
         shown: Any = slice(None)
         if classes is not None:
             index, wanted = index_of(self.classes), to_list(declared_classes(classes))
@@ -461,6 +399,56 @@ class Diagnosis:
         require_memory(16 * labels.n_classes * proba.shape[1], "the confusion matrix")
         return labels.confusion(proba)[:, shown]
 
+    def mistakes(self, worker: object) -> list[Mistake]:
+        """List the classes that a worker confuses, with the clearest habit first.
+
+        If an audit has 20 or more of the worker's labels, those alone are counted, against their
+        truth. Otherwise all the worker's labels are counted, against the answers.
+
+        Parameters
+        ----------
+        worker : hashable
+            Whose labels.
+
+        Returns
+        -------
+        list
+            Named tuples of true, given, n_wrong and n_tasks. The worker gave the label `given` on
+            `n_wrong` of the `n_tasks` that they met of the class `true`.
+
+        Raises
+        ------
+        InputError
+            If the worker is unknown.
+        """
+        at, (labels, truth) = self._position(worker), self._checked
+        if not self.audit or self.n_checked[at] < LEAST_CHECKS:
+            labels, truth = self._labels, self._answers
+        found = clearest_mistakes(labels.of_worker(at), truth)
+        true, given = (to_list(self.classes[codes]) for codes in found[:2])
+        return list(map(Mistake, true, given, *found[2:].tolist()))
+
+    def votes_at(self, position: int) -> dict[Any, list[Any]]:
+        """Look up who gave a task each of its labels.
+
+        Parameters
+        ----------
+        position : int
+            The task's position in `tasks`, as in `relabel_order`.
+
+        Returns
+        -------
+        dict
+            From each label to a list of its workers, with the commonest label first.
+        """
+        labels, found = self._labels, dict[Any, list[Any]]()
+        position = whole_number(position, "position", 0, len(self.tasks) - 1)
+        at = slice(*labels.task.searchsorted(np.array([position, position + 1], labels.task.dtype)))
+        columns = self.classes[labels.given[at]], self.workers[labels.worker[at]]
+        for label, worker in zip(*map(to_list, columns), strict=True):
+            found.setdefault(label, []).append(worker)
+        return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
     def error_with(self, n_labels: ArrayLike) -> Floats:
         """Estimate the error with so many labels on every task, from workers like these.
 
@@ -472,7 +460,7 @@ class Diagnosis:
         Returns
         -------
         float64 array
-            The error at each, or NaN if the labels cannot tell.
+            The error at each. It is NaN if the labels cannot tell, or if the crowd `shares_errors`.
         """
         sizes = np.asarray(n_labels)
         if sizes.dtype.kind not in "iuf" or not (sizes >= 0).all():
@@ -490,7 +478,7 @@ class Diagnosis:
         Returns
         -------
         int or None
-            None if the labels cannot tell, or if the target is under `error_floor`.
+            It is None where `error_with` is NaN, or if the target is under `error_floor`.
         """
         target = real_number(target_error, "target_error", 1e-12, 1)
         return self._curve.labels_needed(target) if self._curve else None
@@ -535,10 +523,10 @@ class Diagnosis:
         Returns
         -------
         frame
-            The columns are rule, coverage, overlap, conflict and precision, which is `accuracy`.
+            The columns are rule, coverage, overlap, conflict and precision.
         """
         shares = {"coverage": self.coverage, "overlap": self.overlap, "conflict": self.conflict}
-        return build_frame({"rule": self.workers, **shares, "precision": self.accuracy}, backend)
+        return build_frame({"rule": self.workers, **shares, "precision": self.precision}, backend)
 
     def task_frame(self, *, backend: Backend = "pandas") -> Frame:
         """Return a frame with a row for each task.
@@ -621,7 +609,7 @@ class Diagnosis:
         return build_report(self).notebook("Label report")
 
     def __repr__(self) -> str:
-        return build_report(self, has_details=False).text()
+        return build_report(self, has_charts=False).text()
 
     @property
     def error_floor(self) -> float:
@@ -631,7 +619,29 @@ class Diagnosis:
     @property
     def shared_errors_assumed(self) -> bool:
         """Whether plans assume a typical crowd's shared errors, as the labels cannot show them."""
-        return bool(self._curve and self._curve.is_assumed)
+        return bool(self._curve and self._shared and self._shared.rho)
+
+    @cached_property
+    def shares_errors(self) -> bool:
+        """Whether the votes or the audit show that the workers err on the same tasks."""
+        if self.pairs or any(note.code in ON_COPIES for note in self.fit_notes):
+            return True
+        return bool(self._shared and self._shared.is_clear)
+
+    @cached_property
+    def best_teams(self) -> tuple[Team, ...]:
+        """The best one, two and three workers, and the accuracy that they would reach alone.
+
+        Each is a named tuple of workers, accuracy, accuracy_low and accuracy_high. The accuracy is
+        cross-validated on the audit. There are none without an audit of 20 tasks, of which two
+        workers labelled four fifths each, and there are none for ratings.
+        """
+        if not self.audit or self.slope is not None or len(self.classes) < 2:
+            return ()
+        unit = np.arange(len(self._checked_at))
+        if self.options is not None:
+            unit = np.unique(self._checked_at // len(self.options), return_inverse=True)[1]
+        return best_teams(self._checked, self.workers, unit)
 
     @cached_property
     def relabel_order(self) -> Values:
@@ -664,12 +674,27 @@ class Diagnosis:
     def _worker_index(self) -> dict[Any, int]:
         return index_of(self.workers)
 
+    def _position(self, worker: object) -> int:
+        if (position := self._worker_index.get(worker)) is None:
+            raise InputError(f"{worker!r} is not among the workers: {preview(self.workers)}")
+        return position
+
+    @cached_property
+    def _shared(self) -> SharedErrors | None:
+        """None where the labels cannot be judged as classes."""
+        if not can_judge(self) or self.slope is not None:
+            return None
+        proba = (self._accuracies.sharp or self._accuracies).proba
+        return find_shared_errors(
+            self._labels.distinct, proba, self._checked if self.audit else None
+        )
+
     @cached_property
     def _curve(self) -> ErrorCurve | None:
         is_open = (self._labels.per_task > 0) & ~self._is_known
-        if not (can_judge(self) and is_open.any()) or self.slope is not None:
+        if not (self._shared and is_open.any()) or self.shares_errors or self.method == "rules":
             return None
-        expected = 1 - self._labels.mean(highest(self._proba), is_open)
-        measured = 1 - self.audit.accuracy if self.audit else None
+        now = 1 - self._labels.mean(highest(self._proba), is_open)
+        now = 1 - self.audit.accuracy if self.audit else now
         crowd = self._labels, self._accuracies.steadied, self.class_shares
-        return ErrorCurve(*crowd, expected, measured)
+        return ErrorCurve(*crowd, now, self._shared)

@@ -8,7 +8,6 @@ import numpy as np
 from .._model.estimates import Audit
 from .._report.charts import Interval
 from .._report.sections import Section, Table
-from .._utils.display import name
 
 _MOST_CLASSES, _MOST_GROUPS = 4, 30
 
@@ -23,7 +22,7 @@ def group_sections(audit: Audit | None, lead: str = "") -> list[Section]:
     shown: Any = [1]
     if len(audit.classes) > 2:
         shown = np.sort(np.argsort(-audit.shares, kind="stable")[:_MOST_CLASSES])
-    compared: Compared = {f"Share of {name(audit.classes[k], 24)}": k for k in shown}
+    compared: Compared = {f"Share of {audit.classes[k]}": k for k in shown}
     about = "Each group is measured by its own checked tasks, whatever the workers favour."
     if audit.score is not None and len(audit.classes) > 2:
         compared = {"Mean score": None}
@@ -55,7 +54,7 @@ def _table(audit: Audit, title: str, k: int | None) -> Table:
     def row(group: Any) -> list[Any]:
         low, middle, high = map(form, figures[group])
         drawn = Interval(*np.interp(figures[group], ends, (0, 1)))
-        return [name(group), f"{audit.groups[group].size:,}", middle, f"{low} to {high}", drawn]
+        return [str(group), f"{audit.groups[group].size:,}", middle, f"{low} to {high}", drawn]
 
     order = sorted(figures, key=lambda group: -figures[group][1])
     headings = ["Group", "Checked", title, "95% interval", ""]
@@ -71,7 +70,7 @@ def _differences(audit: Audit, compared: Compared) -> list[Any]:
         usual, strict = (audit.difference(first, second, 1 - 0.05 / n) for n in (1, n_tests))
         for title, k in compared.items():
             (low, gap, high), (least, _, most) = _figure(usual, k), _figure(strict, k)
-            order = [name(first), name(second)]
+            order = [str(first), str(second)]
             if gap < 0:
                 order, low, gap, high = order[::-1], -high, -gap, -low
             text = f"{gap:+.3g}", f"{low:+.3g} to {high:+.3g}"

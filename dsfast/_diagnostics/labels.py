@@ -1,7 +1,7 @@
 """The labels as flat arrays, which is how the diagnostics read them."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -70,12 +70,24 @@ class FlatLabels:
     def where(self, kept: Flags) -> "FlatLabels":
         if kept.all():
             return self
-        at = kept if 2 * np.count_nonzero(kept) > len(kept) else np.flatnonzero(kept)
+        return self._taken(kept if 2 * np.count_nonzero(kept) > len(kept) else np.flatnonzero(kept))
+
+    def _taken(self, at: Values) -> "FlatLabels":
         columns = self.task[at], self.worker[at], self.given[at]
         return FlatLabels(*columns, self._shape, self.counts)
 
     def of_workers(self, kept: Flags) -> "FlatLabels":
         return self if kept.all() else self.where(expanded(kept, self.worker))
+
+    def of_worker(self, position: int) -> "FlatLabels":
+        """After the first call, it takes time in proportion to this worker's labels only."""
+        order, starts = self._by_worker
+        return self._taken(order[starts[position] : starts[position + 1]])
+
+    @cached_property
+    def _by_worker(self) -> tuple[Offsets, Offsets]:
+        sizes = np.bincount(self.worker, minlength=self.n_workers)
+        return np.argsort(self.worker, kind="stable"), np.append(0, sizes.cumsum())
 
     def of_tasks(self, source: Values, counts: Values) -> "FlatLabels":
         """With these tasks only, which may repeat, and these counts."""
@@ -85,15 +97,16 @@ class FlatLabels:
 
     def one_from_each(self, group: Codes) -> "FlatLabels":
         """Of the labels that one group of workers gave a task, only one, chosen at random."""
-        labels = self if self.weights is None else self._in_pieces()
-        kept = (np.bincount(group)[group] == 1).take(labels.worker)
+        kept = (np.bincount(group)[group] == 1).take(self.worker)
         at = np.flatnonzero(~kept)
-        at = at[np.lexsort((np.random.default_rng(0).random(len(at)), labels.task[at]))]
-        kept[at] = are_first(labels.task[at], group[labels.worker[at]], self.n_workers)
-        return labels.where(kept)
+        at = at[np.lexsort((np.random.default_rng(0).random(len(at)), self.task[at]))]
+        kept[at] = are_first(self.task[at], group[self.worker[at]], self.n_workers)
+        return self.where(kept)
 
-    def _in_pieces(self) -> "FlatLabels":
+    def in_pieces(self) -> "FlatLabels":
         """Each count shared among many tasks, so that one random choice does not settle it all."""
+        if self.weights is None:
+            return self
         pieces = np.ceil(self.counts * min(_MOST_PIECES / self.total, 1)).astype(np.int64)
         source = np.arange(self.n_tasks).repeat(pieces)
         return self.of_tasks(source, self.counts[source] / pieces[source])
@@ -144,6 +157,19 @@ class FlatLabels:
             rows = coded(votes).rows.with_counts(self.counts.clip(1).astype(float))
             votes = matrix_of(coded(votes)._replace(rows=rows))
         return aggregate(votes, "dawid_skene").proba
+
+
+class Checked(NamedTuple):
+    """The labels on the tasks of the audit, or without one on those of the gold."""
+
+    labels: FlatLabels
+    truth: Values
+    """[task]"""
+
+    @property
+    def proba(self) -> Floats:
+        """[task, class]: 1 for the truth."""
+        return (self.truth[:, None] == np.arange(self.labels.n_classes)) * 1.0
 
 
 def ratio(numerator: Any, denominator: Any) -> Any:

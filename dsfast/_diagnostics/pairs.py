@@ -8,10 +8,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import rel_entr
 
 from .._core.overlap import cohen_kappas, count_meetings
-from .._labels.rows import pair_keys
 from .._utils.types import Flags, Floats
 from .._utils.values import expanded
-from .labels import FlatLabels, ratio
+from .labels import Checked, FlatLabels, ratio
 from .workers import FALSE_ALARM, Accuracies
 
 _MOST_PAIRS = 1000
@@ -19,6 +18,7 @@ _LEAST_SHARED = 20
 """Fewer shared tasks than this prove nothing about a pair."""
 _BUDGET, _BUDGET_PER_LABEL = 30_000_000, 16
 _ROUNDS = 3
+_ENOUGH_SHARED = 5000
 _SWAY = 0.05
 """Workers who meet on under this share of their labels have not swayed the fit together."""
 _FAR_MORE = 1 / 3
@@ -37,12 +37,13 @@ class Overlap(NamedTuple):
 
 
 def find_pairs(
-    labels: FlatLabels, proba: Floats, by_dawid_skene: Accuracies | None
+    labels: FlatLabels, proba: Floats, by_dawid_skene: Accuracies | None, checked: Checked
 ) -> tuple[Overlap, Floats, bool]:
     """The pairs, the agreement expected of each, and whether the search was complete.
 
     Copies can capture a fit: they look perfect, and everyone else seems to err together. So the
     closest pairs are kept apart, with one label from them on a task, and the crowd is fitted again.
+    Two experts look like copies if all the others err together, which only checked tasks can show.
     """
     overlap, complete = _count_overlap(labels, proba)
     if labels.n_classes < 2 or not len(overlap.first):
@@ -57,16 +58,20 @@ def find_pairs(
         if not _others_know_better(labels, group):
             break
         apart = group[overlap.first] == group[overlap.second]
-        at, expected = _test(labels.one_from_each(group), overlap, None)
+        pieces = labels.in_pieces()
+        at, expected = _test(pieces, overlap, _refitted(pieces.one_from_each(group)))
         if apart[at].all():
             break
     if at is None:
-        at, expected = _test(labels, overlap, by_dawid_skene)
-    return (
-        Overlap(*(column[at] for column in overlap)),
-        expected,
-        complete and len(at) < _MOST_PAIRS,
-    )
+        at, expected = _test(labels, overlap, by_dawid_skene or _refitted(labels))
+    complete &= len(at) < _MOST_PAIRS
+    n, agreed, explained = _on_shared_tasks(checked.labels.distinct, checked.proba, overlap, at)
+    stands = (n < _LEAST_SHARED) | _is_far_more(agreed, explained)
+    return Overlap(*(column[at[stands]] for column in overlap)), expected[stands], complete
+
+
+def _refitted(labels: FlatLabels) -> Accuracies:
+    return Accuracies(labels, labels.refit())
 
 
 def _count_overlap(labels: FlatLabels, proba: Floats) -> tuple[Overlap, bool]:
@@ -134,24 +139,19 @@ def _others_know_better(labels: FlatLabels, group: Any) -> bool:
     return bool(products @ others.counts > _BENEFIT_OF_DOUBT * np.sqrt(products**2 @ others.counts))
 
 
-def _test(
-    labels: FlatLabels, overlap: Overlap, accuracies: Accuracies | None
-) -> tuple[Any, Floats]:
-    """Test the pairs against a Dawid-Skene fit: by accuracy, then by confusion matrix.
+def _test(labels: FlatLabels, overlap: Overlap, accuracies: Accuracies) -> tuple[Any, Floats]:
+    """Test the pairs against a Dawid-Skene fit: by accuracy, then on the tasks that they share.
 
     It returns the positions of the suspects, clearest first, and the agreement expected of each.
     """
-    accuracies = accuracies or Accuracies(labels, labels.refit())
     proba, p = accuracies.proba, accuracies.estimate
     best = accuracies.interval(_BENEFIT_OF_DOUBT)[1]
     first, second = overlap.first, overlap.second
     doubt = np.nan_to_num(ratio(2 - best[first] - best[second], 2 - p[first] - p[second]))
     expected = p[first] * p[second] + (1 - p[first]) * (1 - p[second]) / (labels.n_classes - 1)
     at = _significant(overlap, np.arange(len(first)), expected, doubt)[:_MOST_PAIRS]
-    if len(at):
-        by_confusion = _agreement_by_confusion(labels, proba, first[at], second[at])
-        expected[at] = np.maximum(expected[at], by_confusion)
-        at = _significant(overlap, at, expected, doubt)
+    expected[at] = np.fmax(expected[at], _on_shared_tasks(labels, proba, overlap, at)[2])
+    at = _significant(overlap, at, expected, doubt)
     return at, expected[at]
 
 
@@ -163,25 +163,35 @@ def _significant(overlap: Overlap, at: Any, expected: Floats, doubt: Floats) -> 
         rel_entr(observed, allowed) + rel_entr(1 - observed, 1 - allowed)
     )
     passes: Flags = (observed > allowed) & (surprise > np.log(len(expected) / FALSE_ALARM))
-    passes &= 1 - observed < (1 - _FAR_MORE) * (1 - expected[at])
+    passes &= _is_far_more(observed, expected[at])
     return at[passes][np.argsort(-surprise[passes], kind="stable")]
 
 
-def _agreement_by_confusion(labels: FlatLabels, proba: Floats, first: Any, second: Any) -> Floats:
-    """How often each pair would agree if independent. Workers who share a bias agree more."""
-    theirs = labels.of_workers(np.isin(np.arange(labels.n_workers), [first, second]))
-    n_classes = labels.n_classes
-    keys, rows = np.unique(pair_keys(theirs.worker, theirs.given, n_classes), return_inverse=True)
-    expected = theirs.class_counts(rows, len(keys), proba)  # for each (worker, given) that occurs
-    starts = np.searchsorted(keys, np.arange(labels.n_workers + 1) * n_classes)
-    agreement = np.empty(len(first))
-    for i, pair in enumerate(zip(first, second, strict=True)):
-        a, b = (slice(starts[worker], starts[worker + 1]) for worker in pair)
-        _, in_a, in_b = np.intersect1d(
-            keys[a] % n_classes, keys[b] % n_classes, assume_unique=True, return_indices=True
+def _is_far_more(observed: Floats, expected: Floats) -> Flags:
+    return 1 - observed < (1 - _FAR_MORE) * (1 - expected) - 1e-9
+
+
+def _on_shared_tasks(labels: FlatLabels, proba: Floats, overlap: Overlap, at: Any) -> Floats:
+    """[3, pair]: the tasks that the two share, how often they agree, and how often they would.
+
+    That is if they were independent, each with their confusion matrix on these very tasks. So a
+    shared bias explains agreement, and so does a shared batch of easy tasks.
+    """
+    found = np.zeros((3, len(at)))
+    for i, (first, second, n_shared, _) in enumerate(zip(*(x[at] for x in overlap), strict=True)):
+        a, b = sorted(map(labels.of_worker, (first, second)), key=len)
+        in_a = np.arange(0, len(a), max(min(n_shared, len(a)) // _ENOUGH_SHARED, 1))
+        in_b = b.task.searchsorted(a.task[in_a]).clip(max=len(b) - 1)
+        if not (met := a.task[in_a] == b.task[in_b]).any():
+            continue
+        tasks, said = a.task[in_a[met]], np.array([a.given[in_a[met]], b.given[in_b[met]]])
+        counts, rows = labels.counts[tasks] * 1.0, np.unique(said, return_inverse=True)[1]
+        own, shape = proba[tasks], (rows.max() + 1, len(tasks))
+        by_a, by_b = (  # [given, true]
+            sparse.csr_array((counts, (row, np.arange(len(tasks)))), shape) @ own
+            for row in rows.reshape(2, -1)
         )
-        total_a, total_b = expected[a].sum(axis=0), expected[b].sum(axis=0)
-        by_class = ratio((expected[a][in_a] * expected[b][in_b]).sum(axis=0), total_a * total_b)
-        shared = np.minimum(total_a, total_b)
-        agreement[i] = ratio(np.nansum(shared * by_class), shared.sum())
-    return agreement
+        explained = np.nansum(ratio((by_a * by_b).sum(axis=0), counts @ own))
+        found[:, i] = counts.sum(), counts @ (said[0] == said[1]), explained
+    found[1:] = ratio(found[1:], found[0])
+    return found

@@ -8,7 +8,7 @@ from scipy.special import gammaln, logsumexp
 
 from .._core.distinct import distinct_cells
 from .._utils.types import Flags, Floats
-from .labels import FlatLabels
+from .labels import Checked, FlatLabels, ratio
 from .workers import skill
 
 _MOST_SIMULATED = 64
@@ -70,11 +70,11 @@ def bhattacharyya_bound(labels: FlatLabels, accuracy: Floats, is_known: Flags) -
 
 
 class ErrorCurve:
-    """The error against the labels per task: the larger of two, set to an audit's if there is one.
+    """The error against the labels per task, which is the larger of two curves.
 
     The first is for independent one-coin workers, drawn as these labels' were. Simulated tasks give
     it while they can resolve it. From there it falls at the Bhattacharyya rate, which the true
-    curve approaches from below. The second is for workers who err on the same tasks.
+    curve approaches from below. The second is for the errors that the workers may share unseen.
     """
 
     def __init__(
@@ -82,34 +82,27 @@ class ErrorCurve:
         labels: FlatLabels,
         accuracy: Floats,
         prior: Floats,
-        expected: float,
-        measured: float | None,
+        now: float,
+        shared: "SharedErrors",
     ) -> None:
-        """The last two are the error now, by the fit and by an audit."""
+        """`now` is the error with the labels as they are."""
         shares = labels.per_worker / labels.total
         self._log_errors = np.log(_simulated_errors(accuracy, shares, prior).clip(1e-300))
         self._log_rate = min(math.log(shares @ _affinity(accuracy, len(prior))), 0)
         # Real labels are worth less than ideal ones. Discount them until the curve, at the tasks'
-        # present numbers of labels, gives the error that the fit expects.
+        # present numbers of labels, gives the present error.
         by_size = np.bincount(labels.per_task, labels.counts)
         sizes = np.flatnonzero(by_size[1:]) + 1
         counts = by_size[sizes]
         worths = np.linspace(1, 0.01, 199)
         errors = self._ideal(worths[:, None] * sizes) @ counts / counts.sum()
-        self._worth = worths[np.count_nonzero(errors[1:] <= expected)]
-        self.shared = _find_shared_errors(labels.distinct)
-        self._by_vote = self.shared.errors(len(prior)).clip(max=1 - prior.max())
-        self._scale, self._unseen = 1.0, 0.0
-        if measured is not None:  # what the model does not explain, more labels will not mend
-            now = self(sizes) @ counts / counts.sum()
-            self._scale, self._unseen = min(measured / now, 1) if now else 1, max(measured - now, 0)
+        self._worth = worths[np.count_nonzero(errors[1:] <= now)]
+        self._by_vote = shared.errors(len(prior)).clip(max=1 - prior.max())
         self.floor = float(self(_MOST_NEEDED))
-        self.is_assumed = self.shared.is_assumed and bool(self._unseen < self.floor / 2)
 
     def __call__(self, n_labels: Any) -> Floats:
         by_vote = np.interp(-1 / np.maximum(n_labels, 1), -1 / _SIZES, self._by_vote)
-        errors = np.maximum(self._ideal(self._worth * np.asarray(n_labels)), by_vote)
-        return np.minimum(self._scale * errors + self._unseen, 1)
+        return np.maximum(self._ideal(self._worth * np.asarray(n_labels)), by_vote)
 
     def labels_needed(self, target: float) -> int | None:
         enough = self(np.arange(1, _MOST_NEEDED + 1)) <= target
@@ -151,8 +144,8 @@ class SharedErrors(NamedTuple):
 
     rho: float
     accuracy: float
-    is_assumed: bool
-    """Whether the labels would also allow independent workers."""
+    is_clear: bool
+    """Whether the labels rule out independent workers. If not, a `rho` above 0 is assumed."""
 
     def errors(self, n_classes: int) -> Floats:
         """Of a vote at each of the sizes, by simulation. 0 where no errors are shared."""
@@ -166,8 +159,8 @@ class SharedErrors(NamedTuple):
         return np.minimum.accumulate(1 - (is_top[..., 0] / is_top.sum(axis=2)).mean(axis=1))
 
 
-def _find_shared_errors(labels: FlatLabels) -> SharedErrors:
-    """None if that is clear, or else the likely share nearest 0.4."""
+def find_shared_errors(labels: FlatLabels, proba: Floats, audited: Checked | None) -> SharedErrors:
+    """None if that is clear, or else the likely share nearest 0.4. Some task has two labels."""
     n_classes, ends = labels.n_classes, (labels.counts * (labels.per_task > 1)).cumsum()
     step = -(-ends[-1] // max(_MOST_CELLS // n_classes, _LEAST_TASKS))
     sample = ends.searchsorted(np.arange(0, ends[-1], step), "right")
@@ -180,23 +173,37 @@ def _find_shared_errors(labels: FlatLabels) -> SharedErrors:
     # The accuracy at which each rho gives the agreement that was seen.
     excess = (n_classes * (agreement - rho) / (1 - rho) - 1).clip(0)
     accuracy = ((1 + np.sqrt((n_classes - 1) * excess)) / n_classes).clip(max=1 - 1e-9)
-    telling = sizes >= _LEAST_LABELS
-    fits = np.array(
-        [
-            repeats[telling] @ _log_likelihoods(votes[telling].astype(int), *parameters)
-            for parameters in zip(rho, accuracy, strict=True)
-        ]
-    )
+    telling, fits = sizes >= _LEAST_LABELS, np.zeros(len(rho))
+    for i, parameters in enumerate(zip(rho, accuracy, strict=True)):
+        if telling.any():  # whichever class is true
+            fits[i] = repeats[telling] @ logsumexp(_log_likelihoods(votes[telling], *parameters), 1)
+        if audited:
+            fits[i] += (_log_likelihoods(audited.labels.tally(), *parameters) * audited.proba).sum()
     is_likely = fits > fits.max() - _PLAUSIBLE
     at = int(np.where(is_likely, np.abs(_SHARES - _ASSUMED), np.inf).argmin())
     at = 0 if is_likely[0] and _SHARES[at] < _ASSUMED else at
-    return SharedErrors(float(rho[at]), float(accuracy[at]), bool(is_likely[0] and rho[at] > 0))
+    # Independent workers who are all worse on one class fit the Dirichlet model better too.
+    is_clear = not is_likely[0] and (
+        _errors_coincide(labels, proba)
+        or bool(audited and _errors_coincide(audited[0], audited.proba))
+    )
+    return SharedErrors(float(rho[at]), float(accuracy[at]), is_clear)
+
+
+def _errors_coincide(labels: FlatLabels, proba: Floats) -> bool:
+    """Whether two labels of a task are right together more often than its class explains."""
+    right, n = labels.tally(), labels.per_task[:, None]
+    usual = np.nan_to_num(ratio(labels.counts @ (proba * right), labels.counts @ (proba * n)))
+    products = right * (right - 1) / (n - 1).clip(1) + (n > 1) * usual * (n * usual - 2 * right)
+    by_task = (proba * products).sum(axis=1)
+    return bool(labels.counts @ by_task > 2 * np.sqrt(labels.counts @ by_task**2))
 
 
 def _log_likelihoods(votes: Any, rho: float, accuracy: float) -> Floats:
-    """[pattern]: of how its votes divide, whichever class is true, but for a constant."""
+    """[task, true class]: of how the task's votes divide, but for a constant."""
+    votes = votes.astype(int)
     strength, counts = 1 / max(rho, 1e-6) - 1, np.arange(votes.sum(axis=1).max(initial=0) + 1)
     means = accuracy, (1 - accuracy) / (votes.shape[1] - 1), 1.0
     true, other, whole = (gammaln(counts + strength * x) - gammaln(strength * x) for x in means)
     sums = other[votes].sum(axis=1) - whole[votes.sum(axis=1)]
-    return sums + logsumexp((true - other)[votes], axis=1) if len(votes) else sums
+    return sums[:, None] + (true - other)[votes]

@@ -11,7 +11,7 @@ import numpy as np
 from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix
 from .._model.questions import Results, as_questions
-from .._report.sections import Report, Section, Table
+from .._report.sections import Report, Section, Table, percent
 from .._utils.display import cell, name
 from .._utils.types import Backend, Floats, Frame, FrameLike, Values
 from .._utils.values import counted, preview, to_array, to_list
@@ -19,7 +19,16 @@ from ..errors import InputError, Note, about
 from .diagnosis import Diagnosis
 from .groups import group_sections
 from .labels import ratio
-from .report import IN_WORKER_FRAME, can_judge, percent, typical_score_error
+from .report import (
+    PAPER_MEASURES,
+    PAPER_TITLE,
+    can_judge,
+    count_flagged,
+    on_answers,
+    sections_to_act_on,
+    typical_score_error,
+)
+from .worker_sections import IN_WORKER_FRAME
 from .workers import Record
 
 
@@ -81,7 +90,7 @@ class Diagnoses:
         As in `Diagnosis`, from the evidence of all the questions together.
     flagged_on : array of shape (n_workers,)
         A tuple of the questions on which they are flagged.
-    warnings, notes : tuple of Note
+    fit_notes, warnings, notes : tuple of Note
         Those of the questions, which they name.
 
     Examples
@@ -126,6 +135,7 @@ class Diagnoses:
         self.flags[(flags == "constant").sum(axis=0) > (answers > 0).sum(axis=0) / 2] = "constant"
         names = np.fromiter(questions, object)
         self.flagged_on: Values = np.fromiter((tuple(names[x != ""]) for x in flags.T), object)
+        self.fit_notes = _named({question: x.fit_notes for question, x in questions.items()})
         self.warnings = _named({question: x.warnings for question, x in questions.items()})
         self.notes = _named({question: x.notes for question, x in questions.items()})
 
@@ -176,7 +186,7 @@ class Diagnoses:
         return _report(self).notebook("Label report")
 
     def __repr__(self) -> str:
-        return _report(self).text()
+        return _report(self, has_details=False).text()
 
 
 def _n_answers(each: Diagnosis) -> Floats:
@@ -202,15 +212,13 @@ def _mean(weights: Floats, values: Floats) -> Floats:
     return (weights * np.nan_to_num(values)).sum(axis=0)
 
 
-def _report(pooled: Diagnoses) -> Report:
+def _report(pooled: Diagnoses, has_details: bool = True) -> Report:
     subject = (
-        f"{counted(int(pooled.n_answers.sum()), 'answer')} to "
+        f"There are {counted(int(pooled.n_answers.sum()), 'answer')} to "
         f"{counted(len(pooled.questions), 'question')} from "
         f"{counted(len(pooled.workers), 'worker')}."
     )
-    n_flagged = int(np.count_nonzero(pooled.flags))
-    verdict = f"{counted(n_flagged, 'worker')} flagged" if n_flagged else "No worker is flagged"
-    verdict += " across the questions."
+    verdict = f"{count_flagged(pooled.flags)} across the questions."
     alphas = {x: each.agreement.alpha for x, each in pooled.questions.items() if can_judge(each)}
     if len(alphas) > 1:
         verdict += f" Agreement is lowest on {name(min(alphas, key=alphas.__getitem__))}."
@@ -218,7 +226,25 @@ def _report(pooled: Diagnoses) -> Report:
     for question, each in pooled.questions.items():
         sections += group_sections(each.audit, f"{name(question)}: ")
     sections.append(_workers(pooled))
-    return Report(subject, sections, [verdict], pooled.warnings, pooled.notes)
+    if has_details:
+        sections += [_details(*item) for item in pooled.questions.items()] + [_figures(pooled)]
+    return Report(subject, sections, [verdict], pooled.fit_notes + pooled.warnings, pooled.notes)
+
+
+def _details(question: Any, each: Diagnosis) -> Section:
+    parts: list[Any] = [" ".join(on_answers(each)), *sections_to_act_on(each)]
+    return Section(f"Question: {question}", parts, is_wide=True)
+
+
+def _figures(pooled: Diagnoses) -> Section:
+    rows = [
+        [str(question), *(cell(getattr(each, key), 3) for key in PAPER_MEASURES)]
+        for question, each in pooled.questions.items()
+        if can_judge(each) and each.slope is None
+    ]
+    meanings = (f"{key}: {meaning}" for key, meaning in PAPER_MEASURES.items())
+    parts: list[Any] = [Table(["Question", *PAPER_MEASURES], rows), *meanings]
+    return Section(PAPER_TITLE, parts * bool(rows), is_wide=True)
 
 
 def _questions(pooled: Diagnoses) -> Section:
@@ -228,7 +254,7 @@ def _questions(pooled: Diagnoses) -> Section:
         if each.slope is not None and can_judge(each):
             wrong = f"±{typical_score_error(each):.2g}"
         return [
-            name(question, 24),
+            str(question),
             found.level if each.options is None else counted(len(each.options), "option"),
             f"{_n_answers(each).sum():,.0f}",
             percent(found.observed),
@@ -251,21 +277,21 @@ def _questions(pooled: Diagnoses) -> Section:
 def _workers(pooled: Diagnoses) -> Section:
     def row(i: int) -> list[str]:
         return [
-            name(pooled.workers[i], 24),
+            str(pooled.workers[i]),
             f"{pooled.n_answers[i]:,}",
             percent(pooled.accuracy[i]),
             percent(pooled.crowd_accuracy[i]),
             str(pooled.flags[i]),
-            name(", ".join(map(str, pooled.flagged_on[i]))),
+            ", ".join(map(str, pooled.flagged_on[i])),
         ]
 
     lead = (
-        "Crowd is everyone's accuracy on the same mix of questions. A flag rests on all the "
-        "questions together. The flagged come first, and then those furthest below the crowd."
+        "Agrees is how far a worker agrees with the answers, and Crowd is the same for everyone on "
+        "that mix of questions. A flag rests on all the questions together. The flagged come "
+        "first, and then the busiest."
     )
     is_suspect = np.array([bool(names) for names in pooled.flagged_on], bool)
-    gap = np.nan_to_num(pooled.accuracy - pooled.crowd_accuracy) * np.sqrt(pooled.n_answers)
-    order = np.lexsort((gap, ~is_suspect, pooled.flags == "", pooled.n_answers == 0))
-    headings = ["Worker", "Answers", "Accuracy", "Crowd", "Flag", "Flagged on"]
+    order = np.lexsort((-pooled.n_answers, ~is_suspect, pooled.flags == ""))
+    headings = ["Worker", "Answers", "Agrees", "Crowd", "Flag", "Flagged on"]
     table = Table.of(headings, order, row, left=(0, 4, 5), n_open=15, rest=IN_WORKER_FRAME)
     return Section("Workers", [lead, table], is_wide=True)

@@ -9,45 +9,52 @@ import numpy as np
 
 from .._report import charts
 from .._report.charts import Interval
-from .._report.sections import Report, Section, Table
+from .._report.sections import Report, Section, Table, percent, some, span
 from .._utils.display import name
 from .._utils.values import counted, to_list
 from .answers import MISFIT
 from .groups import group_sections
+from .worker_sections import best_few, flagged, pairs, workers
 
 if TYPE_CHECKING:
     from .diagnosis import Diagnosis
 
-IN_WORKER_FRAME = "the page, or worker_frame()"
-_FLAG_MEANINGS = {
-    "constant": "always the same answer",
-    "adversary": "worse than guessing",
-    "spammer": "hardly beats guessing",
+PAPER_TITLE = "The measures of Gao and Zhou's paper"
+PAPER_MEASURES = {
+    "nu": "The mean squared skill of the workers is about the share of them who are experts.",
+    "mu": "This is the workers' mean accuracy, if those who are mostly wrong are read in reverse.",
+    "mu_lambda": "This is mu again, with each accuracy kept a little short of 100%.",
+    "kl": "This is the evidence in one label from a worker whose accuracy is mu_lambda.",
+    "exponent": "The error of independent workers falls exponentially in this number, which is the "
+    "labels per task times the larger of nu and kl.",
+    "error_bound": "Independent workers would leave a share of wrong answers below this bound.",
 }
+_FEW_FLAGGED = "No worker is flagged", "One worker is flagged"
 _SURE = 0.9
-_MOST_CLASSES = 16
+_MOST_CLASSES, _MOST_NAMED, _MOST_TEXT = 16, 6, 2000
 _TARGETS = (0.2, 0.1, 0.05, 0.01, 0.001)
 _WIDTHS = (0.2, 0.1, 0.05, 0.02, 0.01)
 
 
-def build_report(found: Diagnosis, has_details: bool = True) -> Report:
-    """The text has no room for the details, which take a further pass over the labels."""
-    parts = [_shares, _checked, _rules, _agreement]
-    if _is_rating(found):
-        parts += [_raters, _flagged, _tasks]
-    elif can_judge(found) and has_details:
-        parts += [_workers, _flagged, _spread, _confusion, _confidence, _tasks, _planning, _figures]
-    else:
-        parts += [_flagged, _tasks, _planning, _figures]
+def build_report(found: Diagnosis, has_charts: bool = True) -> Report:
+    """The text has no room for the charts, which take a further pass over the labels."""
+    parts = [_agreement]
+    if has_charts and can_judge(found) and not _is_rating(found):
+        parts += [_confusion, _confidence]
     subject = (
-        f"{counted(found.labels_per_worker.sum(), 'label')} on "
+        f"There are {counted(found.labels_per_worker.sum(), 'label')} on "
         f"{counted(found.counts.sum(), 'task')} from {counted(len(found.workers), 'worker')}, in "
-        f"{counted(len(found.classes), 'class')}. Method: {found.method}."
+        f"{counted(len(found.classes), 'class')}. The method is {found.method}."
     )
-    sections = group_sections(found.audit)
-    sections += [section for part in parts if (section := part(found))]
-    verdict = _on_answers(found) + _on_workers(found)
-    return Report(subject, sections, verdict, found.warnings, found.notes)
+    sections = [*group_sections(found.audit), *sections_to_act_on(found)]
+    sections += [section for part in (*parts, _planning, _figures) if (section := part(found))]
+    verdict = on_answers(found) + _on_workers(found)
+    return Report(subject, sections, verdict, (*found.fit_notes, *found.warnings), found.notes)
+
+
+def sections_to_act_on(found: Diagnosis) -> list[Section]:
+    parts = _shares, best_few, flagged, pairs, workers, _tasks
+    return [section for part in parts if (section := part(found)) and section.parts]
 
 
 def can_judge(found: Diagnosis) -> bool:
@@ -70,7 +77,7 @@ def typical_score_error(found: Diagnosis) -> float:
     return float(errors[[ends.searchsorted(ends[-1] / 2, x) for x in ("left", "right")]].mean())
 
 
-def _on_answers(found: Diagnosis) -> list[str]:
+def on_answers(found: Diagnosis) -> list[str]:
     """The headline, and then what qualifies it."""
     n_answers = int(found.counts @ (found.confidence > 0))
     if not found.labels_per_task.any():
@@ -81,7 +88,7 @@ def _on_answers(found: Diagnosis) -> list[str]:
         lines = [
             f"{audit.accuracy:.0%} of the answers are right, by an audit of "
             f"{counted(audit.size, 'task')} (95% interval "
-            f"{_span(audit.accuracy_low, audit.accuracy_high)}).",
+            f"{span(audit.accuracy_low, audit.accuracy_high)}).",
             "That is measured, for the tasks that were not checked. It holds if the audit is a "
             f"random sample{' of each group' * bool(audit.groups)}, whatever errors the workers "
             "share.",
@@ -114,18 +121,18 @@ def _on_answers(found: Diagnosis) -> list[str]:
 def _on_workers(found: Diagnosis) -> list[str]:
     if not can_judge(found):
         return []
-    n_flagged = int(np.count_nonzero(found.flags))
-    sentences = [
-        f"{counted(n_flagged, 'worker')} flagged." if n_flagged else "No worker is flagged."
-    ]
-    if found.pairs:
-        n_pairs = counted(len(found.pairs), "pair")
-        sentences.append(f"{n_pairs} with far more agreement than accuracy explains.")
+    sentences = [count_flagged(found.flags) + "."] if np.count_nonzero(found.flags) else []
     if not _is_rating(found):
-        sentences.insert(0, f"About {found.mean_accuracy:.0%} of the workers' labels are right.")
+        verb = "are right" if found.audit else "agree with the answers"
+        sentences.insert(0, f"About {found.mean_accuracy:.0%} of the workers' labels {verb}.")
         if n_vague := int(np.count_nonzero(found.accuracy_high - found.accuracy_low > 0.4)):
-            sentences.append(f"Too little evidence to judge {counted(n_vague, 'worker')}.")
-    return [" ".join(sentences)]
+            sentences.append(f"There is too little evidence to judge {counted(n_vague, 'worker')}.")
+    return [" ".join(sentences)] * bool(sentences)
+
+
+def count_flagged(flags: Any) -> str:
+    n_flagged = int(np.count_nonzero(flags))
+    return f"{n_flagged:,} workers are flagged" if n_flagged > 1 else _FEW_FLAGGED[n_flagged]
 
 
 def _shares(found: Diagnosis) -> Section | None:
@@ -134,10 +141,10 @@ def _shares(found: Diagnosis) -> Section | None:
 
     def row(k: int) -> list[Any]:
         low, share, high = audit.shares_low[k], audit.shares[k], audit.shares_high[k]
-        ends = _span(low, high, 1), Interval(low, share, high)
-        return [name(found.classes[k], 24), f"{share:.1%}", *ends]
+        ends = span(low, high, 1), Interval(low, share, high)
+        return [str(found.classes[k]), f"{share:.1%}", *ends]
 
-    lead = "Of all the tasks, as measured by the audit."
+    lead = "These are the shares of all the tasks, as the audit measures them."
     now = (audit.shares_high - audit.shares_low).max()
     width = next((x for x in _WIDTHS if x < 0.8 * now), None)
     if width and len(found.classes) > 1 and (size := audit.size_needed(width)):
@@ -145,47 +152,16 @@ def _shares(found: Diagnosis) -> Section | None:
         lead += f" Intervals {width:.0%} wide would take an audit of about {needed} in all."
     headings, order = ["Class", "Share", "95% interval", ""], _falling(audit.shares)
     table = Table.of(headings, order, row, rest="the page, or audit.shares")
-    return Section("Class shares", [lead, table])
-
-
-def _checked(found: Diagnosis) -> Section | None:
-    if _is_rating(found) or not found.n_checked.any():
-        return None
-
-    def row(i: int) -> list[str]:
-        shares = f"{found.checked_accuracy[i]:.0%}", f"{found.accuracy[i]:.0%}"
-        return [name(found.workers[i], 24), f"{found.n_checked[i]:,}", *shares]
-
-    lead = "How many of a worker's labels were checked, and the share of those that are right."
-    order = _busiest(found.n_checked, found.checked_accuracy)
-    table = Table.of(["Worker", "Checked", "Right", "By the fit"], order, row, rest=IN_WORKER_FRAME)
-    return Section(f"Workers on the {'audit' if found.audit else 'gold'}", [lead, table])
-
-
-def _rules(found: Diagnosis) -> Section | None:
-    if found.method != "rules" or not len(found.workers):
-        return None
-
-    def row(i: int) -> list[str]:
-        shares = found.coverage, found.overlap, found.conflict, found.accuracy
-        return [name(found.workers[i], 24), *(percent(share[i]) for share in shares)]
-
-    lead = (
-        "The shares of all tasks on which a rule fires, another fires too, and another gives a "
-        "different label. Precision is the fit's estimate, and ranks rules only roughly."
-    )
-    headings = ["Rule", "Coverage", "Overlap", "Conflict", "Precision"]
-    order, rest = _falling(found.coverage), "the page, or rule_frame()"
-    return Section("Rules", [lead, Table.of(headings, order, row, n_open=20, rest=rest)])
+    return Section("Class shares", [lead, table], is_wide=True)
 
 
 def _agreement(found: Diagnosis) -> Section | None:
     agreement, rows = found.agreement, []
     meanings = {
-        "observed": "two labels of a task are the same",
-        "alpha": f"{agreement.level}: 0 is chance, 1 is perfect",
-        "fleiss_kappa": "Fleiss': exact matches beyond chance",
-        "ac1": "Gwet's: steady if one class is common",
+        "observed": "The chance that two labels of a task are the same",
+        "alpha": f"Krippendorff's, {agreement.level}: 0 is chance, and 1 is perfect",
+        "fleiss_kappa": "Fleiss', which counts exact matches beyond chance",
+        "ac1": "Gwet's, which stays steady if one class is common",
     }
     for key in ["alpha"] if agreement.level == "interval" else meanings:
         value, low, high = (getattr(agreement, key + end) for end in ("", "_low", "_high"))
@@ -195,75 +171,20 @@ def _agreement(found: Diagnosis) -> Section | None:
     if not (rows and found.has_overlap):
         return None
     if agreement.level == "nominal" and not math.isnan(alpha := found.ordinal_alpha):
-        rows.insert(2, ["alpha", f"{alpha:.2f}", "ordinal: if the classes are ratings"])
+        rows.insert(
+            2, ["alpha", f"{alpha:.2f}", "The ordinal one, in case the classes are ratings"]
+        )
     n_tasks = agreement.n_tasks // (1 if found.options is None else len(found.options))
-    lead = f"On the {counted(n_tasks, 'task')} with two labels or more, with 95% intervals."
-    table = Table([], rows, left=(0, 1, 2))
-    return Section("Agreement", [lead, table], brief=[table])
-
-
-def _raters(found: Any) -> Section | None:
-    def row(i: int) -> list[str]:
-        figures = f"{found.offset[i]:+.2g}", f"{found.slope[i]:.2f}", f"{found.noise[i]:.2g}"
-        return [name(found.workers[i], 24), f"{found.labels_per_worker[i]:,}", *figures]
-
     lead = (
-        "How far above the score a worker rates a typical task, how much of a change in the score "
-        "they follow, and the standard deviation of the rest. Those with most labels come first."
+        f"This is over the {counted(n_tasks, 'task')} with two labels or more, with 95% intervals."
     )
-    headings = ["Worker", "Labels", "Offset", "Slope", "Noise"]
-    table = Table.of(headings, _busiest(found.labels_per_worker), row, rest=IN_WORKER_FRAME)
-    return Section("Workers", [lead, table]) if table.rows else None
-
-
-def _workers(found: Diagnosis) -> Section:
-    def row(i: int) -> list[Any]:
-        low, p, high = found.accuracy_low[i], found.accuracy[i], found.accuracy_high[i]
-        ends = _span(low, high), Interval(low, p, high, bool(found.flags[i]))
-        return [name(found.workers[i], 24), f"{found.labels_per_worker[i]:,}", f"{p:.0%}", *ends]
-
-    order = _busiest(found.labels_per_worker, found.accuracy)
-    table = Table.of(["Worker", "Labels", "Accuracy", "95% interval", ""], order, row)
-    return Section("Workers", ["Those with most labels come first.", table])
-
-
-def _flagged(found: Diagnosis) -> Section | None:
-    def worker(i: int) -> list[str]:
-        flag, count = found.flags[i], found.labels_per_worker[i]
-        why = f"{flag}: {_FLAG_MEANINGS[flag]}"
-        return [name(found.workers[i], 24), f"{count:,}", f"{found.accuracy[i]:.0%}", why]
-
-    def pair(two: Any) -> list[str]:
-        names = f"{name(two.first, 24)} and {name(two.second, 24)}"
-        return [names, f"{two.n_shared:,}", f"{two.agreement:.0%}", f"{two.expected:.0%}"]
-
-    order = _busiest(found.labels_per_worker * (found.flags != ""))
-    parts, brief = list[Any](), list[Any]()
-    for flag, meaning in _FLAG_MEANINGS.items():
-        if len(theirs := order[found.flags[order] == flag]):
-            brief.append(f"{flag.capitalize()} ({meaning}): {_some(found.workers[theirs])}")
-    if len(order):
-        headings = ["Worker", "Labels", "Accuracy", "Flag"]
-        parts.append(Table.of(headings, order, worker, left=(0, 3), n_open=5))
-    if found.pairs:
-        table = Table.of(["Pair", "Shared", "Agree", "Expected"], found.pairs, pair, n_open=4)
-        sentence = "{0} agree on {2} of {1} tasks, where {3} is expected."
-        brief += [sentence.format(*row) for row in table.rows[:3]]
-        parts += ["These pairs may copy each other, or err on the same tasks.", table]
-    lead = "None. " * (not parts) + "A worker is flagged only where the evidence suffices."
-    section = Section("Flagged workers", [lead, *parts], brief=brief)
-    return section if parts or can_judge(found) else None
-
-
-def _spread(found: Diagnosis) -> Section:
-    counts = found.labels_per_worker
-    chart = charts.histogram(found.accuracy, "the worker's accuracy", "labels", counts)
-    return Section("Where the labels come from", ["All labels, by their worker's accuracy.", chart])
+    table = Table([], rows, left=(0, 2))
+    return Section("Agreement", [lead, table], brief=[table])
 
 
 def _confusion(found: Diagnosis) -> Section:
     shown = found.classes[np.sort(_falling(found.class_shares)[:_MOST_CLASSES])]
-    lead = "What the crowd says for each true class."
+    lead = "This is what the workers say for each true class, as the fit sees it."
     if len(shown) < len(found.classes):
         lead += f" These are the {len(shown)} commonest classes of {len(found.classes):,}."
     names = [name(value, 16) for value in to_list(shown)]
@@ -273,132 +194,132 @@ def _confusion(found: Diagnosis) -> Section:
 def _confidence(found: Diagnosis) -> Section:
     counts = found.counts * (found.labels_per_task > 0)
     chart = charts.histogram(found.confidence, "confidence in the answer", "tasks", counts)
-    return Section("Confidence", ["The tasks with labels, by how sure their answer is.", chart])
+    return Section(
+        "Confidence", ["These are the tasks with labels, by how sure their answer is.", chart]
+    )
 
 
 def _tasks(found: Diagnosis) -> Section | None:
     is_labelled, kinds = found.labels_per_task > 0, {}
     if can_judge(found) and not _is_rating(found):
         kinds = {
-            f"under {_SURE:.0%} confidence": is_labelled & (found.confidence < _SURE),
-            "answered against the majority": found.overruled,
-            "more divided than the workers' accuracies explain": found.misfit < MISFIT,
+            f"The confidence is under {_SURE:.0%} on {{}}.": is_labelled
+            & (found.confidence < _SURE),
+            "The answer is against the majority on {}.": found.overruled,
+            "The votes are more divided than the workers' accuracies explain on {}.": (
+                found.misfit < MISFIT
+            ),
         }
-    kinds["without labels"] = ~is_labelled
+    kinds["There are no labels on {}."] = ~is_labelled
     sizes = {kind: found.counts @ is_so for kind, is_so in kinds.items()}
-    summary = "".join(f"{counted(size, 'task')} {kind}. " for kind, size in sizes.items() if size)
-    order, table = (_doubtful_scores if _is_rating(found) else _doubtful_answers)(found)
+    summary = "".join(f"{kind.format(counted(n, 'task'))} " for kind, n in sizes.items() if n)
+    order, headings, figures = (_doubtful_scores if _is_rating(found) else _doubtful_answers)(found)
     title = "Tasks to label again"
-    if len(order):
-        brief = [summary, f"Label these again first: {_some(found.tasks[order[:5]])}"]
-        return Section(title, [f"{summary}The most doubtful come first.", table], brief=brief)
-    if _is_rating(found):
-        summary += "All the scores are about equally sure."
-    else:
-        summary += "No answer is in much doubt."
-    return Section(title, [summary]) if can_judge(found) else None
+    if not len(order):
+        is_rating = _is_rating(found)
+        summary += (
+            "All the scores are about equally sure." if is_rating else "No answer is in doubt."
+        )
+        return Section(title, [summary], is_wide=True) if can_judge(found) else None
+
+    def row(i: int) -> list[Any]:
+        task = found.tasks[i] if found.options is None else found.tasks[i][0]
+        texts = (
+            name(" ".join(own.get(task, "").split()), _MOST_TEXT) for own in found.kept.values()
+        )
+        times = f" ({counted(found.counts[i], 'task')})" * bool(found.counts[i] > 1)
+        shown = figures(i) if is_labelled[i] else ["", ""]
+        return [_task_name(found, i) + times, *texts, *shown, _votes(found, i)]
+
+    headings = ["Task", *found.kept, *headings, "Votes"]
+    left = {*range(len(headings) - 3 + (not _is_rating(found))), len(headings) - 1}
+    table = Table.of(headings, order, row, left=left, is_stacked=bool(found.kept))
+    brief = [summary, f"Label these again first: {some([_task_name(found, i) for i in order[:5]])}"]
+    return Section(title, [f"{summary}The most doubtful come first.", table], True, brief)
 
 
-def _doubtful_answers(found: Diagnosis) -> tuple[Any, Table]:
-    """The start of the relabelling order, as far as there is doubt."""
+def _task_name(found: Diagnosis, i: int) -> str:
+    return str(found.tasks[i]) if found.options is None else "{}, option {}".format(*found.tasks[i])
 
-    def row(i: int) -> list[str]:
-        n_labels = found.labels_per_task[i]
-        remarks = {
-            counted(found.counts[i], "task"): found.counts[i] > 1,
-            "no labels": not n_labels,
-            "against the majority": found.overruled[i],
-            "divided": found.misfit[i] < MISFIT,
-        }
-        return [
-            name(found.tasks[i], 24),
-            name(found.labels[i], 16) if n_labels else "",
-            f"{n_labels:,}",
-            percent(found.confidence[i]) if n_labels else "",
-            ", ".join(remark for remark, holds in remarks.items() if holds),
-        ]
+
+def _votes(found: Diagnosis, i: int) -> list[str]:
+    """A label's workers are named if they are few, and counted if not."""
+    said = []
+    for label, who in found.votes_at(i).items():
+        names = ", ".join(map(str, who)) if len(who) <= _MOST_NAMED else f"{len(who):,} votes"
+        said.append(f'"{label}" ({names})')
+    if (n_more := len(said) - _MOST_NAMED) > 1:
+        said[_MOST_NAMED:] = [f"and {n_more:,} other labels"]
+    return said or ["none"]
+
+
+def _doubtful_answers(found: Diagnosis) -> tuple[Any, list[str], Any]:
+    """The start of the relabelling order as far as there is doubt, and two columns for it."""
+
+    def figures(i: int) -> list[str]:
+        doubt = " (divided)" * bool(found.misfit[i] < MISFIT)
+        return [str(found.labels[i]), percent(found.confidence[i]) + doubt]
 
     is_doubtful = ((found.confidence < _SURE) | (found.misfit < MISFIT)) & (found.counts > 0)
-    order = found.relabel_order[: np.count_nonzero(is_doubtful)]
-    headings = ["Task", "Answer", "Labels", "Confidence", ""]
-    return order, Table.of(headings, order, row, left=(0, 1, 4))
+    return found.relabel_order[: np.count_nonzero(is_doubtful)], ["Answer", "Confidence"], figures
 
 
-def _doubtful_scores(found: Any) -> tuple[Any, Table]:
-    def row(i: int) -> list[str]:
-        n_labels, figures = found.labels_per_task[i], (found.score, found.score_error)
-        shown = (f"{x[i]:.3g}" if n_labels else "" for x in figures)
-        return [name(found.tasks[i], 24), f"{n_labels:,}", *shown]
+def _doubtful_scores(found: Any) -> tuple[Any, list[str], Any]:
+    def figures(i: int) -> list[str]:
+        return [f"{found.score[i]:.3g}", f"{found.score_error[i]:.3g}"]
 
     errors = np.where(found.counts > 0, np.nan_to_num(found.score_error, nan=np.inf), 0)
     order = _falling(errors)[: np.count_nonzero(errors > 1.1 * typical_score_error(found))]
-    return order, Table.of(["Task", "Labels", "Score", "Standard error"], order, row)
+    return order, ["Score", "Standard error"], figures
 
 
 def _planning(found: Diagnosis) -> Section | None:
+    title = "Expected error with more labels per task"
     if math.isnan(found.error_floor):
-        return None
+        if not (found.expected_error and found.shares_errors) or _is_rating(found):
+            return None
+        text = (
+            "There is no estimate, because these workers err on the same tasks. More labels from "
+            "workers like them would repeat those errors."
+        )
+        advice = " An audit would measure the error, and correct some of it." * (not found.audit)
+        return Section(title, [text + advice])
     targets = [t for t in _TARGETS if t < found.expected_error][:2] or _TARGETS[-2:]
     needs = [
-        f"{target * 100:g}% error would take at least {counted(needed, 'label')} on every task."
+        f"An error of {target * 100:g}% would take at least {counted(needed, 'label')} per task."
         for target in targets
         if (needed := found.labels_needed(target))
     ]
     floor = f"about {percent(found.error_floor)} error however many labels are bought"
     if found.error_floor < _TARGETS[-1]:
-        needs = needs or [f"{targets[0] * 100:g}% error is out of this crowd's reach."]
+        needs = needs or [f"An error of {targets[0] * 100:g}% is out of this crowd's reach."]
     elif found.shared_errors_assumed:
         needs.append(
             "These labels cannot show whether workers err on the same tasks. If they do so as much "
             f"as many crowds do, expect {floor}."
         )
     else:
-        needs.append(f"Shared errors or guesswork leave {floor}.")
+        needs.append(f"Guesswork leaves {floor}.")
     sizes = found.labels_per_task[found.labels_per_task > 0]
     mean = found.labels_per_worker.sum() / (found.counts @ (found.labels_per_task > 0))
-    now = f"{sizes.min():,} to {sizes.max():,} labels, {mean:,.1f} on average"
+    now = f"{sizes.min():,} to {sizes.max():,} labels, and {mean:,.1f} on average"
     if sizes.min() == sizes.max():
         now = f"{counted(sizes[0], 'label')} each"
     most = min(max(1.5 * mean, found.labels_needed(0.001) or np.inf), max(4 * mean, 10))
     chart = charts.error_curve(found.error_with, most, (mean, found.expected_error))
-    lead = " ".join([f"Tasks have {now}.", *needs])
-    return Section("Expected error with more labels per task", [lead, chart])
+    return Section(title, [" ".join([f"Tasks now have {now}.", *needs]), chart])
 
 
 def _figures(found: Diagnosis) -> Section | None:
-    meanings = {
-        "error_bound": "a bound for independent workers only",
-        "nu": "about the share of experts",
-        "mu": "accuracy with adversaries inverted",
-        "mu_lambda": "the same, capped by the projection",
-        "kl": "the evidence in a typical label",
-        "exponent": f"how fast the error falls; set by {found.ruling_term}",
-    }
-    values = {key: getattr(found, key) for key in meanings}
-    rows = [[key, f"{x:.3g}", meanings[key]] for key, x in values.items() if not math.isnan(x)]
-    table = Table([], rows, left=(0, 1, 2))
-    return Section("The crowd in figures", [table]) if can_judge(found) else None
-
-
-def percent(share: float) -> str:
-    if math.isnan(share):
-        return "-"
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
-
-
-def _span(low: float, high: float, digits: int = 0) -> str:
-    return f"{100 * low:.{digits}f}-{high:.{digits}%}"
-
-
-def _some(values: Any, limit: int = 5) -> str:
-    shown = ", ".join(map(name, to_list(values[:limit])))
-    return shown + f" and {len(values) - limit:,} more" * (len(values) > limit)
+    values = {key: getattr(found, key) for key in PAPER_MEASURES}
+    rows = [
+        [key, f"{x:.3g}", PAPER_MEASURES[key]] for key, x in values.items() if not math.isnan(x)
+    ]
+    if not can_judge(found) or _is_rating(found):
+        return None
+    brief = ["{} = {}. {}".format(*row) for row in rows]
+    return Section(PAPER_TITLE, [Table([], rows, left=(0, 2))], True, brief)
 
 
 def _falling(values: Any) -> Any:
     return np.argsort(-values, kind="stable")
-
-
-def _busiest(counts: Any, *ties: Any) -> Any:
-    """The positions of those whose count is not 0, the highest first."""
-    return np.lexsort([-key for key in (*ties, counts)])[: np.count_nonzero(counts)]

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from .._core.score import decide
+from .._labels.rows import pair_keys
 from .._utils.intervals import critical_value, score_interval
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import counted, expanded, preview
 from ..errors import Note
-from .labels import FlatLabels, ratio
+from .labels import Checked, FlatLabels, ratio
 
 FALSE_ALARM = 0.01
 """The chance, under the model, that a search over all workers or pairs flags one wrongly."""
@@ -39,6 +40,7 @@ class Accuracies:
     ) -> None:
         """`sharp` holds the maximum-likelihood posteriors, if `proba` is more cautious."""
         self.proba = proba
+        self._audit_error: Floats | None = None
         self.sharp = None if sharp is None else Accuracies(labels, sharp, None, n_options)
         self._is_busy = labels.per_worker >= _BUSY
         right = proba.take(labels.cell)
@@ -58,12 +60,22 @@ class Accuracies:
             if n_options > 1:
                 self.evidence /= _design_effect(labels, right - p[labels.worker], n_options)
 
+    def allow_for_audit(self, labels: FlatLabels, size: int) -> None:
+        """The posteriors were learnt from so many checks, whose luck moves them all together."""
+        right = self.proba.take(labels.cell)
+        doubt = ratio(labels.sum_by_worker(right * (1 - right)), labels.per_worker)
+        self._audit_error = np.sqrt(np.nan_to_num(doubt).clip(0) / size)
+
     def interval(self, z: float) -> tuple[Floats, Floats]:
         low, high = score_interval(self.estimate, self.evidence, z)
         if self.sharp is not None:
             sharp_low, sharp_high = self.sharp.interval(z)
             np.minimum(low, sharp_low, out=low, where=self._is_busy)
             np.maximum(high, sharp_high, out=high, where=self._is_busy)
+        if self._audit_error is not None:
+            p = np.nan_to_num(self.estimate, nan=0.5)
+            below, above = np.hypot([p - low, high - p], z * self._audit_error)
+            low, high = (p - below).clip(0), (p + above).clip(max=1)
         return low, high
 
 
@@ -128,15 +140,23 @@ def overlap_and_conflict(labels: FlatLabels) -> tuple[Floats, Floats]:
     return shared, contested
 
 
-def on_truth(
-    labels: FlatLabels, at: Values, truth: Values, counts: Values
-) -> tuple[Values, Floats]:
-    """[worker]: their labels on the tasks at these positions, and the share that are right."""
-    if not len(at):
-        return np.zeros(labels.n_workers, np.int64), np.full(labels.n_workers, np.nan)
-    checked = labels.of_tasks(at, counts)
-    right = checked.sum_by_worker(checked.given == truth[checked.task])
-    return checked.per_worker, ratio(right, checked.per_worker)
+def on_truth(checked: Checked) -> Floats:
+    """[worker]: the share of their checked labels that are right."""
+    labels, truth = checked
+    return ratio(labels.sum_by_worker(labels.given == truth[labels.task]), labels.per_worker)
+
+
+def clearest_mistakes(own: FlatLabels, truth: Values) -> Values:
+    """[4, mistake]: the true class, the label given, how often, and on how many such tasks.
+
+    They go by the lower end of each rate's interval, so a rare class counts and chance does not.
+    """
+    true, counts = truth[own.task], own.counts[own.task]
+    is_wrong, met = true != own.given, np.bincount(true, counts)
+    keys, cell = np.unique(pair_keys(true, own.given, own.n_classes)[is_wrong], return_inverse=True)
+    (true, given), n_wrong = np.divmod(keys, own.n_classes), np.bincount(cell, counts[is_wrong])
+    low, _ = score_interval(ratio(n_wrong, met[true]), met[true], critical_value(0.95))
+    return np.array([true, given, n_wrong, met[true]], np.int64)[:, np.argsort(-low, kind="stable")]
 
 
 def contradictions(

@@ -9,5 +9,5 @@ sentences, tables and charts, in any order:
 
 `report.text()` is then the tool's `__repr__`, `report.page(title)` its `to_html`, and
 `report.notebook(title)` its `_repr_html_`. The text leaves out the charts. All three escape every
-string, so a caller's names need only be shortened, by `_utils.display.name`.
+string, and the page wraps long ones, so a caller's names go in whole.
 """

@@ -1,5 +1,6 @@
 """The parts of a report, and its two renderers: text, and HTML through page.html."""
 
+import math
 import textwrap
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
@@ -13,17 +14,17 @@ _WIDTH = 88
 _MOST_ROWS = 200
 """So a page does not grow with the crowd."""
 
-Row = Sequence[str | Interval]
+Row = Sequence[str | list[str] | Interval]
 
 
 @dataclass
 class Table:
-    """Rows of formatted cells. An `Interval` is drawn on the page, and is blank in the text.
+    """Rows of formatted cells. A list has a line for each item, and an `Interval` is drawn.
 
     There may be no headings. The columns at the positions `left` hold words, and the others
     numbers. The first `n_open` rows are shown, or all if it is None, and the page folds the others
     away. `size` counts the rows before any were cut off, and the text sends its reader to `rest`
-    for those that it leaves out.
+    for those that it leaves out. In a narrow window, or if it `is_stacked`, each row is a block.
     """
 
     headings: Sequence[str]
@@ -32,6 +33,7 @@ class Table:
     n_open: int | None = None
     size: int = 0
     rest: str = "the page"
+    is_stacked: bool = False
 
     @classmethod
     def of(
@@ -46,7 +48,7 @@ class Table:
 
         shown = self.rows[: self.n_open]
         cells = [
-            [printable(cell) if isinstance(cell, str) else "" for cell in row]
+            list(map(_cell_text, row))
             for row in (self.headings, *shown)  # as headers, tabulate would widen their columns
             if row
         ]
@@ -63,10 +65,11 @@ class Section:
 
     A section without parts is left out, and a wide one takes both columns of the page. If the
     parts are too long for a terminal, the text shows `brief` in their place, which may be empty.
+    A part that is itself a section is folded away on the page, and left out of the text.
     """
 
     title: str
-    parts: Sequence[str | Table | Chart]
+    parts: "Sequence[str | Table | Chart | Section]"
     is_wide: bool = False
     brief: Sequence[str | Table] | None = None
 
@@ -82,7 +85,7 @@ class Section:
 
 @dataclass
 class Report:
-    """In order: a sentence on the input, the verdict, the warnings, the sections and the notes.
+    """In order: a sentence on the input, the warnings, the verdict, the sections and the notes.
 
     The first sentence of the verdict is the page's headline.
     """
@@ -96,7 +99,8 @@ class Report:
     def text(self) -> str:
         sections = [
             Section("", [self.subject]),
-            Section("", [*self.verdict, *(f"Warning: {warning}" for warning in self.warnings)]),
+            Section("Read this first", self.warnings),
+            Section("", self.verdict),
             *self.sections,
             Section("", [f"Note: {note}" for note in self.notes]),
         ]
@@ -117,9 +121,31 @@ class Report:
         return f'<iframe sandbox title="dsfast" style="{style}" srcdoc="{page}"></iframe>'
 
 
+def percent(share: float) -> str:
+    if math.isnan(share):
+        return "-"
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def span(low: float, high: float, digits: int = 0) -> str:
+    return f"{100 * low:.{digits}f}-{high:.{digits}%}"
+
+
+def some(values: Any, limit: int = 5) -> str:
+    shown = ", ".join(map(str, values[:limit]))
+    return shown + f" and {len(values) - limit:,} more" * (len(values) > limit)
+
+
+def _cell_text(cell: str | list[str] | Interval) -> str:
+    if isinstance(cell, Interval):
+        return ""
+    return printable(cell if isinstance(cell, str) else "; ".join(cell))
+
+
 def _wrapped(sentence: str, indent: str) -> list[str]:
-    """Options and names, such as --ordered, are not broken at a hyphen."""
-    lines = textwrap.wrap(printable(sentence), _WIDTH - len(indent), break_on_hyphens=False)
+    """Options and identifiers, such as --ordered, stay in one piece."""
+    whole: Any = {"break_on_hyphens": False, "break_long_words": False}
+    lines = textwrap.wrap(printable(sentence), _WIDTH - len(indent), **whole)
     return [indent + line for line in lines]
 
 

@@ -199,6 +199,6 @@ def test_frames_are_taken_and_models_are_not():
 
 def test_a_real_crowd_of_37_000_workers():
     report = diagnose(real_votes("millionaire"), "auto")
-    assert len(str(report).splitlines()) < 40
+    assert len(str(report).splitlines()) < 50
     assert len(report.to_html()) < 250_000
     assert np.count_nonzero(report.flags) < 100

@@ -73,7 +73,7 @@ def test_four_rows_are_diagnosed_as_their_thousand_tasks():
     rows, counts = np.array([[1, 1, 1], [1, 1, 2], [2, 2, 2], [2, 1, 1]]), [900, 40, 55, 5]
     report, _ = assert_as_if_repeated(rows, counts, "auto", gold={0: 1, 1: 1, 2: 2, 3: 2})
     assert report.checked_accuracy.tolist() == [1, 0.995, 0.955]
-    assert str(report).startswith("3,000 labels on 1,000 tasks")
+    assert str(report).startswith("There are 3,000 labels on 1,000 tasks")
     assert report.task_frame()["count"].tolist() == counts
 
 
@@ -202,9 +202,9 @@ def test_the_results_notes_are_shown_once():
     result = dsfast.aggregate(votes, "projected_em")
     report = dsfast.diagnose(votes, result)
     assert all(isinstance(note, Note) for note in (*report.notes, *report.warnings))
-    assert result.notes[0] in report.notes and result.notes[0] in str(report)
+    assert result.notes[0] in report.fit_notes and result.notes[0] in str(report)
     assert "no_overlap" in set(codes(result.notes)) & set(codes(report.warnings))
-    assert "no_overlap" not in codes(report.notes)
+    assert "no_overlap" not in codes(report.fit_notes)
 
 
 def test_ordered_votes_without_any_label():

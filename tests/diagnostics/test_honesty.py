@@ -58,20 +58,21 @@ def test_an_audit_leads_the_report():
     assert "model's estimate" not in prose(report)
 
 
-def test_workers_who_err_on_the_same_tasks_set_a_floor():
+def test_workers_who_err_on_the_same_tasks_get_no_plan():
     rng = np.random.default_rng(0)
     truth, chance = rng.integers(2, size=(2, 3000, 1))[0], rng.beta(3, 1, (3000, 1))
     votes = LabelMatrix.from_dense(np.where(rng.random((3000, 9)) < chance, truth, 1 - truth))
     report = diagnose(votes)
-    assert report._curve.shared.rho == pytest.approx(0.2, abs=0.04)
-    assert report.error_floor == pytest.approx((chance < 0.5).mean(), abs=0.03)
-    assert report.labels_needed(0.05) is None and not report.shared_errors_assumed
+    assert report._shared.rho == pytest.approx(0.2, abs=0.04)
+    assert report.shares_errors and not report.shared_errors_assumed
+    assert report.labels_needed(0.2) is None and np.isnan(report.error_with(19))
+    assert "would take" not in prose(report) and "err on the same tasks" in prose(report)
 
 
 def test_independent_workers_set_none_unless_labels_are_too_few_to_tell():
     votes = simulate.one_coin(3000, 9, 0.75).votes
     many, few = diagnose(votes), diagnose(first_labels(votes, 3))
-    assert many._curve.shared.rho == 0 and many.error_floor < 1e-6
+    assert not many.shares_errors and many.error_floor < 1e-6
     assert few.shared_errors_assumed and few.error_floor > 0.01
 
 

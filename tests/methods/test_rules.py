@@ -130,7 +130,8 @@ def test_the_report_has_each_rule():
     checked = result.proba[[0, 1], [1, 0]]  # the last two rules fire there, and once alone
     alone = (checked + 5 * result.accuracy[1:]) / 6
     expected = [result.accuracy[0], *(checked + alone) / 2]
-    assert frame["precision"].tolist() == pytest.approx(expected)
+    assert report.accuracy.tolist() == pytest.approx(expected)
+    assert frame["precision"].isna().all()  # five tasks cannot show that the rules are independent
     for shown in (str(report).lower(), report.to_html().lower()):
         assert all(word in shown for word in frame.columns[1:]) and "40.0%" in shown
     crowd = simulate.rules(2000, 8)

@@ -21,7 +21,8 @@ def test_the_text():
     report = Report("The input.", sections, ["Good."], ["Careful."], ["Aside."])
     assert report.text().split("\n\n") == [
         "The input.",
-        "Good.\nWarning: Careful.",
+        "Read this first\n  Careful.",
+        "Good.",
         "Sizes\n  Two of them.\n  Name  Size\n  007    1e5\n  b        2",
         "Long\n  In  short",
         "Note: Aside.",
@@ -46,5 +47,5 @@ def test_every_string_stays_text():
     report = Report(HOSTILE, [section], [HOSTILE], [HOSTILE], [HOSTILE])
     assert report.text().count(r"<i>\x1b[2J\n\ud800") == 8
     escaped = r"&lt;i&gt;\x1b[2J\n\ud800"
-    assert report.page(HOSTILE).count(escaped) == 10
-    assert report.notebook(HOSTILE).count(escaped) == 9
+    assert report.page(HOSTILE).count(escaped) == 11  # a cell repeats its heading
+    assert report.notebook(HOSTILE).count(escaped) == 10
