@@ -41,7 +41,7 @@ class LabelFile(LabelMatrix):
 
     @property
     def summary(self) -> str:
-        """One line on what was read, what was left out, and why."""
+        """One line that says what was read, what was left out, and why."""
         return self._summary
 
     @property
@@ -59,7 +59,7 @@ class LabelFile(LabelMatrix):
     def kept(self) -> dict[str, dict[str, str]]:
         """For each name in `keep`, a dict from task to its text in that column.
 
-        One of them can be the `groups` of an audit. A task whose cells are blank is left out.
+        You can pass one as the `groups` of an audit. A task whose cells are blank is left out.
         """
         return {name: {x: y for x, y in own.items() if y} for name, own in self._kept.items()}
 
@@ -86,13 +86,15 @@ def read(
 ) -> LabelFile:
     """Read labels from CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not.
 
-    The columns' names and the options decide how it is read. Where the cells contradict that, or
-    leave a doubt, an error offers the options that work. Tasks, workers and labels are text.
+    The column names and the options decide how the file is read. If the cells contradict that
+    reading or leave it in doubt, the error suggests options that work. Tasks, workers and labels
+    are read as text.
 
     Parameters
     ----------
     path : str, path, open file, or a list of those
-        What to read. Several files, or a folder of them, are batches or one for each worker.
+        What to read. Several files, or a folder of them, are read as batches of one project or
+        as one file per worker.
     format : str, optional
         A layout: "long", "wide", "form" (a row for each worker) or "anonymous" (votes without
         workers). Or a platform: "mturk", "toloka", "label_studio", "appen", "prodigy",
@@ -102,36 +104,37 @@ def read(
     worker : str, optional
         The workers' column.
     label : str or list of str, optional
-        The labels' column, or one for each class, which holds ticks or counts. A platform's
+        The labels' column, or one column of ticks or counts for each class. A platform's
         prefix is optional: "mood" finds "Answer.mood".
     raters : list of str, optional
-        The columns of a wide sheet that hold labels. A name may have one `*`.
+        The columns of a wide sheet that hold labels. A name may have one `*` as a wildcard.
     gold_column : str, optional
         The column of known labels.
     keep : str or list of str, optional
-        Columns that describe the tasks, such as their text or their system. They do not vote, and
-        their cells are in the result's `kept`.
+        Columns that describe the tasks, such as their text or their system. They are not read as
+        labels, and their cells are in the result's `kept`.
     where : dict, optional
-        From a column to the value, or the values, of the rows to read.
+        Maps a column to a value or a list of values. Only the rows that have one of them are read.
     missing : object or list, optional
-        More labels that mean no answer. Give "" to say that none does, not even "NA".
+        Extra labels that mean no answer. Give "" if no label means that, not even "NA".
     classes : sequence, optional
         The classes and their order. Any other label is then an error. They need not be text: the
         cell 1 is the class 1.
     ordered : bool, default False
         Whether the classes run from low to high. They must then be numbers, or be declared.
     duplicates : str, optional
-        "keep", "first", "last" or "error", for a worker who labels per task again. The default is
-        "last", by time, for a platform's export or a form, and "keep" for a plain table.
+        "keep", "first", "last" or "error", for a worker who labels a task again. The default is
+        "last" (the latest in time) for a platform's export or a form, and "keep" for a plain table.
     header : list of str or False, optional
-        For a CSV file or sheet that has none: the columns' names, or False to number them from 1.
+        For a CSV file or sheet without a header row: the columns' names, or False to number them
+        from 1.
     delimiter : str, optional
-        One character.
+        The character that separates the columns.
     encoding : str, optional
-        Any that Python knows. A byte order mark outranks it.
+        Any text encoding that Python knows. A byte order mark in the file overrides it.
     sheet : str, optional
         A workbook's sheet, or the key of a JSON object that has the records. By default, the one
-        whose names fit best.
+        whose column names look most like a table of labels.
 
     Returns
     -------
@@ -141,10 +144,10 @@ def read(
     Raises
     ------
     AmbiguousInputError
-        If options must say how to read the file. The message has its name, the line, and those
-        options.
+        If the file can be read in more than one way. The message gives the file's name, the line,
+        and the options that would settle it.
     InputError
-        If the file is damaged or past a limit, or lacks what an option names.
+        If the file is damaged, exceeds a limit, or lacks something that an option names.
     MissingExtraError
         If a Parquet or xlsx file needs an extra that is not installed.
 
@@ -181,16 +184,19 @@ def read_questions(
     Parameters
     ----------
     path : str, path, open file, or a list of those
-        What to read. Several files, or a folder of them, are batches or one for each worker.
+        What to read. Several files, or a folder of them, are read as batches of one project or
+        as one file per worker.
     questions : str or list of str, optional
-        Their names, in which a `*` stands for ticked columns. By default, all of them.
+        The names of the questions to read. A name with a `*` matches a group of ticked columns.
+        By default, all questions are read.
     separator : str or dict, optional
-        What joins the options in text, where that is not evident: one for all the questions that
-        show some sign of it, or a dict by question.
+        The text between the options of a multi-select answer, if dsfast cannot detect it. A string
+        applies to every question whose answers appear to use it. A dict gives one per question.
     **options
-        Those of `read`. `classes` may be a dict by question. `ordered` may list questions, and if
-        True, applies to those whose classes are numbers or declared. `gold_column` needs a `*` for
-        the question's name, though "mood_gold" and "gold_mood" are found without it.
+        The options of `read`. `classes` may be a dict from question to classes. `ordered` may be a
+        list of questions, and True applies to those whose classes are numbers or are declared.
+        `gold_column` needs a `*` that stands for the question's name. Columns named like
+        "mood_gold" or "gold_mood" are found without that option.
 
     Returns
     -------
@@ -200,7 +206,7 @@ def read_questions(
     Raises
     ------
     InputError
-        If a question is not in the file, and as in `read`.
+        If a question is not in the file, or for any of the reasons in `read`.
 
     Examples
     --------

@@ -65,25 +65,26 @@ class LabelMatrix:
         ordered: bool = False,
         missing: object = None,
     ) -> LabelMatrix:
-        """Build from three columns of one length, with a row for each label.
+        """Build from three columns of equal length, with a row for each label.
 
         Parameters
         ----------
         tasks, workers : sequence of shape (n_rows,)
             Identifiers, in a list, a NumPy array, or a pandas, polars or Arrow column.
         labels : sequence of shape (n_rows,)
-            None, NaN and text such as "" or "#N/A" are no vote, and "cat" and "Cat " are one class.
-            An ordered categorical declares its categories as ordered classes. An unordered one
-            declares nothing.
+            None, NaN and text such as "" or "#N/A" count as no answer, and "cat" and "Cat " are one
+            class. The categories of an ordered categorical become the ordered classes. Those of
+            an unordered one are ignored.
         classes : sequence, optional
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels per task again: keep every label, keep one, or refuse.
+            What to do if a worker labels a task again: keep every label, keep only the first or
+            the last, or raise an error.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
         missing : object or list, optional
-            More labels that mean no answer. Give "" to say that none does, not even "NA".
+            Extra labels that mean no answer. Give "" if no label means that, not even "NA".
 
         Returns
         -------
@@ -137,11 +138,12 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels per task again: keep every label, keep one, or refuse.
+            What to do if a worker labels a task again: keep every label, keep only the first or
+            the last, or raise an error.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
         missing : object or list, optional
-            More labels that mean no answer. Give "" to say that none does, not even "NA".
+            Extra labels that mean no answer. Give "" if no label means that, not even "NA".
 
         Returns
         -------
@@ -151,7 +153,7 @@ class LabelMatrix:
         Raises
         ------
         ValueError
-            If a column is absent, and as in `from_triples`.
+            If a column is absent, or for any of the reasons in `from_triples`.
         TypeError
             If the frame is lazy.
 
@@ -182,16 +184,18 @@ class LabelMatrix:
         ----------
         array : array_like or frame of shape (n_tasks, n_workers)
             The labels. NaN, None and masked cells are blank. A frame's index and columns name
-            the tasks and workers. Otherwise their positions do.
+            the tasks and workers. In an array, they are numbered by position.
         missing : object or list, optional
-            More values that are blank, or None for no more. By default, -1 is blank beside classes
-            such as 0, 1 and 2, and a class beside NaN or other negative numbers.
+            Extra values that mean a blank cell, or None if there are none. By default, -1 is
+            blank if the other values are classes such as 0, 1 and 2. It is a class if the table
+            also has NaN or other negative numbers.
         classes : sequence, optional
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         counts : array_like of int, shape (n_tasks,), optional
-            How many equal tasks each row stands for. Fits, scores and diagnoses are those of the
-            repeated rows. There is one answer for each row, and none where the count is 0.
+            How many identical tasks each row stands for. Fits, scores and diagnoses are the same
+            as if each row were repeated that often. Each row gets one answer, unless its count
+            is 0.
         task : hashable, optional
             The column of a frame that names the tasks.
         ordered : bool, default False
@@ -205,9 +209,9 @@ class LabelMatrix:
         Raises
         ------
         ValueError
-            If the array is not 2-D, or a column is named like gold. Without `classes`, also if a
-            frame's first column looks like the tasks' names, or if a cell is ambiguous, as -1 is
-            beside only 0 and 1.
+            If the array is not 2-D, or a column's name suggests gold labels. Without `classes`,
+            also if a frame's first column looks like the tasks' names, or if a cell is ambiguous,
+            such as -1 when the only other values are 0 and 1.
 
         Examples
         --------
@@ -239,7 +243,8 @@ class LabelMatrix:
             The classes and their order. Any other label is then an error. By default they are
             the labels that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels per task again: keep every label, keep one, or refuse.
+            What to do if a worker labels a task again: keep every label, keep only the first or
+            the last, or raise an error.
         ordered : bool, default False
             Whether the classes run from low to high. They must then be numbers, or be declared.
 
@@ -279,13 +284,14 @@ class LabelMatrix:
         Parameters
         ----------
         indptr : array_like of int, shape (n_tasks + 1,)
-            Task t has the entries `indptr[t]:indptr[t + 1]` of the other two.
+            Task t has the entries `indptr[t]:indptr[t + 1]` of `workers` and `labels`.
         workers, labels : array_like of int, shape (n_labels,)
-            Codes from 0.
+            The worker and the class of each label, as integer codes that start at 0.
         n_workers, n_classes : int, optional
             By default, the largest code plus 1.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels per task again: keep every label, keep one, or refuse.
+            What to do if a worker labels a task again: keep every label, keep only the first or
+            the last, or raise an error.
         ordered : bool, default False
             Whether the classes run from low to high.
 
@@ -327,16 +333,17 @@ class LabelMatrix:
         tasks, workers : sequence of shape (n_rows,)
             Identifiers, as in `from_triples`.
         answers : sequence of shape (n_rows,)
-            Lists, sets or joined text. None or NaN is no answer, and an empty list is no to
-            every option.
+            Lists, sets or joined text. None or NaN means no answer, and an empty list means
+            that the worker chose none of the options.
         options : sequence, optional
             The options and their order. By default they are those that occur, sorted.
         duplicates : {"keep", "first", "last", "error"}
-            If a worker labels per task again: keep every label, keep one, or refuse.
+            What to do if a worker labels a task again: keep every label, keep only the first or
+            the last, or raise an error.
         separator : str, optional
-            What joins the options in text.
+            The text between the options of an answer, such as ";".
         missing : object or list, optional
-            More labels that mean no answer. Give "" to say that none does, not even "NA".
+            Extra labels that mean no answer. Give "" if no label means that, not even "NA".
 
         Returns
         -------
@@ -371,7 +378,7 @@ class LabelMatrix:
         Returns
         -------
         indptr : int64 array of shape (n_tasks + 1,)
-            Task t has the entries `indptr[t]:indptr[t + 1]` of the other two.
+            Task t has the entries `indptr[t]:indptr[t + 1]` of `workers` and `labels`.
         workers : int32 array of shape (n_labels,)
             Positions in `workers`.
         labels : int32 array of shape (n_labels,)
@@ -387,7 +394,7 @@ class LabelMatrix:
         return self._coded.to_csr()
 
     def to_frame(self, *, backend: Backend = "pandas") -> Frame:
-        """Return a frame with a row for each label that votes.
+        """Return a frame with a row for each label that counts as a vote.
 
         Parameters
         ----------
@@ -398,7 +405,7 @@ class LabelMatrix:
         -------
         frame
             The columns are task, worker and label. If the matrix has counts above 1, each of its
-            rows becomes so many tasks: row 7 gives "7:0", "7:1" and so on.
+            rows becomes as many tasks as its count: row 7 gives "7:0", "7:1" and so on.
 
         Examples
         --------
@@ -430,12 +437,12 @@ class LabelMatrix:
         labels_per_task: int | None = None,
         seed: int = 0,
     ) -> LabelMatrix:
-        """Take the labels on some tasks, by some workers.
+        """Return a matrix with only the labels of the chosen tasks and workers.
 
         Parameters
         ----------
         tasks, workers : sequence, optional
-            Identifiers, or a True or False for each. By default, all.
+            The identifiers to keep, or a True or False for each. By default, all are kept.
         labels_per_task : int, optional
             Each task keeps at most this many labels, chosen at random.
         seed : int, default 0
@@ -444,13 +451,13 @@ class LabelMatrix:
         Returns
         -------
         LabelMatrix
-            The classes and all orders stay. Tasks that lose all their labels stay too, and
-            workers who lose all theirs are dropped.
+            It has the same classes, and keeps the order of tasks, workers and classes. A task
+            that loses all its labels stays, but a worker who loses all of theirs is dropped.
 
         Raises
         ------
         ValueError
-            If an identifier is unknown, or there are too many flags or too few.
+            If an identifier is unknown, or a list of True and False has the wrong length.
 
         Examples
         --------
@@ -470,7 +477,10 @@ class LabelMatrix:
 
     @property
     def counts(self) -> Offsets:
-        """How many tasks each stands for: shape (n_tasks,). 1, unless `from_dense` had counts."""
+        """How many tasks each row stands for: shape (n_tasks,).
+
+        Every count is 1, unless `from_dense` was given `counts`.
+        """
         return self._coded.rows.counts_by_task()
 
     @property
@@ -495,7 +505,7 @@ class LabelMatrix:
 
     @property
     def n_tasks(self) -> int:
-        """The number of tasks, with those that have no label."""
+        """The number of tasks, including those that have no label."""
         return len(self._coded.tasks)
 
     @property
@@ -505,12 +515,12 @@ class LabelMatrix:
 
     @property
     def n_classes(self) -> int:
-        """The number of classes, with those that are declared and never given."""
+        """The number of classes, including declared ones that no worker gave."""
         return len(self._coded.classes)
 
     @property
     def n_labels(self) -> int:
-        """The number of labels that vote."""
+        """The number of labels that count as votes."""
         return self._coded.n_labels
 
     @property
