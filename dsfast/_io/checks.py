@@ -36,7 +36,7 @@ _LIKE_A_TASK = re.compile(r"(q|question|item|task)[\W_]*\d+", re.IGNORECASE)
 _HALVES = re.compile(r"(.+?)\s*[_.:\[]+([^_.:\[]+)|(\D{3,})(\d)")
 _WIDE: Offer = "If a row is one task", {"format": "wide"}
 _FORM: Offer = "If a row is one worker", {"format": "form"}
-_NAMELESS: Offer = "If the votes have no workers", {"format": "anonymous"}
+_NAMELESS: Offer = "If the file does not say who voted", {"format": "anonymous"}
 
 
 class Sheet:
@@ -106,8 +106,8 @@ def _by_question(names: list[str]) -> list[list[str]]:
 
 def _refuse(layout: Layout, cause: str, *offers: Offer) -> NoReturn:
     advice = (
-        "Name the columns with --task, --worker and --label, or those of the raters with --raters "
-        "(in Python, task=, worker=, label=, raters=)."
+        "Name the columns with --task, --worker and --label, or name the raters' columns with "
+        "--raters (in Python, task=, worker=, label=, raters=)."
     )
     if layout.kind.across == "task":
         advice = f"Name the tasks' columns with {option('task')}."
@@ -121,7 +121,11 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
     is_keyed = names.of(layout.worker if is_form else layout.task) == [KEY]
     if len({*slots}) < len(slots):
         twice = max(slots[:1000], key=slots.count)
-        _refuse(layout, f"two raters' columns are named {twice!r}", *_other_layouts(layout, kept))
+        _refuse(
+            layout,
+            f"two raters' columns have the same name, {twice!r}",
+            *_other_layouts(layout, kept),
+        )
     is_named = (choices.task if is_form else choices.raters) or any(
         "*" in x for x in choices.questions or ()
     )
@@ -132,9 +136,11 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
     is_guess, has_header = layout.is_guess and not is_numbered, layout.table.has_header
     is_long = layout.usual("label") or len(slots) < 2 or (has_header and not layout.task)
     if is_numbered and len(words) > 1:
-        _refuse(layout, "its numbered columns are of several kinds")
+        _refuse(
+            layout, "its numbered columns have different prefixes, so they may not all be raters"
+        )
     if len(slots) == 1 and FILE in names.names and not (layout.task or is_form):
-        raise Fault("each file has only labels. Give them a column that names the tasks.")
+        raise Fault("each file has only a label column. Add a column that names the tasks.")
     if not slots or (is_guess and is_long):
         cause = "found no tasks" if is_form else "found no worker column"
         _refuse(layout, cause, *_other_layouts(layout, kept))
@@ -147,11 +153,17 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
         one, two, label = sheet.names[:3]
         orders = ({"task": x, "worker": y, "label": label} for x, y in [(one, two), (two, one)])
         offers = [(f"If the tasks are in column {x['task']}", x) for x in orders]
-        _refuse(layout, "a row may be one label", *offers, _WIDE)
+        _refuse(
+            layout,
+            "each row may hold a task, a worker and a label, but no header says so",
+            *offers,
+            _WIDE,
+        )
     cause = ""
     if sheet.is_unlike.any() and len(slots) > 1:
         cause = (
-            f"the cells of {preview(sheet.names[sheet.is_unlike])} are unlike the others' labels"
+            f"the cells of {preview(sheet.names[sheet.is_unlike])} do not look like the labels in "
+            "the other columns"
         )
     elif len(sheet.groups()) > 1 and len(sheet.texts) > 3 * is_form and choices.format != "wide":
         cause = "its columns may answer several questions"
@@ -165,7 +177,9 @@ def check_sheet(layout: Layout, question: Question, rows: Any) -> None:
     if _is_form(layout, slots) or (across > 0.3 and not sheet.agreement > 0.1):
         _refuse(layout, "its rows may be workers, and its columns tasks", _FORM, _WIDE)
     if len(kept) >= 50 and sheet.agreement < 0.02:
-        _refuse(layout, "its columns agree no more than by chance, so they may be no raters", _WIDE)
+        _refuse(
+            layout, "its columns agree no more than by chance, so they may not be raters", _WIDE
+        )
 
 
 def _check_numbered(layout: Layout, sheet: Sheet, is_rater: Flags) -> None:
@@ -173,12 +187,20 @@ def _check_numbered(layout: Layout, sheet: Sheet, is_rater: Flags) -> None:
     alike, agrees = (sheet.share(np.isin(x, x[own])) for x in (sheet.codes, answers))
     raters = sheet.names[is_rater].tolist()
     if (more := ~is_rater & (alike >= 0.8) & (agrees >= 0.5)).any():
-        cause = f"{preview(sheet.names[more])} holds labels like the numbered raters'"
-        offer = "If it votes too", {"raters": sheet.names[more | is_rater].tolist()}
+        cause = (
+            f"{preview(sheet.names[more])} holds the same kind of labels as the numbered raters' "
+            "columns"
+        )
+        offer = "If it is a rater too", {"raters": sheet.names[more | is_rater].tolist()}
         _refuse(layout, cause, offer, ("If not", {"raters": raters}))
     if layout.is_guess and is_rater.all() and sheet.has_one_sum():
-        offer = "If each counts a class's votes", {"label": raters}
-        _refuse(layout, "its rows have one sum, as counts of votes do", offer, _WIDE)
+        offer = "If each column counts the votes for one class", {"label": raters}
+        _refuse(
+            layout,
+            "every row adds up to the same total, so the numbers may be counts of votes",
+            offer,
+            _WIDE,
+        )
 
 
 def _is_form(layout: Layout, names: Any) -> bool:
@@ -226,7 +248,10 @@ def _other_layouts(layout: Layout, rows: Values) -> Iterator[Offer]:
     is_numeric = len(groups) < 2 and not repeats and np.isfinite(sheet.numbers).any()
     if is_numeric and (counts := layout.count_columns()):
         is_likely = sheet.has_one_sum() or not sheet.agreement > 0.1
-        offers.insert(0 if is_likely else 3, ("If each counts a class's votes", {"label": counts}))
+        offers.insert(
+            0 if is_likely else 3,
+            ("If each column counts the votes for one class", {"label": counts}),
+        )
     yield from offers
 
 
@@ -245,7 +270,10 @@ def check_nameless(layout: Layout, question: Question, frame: Any) -> None:
     if layout.is_guess and not listed:
         _refuse(layout, "found no worker column", *_other_layouts(layout, frame["row"].unique()))
     if not listed and (odd := [x for x in texts if x.count("{") != x.count("}")]):
-        raise Fault(f"{name!r} is no list of votes: cut at its commas, it gives {preview(odd)}.")
+        raise Fault(
+            f"{name!r} does not hold lists of votes. Splitting it at its commas gives "
+            f"{preview(odd)}."
+        )
     if not (choices.label or choices.questions):
         others = names.of(
             x for x in layout.free[:50] if x != at and _lists_in(layout, x) & {*texts}
@@ -253,7 +281,10 @@ def check_nameless(layout: Layout, question: Question, frame: Any) -> None:
         is_single = not listed and 1 < len(frame) == n_distinct(codes_of(frame["task"]))
         if is_single or (others and at not in names.matching(VOTES)):
             labels: list[Any] = [*others[:3], layout.count_columns(), name]
-            cause = f"the votes may not be those in {name!r}. Name them with {option('label')}."
+            cause = (
+                f"the votes may not be in the column {name!r}. Name their column with "
+                f"{option('label')}."
+            )
             raise Refusal(cause, *(("", {"label": label}) for label in labels if label))
     votes = frame[~is_blank(frame["worker"])]
     if votes.empty or choices.format or not layout.table[at][votes["row"].iloc[0]].startswith("{"):
@@ -286,8 +317,10 @@ def check_one_question(layout: Layout, question: Question, rows: Values) -> None
     for at in steady + ([] if layout.by else layout.question_column()):
         name, values = table.names[at], in_use(table[at][rows])[1]
         if len(values) > 1 and at not in layout.where:
-            offers: list[Offer] = [("For one", {"where": {name: [x]}}) for x in values[:3]]
-            offers += [("To answer each", {"questions": []})] * (at not in steady)
+            offers: list[Offer] = [
+                ("To read one of them", {"where": {name: [x]}}) for x in values[:3]
+            ]
+            offers += [("To read each as its own question", {"questions": []})] * (at not in steady)
             offers.append(("If they are all one question", {"where": {name: values}}))
             cause = (
                 f"its rows have {preview(values)} in {name!r}, which may be different questions."
@@ -304,9 +337,9 @@ def check_tasks(layout: Layout, used: set[int], votes: Any, n_repeats: int) -> N
     names, size, own = layout.names, len(votes), layout.names.of(layout.task)
     is_bare = layout.kind is LONG and layout.task == names.matching("id", KEY)
     if n_repeats >= max(2, size / 10):
-        sign = f"workers repeat a task {counted(n_repeats, 'time')}"
+        sign = f"workers label a task again {counted(n_repeats, 'time')}"
         offers = list(_other_tasks(layout, used, votes, n_repeats))
-        same = "If they are repeats", {"duplicates": layout.kind.duplicates}
+        same = "If these really are repeats", {"duplicates": layout.kind.duplicates}
         if not offers and layout.is_guess and n_repeats > size / 6:
             others = _other_layouts(layout, votes["row"].unique())
             offers = [offer for offer in others if "worker" in offer[1]] or [_NAMELESS]
@@ -341,7 +374,7 @@ def _other_tasks(layout: Layout, used: set[int], votes: Any, n_repeats: int) -> 
             yield "To read only these rows", {"where": {name: [values[uses.argmax()]]}}
         elif name == FILE:
             yield "If each file has its own tasks", {"task": [*own, name]}
-            yield "If each file is one worker's", {"worker": name}
+            yield "If each file holds one worker's labels", {"worker": name}
         elif size - n_distinct(other, worker) <= n_repeats / 4:
             yield "", {"task": name}
         elif n_repeats:
@@ -359,21 +392,28 @@ def check_files(layout: Layout, labels: set[int]) -> None:
             at for at in layout.task + layout.worker if at != file and at not in part.columns
         ]
         if lacking := lacking or (sorted(labels) if labels.isdisjoint(part.columns) else []):
-            error = Fault(f"it has no column {names.show(lacking)}. List only the files that do.")
+            error = Fault(
+                f"it has no column {names.show(lacking)}. List only the files that have it."
+            )
             error.place = part.name
             raise error
     if layout.choices.task or layout.choices.worker:
         return
     workers = texts_of(table[file]) if layout.worker == [file] else []
     if name := next(filter(VERDICT_WORD.search, workers), None):
-        cause = f"the file {name!r} is named like known labels. List only the workers' files."
-        raise Refusal(cause, ("If it is a worker's", {"worker": FILE}))
+        cause = (
+            f"the file {name!r} has a name that suggests known labels, not a worker's. List only "
+            "the workers' files."
+        )
+        raise Refusal(cause, ("If it does hold a worker's labels", {"worker": FILE}))
     for at in names.matching("text", but=layout.taken) if own else ():
         count, task = partial(table.n_distinct, rows=~is_blank(table[at])), layout.task[0]
         is_by_file = count([task, at, file]) == count([task, file])
         if is_by_file and count([task, at]) > 1.1 * count([task]):
-            cause = f"one task of {preview(own)} has different texts in different files."
-            raise Refusal(cause, ("", {"task": names.names[at]}), ("If it is one", {"task": own}))
+            cause = f"the same task in {preview(own)} has different texts in different files."
+            raise Refusal(
+                cause, ("", {"task": names.names[at]}), ("If it really is one task", {"task": own})
+            )
 
 
 def check_labels(layout: Layout, question: Question, votes: LabelMatrix) -> None:
@@ -392,10 +432,12 @@ def check_labels(layout: Layout, question: Question, votes: LabelMatrix) -> None
         at for at in rivals if layout.kind is LONG and not layout.is_constant(at, layout.task)
     ]
     if rivals and layout.is_constant(question.columns[0], layout.task, 2):
-        others, flaw = rivals, "it never differs within a task, and another column does"
+        others, flaw = rivals, "its value never varies within a task, while another column's does"
     if flaw:
         offers: list[Offer] = [("", {"label": name}) for name in names.of(others[:4])]
-        offers.append(("If they are", {"label": question.label}))
+        offers.append(
+            (f"If they really are in {names.show(question.columns)}", {"label": question.label})
+        )
         cause = f"the labels may not be in {names.show(question.columns)}, since {flaw}."
         raise Refusal(f"{cause} Name their column with {option('label')}.", *offers)
 

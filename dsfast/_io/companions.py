@@ -78,7 +78,9 @@ def read_mapping(
             given = set(map(name_key, group_by or ()))
             for text in texts_of(table[at]):
                 if not given.issuperset(map(name_key, comma_list(text))):
-                    raise Fault(f"it was drawn by group, so give --group-by {shlex.quote(text)}")
+                    raise Fault(
+                        f"this audit was drawn by group, so give --group-by {shlex.quote(text)}"
+                    )
         found = keys.columns(names)
         taken = {at for each in found for at in each}
         found.append(names.matching(*values, but=taken))
@@ -107,9 +109,11 @@ def read_mapping(
                 blanks |= {keys.match(key): None} if key and keep_blank else {}
                 continue
             if not key:
-                raise Fault(f"the cell of {names.show(found[0])} is blank", at=row)
+                raise Fault(f"the cell in the column {names.show(found[0])} is blank", at=row)
             if (before := mapping.setdefault(keys.match(key), value)) != value:
-                raise Fault(f"it gives {key!r} both {before!r} and {value!r}", at=row)
+                raise Fault(
+                    f"it gives {key!r} two different values, {before!r} and {value!r}", at=row
+                )
         if not mapping and question is not None:
             return {}
         if not mapping:
@@ -138,11 +142,11 @@ def read_probabilities(
                 found.get(to_class(name.removeprefix(prefix)), []).append(at)
         for value, columns in found.items():
             if len(columns) != 1:
-                raise Fault(f"it needs one column named for the class {value!r}. {names}")
+                raise Fault(f"it needs one column named after the class {value!r}. {names}")
         blank = [is_blank(tasks), *(is_blank(table[at]) for [at] in found.values())]
         rows = np.flatnonzero(~np.all(blank, axis=0))
         for row in rows[blank[0][rows]][:1]:
-            raise Fault(f"the cell of {names.show(task[0])} is blank", at=row)
+            raise Fault(f"the cell in the column {names.show(task[0])} is blank", at=row)
         frame = {"task": list(map(keys.match, tasks[rows].tolist()))}
         for value, [at] in found.items():
             texts = pd.Series(table[at][rows].tolist(), dtype=object).str.replace(",", ".")

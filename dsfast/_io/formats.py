@@ -24,7 +24,7 @@ def comma_list(text: str) -> list[str]:
     try:
         return [value.strip() for value in next(csv.reader([text], skipinitialspace=True))]
     except csv.Error:
-        raise InputError("give the values on one line, with commas between") from None
+        raise InputError("give the values on one line, separated by commas") from None
 
 
 def name_key(name: str) -> str:

@@ -82,7 +82,10 @@ class Layout:
         if {*self.task} & {*self.worker} or labels & {*self.task[:1], *self.worker}:
             raise Fault(f"task, worker and label must be three different columns. {self.names}")
         if self.kept and self.kind.across == "task":
-            raise Fault("a form has a row for each worker, so no column is a task's own to keep")
+            raise Fault(
+                "a form has one row per worker, so it has no columns that describe a task and can "
+                "be kept"
+            )
         self.taken |= {*self.task, *self.kept.values()}
         self.count = self._find_count() if self.kind is ANONYMOUS else []
         self.taken, kind = {*self.task, *self.worker, *self.count, *self.kept.values()}, self.kind
@@ -105,9 +108,14 @@ class Layout:
         if self.kind is FORMATS["prodigy"] and name_key(str(choices.label or "answer")) != "answer":
             self.kind = FORMATS["prodigy:choice"]  # in which a rejected label is no vote for it
         if self.kind is WIDE and (choices.worker or choices.label):
-            raise Fault("a wide sheet has raters in place of a worker and a label column")
+            raise Fault(
+                "a wide sheet has one column per rater, so you cannot name a worker column or a "
+                "label column"
+            )
         if self.kind.across and choices.label:
-            raise Fault(f"a form has no label column. Name its tasks' with {option('task')}.")
+            raise Fault(
+                f"a form has no label column. Name the columns of its tasks with {option('task')}."
+            )
 
     def _named(self, given: str | list[str] | None) -> set[int]:
         if isinstance(given, str):
@@ -315,7 +323,10 @@ class QuestionFinder:
             others = {*stems.of(stems.matching(NOT_VOTES))}
             others.update(filter(VERDICT_WORD.search, stems.names))
             if not (slots := {at: x for at, x in slots.items() if x not in others}):
-                raise Fault(f"no columns fit {pattern!r}, as ana_mood fits '*_mood'. {names}")
+                raise Fault(
+                    f"no columns match the pattern {pattern!r} (for example, '*_mood' matches "
+                    f"ana_mood). {names}"
+                )
         else:
             columns = names.several(given, role) if given else layout.side_by_side()
             slots = {
@@ -340,10 +351,16 @@ class QuestionFinder:
         if self._layout.by and len(found) == 1:
             return found
         if self._kind is ANONYMOUS:
-            when, classes = "If each counts a class's votes", self._layout.count_columns()
+            when, classes = (
+                "If each column counts the votes for one class",
+                self._layout.count_columns(),
+            )
         else:
             ticked = [x.label for x in found.values() if self._tick(x.columns[0]) is not None]
-            when, classes = "If each ticks a class", ticked if ticked[1:] else []
+            when, classes = (
+                "If each column is a tick box for one class",
+                ticked if ticked[1:] else [],
+            )
         offers = _offers(found)
         if classes and all(len(question.columns) == 1 for question in found.values()):
             others = (offer for offer in offers if offer[1].get("label") not in classes)
@@ -380,7 +397,7 @@ class QuestionFinder:
                 groups = layout.task, layout.worker
                 constant += [at] * any(layout.is_constant(at, x, ENOUGH_REPEATS) for x in groups)
         if constant:
-            reason = "it never differs within a task or a worker"
+            reason = "it is constant for each task or for each worker"
             doubts.append(no_question(names.show(constant), reason))
         return sorted({*self._candidates} - others - {*constant})
 
@@ -470,7 +487,10 @@ class QuestionFinder:
             and not any(map(str.isdecimal, parts))
             and not any(parse_json(x)[1:] for x in lists)
         ):
-            cause = f"no row has two ticks in {pattern!r}, so they may be classes, and not tasks."
+            cause = (
+                f"no row has two ticks in {pattern!r}, so these columns may be classes rather "
+                "than tasks."
+            )
             raise Refusal(cause, ("If so", {"label": self._names.of(ticked)}))
         answers = {
             part: self._ticked(pattern, own).answers[""] if len(own) > 1 else self._table[min(own)]
@@ -562,14 +582,14 @@ class QuestionFinder:
 def no_question(columns: str, reason: str) -> Note:
     return Note(
         "not_a_question",
-        f"{columns} was not taken for a question, since {reason}. If it is one, list them all "
-        f"with {option('questions')}.",
+        f"{columns} was not read as a question, since {reason}. If it is one, list all the "
+        f"questions with {option('questions')}.",
     )
 
 
 def _offers(found: Questions) -> list[Offer]:
     offers: list[Offer] = [("", {"label": question.label}) for question in [*found.values()][:4]]
-    return offers + [("To answer each as a question", {"questions": []})] * (len(found) > 1)
+    return offers + [("To read each as its own question", {"questions": []})] * (len(found) > 1)
 
 
 def _holds_shapes(cells: Cells) -> bool:

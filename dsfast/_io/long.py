@@ -85,7 +85,7 @@ def select_rows(layout: Layout, question: Question, left_out: Counter[tuple[str,
     if down in rows:
         return frame
     if layout.where and down == "task":  # whose numbers would shift
-        raise Refusal(f"to select rows, name the task's column with {option('task')}")
+        raise Refusal(f"to select rows, first name the task column with {option('task')}")
     numbers = np.arange(len(frame))
     return frame.assign(**{down: to_cells(numbers, list(map(str, numbers + 1)))})
 
@@ -101,12 +101,18 @@ def _with_status(layout: Layout, at: int, why: Cells, kept: Flags) -> Cells:
     is_named = "status" in name.lower() and not layout.kind.across
     is_status = not is_data and len(given) > 1 and (any(good) or is_named)
     if (is_data and bad) or ((is_status or bad) and len(good) + len(bad) < len(given)):
-        offers: list[Offer] = [("If only these do", {"where": {name: good}})] if any(good) else []
+        offers: list[Offer] = (
+            [("If only the accepted rows count", {"where": {name: good}})] if any(good) else []
+        )
         offers.append(
-            ("If all these do", {"where": {name: [x for x in given if is_data or x not in bad]}})
+            (
+                "If the rows with any of these values count",
+                {"where": {name: [x for x in given if is_data or x not in bad]}},
+            )
         )
         cause = (
-            f"its rows have {preview(given)} in {name!r}. Say which count with {option('where')}."
+            f"its rows have {preview(given)} in {name!r}. Say which rows should count with "
+            f"{option('where')}."
         )
         raise Refusal(cause, *offers)
     return combined(
@@ -206,7 +212,7 @@ def _with_parts(layout: Layout, question: Question, rows: Any) -> Any:
     given, parts = layout.choices.task, [*question.answers]
     own = {x: at for at, x in layout.names.starred(given).items()} if isinstance(given, str) else {}
     if own and (lacking := [part for part in parts if part not in own]):
-        raise Fault(f"no column of {given!r} pairs with the answers {preview(lacking)}")
+        raise Fault(f"no column that matches {given!r} belongs to the answers {preview(lacking)}")
     codes, texts = codes_of(rows["task"]), texts_of(rows["task"])
     named = (to_cells(codes, [x and f"{x}:{part}" for x in texts]) for part in parts)
     tasks = [_of(layout.table[own[part]], rows) for part in parts] if own else list(named)
@@ -240,7 +246,7 @@ def _spread_lists(layout: Layout, question: Question, rows: Any) -> Any:
             if not (is_list or "," in "".join(texts_of(rows["label"]))):
                 return rows
             cause = "its lists of labels and of workers differ in length."
-            offer = "If the votes have no workers", {"format": "anonymous", "label": column}
+            offer = "If the file does not say who voted", {"format": "anonymous", "label": column}
             raise Refusal(cause, offer, at=rows["row"].iloc[at])
         lists.append(_votes_in(found, layout.choices.format == "anonymous"))
     (owners, items), votes = unrolled(codes, list(map(len, lists))), list(chain(*lists))

@@ -101,7 +101,7 @@ def load_source(file: Any) -> Source:
         if isinstance(data, str):
             return Source(name, io.StringIO(data))
         if data.startswith(_GZIP):
-            with parsing("gzip, so it may be cut short"):
+            with parsing("gzip, so it may be incomplete"):
                 data = _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)).read, len(data))
     return Source(name, io.BytesIO(data) if data.startswith(_PARQUET) else data)
 
@@ -184,7 +184,7 @@ def _decoded(data: bytes, named: str | None) -> tuple[str, str]:
             return data.decode(named or "utf-8"), named * (named not in ("utf-8", "utf_8"))
     except UnicodeError as error:
         if named:
-            raise Fault(f"it is not {named} ({error}). {advice}") from None
+            raise Fault(f"it is not encoded as {named} ({error}). {advice}") from None
     # The library's own threshold refuses labels such as € or ★★★, and lets short Russian pass.
     found = from_bytes(data, cp_isolation=wide or ["cp1252"], threshold=1e9)
     text = str(min(found, key=lambda match: "\0" in str(match)[:64], default="\0" * bool(wide)))
@@ -192,7 +192,7 @@ def _decoded(data: bytes, named: str | None) -> tuple[str, str]:
         return text, "UTF-32" if b"\0\0\0" in data[:8] else "UTF-16"
     if not text or (odd := _NOT_WESTERN.search(text)):
         line = text.count("\n", 0, odd.start()) + 1 if text and odd else None
-        raise Refusal(f"it is neither UTF-8 nor Windows-1252 throughout. {advice}", at=line)
+        raise Refusal(f"some of its text is neither UTF-8 nor Windows-1252. {advice}", at=line)
     return text, "Windows-1252"
 
 
@@ -339,7 +339,11 @@ class _Grid:
         size, width, is_by_line, n_narrow = usual
         while first < n_lines:
             if (n_cells := n_lines * self.width) > MAX_ABSENT:
-                at_most(MAX_ABSENT, n_cells - 10 * n_given(), "absent cells in short rows")
+                at_most(
+                    MAX_ABSENT,
+                    n_cells - 10 * n_given(),
+                    "cells missing from rows that are too short",
+                )
             last = int(starts.searchsorted(starts[first] + size * (_PIECE + 999 * width)))
             last = min(last, first + size * (n_narrow or max(2**22 // width, 999)), n_lines)
             n_bytes = 8 * (n_lines - first) * self.width + 40 * (last - first) * width
@@ -393,8 +397,9 @@ class _Grid:
         for row, at in np.argwhere(beyond != "")[::-1] if beyond.size else ():
             if beyond[row, at].strip():
                 raise Fault(
-                    f"the row has {self.width + at + 1:,} cells and the header {self.width:,}. "
-                    f"Quote any cell that holds {self._delimiter!r}, or set {option('delimiter')}.",
+                    f"the row has {self.width + at + 1:,} cells, but the header has "
+                    f"{self.width:,}. Quote any cell that holds {self._delimiter!r}, or set "
+                    f"{option('delimiter')}.",
                     at=lines[row],
                 )
 
@@ -408,7 +413,7 @@ class _Grid:
                 inner = [*enumerate(lines[0])][own[0] + 1 :] + [*enumerate(lines[-1])][: own[-1]]
                 inner += [each for cells in lines[1:-1] for each in enumerate(cells)]
                 if any(text.strip() in known(at) for at, text in inner):
-                    cause = f"a stray quote makes one row of {len(lines)} lines. {_QUOTING}"
+                    cause = f"a stray quote joins {len(lines)} lines into one row. {_QUOTING}"
                     raise Fault(cause, at=line)
 
 
@@ -587,8 +592,8 @@ def _flattened(record: dict[str, Any]) -> list[dict[str, Any]]:
             return [record["fields"] | row]
     except (AttributeError, LookupError, TypeError):
         raise Fault(
-            f"the answers of task {record.get('id')!r} are not as {platform} exports them. Export "
-            "them in full, not as identifiers."
+            f"the answers of task {record.get('id')!r} are not in the form that {platform} "
+            "exports. Export the full answers, not only their identifiers."
         ) from None
     if "_task_hash" in record and record.get("_session_id") and not record.get("_annotator_id"):
         return [record | {"_annotator_id": record["_session_id"]}]  # older Prodigy has only that

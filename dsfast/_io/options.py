@@ -59,7 +59,10 @@ def files_in(paths: Any) -> list[Any]:
         raise InputError(f"there is no file to read in {paths}")
     real = [os.path.realpath(x) for x in files if isinstance(x, str | os.PathLike)]
     if len(set(real)) < len(real):
-        raise InputError(f"{max(real, key=real.count)} is given twice, so its labels would be too")
+        raise InputError(
+            f"{max(real, key=real.count)} is given twice, so its labels would count twice. List "
+            "it only once."
+        )
     return files
 
 

@@ -115,8 +115,8 @@ def _read_table(table: Table, choices: Choices) -> tuple[dict[str, Reading], lis
     if choices.questions is None:
         return found, doubts + list(by_doubt)
     if choices.ordered is True and not any(each.votes.ordered for each in found.values()):
-        advice = f"Declare its classes with {option('classes')}."
-        doubts.append(Note("not_ordered", f"no question is ordered. {advice}"))
+        advice = f"To order a question, declare its classes with {option('classes')}."
+        doubts.append(Note("not_ordered", f"no question was read as ordered. {advice}"))
     doubts += [Note(x.code, f"in {preview(names)}, {x}") for x, names in by_doubt.items()]
     return found, doubts
 
@@ -135,13 +135,15 @@ def _frames(
             continue
         asked = layout.table[by[0]][frame["row"].to_numpy()]
         if (lacking := is_blank(asked) & ~is_blank(frame["task"])).any():
-            cause = f"the row names no question in {layout.names.show(by)}"
+            cause = f"the row does not name its question in {layout.names.show(by)}"
             raise Fault(cause, at=frame["row"].iloc[lacking.argmax()])
         parts = {texts_of(asked)[code]: x for code, x in frame.groupby(codes_of(asked), sort=False)}
         keys = {name_key(value): value for value in parts}
         for wanted in layout.choices.questions or filter(None, parts):
             if (value := wanted if wanted in parts else keys.get(name_key(wanted))) is None:
-                raise Fault(f"there is no question {wanted!r}. They are {preview([*parts], 50)}.")
+                raise Fault(
+                    f"there is no question {wanted!r}. The questions are {preview([*parts], 50)}."
+                )
             yield wanted, (question, parts[value])
 
 
@@ -175,7 +177,8 @@ def _gold_column(layout: Layout, name: str, question: Question, n_questions: int
     if given and ("*" not in given or given in names.names):
         if n_questions > 1:
             raise Fault(
-                f"with several questions, {option('gold_column')} needs a * for their names"
+                f"with several questions, {option('gold_column')} needs a * that stands for each "
+                "question's name, as in '*_gold'"
             )
         return [names.named(given, "gold_column")]
     column = "".join("".join(names.of(question.columns[:1])).replace("*", "").split())

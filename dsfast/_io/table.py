@@ -28,14 +28,14 @@ Stored = tuple[Values | None, Codes, list[str]]
 
 def at_most(limit: int, count: int, what: str, line: int | None = None) -> None:
     if count > limit:
-        raise Fault(f"it passes the limit of {limit:,} {what}", at=line)
+        raise Fault(f"it exceeds the limit of {limit:,} {what}", at=line)
 
 
 def limit_expansion(size: int, packed_size: int) -> None:
     if size > max(2**24, MAX_EXPANSION * packed_size):
         raise Fault(
-            f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
-            "If it is what you expect, give it as uncompressed text."
+            f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit. If you "
+            "expect it to be that large, give it as uncompressed text."
         )
 
 

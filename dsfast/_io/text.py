@@ -7,7 +7,7 @@ from typing import Any
 from .._labels.cells import without_decimals
 from .._utils.literals import parse_json
 
-NO_CLASS = "\ue000spans, shapes or other data that is no class, which dsfast does not support"
+NO_CLASS = "\ue000spans, shapes or other data that is not a class, which dsfast does not support"
 UNSAVED = "\ue000a formula without a saved value. Open the workbook in a spreadsheet, and save it"
 """These stand in cells that cannot be used, so that only using one is an error."""
 ANSWER_KEYS = ("choice", "choices", "label", "number", "rating", "selected", "taxonomy")

@@ -233,8 +233,8 @@ class VoteSelector:
         options: dict[str, Any] = {} if sign.is_clear else {"separator": sign.separator}
         if self._choices.questions is None:
             options["questions"] = []
-        offers: list[Offer] = [("To have a yes or no for each option", options)] if options else []
-        offers += [("If it is one class", {"classes": classes})] if classes else []
+        offers: list[Offer] = [("To get a yes or no for each option", options)] if options else []
+        offers += [("If the whole answer is one class", {"classes": classes})] if classes else []
         if self._layout.is_guess and self._layout.worker:
             offers.append(("If they are votes without workers", {"format": "anonymous"}))
         verb = "holds" if sign.is_clear else "may hold"
@@ -314,8 +314,10 @@ class VoteSelector:
             keys.append(np.where(is_known[pair], moments, 0))
             is_open &= ~is_known
         if is_timed and is_open.any() and not self._choices.duplicates:
-            cause = "a worker changed an answer, and its times do not tell which is the later."
-            offer = "If the file is in order of time", {"duplicates": "last"}
+            cause = (
+                "a worker changed an answer, and the timestamps do not show which answer came last."
+            )
+            offer = "If the rows are in time order", {"duplicates": "last"}
             raise Refusal(cause, offer, at=rows[is_open[pair].argmax()])
         return [*keys, np.arange(len(rows))]
 
@@ -324,7 +326,9 @@ class VoteSelector:
         worker, known = Column(workers, to_array(names)), self._known
         for key in [x for x, n in Counter(map(str.casefold, names)).items() if n > 1][:1]:
             alike = preview([name for name in names if name.casefold() == key])
-            doubt = f"{alike} differ only in case, but are separate workers."
+            doubt = (
+                f"{alike} differ only in upper and lower case, but were read as separate workers."
+            )
             self.doubts.append(Note("workers_alike", doubt))
         spell = str if known else without_decimals
         if self._is_several:
@@ -352,9 +356,9 @@ class VoteSelector:
         if not (words := [] if self._known else [x for x in classes if np.isnan(number_of(x))]):
             return must_order or len(classes) > 0
         cause = (
-            f"the classes are not ordered, since {preview(words)} is no number. Declare them from "
-            f"low to high with {option('classes')}, or name the labels that mean no answer with "
-            f"{option('missing')}."
+            f"the classes cannot be put in order, since {preview(words)} is not a number. Declare "
+            f"them from low to high with {option('classes')}, or name the labels that mean no "
+            f"answer with {option('missing')}."
         )
         if must_order:
             raise Refusal(cause)
@@ -387,7 +391,11 @@ class VoteSelector:
                 name, own = self._table.names[at], self._layout.names.of(self._layout.task)
                 cause = f"the task {task!r} has both {preview([found[task], text])} in {name!r}."
                 offer = "If those are different tasks", {"task": [*own, name]}
-                raise Refusal(f"{cause} Only a task's own columns can be kept.", offer, at=row)
+                raise Refusal(
+                    f"{cause} A column can be kept only if it has one value per task.",
+                    offer,
+                    at=row,
+                )
             found[task] = text or found[task]
         return found
 

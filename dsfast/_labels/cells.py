@@ -129,16 +129,19 @@ def check_names(names: Values, role: str, missing: list[Any] | None) -> None:
     for text in doubtful_names(names) if names.dtype == object else ():
         if _ROUNDED.fullmatch(text):
             raise Fault(
-                f"the {role} {text!r} is a long number that a spreadsheet has rounded, so several "
-                "may have become one. Export the identifiers again, as text.",
+                f"the {role} {text!r} is a long number that a spreadsheet has rounded, so "
+                "different identifiers may now look the same. Export the identifiers again, as "
+                "text.",
                 value=text,
             )
         is_name = missing is not None and ("" in missing or text not in missing)
         if text in _BLANK | _NULL and not is_name:
-            cause = f"the {role} {text!r} may stand for a missing one. If so, fill it in."
+            cause = (
+                f"the {role} {text!r} may be a placeholder for a missing {role}. If so, fill it in."
+            )
             raise Refusal(
                 cause,
-                ("If it is a name", {"missing": [*missing, ""] if missing else ""}),
+                ("If it is a real name", {"missing": [*missing, ""] if missing else ""}),
                 value=text,
             )
 
@@ -255,14 +258,18 @@ def respell(
             examples.append(f"{preview(list(chosen))} as {values[ranked[-1]]!r}")
     if len(doubtful) == 1:  # several are a style of writing, such as one batch in capitals
         raise Refusal(
-            f"the labels {preview(doubtful[0])} differ only in case, but workers keep them apart.",
+            f"the labels {preview(doubtful[0])} differ only in upper and lower case, but workers "
+            "seem to use them as different classes.",
             ("If they are one class", {"classes": sorted(set(spelt) - {None}, key=str)}),
-            ("If not", {"classes": sorted({*spelt, *doubtful[0]} - {None}, key=str)}),
+            (
+                "If they are different classes",
+                {"classes": sorted({*spelt, *doubtful[0]} - {None}, key=str)},
+            ),
         )
     note = Note(
         "spellings_joined",
-        f"labels that are spelt alike were read as one: {'; '.join(examples[:3])}. "
-        "To keep them apart, declare the classes.",
+        f"labels that are spelt alike were read as one class: {'; '.join(examples[:3])}. To keep "
+        "them apart, declare the classes.",
     )
     return spelt, note if examples else None
 
@@ -273,8 +280,9 @@ def _check_numbers(texts: list[str]) -> None:
     for sign, example in examples.items():
         if other := next((x for x in texts if ",."[sign == ","] in x and _is_number(x)), None):
             raise Fault(
-                f"beside {other!r}, the label {example!r} could be a thousand times what it "
-                "seems. Write all numbers with one decimal sign, and none between the thousands.",
+                f"the label {example!r} may have a decimal sign or a thousands separator, since "
+                f"another label is written {other!r}. Write all numbers with the same decimal "
+                "sign, and without thousands separators.",
                 value=example,
             )
 

@@ -95,9 +95,9 @@ class Classes:
         numbers = numbers_of(ratings)
         span = f"the scale of {low:g} to {high:g}"
         if (is_odd := ~(np.abs(numbers - low) <= 1e6 * (high - low or abs(high) or 1))).any():
-            raise InputError(f"the rating {preview(ratings[is_odd])} is no number on {span}")
+            raise InputError(f"the rating {preview(ratings[is_odd])} is not a number on {span}")
         if (is_far := np.abs(2 * numbers - low - high) > 2 * (high - low)).any():
-            warn(Note("off_scale", f"the rating {preview(ratings[is_far])} is far off {span}"))
+            warn(Note("off_scale", f"the rating {preview(ratings[is_far])} is far outside {span}"))
         return order[bounds.searchsorted(numbers)], numbers
 
     def read_task(
@@ -175,9 +175,9 @@ def declared_classes(classes: Any) -> Values:
 def no_order(classes: Values, user: str) -> InputError:
     words = preview(classes[np.isnan(numbers_of(classes))])
     return InputError(
-        f"{user} needs the order of the classes, and not all are numbers: {words}. Declare them "
-        "from low to high, with the option classes. A label that means no answer should be a "
-        "missing one."
+        f"{user} needs the order of the classes, but some are not numbers: {words}. Declare the "
+        "classes from low to high with the option classes. If a label means no answer, mark it "
+        "as missing."
     )
 
 

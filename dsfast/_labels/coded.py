@@ -99,7 +99,7 @@ class Coded(NamedTuple):
     def without_counts(self) -> tuple[Coded, Values]:
         """With a numbered task for each that a row stands for. Also returns each one's row."""
         counts, rows = self.rows.counts_by_task(), self.rows
-        require_memory(200.0 * counts.sum(dtype=float), "a task for each that is counted")
+        require_memory(200.0 * counts.sum(dtype=float), "expanding the counts into separate tasks")
         source = np.arange(len(counts)).repeat(counts)
         of_task = rows.of_task[source]
         n_blank = int(np.count_nonzero(of_task == rows.size))
@@ -200,7 +200,10 @@ def _chosen(given: Any, names: Values, role: str) -> Flags:
         raise InputError(f"a {role} is missing")
     if values.dtype == bool and names.dtype != bool:
         if len(codes) != len(names):
-            raise InputError(f"there are {len(codes):,} flags for {len(names):,} {role}s")
+            raise InputError(
+                f"there are {len(codes):,} flags for {len(names):,} {role}s. Give one True or "
+                f"False for each {role}."
+            )
         return (
             np.asarray(aligned(given, f"the {role}s' flags", names), bool)
             if offers(given, "reindex")

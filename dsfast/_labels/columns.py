@@ -160,8 +160,8 @@ def _with_objects(codes: Codes, distinct: list[Any], name: str) -> Column:
         for value in kept:
             if not isinstance(value, str) and (twin := lookalike(value, texts)):
                 raise InputError(
-                    f"the {name} column holds both {value!r} and {twin!r}. "
-                    "Convert it to one type, so that they are the same or clearly different."
+                    f"the {name} column holds both {value!r} and {twin!r}. Convert the column to "
+                    "one type, so that the two are either the same or clearly different."
                 )
     return Column(codes, to_array(kept), None if present.all() else present)
 

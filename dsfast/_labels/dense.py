@@ -47,8 +47,9 @@ def read_dense(
         _refuse_task_column(array, names)
     for name in (x for x in names or () if isinstance(x, str) and _GOLD_NAME.fullmatch(x)):
         raise InputError(
-            f"the column {name!r} is named like known labels, and would vote. Drop it and pass it "
-            "to aggregate as gold, or if it is a worker, rename it."
+            f"the column {name!r} has a name that suggests known labels, but it would be counted "
+            "as a worker. Drop it and pass it to aggregate as gold. If it really is a worker, "
+            "rename it."
         )
     source = _array_or_columns(array, names)
     if classes is None and isinstance(source, list) and source:
@@ -99,7 +100,7 @@ def _refuse_task_column(frame: Any, names: list[Any]) -> None:
     if len(first) == n_rows and (is_named or (n_rows > 20 and len(second) < n_rows / 4)):
         raise InputError(
             f"the column {names[0]!r} looks like the tasks' names, not a worker's labels. Pass "
-            f"task={names[0]!r}, or if it is a worker, declare the classes."
+            f"task={names[0]!r}. If it really is a worker, declare the classes."
         )
 
 
@@ -119,7 +120,8 @@ def _array_or_columns(array: Any, names: list[Any] | None) -> Values | list[Any]
     cells = cells.reshape(0, 0) if cells.shape == (0,) else cells
     if cells.ndim != 2:
         raise InputError(
-            f"a dense matrix must be tasks x workers with rows of one length, not {cells.shape}"
+            "a dense matrix must be tasks x workers with rows of equal length, but its shape is "
+            f"{cells.shape}"
         )
     return cells if np.ma.is_masked(cells) else np.asarray(cells)
 
@@ -141,12 +143,16 @@ def _checked_counts(counts: Any, tasks: Values | range, n_workers: int) -> Float
     if np.ma.is_masked(counts) or (array.size and array.dtype.kind not in "iuf"):
         raise InputTypeError("counts must hold a number for each row")
     if array.shape != (len(tasks),):
-        raise InputError(f"counts has the shape {array.shape}, for {len(tasks):,} rows")
+        raise InputError(
+            f"counts has the shape {array.shape}, but the matrix has {len(tasks):,} rows"
+        )
     array = array.astype(float)
     if (wrong := ~(array >= 0) | (array != array.round())).any():
         raise InputError(f"counts must be whole numbers from 0 up, not {array[wrong][0]}")
     if max(array.max(initial=0), array.clip(max=_MOST_LABELS).sum() * n_workers) > _MOST_LABELS:
-        raise InputError(f"counts may stand for at most {_MOST_LABELS:g} cells")
+        raise InputError(
+            f"the counts are too large: the repeated rows may have at most {_MOST_LABELS:g} cells"
+        )
     return array
 
 

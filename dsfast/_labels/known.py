@@ -87,7 +87,9 @@ def audited_labels(given: Any, classes: Classes, votes: Coded) -> Known:
     n_draws = match_tasks({task: len(x) for task, x in draws.items()}, votes.tasks, "audit")
     if (is_over := n_draws > counts).any():
         row = preview(as_array(votes.tasks)[is_over])
-        raise InputError(f"the audit checks more tasks of the row {row} than its count")
+        raise InputError(
+            f"the audit checks more tasks of the row {row} than the row's count says there are"
+        )
     single = set(to_list(as_array(votes.tasks)[counts == 1]))
     whole = known_labels({x: y for x, y in present if x in single}, "audit", classes)
     draws = {task: codes for task, codes in draws.items() if task not in single}
@@ -109,7 +111,7 @@ class TaskGroups(NamedTuple):
         own = [task for task, _ in own] if self.has_options else own
         codes = np.fromiter(map(self.codes.get, own, repeat(-1)), np.int32, len(own))
         if lacking := list(dict.fromkeys(own[at] for at in np.flatnonzero(codes < 0))):
-            advice = "Give every task one, even if that is only 'other'."
+            advice = "Give every task a group, even if that is only 'other'."
             if (twin := lookalike(lacking[0], self.codes)) is not None:
                 advice = f"The groups have the task {twin!r}: give both the same type."
             count = counted(len(lacking), "task")
@@ -226,7 +228,7 @@ def notes_on_unmatched(
     if n_found == len(known):
         return []
     n_others = counted(ceil((len(known) - n_found) / width), "task")
-    text = f"The {name} of {n_others} was ignored, since the votes have no such task."
+    text = f"The {name} of {n_others} was ignored, since the labels include no such task."
     return [Note("unmatched_tasks", text)]
 
 
@@ -255,7 +257,7 @@ def task_probabilities(
     unused = [column for column in columns if column not in {"task", *used}]
     advice = ""
     if unused:
-        advice = f". Its column {preview(unused)} is no class. If it should be, {_DECLARE}"
+        advice = f". Its column {preview(unused)} is not a class. If it should be one, {_DECLARE}"
     if "task" not in columns and not offers(table, "reindex"):
         return check(_side_by_side(by_class, name), name, shape, advice), no_tasks
     own = identifiers(table["task"] if "task" in columns else table.index, f"task of {name}")
@@ -267,7 +269,7 @@ def task_probabilities(
     index = index_of(own.values)
     if lacking := [task for task in to_list(tasks) if task not in index]:
         twin = lookalike(lacking[0], index)
-        advice = 'Name its tasks in a column "task", or give an array to go by position.'
+        advice = 'Name its tasks in a column "task", or give an array to match by position.'
         raise InputError(
             f"{name} lacks {counted(len(lacking), 'task')}: {preview(lacking)}. "
             + (advice if twin is None else f"It has {twin!r}: give both the same type.")
@@ -276,9 +278,10 @@ def task_probabilities(
     is_bare = "task" not in columns and type(table.index).__name__ == "RangeIndex"
     if is_bare and table.index.name is None and not index and at != sorted(at):
         raise InputError(
-            f"the index of {name} may name its tasks or only number its rows, and the votes have "
-            "those tasks in another order. Give frame.rename_axis('task') if it names them, or "
-            "frame.to_numpy() if the rows are in the order of votes.tasks."
+            f"the index of {name} could be task names or just row numbers, and the votes have "
+            "those tasks in another order. If the index names the tasks, pass "
+            "frame.rename_axis('task'). If the rows are in the order of votes.tasks, pass "
+            "frame.to_numpy()."
         )
     return proba[at + list(index.values())], to_array(list(index)) if index else no_tasks
 
@@ -307,7 +310,7 @@ def _column_of(value: Any, columns: list[Any], name: str) -> Any:
             raise InputError(f"{name} has {count} columns named {wanted!r}")
     raise InputError(
         f"{name} has no column for the class {value!r}; it has {preview(columns, 20)}. Name each "
-        "after its class, or give an array to go by position."
+        "column after its class, or give an array to match by position."
     )
 
 

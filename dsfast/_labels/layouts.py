@@ -83,8 +83,8 @@ def frame_columns(frame: Any, names: tuple[Any, Any, Any]) -> list[Any]:
     frame, found = open_frame(frame)
     if found is None:
         raise InputTypeError(
-            f"expected a LabelMatrix, a pandas, polars or Arrow frame or a dict of columns, not "
-            f"a {type(frame).__name__}. Files go through dsfast.read, and arrays through "
+            "expected a LabelMatrix, a pandas, polars or Arrow frame or a dict of columns, not a "
+            f"{type(frame).__name__}. For a file, use dsfast.read. For an array, use "
             "LabelMatrix.from_dense or from_sparse."
         )
     check_column_names(found, names)
@@ -96,8 +96,8 @@ def check_column_names(found: list[Any], names: tuple[Any, Any, Any]) -> None:
         if found.count(name) != 1:
             raise InputError(
                 f"the frame has {found.count(name) or 'no'} columns named {name!r}; it has "
-                f"{preview(found, 20)}. Name them with LabelMatrix.from_frame(frame, task=..., "
-                "worker=..., label=...)."
+                f"{preview(found, 20)}. Say which columns to use with "
+                "LabelMatrix.from_frame(frame, task=..., worker=..., label=...)."
             )
         if names.count(name) > 1:
             raise InputError(f"task, worker and label must be three different columns: {names}")

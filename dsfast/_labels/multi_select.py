@@ -131,15 +131,16 @@ class Joined(NamedTuple):
         verb = "holds" if self.is_clear else "may hold"
         how = "" if self.is_clear else f" with the separator {self.separator!r}"
         return (
-            f"the answer {preview([self.example])} {verb} several labels. To have a yes or no for "
-            f"each option, answer it as a multi-select question{how}, as read_questions and "
-            "LabelMatrix.from_multi_select do. If it is one class, declare the classes."
+            f"the answer {preview([self.example])} {verb} several labels. To get a yes or no for "
+            f"each option, read it as a multi-select question{how}, using read_questions or "
+            "LabelMatrix.from_multi_select. If the whole answer is one class, declare the "
+            "classes."
         )
 
 
 def check_separator(separator: Any) -> None:
     if not (separator is None or (isinstance(separator, str) and separator)):
-        raise InputTypeError(f"separator must be some text, not {separator!r}")
+        raise InputTypeError(f"separator must be a non-empty string, not {separator!r}")
 
 
 def split(text: str, separator: str | None, known: Container[str] = ()) -> list[str]:
@@ -186,7 +187,9 @@ def notes_on_classes(classes: Classes) -> list[Note]:
     may_be_joined = classes.values.dtype == object and not classes.are_declared
     if not (may_be_joined and (sign := find_joined(to_list(classes.values)))):
         return []
-    note = Note("joined_labels", f"Each combination is a class of its own, but {sign}")
+    note = Note(
+        "joined_labels", f"Each combination of labels was treated as its own class, but {sign}"
+    )
     if sign.is_clear:
         warn(note)
     return [note]

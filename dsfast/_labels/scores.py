@@ -101,10 +101,10 @@ def refuse_missing_codes(classes: Values) -> None:
     are_codes = all(_CODE.fullmatch(f"{x:.15g}") or (x == round(x) < 0 <= rest[0]) for x in few)
     if is_far and are_codes and len(few) < min(len(rest), 4):
         raise InputError(
-            f"the rating {', '.join(f'{x:.15g}' for x in few)} lies far from all the others, like "
-            "a code for no answer, and would distort every figure. Make it a missing label, with "
-            "the option missing or as None. If it is a rating, declare the classes with all the "
-            "steps up to it."
+            f"the rating {', '.join(f'{x:.15g}' for x in few)} lies far from all the others and "
+            "would distort every figure. If it is a code for no answer, list it in the option "
+            "missing or replace it with None. If it is a real rating, declare the classes, with "
+            "every step of the scale up to it."
         )
 
 

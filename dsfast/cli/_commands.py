@@ -99,7 +99,10 @@ def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
         options |= _options_for_one(args, votes)
     options |= {kind: known_labels(args, kind, questions) for kind in ("gold", "audit")}
     if args.group_by and not args.audit:
-        tell("There are no figures for the groups, since those need --audit. See draw-audit.")
+        tell(
+            "The groups get no figures of their own without --audit. Use dsfast draw-audit to "
+            "draw a sample to check."
+        )
     options["groups"] = task_groups(args, questions) if args.audit else None
     try:
         with fit_progress(args.method) as progress:
@@ -115,7 +118,11 @@ def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
             if note.code != "not_converged" or args.tol != 0  # which asks for every iteration
         ]
         if args.method == "ratings" and result.method != args.method:
-            lines.insert(0, f"Its classes are no scale, so the method {result.method!r} was used.")
+            lines.insert(
+                0,
+                f"The classes do not form a rating scale, so the method {result.method!r} was "
+                "used.",
+            )
         is_reported = args.command == "report" and name is None
         if result.audit and not is_reported:
             lines += str(result.audit).splitlines()
@@ -132,13 +139,14 @@ def _method_options(args: Namespace) -> dict[str, Any]:
         if not is_common and name not in METHODS[args.method].declared:
             given = f"--init {value}" if name == "init" else flag(name)
             raise InputError(
-                f"{given} is not an option of the method {args.method}. "
-                f"It goes with --method {', '.join(known[name][1])}."
+                f"{given} is not an option of the method {args.method}. It applies only to "
+                f"--method {', '.join(known[name][1])}."
             )
     for name in ("classifier", "class_prior", "weights", "save_model"):
         if args.questions is not None and getattr(args, name, None) is not None:
             raise InputError(
-                f"{flag(name)} is for one question. Choose it with --label, not --questions."
+                f"{flag(name)} works with only one question. Choose the question with --label "
+                "instead of --questions."
             )
     return options
 
@@ -180,10 +188,15 @@ def draw_audit(args: Namespace) -> None:
     from .._io.companions import GROUP_BY
 
     if args.output != STANDARD and os.path.isfile(args.output) and os.path.getsize(args.output):
-        raise InputError(f"{args.output} exists, and may hold checked labels. Name a new file.")
+        raise InputError(
+            f"{args.output} already exists, and may hold checked labels. Name a new file."
+        )
     size, seed = whole_number(args.size, "--size", 1), whole_number(args.seed, "--seed", 0)
     if len(questions := read_labels(args)) > 1:
-        raise InputError(f"name one of {preview(list(questions), 20)} with --questions")
+        raise InputError(
+            "an audit is drawn for one question at a time. Name one of "
+            f"{preview(list(questions), 20)} with --questions."
+        )
     [votes], groups = questions.values(), task_groups(args, questions)
     tasks = dsfast.draw_audit(votes, size, groups=groups, seed=seed)
     # Without the crowd's answers, which would sway the person who checks.
@@ -235,16 +248,22 @@ def benchmark(args: Namespace) -> None:
     offered = [*standard, *sets]
     for pattern in args.sets or ():
         if not any(_fits(name, pattern) for name in offered):
-            raise InputError(f"no set is named like {pattern!r}. They are {preview(offered, 20)}.")
+            raise InputError(
+                f"no data set has a name that matches {pattern!r}. The sets are "
+                f"{preview(offered, 20)}."
+            )
     chosen = {name for name in offered if any(_fits(name, x) for x in args.sets or "*")}
     sets = {name: each for name, each in sets.items() if name in chosen}
     if fetched := [name for name in standard if name in chosen]:
         sets = as_sets([dsfast.fetch_sets(fetched), sets])
         tell(
-            f"The standard sets come from github.com/{REPOSITORY}, without exactly repeated rows.",
-            "Their labels were collected by these people (* is not confirmed at its source):",
+            f"The standard sets come from github.com/{REPOSITORY}, with exact duplicate rows "
+            "removed.",
+            "Their labels were collected by these people (* marks a credit that is not confirmed "
+            "at its source):",
             *(f"  {name}: {standard[name]['credit']}" for name in fetched),
-            "auto and minimax_entropy were tuned on most of them, so this is no independent test.",
+            "auto and minimax_entropy were tuned on most of them, so this is not an independent "
+            "test.",
         )
     keywords = "metric", "labels_per_task", "audit_sizes", "timeout"
     options = {name: getattr(args, name) for name in keywords}
@@ -284,7 +303,10 @@ def predict(args: Namespace) -> None:
     workers = list(map(matcher(known, identifier_key), to_list(file.workers)))
     votes = matrix_of(coded(file)._replace(workers=to_array(workers)))
     if new := set(workers).difference(known):
-        tell(f"New to the model, and taken as typical: {counted(len(new), 'worker')}.")
+        tell(
+            f"The model has not seen {counted(len(new), 'worker')} before, and treats a new "
+            "worker as typical."
+        )
     if (groups := task_groups(args, questions)) and (own := model._parts.group_correction):
         match = matcher(to_list(own.names), identifier_key)
         groups = {task: match(x) if isinstance(x, str) else x for task, x in groups.items()}
@@ -297,7 +319,9 @@ def predict(args: Namespace) -> None:
 
 def simulate(args: Namespace) -> None:
     if len(args.accuracy) > 2:
-        raise InputError("--accuracy takes one number, or the lowest and the highest")
+        raise InputError(
+            "--accuracy takes one number, or two for the lowest and the highest accuracy"
+        )
     low, high = probabilities(args.accuracy, "--accuracy")[[0, -1]]
     n_tasks = whole_number(args.tasks, "--tasks", 0, MAX_COUNT)
     n_workers = whole_number(args.workers, "--workers", 1, MAX_COUNT)

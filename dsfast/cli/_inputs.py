@@ -63,7 +63,7 @@ def _read_options(args: Namespace) -> dict[str, Any]:
             raise InputError("--separator is for multi-select questions: also give --questions all")
         return options
     if not (wanted and all(wanted)):
-        raise InputError("--questions needs the questions' names, or all")
+        raise InputError("--questions needs the names of the questions, or the word all")
     return options | {
         "questions": None if wanted == ["all"] else wanted,
         "separator": _separators(separators or []),
@@ -74,7 +74,9 @@ def _read_options(args: Namespace) -> dict[str, Any]:
 def _separators(given: list[str]) -> Any:
     named = [text.split("=", 1) for text in given if "=" in text[1:-1]]
     if len(named) < len(given) > 1:
-        raise InputError("several --separator must each name a question, as in topics=/")
+        raise InputError(
+            "when --separator is given more than once, each must name a question, as in topics=/"
+        )
     return dict(named) or next(iter(given), None)
 
 
@@ -96,7 +98,10 @@ def known_labels(args: Namespace, kind: str, questions: Questions) -> dict[Any, 
     if args.use_gold and kind != "audit":
         if found := {name: votes.gold for name, votes in questions.items() if votes.gold}:
             return found
-        raise InputError("the labels' file has no gold. Name its column with --gold-column.")
+        raise InputError(
+            "--use-gold found no gold in the file of labels. Name the gold column with "
+            "--gold-column."
+        )
     if (path := getattr(args, kind)) is None:
         return {}
     from .._io.companions import read_mapping  # which imports pandas

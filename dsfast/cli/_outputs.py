@@ -66,7 +66,7 @@ def check_files(args: Namespace, also_read: Iterable[str] = ()) -> None:
         if paths.count(STANDARD) > 1:
             raise InputError(f"only one file can be standard {stream}")
     if "" in inputs + outputs:
-        raise InputError("a file's name is empty")
+        raise InputError("a file name is empty")
     used = {_identity(path, sys.stdin): "an input" for path in inputs}
     for path in outputs:
         shown = "standard output" if path == STANDARD else path
@@ -86,7 +86,9 @@ def check_files(args: Namespace, also_read: Iterable[str] = ()) -> None:
         if isinstance(path, Table) and _format(args, path) == "parquet":
             import_extra("pyarrow.parquet", "parquet")
             if path == STANDARD and sys.stdout.isatty():
-                raise InputError("Parquet is not for a terminal. Name a file with --output.")
+                raise InputError(
+                    "Parquet cannot be written to a terminal. Name a file with --output."
+                )
 
 
 def _identity(path: str, standard: Any) -> Any:
@@ -143,8 +145,8 @@ def put_table(args: Namespace, path: str, columns: Columns) -> None:
             file.write(_without_controls(shown.getvalue().decode(errors="replace")).encode())
     if n_changed:
         tell(
-            f"Put ' before {counted(n_changed, 'cell')} that a spreadsheet would run as a formula. "
-            "--exact writes them unchanged."
+            f"dsfast put ' before {counted(n_changed, 'cell')} that a spreadsheet would run as a "
+            "formula. Use --exact to write them unchanged."
         )
 
 

@@ -134,7 +134,7 @@ def test_a_model_fitted_on_integers_knows_the_files_workers_and_classes(run):
     Path("new.csv").write_text(LABELS + "3,new,2.0\n")
     out, err = run("predict m.dsfast new.csv")
     assert column(out, "label") == ["10", "10", "2"]
-    assert "typical: 1 worker" in err
+    assert "not seen 1 worker before, and treats a new worker as typical" in err
     Path("new.csv").write_text(LABELS + "3,7,5\n")
     assert "new.csv, line 8: the label '5'" in run("predict m.dsfast new.csv", 2).err
 
@@ -174,16 +174,19 @@ def test_report(run):
         ("aggregate .", "is given twice"),
         ("aggregate labels.csv --label mood", "no column 'mood'"),
         ("aggregate labels.csv --method best", "invalid choice"),
-        ("aggregate labels.csv --method majority --smoothing 1", "goes with --method"),
+        ("aggregate labels.csv --method majority --smoothing 1", "applies only to --method"),
         ("aggregate labels.csv --max-iter 0", "error: max_iter must be"),
         ("aggregate labels.csv --threads 0", "at least 1"),
         ("aggregate labels.csv --encoding rot13", "unknown"),
-        ("aggregate labels.csv --use-gold", "has no gold"),
-        ("aggregate labels.csv --gold labels.csv", "line 4: it gives '1' both '2' and '10'"),
+        ("aggregate labels.csv --use-gold", "found no gold"),
+        (
+            "aggregate labels.csv --gold labels.csv",
+            "line 4: it gives '1' two different values, '2' and '10'",
+        ),
         ("aggregate labels.csv -o ./labels.csv", "also an input"),
         ("aggregate labels.csv --save-model link.csv", "also an input"),
         ("report labels.csv -o r.pdf", "End its name with .html"),
-        ("aggregate labels.csv --init moments", "goes with --method projected_em"),
+        ("aggregate labels.csv --init moments", "applies only to --method projected_em"),
         ("report labels.csv -o labels.csv", "also an input"),
         ("aggregate labels.csv -o new.csv --worker-table new.csv", "another output"),
         ("aggregate labels.csv --worker-table -", "only one file"),
@@ -376,7 +379,7 @@ def test_options_for_rows_and_headers(run):
 
 @pytest.mark.parametrize("flags", ["--label a --label b", "-o a.csv -ob.csv", "--blend --no-blend"])
 def test_an_option_given_twice(run, flags):
-    assert "given twice" in run(f"aggregate labels.csv {flags}", 2).err
+    assert "may be given only once" in run(f"aggregate labels.csv {flags}", 2).err
 
 
 def test_lists_still_add_up(run):

@@ -128,4 +128,4 @@ def test_files_can_be_the_groups_and_every_task_needs_one(run):
     sheet = table(run("draw-audit a.csv b.csv --group-by '(file)' --size 2").out)
     assert sheet["(file)"].tolist() == ["a", "b"]
     assert "'2' has no group" in run("draw-audit a.csv --group-by lang --size 1", 2).err
-    assert "need --audit" in run("aggregate b.csv --group-by lang").err
+    assert "no figures of their own without --audit" in run("aggregate b.csv --group-by lang").err

@@ -184,7 +184,7 @@ def test_options_that_repeat_one_another_add_no_evidence():
 
 def test_a_level_needs_an_order():
     votes = parse("a=low b=mid | a=high b=high | a=low b=low")
-    with pytest.raises(ValueError, match="Declare them from low to high"):
+    with pytest.raises(ValueError, match="Declare the classes from low to high"):
         dsfast.agreement(votes, "ordinal")
     with pytest.raises(ValueError, match="level must be one of"):
         dsfast.agreement(votes, "ratio")

@@ -54,7 +54,7 @@ def test_a_frame_of_scores_goes_by_its_columns_names(library):
 
 def test_a_frames_default_index_and_one_position_for_all_are_asked_about():
     votes = LabelMatrix.from_triples([1, 0], ["w", "w"], [2, 2], classes=[1, 2])
-    with pytest.raises(ValueError, match="may name its tasks or only number"):
+    with pytest.raises(ValueError, match="could be task names or just row numbers"):
         scored(lambda x: pd.DataFrame(shares(x), columns=[1, 2]), votes, {0: 2})
     with pytest.raises(ValueError, match="positions"):
         scored(lambda x: shares(x).argmax(axis=1), votes, {0: 2})

@@ -164,9 +164,15 @@ def test_declared_classes_keep_their_type_and_order():
         ("1,a,x\n1.23457E+17,a,x\n", "line 3: .*spreadsheet has rounded"),
         ("1,a,1\n2,a,1\nTotal,1,2\n", "line 4: .*like a summary"),
         ("1,a,très\n2,a,trÃ¨s\n", "line 3: .*another encoding"),
-        ('1,a,"x\n2,a,y\n3,a,x"\n', "line 2: a stray quote makes one row of 3 lines"),
-        ('1,a,1.200\n1,b,"950,5"\n', "line 2: beside '950,5', the label '1.200'"),
-        ('1,a,950.5\n1,b,"1,200"\n', "line 3: beside '950.5', the label '1,200'"),
+        ('1,a,"x\n2,a,y\n3,a,x"\n', "line 2: a stray quote joins 3 lines into one row"),
+        (
+            '1,a,1.200\n1,b,"950,5"\n',
+            "line 2: the label '1.200' may have a decimal sign.*written '950,5'",
+        ),
+        (
+            '1,a,950.5\n1,b,"1,200"\n',
+            "line 3: the label '1,200' may have a decimal sign.*written '950.5'",
+        ),
     ],
 )
 def test_cells_that_would_give_wrong_votes_are_refused(text, cause):
@@ -228,17 +234,17 @@ def test_a_header_alone_is_an_empty_matrix():
         (CLEAN, {"task": "label", "label": "label"}, "three different columns"),
         ('T\n\ntask,worker,label\n1,a,"p\nq"\n\n2,,x\n', {}, "line 7: the worker is blank"),
         ("sep=,\n" + CLEAN + ",ana,x\n", {}, "line 8: the task is blank"),
-        (CLEAN + "1,a,good, bad\n", {}, "line 7: the row has 4 cells and the header 3"),
+        (CLEAN + "1,a,good, bad\n", {}, "line 7: the row has 4 cells, but the header has 3"),
         (CLEAN + "1,a\n1,b,x,y\n", {}, "line 8: the row has 4 cells"),
         (CLEAN + '1,a,"x\n2,a,y\n', {}, "line 7: a quoted cell is not closed"),
         (CLEAN + '1,a,"x\n2,a,"y"\n', {}, "line 7: a stray quote"),
         (CLEAN + "007,ana,x\n", {"duplicates": "error"}, "line 7: .*'ana'.*'007'.*after .*line 2"),
         (CLEAN, {"classes": ["calm"]}, "line 3: the label 'très mal' is not among"),
-        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8.*--encoding"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not encoded as utf-8.*--encoding"),
         ("task,worker,ねこ\n".encode("shift_jis"), {}, "line 1: .*--encoding"),
         (CLEAN + '1,a,"cut sh', {}, "line 7: a quoted cell is not closed"),
         (CLEAN, {"where": {"worker": "di"}}, "no row has 'di' in 'worker'"),
-        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "may be incomplete"),
         (CLEAN + "1,a,x\0\n", {}, "line 7: it holds a zero byte"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", {}, "not text"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "Save it as xlsx"),
@@ -380,13 +386,13 @@ def test_labels_that_sound_like_a_header_are_not_taken_for_it():
 
 
 def test_what_a_wide_sheet_leaves_open_is_named():
-    with pytest.raises(ValueError, match=r"'caption' are unlike.*--raters"):
+    with pytest.raises(ValueError, match=r"'caption' do not look like.*--raters"):
         read("item,caption,ana,ben\n1,hi,x,x\n2,ho,y,y\n")
     with pytest.raises(ValueError, match="Set --worker who --label what"):
         read("item,who,what\n1,1,2\n1,2,2\n2,1,1\n2,2,1\n")
     with pytest.raises(ValueError, match="--raters"):
         read("item,rater_1,label_1,rater_2,label_2\n1,ana,x,ben,x\n2,ben,y,ana,y\n")
-    with pytest.raises(ValueError, match="two raters' columns are named 'ana'"):
+    with pytest.raises(ValueError, match="two raters' columns have the same name, 'ana'"):
         read("item,ana,ana\n1,x,x\n")
 
 

@@ -115,7 +115,7 @@ def test_damaged_files_give_questions_or_a_message_that_names_the_file():
         (lambda: gzip.compress(CLEAN.encode()) + gzip.compress(b"\n" * 2**20) * 100, "over 300"),
         (lambda: b"," * 2**20, "limit of 262,144 columns"),
         (lambda: CLEAN * 5000 + "," * 2**20, "line 30001: .*262,144 columns"),
-        (lambda: "task,worker,label" + ",x" * 200_000 + "\n1" * 10**5, "absent cells"),
+        (lambda: "task,worker,label" + ",x" * 200_000 + "\n1" * 10**5, "cells missing from rows"),
         (lambda: CLEAN + '1,a,"' + ("x" * 99 + "\n") * 700_000, "characters in a cell"),
         (lambda: '{"task":' + "[" * 10**6, "nested too deeply"),
     ],
@@ -145,7 +145,7 @@ def test_a_stream_without_an_end_is_refused():
 def test_a_byte_order_mark_outranks_a_named_encoding():
     assert read(CLEAN.encode("utf-16-be"), encoding="utf-16").n_labels == 5
     assert read(CLEAN.encode("utf-8-sig"), encoding="cp1252").workers[1] == "björn"
-    with pytest.raises(ValueError, match=r"the input.* not utf-16"):
+    with pytest.raises(ValueError, match=r"the input.* not encoded as utf-16"):
         read(CLEAN, encoding="utf-16")
 
 

@@ -223,7 +223,7 @@ def test_commas_in_names_make_no_lists():
 
 
 def test_a_consensus_is_not_taken_for_the_votes_silently():
-    with pytest.raises(ValueError, match=r"may not be those in 'class'.*--label hate,rude"):
+    with pytest.raises(ValueError, match=r"may not be in the column 'class'.*--label hate,rude"):
         read("id,hate,rude,class\n1,0,3,1\n2,2,1,0\n", format="anonymous")
 
 
@@ -258,7 +258,7 @@ def test_columns_that_do_not_agree_are_doubted():
         (
             "name,photo,q1,q2\na,p,x,x\nb,p,x,y\na,q,y,y\nb,q,y,y\n",
             {"format": "form", "task": "q1,q2"},
-            "repeat a task 4 times.*--where photo=p",
+            "label a task again 4 times.*--where photo=p",
         ),
         ('{"id":0,"name":"ana","answers":{"p":"x","q":"y"}}', {}, "may be workers or tasks"),
         ("id,ana,ben,cy\n1,0,1,2\n2,2,1,0\n3,1,2,0\n", {}, "may be raters, counts of votes"),

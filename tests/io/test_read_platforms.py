@@ -148,7 +148,7 @@ def test_label_studio_json():
     ("annotations", "message"),
     [
         ([annotation(1, 2, "a", "b")], "record 1: .*several labels"),
-        ([31], "task '1' are not as Label Studio exports"),
+        ([31], "task '1' are not in the form that Label Studio exports"),
     ],
 )
 def test_label_studio_json_that_cannot_vote(annotations, message):

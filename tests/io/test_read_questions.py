@@ -281,7 +281,7 @@ def test_the_first_task_of_awkward_tables(text, options, expected):
         (
             "task,worker,x,y / 1,a,1,1 / 1,b,2,1 / 2,a,Unsure,2",
             {"ordered": True},
-            "'Unsure' is no number",
+            "'Unsure' is not a number",
         ),
         ("task,worker,x / 1,a,a;b / 1,b,NA / 2,a,a / 2,b,b", {}, "'NA' may be a class"),
         ('task,worker,x / 1,a,"[1, 0, 0]" / 1,b,"[0, 1, 1]"', {}, "a tick for each option"),
@@ -312,7 +312,7 @@ def test_other_columns_are_no_questions_and_are_named():
     with pytest.warns(UserWarning) as caught:
         questions = dsfast.read_questions(io.StringIO(export().to_csv(index=False)))
     assert list(questions) == [f"q{i}" for i in range(6)]
-    assert "'language', 'age' was not taken for a question, since it never" in str(
+    assert "'language', 'age' was not read as a question, since it is constant" in str(
         caught[0].message
     ) and "'why'" in str(caught[1].message)
     assert questions["q0"].summary.endswith("3 columns ('language', 'age', 'comment').")
@@ -380,7 +380,7 @@ def test_gold_follows_its_question():
 
 def test_free_text_is_left_out_whatever_it_holds():
     rows = [(n // 3, n % 3, "xy"[n % 2], f"since {n}" if n else "NA") for n in range(15)]
-    with pytest.warns(UserWarning, match="'why' was not taken"):
+    with pytest.warns(UserWarning, match="'why' was not read as a question"):
         assert [*dsfast.read_questions(io.StringIO(as_csv("task,worker,mood,why", rows)))] == [
             "mood"
         ]

@@ -75,8 +75,8 @@ def test_every_way_in_reads_the_same(cells, options, expected):
     [
         ([["x", "NA"], ["x", "x"]], "'NA' may be a class.*missing="),
         ([["x", "NULL"], ["x", "x"]], "'NULL' may be a class.*missing="),
-        ([["1.200", "950,5"]], "could be a thousand times"),
-        ([["Polish"] * 2, ["polish"] * 2, ["x"] * 2], "keep them apart.*classes="),
+        ([["1.200", "950,5"]], "a decimal sign or a thousands separator"),
+        ([["Polish"] * 2, ["polish"] * 2, ["x"] * 2], "as different classes.*classes="),
     ],
 )
 def test_every_way_in_asks_the_same(cells, message):
@@ -120,7 +120,7 @@ def test_minus_one_in_a_row_of_its_own_is_a_vote(way):
 @pytest.mark.parametrize("name", ["NA", "NULL", "nan", "\\N", "", "1.23457E+17"])
 def test_identifiers_that_may_be_missing_are_asked_about(name):
     for columns in ([name, "t"], ["a", "b"]), (["s", "t"], [name, "b"]):
-        with pytest.raises(ValueError, match=r"missing one|rounded"):
+        with pytest.raises(ValueError, match=r"placeholder for a missing|rounded"):
             LabelMatrix.from_triples(*columns, [0, 1])
         if "+" not in name:
             assert LabelMatrix.from_triples(*columns, [0, 1], missing="").n_labels == 2
@@ -138,7 +138,7 @@ def test_a_models_classes_are_the_spellings_of_new_labels_and_of_gold():
 def test_known_labels_never_vote_as_a_worker(name):
     frame = pd.DataFrame({"ana": [*"xy"], "ben": [*"xy"], name: [*"xy"]})
     assert dsfast.read(io.StringIO(frame.to_csv())).workers.tolist() == ["ana", "ben"]
-    with pytest.raises(ValueError, match="named like known labels"):
+    with pytest.raises(ValueError, match="name that suggests known labels"):
         LabelMatrix.from_dense(frame, classes=[*"xy"])
 
 

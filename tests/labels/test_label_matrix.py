@@ -213,7 +213,7 @@ def test_many_workers_and_classes_need_no_table_of_both():
         (lambda: parse("a=x", classes=["x", "x"]), "distinct"),
         (lambda: parse("a=x", duplicates="sum"), "duplicates must be one of"),
         (lambda: LabelMatrix.from_dense([1, 2]), "tasks x workers"),
-        (lambda: LabelMatrix.from_dense([[1, 2], [1]]), "rows of one length"),
+        (lambda: LabelMatrix.from_dense([[1, 2], [1]]), "rows of equal length"),
         (lambda: LabelMatrix.from_dense([[1, "1"]]), "both 1 and '1'"),
         (lambda: LabelMatrix.from_sparse(np.eye(2)), "SciPy sparse"),
         (lambda: LabelMatrix.from_csr([0, 2], [0], [0]), "indptr must rise"),

@@ -90,9 +90,9 @@ def test_small_scores(text, options, score):
 
 @pytest.mark.parametrize("text", ["a=low b=mid c=high", "a=1 b=2 c=skip", "a=1 b=2 c=1,000"])
 def test_an_order_is_never_guessed(text):
-    with pytest.raises(ValueError, match="Declare them from low to high"):
+    with pytest.raises(ValueError, match="Declare the classes from low to high"):
         parse(text, ordered=True)
-    with pytest.raises(ValueError, match="Declare them from low to high"):
+    with pytest.raises(ValueError, match="Declare the classes from low to high"):
         dsfast.aggregate(parse(text), "ratings")
 
 
@@ -158,11 +158,11 @@ def test_a_model_takes_any_number(tmp_path):
         prediction.score[0],
         prediction.score_error[0],
     )
-    with pytest.warns(UserWarning, match="70 is far off the scale"):
+    with pytest.warns(UserWarning, match="70 is far outside the scale"):
         assert 65 < model.predict_one(["new"], [70]).score <= 70
     assert np.isnan(model.predict_one([], []).score)
     for odd in ("high", 1e30, float("inf")):
-        with pytest.raises(ValueError, match="is no number on the scale"):
+        with pytest.raises(ValueError, match="is not a number on the scale"):
             model.predict_one([0], [odd])
 
 

@@ -137,7 +137,7 @@ def test_an_audit_describes_the_joined_answers(crowd, proba):
         ([[0.5, 0.5], [0.9, 0.9]], "sum to 1"),
         ([[0.5, 0.5], [2, -1]], "classifier"),
         ([[0.5, 0.5], [np.nan, 1]], "classifier"),
-        ({"x": [1, 0], "y": [0, 0.5], "z": [0, 0.5]}, "in row 1. Its column 'z' is no class"),
+        ({"x": [1, 0], "y": [0, 0.5], "z": [0, 0.5]}, "in row 1. Its column 'z' is not a class"),
         ({"x": [1, 0]}, "no column for the class 'y'"),
         ({"task": [0], "x": [1], "y": [0]}, "lacks 1 task"),
         ({"task": ["0", "1"], "x": [1, 0], "y": [0, 1]}, "same type"),
