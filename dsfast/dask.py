@@ -164,7 +164,10 @@ def aggregate(
     if not isinstance(frame, import_extra("dask.dataframe", "dask").DataFrame):
         raise InputTypeError(f"expected a Dask frame, not a {type(frame).__name__}")
     if options.get("classifier") is not None or not isinstance(options.get("init"), str | None):
-        raise InputTypeError("a fit on Dask takes no classifier, and only a name as init")
+        raise InputTypeError(
+            "a fit on Dask does not accept a classifier, and its init must be a name, such as "
+            "'votes'"
+        )
     one_of(method, "method", _METHODS)
     one_of(duplicates, "duplicates", DUPLICATES)
     check_column_names(list(frame.columns), (task, worker, label))

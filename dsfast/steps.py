@@ -124,7 +124,7 @@ def e_step(
             f"prior must have the shape {(n_classes,)} or {(n_tasks, n_classes)}, not {prior.shape}"
         )
     if n_tasks and not n_classes:
-        raise InputError("n_classes must be at least 1 where there are tasks")
+        raise InputError("n_classes must be at least 1 when there are tasks")
     require_memory(24 * n_classes, f"{n_classes:,} classes")
     proba = _output(out, (n_tasks, n_classes), *csr, skill, None if in_place else prior)
     priors = None if prior is None else np.atleast_2d(prior)
@@ -298,7 +298,7 @@ def _votes(
     indptr = _integers(indptr, "indptr", np.int64)
     workers, labels = _integers(workers, "workers", np.int32), _integers(labels, "labels", np.int32)
     if not len(indptr):
-        raise InputError("indptr must have one entry more than there are tasks, and is empty")
+        raise InputError("indptr must have one entry more than there are tasks, but it is empty")
     if len(workers) != len(labels):
         raise InputError(f"workers has {len(workers):,} entries and labels has {len(labels):,}")
     return None, (indptr, workers, labels), len(indptr) - 1
@@ -344,7 +344,9 @@ def _floats(values: Any, name: str, *ndims: int) -> Floats:
 def _confusion(values: Any) -> Floats:
     confusion = _floats(values, "confusion", 3)
     if confusion.shape[1] != confusion.shape[2]:
-        raise InputError(f"confusion must be [worker, true, given], not {confusion.shape}")
+        raise InputError(
+            f"confusion must have the shape [worker, true, given], not {confusion.shape}"
+        )
     # NaN passes here, and is refused only if a label needs it: a worker may have no labels.
     if (np.abs(np.einsum("wtg->wt", confusion) - 1) > 1e-3).any():
         raise InputError("confusion[worker, true, given] must sum to 1 over its last axis")
@@ -356,7 +358,9 @@ def _size(given: Any, name: str, *arrays: Any) -> int:
     if given is None:
         given = next((shape[-1] for a in arrays if (shape := np.shape(a))), None)
     if given is None:
-        raise InputTypeError(f"{name} is needed, since no other argument shows it")
+        raise InputTypeError(
+            f"{name} must be given, since it cannot be inferred from the other arguments"
+        )
     return whole_number(given, name, 0, MAX_COUNT)
 
 

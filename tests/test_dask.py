@@ -59,7 +59,7 @@ def test_a_slider_goes_to_ratings():
 def test_a_bloc():
     frame = dsfast.simulate.special_projects()["pasted/85:15"]().votes.to_frame()
     spread = dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=3))
-    assert noted(spread, "count as one")
+    assert noted(spread, "group counts as one")
     assert_same(spread, dsfast.aggregate(frame))
 
 
@@ -117,7 +117,7 @@ def test_copies_second_opinions_and_silence(kind):
     frame = pd.DataFrame(dict(zip(("task", "worker", "label"), columns_of(votes), strict=True)))
     frame = pd.concat([frame, pd.DataFrame({"task": [-1], "worker": 0, "label": np.nan})])
     local = dsfast.aggregate(frame, **options)
-    assert noted(local, "count as one") == (kind == "copies")
+    assert noted(local, "group counts as one") == (kind == "copies")
     assert (local.labels[-1] is None) == (kind != "rules")
     assert_same(
         dsfast.dask.aggregate(dd.from_pandas(frame, npartitions=3, sort=False), **options), local

@@ -74,7 +74,7 @@ def test_a_warning_has_a_code_and_points_at_the_caller():
 
 def test_a_note_is_text_that_keeps_its_code():
     [note] = pickle.loads(pickle.dumps(dsfast.aggregate(parse("a=x | b=y"), "majority"))).notes
-    assert note.code == "no_overlap" and note.startswith("No task has two workers")
+    assert note.code == "no_overlap" and note.startswith("No task was labelled by more than one")
 
 
 @pytest.mark.parametrize("method", ["auto", "projected_em", "dawid_skene", "glad", "ratings"])

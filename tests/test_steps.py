@@ -159,7 +159,7 @@ def test_moments_are_those_of_a_label_matrix(form):
 def test_moments_without_an_estimate():
     with pytest.raises(ValueError, match="balanced"):
         steps.estimate_moments([0, 2, 4], [0, 1, 0, 1], [0, 0, 1, 1], n_workers=2)
-    with pytest.raises(ValueError, match="unusable"):
+    with pytest.raises(ValueError, match="estimator cannot be used"):
         steps.estimate_moments([0, 1, 2], [0, 1], [0, 0], n_workers=2)
 
 
@@ -230,7 +230,7 @@ def test_indices_are_checked(step, which, at, value):
     [
         ({"accuracy": None}, "either accuracy or confusion"),
         ({"confusion": as_confusion(ACCURACY, 2)}, "not both"),
-        ({"n_classes": None}, "n_classes is needed"),
+        ({"n_classes": None}, "n_classes must be given"),
         ({"n_classes": 0}, "at least 1"),
         ({"accuracy": [0.8, np.nan, 0.8]}, "from 0 to 1"),
         ({"accuracy": [0.8, 1.1, 0.8]}, "from 0 to 1"),

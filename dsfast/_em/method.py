@@ -100,7 +100,7 @@ class Method(ABC):
     def require_few_classes(self) -> None:
         if len(self.classes) > self.most_classes:
             raise InputError(
-                f"the method {self.name!r} is for at most {self.most_classes} classes, and there "
+                f"the method {self.name!r} supports at most {self.most_classes} classes, but there "
                 f"are {len(self.classes):,}. The default method takes any number."
             )
 
@@ -125,7 +125,8 @@ class Method(ABC):
         require_memory(
             self.working_memory(pairs, n_tasks),
             f"{self.name} on {what}",
-            "Check that the label column holds classes; with many, the default needs least.",
+            "Check that the label column holds classes. With many classes, the default method "
+            "needs the least memory.",
         )
 
     def arranged(self, rows: Rows, gold: Codes | None) -> Rows:
@@ -189,7 +190,7 @@ class Method(ABC):
 class RestartedMethod(Method):
     """Keeps the best of `n_restarts` runs, whose starts follow from `seed`."""
 
-    seed = options.whole(0, "for the random starts", 0)
+    seed = options.whole(0, "the seed for the random starts", 0)
     n_restarts = options.n_restarts(1)
 
     @abstractmethod

@@ -53,19 +53,26 @@ def switch(default: bool, meaning: str) -> Option[bool]:
 
 
 def max_iter(default: int) -> Option[int]:
-    return whole(default, "the most iterations", 1)
+    return whole(default, "the maximum number of iterations", 1)
 
 
 def tol(default: float) -> Option[float]:
-    return real(default, "stop at a smaller change than this; 0 never stops early", 0)
+    return real(
+        default, "stop once an iteration changes the fit by less than this; 0 never stops early", 0
+    )
 
 
 def n_restarts(default: int) -> Option[int]:
-    return whole(default, "how many random starts", 1)
+    return whole(default, "the number of random starts to try", 1)
 
 
 def class_prior() -> Option[tuple[float, ...] | None]:
-    return Option(None, tuple, "fixed class shares", checked_prior)
+    return Option(
+        None,
+        tuple,
+        "the share of the tasks in each class, held fixed during the fit",
+        checked_prior,
+    )
 
 
 def checked_prior(prior: Any, name: str, classes: Values) -> tuple[float, ...]:

@@ -144,22 +144,23 @@ class Agreement:
 
     def _notes(self, shares: Floats, n_repeats: int) -> Iterator[Note]:
         if not self.n_tasks:
-            text = "No task has two labels, so no figure of agreement is defined."
+            text = "No task has two labels, so agreement cannot be measured."
             yield Note("no_shared_task", text)
             return
         common = preview(self._votes.classes[[self._sizes.argmax()]])
         if undefined := [name for name in FIGURES if np.isnan(getattr(self, name))]:
             yield Note(
                 "agreement_undefined",
-                f"Undefined: {', '.join(undefined)}. Every label on the shared tasks is {common}, "
-                "so chance alone would give the same agreement.",
+                f"These figures are undefined: {', '.join(undefined)}. Every label on the tasks "
+                f"with two labels or more is {common}, so chance alone would give the same "
+                "agreement.",
             )
         elif shares.max() >= _DOMINANT:
             yield Note(
                 "dominant_class",
                 f"{shares.max():.0%} of the labels are {common}, so chance alone would give "
                 f"{shares @ shares:.0%} agreement. alpha and kappa then depend on the few other "
-                "labels, and can be low where the observed agreement and AC1 are high.",
+                "labels, and can be low even when the observed agreement and AC1 are high.",
             )
         if self.n_tasks == self._width:
             text = "The intervals are undefined, since only one task has two labels."
@@ -167,8 +168,9 @@ class Agreement:
         if n_repeats:
             yield Note(
                 "repeats_left_out",
-                f"{counted(n_repeats // self._width, 'repeat')} of a task by the same worker: left "
-                "out, since a worker's agreement with themself is none. Their first label counts.",
+                f"In {counted(n_repeats // self._width, 'case')}, a worker labelled the same task "
+                "again. Only their first label counts, because agreeing with oneself is not "
+                "agreement between workers.",
             )
 
     def to_frame(self, *, backend: Backend = "pandas") -> Frame:
@@ -254,11 +256,12 @@ class Agreement:
         most = min(
             int(meetings) // (min_shared if rows.counts is None else 1), int(n_active) ** 2 // 2
         )
-        advice = "Raise min_shared, or take fewer workers."
+        advice = "Raise min_shared, or use fewer workers."
         require_memory(160 * most, f"up to {most:,} pairs of workers", advice)
         if meetings > _MOST_MEETINGS:
             raise InputError(
-                f"these workers meet {meetings:.1e} times, past {_MOST_MEETINGS:.0e}. {advice}"
+                f"pairs of workers share a task {meetings:.1e} times in all, which is over the "
+                f"limit of {_MOST_MEETINGS:.0e}. {advice}"
             )
         labels = rank[rows.pairs.label[rows.codes[kept]]]
         arrays = np.append(0, sizes.cumsum()), worker, labels, counts, by_worker
@@ -267,7 +270,7 @@ class Agreement:
         pairs = {"first": votes.workers[first], "second": votes.workers[second]}
         weighted = [] if self._scale is None else ["linear_kappa", "quadratic_kappa"]
         figures = dict(zip(["observed", "kappa", *weighted], found[3:], strict=False))
-        notes = np.array(["", "both gave only one class, the same"], object)
+        notes = np.array(["", "both workers always gave the same class"], object)
         return pairs | {"n_shared": n_shared} | figures | {"note": notes[np.isnan(found[4]) * 1]}
 
     def _report(self) -> Report:

@@ -113,7 +113,7 @@ def benchmark(
     if timeout is not None:
         timeout = real_number(timeout, "timeout", 1e-3, 1e6)
     if not (sets := as_sets(sets)):
-        raise InputError("there are no sets")
+        raise InputError("there are no data sets to run the methods on")
     if any(groups_of(each)[0] == ALL for each in sets):
         raise InputError(f"no kind of set may be named {ALL!r}, which stands for all of them")
     runner = _Runner(sets, entrants, max(audits, default=0))
@@ -137,7 +137,10 @@ def benchmark(
                     progress(n_done, n_cells)
             found._add_set(outcomes)
     if audits and not any(row["curve"] == "audit_size" for row in found._runs):
-        text = f"no set has {2 * audits[-1]:,} truths, so there is no curve of audits"
+        text = (
+            f"no data set has at least {2 * audits[-1]:,} tasks with a true label (twice the "
+            "largest audit size), so the curve of audit sizes was left out"
+        )
         warn(Note("no_audit_curve", text))
     return found
 
@@ -199,7 +202,8 @@ class _Runner:
             labelled = set(to_list(votes.tasks[np.diff(votes.to_csr()[0]) > 0]))
             if not (scored := {task: x for task, x in truth.items() if task in labelled}):
                 raise InputError(
-                    "no task of the truth has a label. Give both the same identifiers."
+                    "none of the tasks in the truth has a label. Use the same task identifiers in "
+                    "the labels and the truth."
                 )
             self._drawn = key, votes, scored
         _, votes, truth = self._drawn
@@ -276,8 +280,8 @@ class _Supervised:
             self.close()
             if not _CAN_FORK:
                 raise InputTypeError(
-                    "with a timeout, the methods and the sets go to another process, so they must "
-                    f"pickle: {error}"
+                    "with a timeout, the methods and the sets are sent to another process, so they "
+                    f"must be picklable: {error}"
                 ) from None
             # Only a fork hands over a function that holds a lock or a connection.
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

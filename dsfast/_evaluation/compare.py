@@ -35,7 +35,10 @@ from .scores import Output, Truth, labels_by_task, task_scores
 _MOST_SQUARED_CLASSES = 100
 _SQUARED = ("ebcc", "minimax_entropy")
 """Their work grows as the square of the classes, over hundreds of passes."""
-_NO_TRUTH = "With no truth, the columns give the share of tasks on which two agree."
+_NO_TRUTH = (
+    "No truth was given, so the columns show the share of tasks on which each pair of methods "
+    "agree."
+)
 
 
 class Aggregator(Protocol):
@@ -172,8 +175,8 @@ def default_methods(votes: LabelMatrix) -> list[str]:
     if votes.n_classes <= _MOST_SQUARED_CLASSES:
         return names
     text = (
-        f"{' and '.join(_SQUARED)} are left out, since they are very slow with "
-        f"{votes.n_classes:,} classes. Name ebcc among the methods to run it."
+        f"The methods {' and '.join(_SQUARED)} were left out, since they are very slow with "
+        f"{votes.n_classes:,} classes. To run ebcc anyway, name it among the methods."
     )
     warn(Note("slow_methods_left_out", text))
     return [name for name in names if name not in _SQUARED]
@@ -307,8 +310,8 @@ def _as_answers(answer: Any, votes: LabelMatrix, name: str) -> Output:
         answer.index, votes.tasks[: len(answer)]
     ):
         text = (
-            f"{name} returned a Series with a default index, which was taken for the tasks. If it "
-            "is in the order of votes.tasks, return an array."
+            f"{name} returned a Series with a default index, which was read as the task "
+            "identifiers. If the answers are in the order of votes.tasks, return an array instead."
         )
         warn(Note("answers_by_default_index", text))
     return _from_labels(_decoded(labels_by_task(answer, votes, name), votes, name), votes, name)
@@ -360,13 +363,17 @@ def _from_labels(labels: dict[Any, Any], votes: LabelMatrix, name: str) -> Outpu
     at = place_in(labels, votes.tasks, name)
     if np.count_nonzero(at >= 0) < len(labels):
         strangers = preview(list(labels.keys() - set(to_list(votes.tasks))))
-        warn(Note("answer_without_task", f"{name} answered {strangers}, which is no task"))
+        text = f"{name} returned answers for tasks that are not in the votes: {strangers}"
+        warn(Note("answer_without_task", text))
     if votes.ordered and (grid := coded(votes).classes.as_ratings()).takes_numbers:
         nearest, numbers = grid.place(to_array(list(labels.values())))
         scale = numbers_of(grid.values)
         off = numbers[(numbers < scale.min()) | (numbers > scale.max())]
         if len(off) and (numbers == numbers.round()).all():
-            text = f"{name} returned {off[0]:g}, off the scale. Give classes, not codes."
+            text = (
+                f"{name} returned {off[0]:g}, which is outside the rating scale. Return the "
+                "classes themselves, not their codes."
+            )
             warn(Note("answer_off_scale", text))
         codes, score = np.append(nearest, -1)[at], np.append(numbers, np.nan)[at]
         proba = 1.0 * (codes[:, None] == np.arange(len(grid)))

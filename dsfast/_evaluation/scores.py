@@ -153,7 +153,9 @@ def _are_probabilities(table: Floats) -> bool:
 def _by_position(table: Any) -> LabelMatrix:
     """Votes with the tasks and classes of these probabilities, and a label on each task."""
     if open_frame(table)[1] is not None:
-        raise InputTypeError("to score a frame of probabilities, give the votes too, as votes")
+        raise InputTypeError(
+            "to score a frame of probabilities, also pass the labels as the argument votes"
+        )
     shape = np.shape(as_table(table))
     if len(shape) != 2 or not all(shape):
         raise InputTypeError(
@@ -190,7 +192,9 @@ class Output(NamedTuple):
         """A row of NaN is no answer. So is one of zeros, if the others are probabilities."""
         is_given, proba = ~np.isnan(table).all(axis=1), np.zeros(table.shape)
         if np.isnan(table[is_given]).any():
-            raise InputError(f"{name} have NaN beside numbers in a row. Give each class a number.")
+            raise InputError(
+                f"{name} have a row that mixes NaN with numbers. Give each class a number."
+            )
         if is_graded := _are_probabilities(table[is_given & table.any(axis=1)]):
             proba[is_given] = table[is_given]
         else:
@@ -267,8 +271,8 @@ def _encode(labels: list[Any], classes: Classes) -> tuple[Offsets, Floats]:
     if len(classes) and (strangers == distinct or is_mistyped):
         raise InputError(
             f"the truth's labels ({preview(distinct)}) do not match the classes "
-            f"({preview(classes.values)}). Give both the same type and names. If they are "
-            "ratings, say that the classes are ordered."
+            f"({preview(classes.values)}). Give both the same type and names. If they are ratings, "
+            "mark the classes as ordered."
         )
     if strangers:
         text = (

@@ -75,12 +75,19 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
         elif labels or truth:
             skipped.append(name)
     if not sets:
-        raise InputError(f"{root} has no folder with both files, such as labels.csv and truth.csv")
+        raise InputError(
+            f"{root} has no folder with both a labels file and a truth file, such as labels.csv "
+            "and truth.csv"
+        )
     if skipped:
-        text = f"{root}: left out for want of labels or a truth: {', '.join(skipped)}"
+        text = (
+            f"{root}: these folders were left out because they lack a labels file or a truth file: "
+            f"{', '.join(skipped)}"
+        )
         warn(Note("set_incomplete", text))
     if unknown := list(index.keys() - skipped):
-        warn(Note("set_unknown", f"{root}: sets.csv names {preview(unknown)}, which is no set"))
+        text = f"{root}: sets.csv names {preview(unknown)}, but no such data set was found"
+        warn(Note("set_unknown", text))
     return sets
 
 
@@ -136,7 +143,8 @@ def as_sets(sets: Any) -> dict[str, Any]:
         return found
     if not isinstance(sets, Iterable) or hasattr(sets, "columns"):
         raise InputTypeError(
-            f"sets must be a folder, or map each name to a set, not be a {type(sets).__name__}"
+            "sets must be a folder, or map each name to a data set, but it is a "
+            f"{type(sets).__name__}"
         )
     found = {}
     for part in map(as_sets, sets):
@@ -151,7 +159,8 @@ def with_truth(given: Any) -> tuple[LabelMatrix, dict[Any, Any]]:
         return given.votes, dict(enumerate(given.truth.tolist()))
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise InputTypeError(
-            "expected (votes, truth), a Simulation, or a function from a seed to either"
+            "expected (votes, truth), a Simulation, or a function that takes a seed and returns "
+            "one of those"
         )
     votes = as_label_matrix(given[0])
     if not (truth := labels_by_task(given[1], votes, "truth")):

@@ -22,7 +22,7 @@ from .._model.aggregate import aggregate
 from .._utils.checks import one_of
 from .._utils.display import progress_bar
 from .._utils.types import PathLike
-from .._utils.values import counted
+from .._utils.values import by_count, counted
 from ..errors import DownloadError
 from .sets import read_truth
 
@@ -124,16 +124,16 @@ def _fetched(url: str, cache: Path, name: str, digest: str) -> Path:
         pooch.retrieve(source, digest, target.name, target.parent, downloader=downloader)
         return target
     except RequestException as error:
-        cause = f"there is no whole answer from the server ({type(error).__name__})"
+        cause = f"the server did not send a complete response ({type(error).__name__})"
         if isinstance(error, ValueError):
-            cause = "that is no address on the web"
+            cause = "that is not a valid web address"
         if error.response is not None:
-            cause = f"the server answers {error.response.status_code} {error.response.reason}"
+            cause = f"the server answered {error.response.status_code} {error.response.reason}"
     except ValueError:
-        cause = "what came is not the published file, since its checksum differs"
+        cause = "the download is not the published file, since its checksum differs"
     raise DownloadError(
         f"cannot fetch {source}: {cause}. Try again, or set DSFAST_SETS_URL to the address of a "
-        f"copy of {REPOSITORY}, or DSFAST_CACHE to a folder that holds one."
+        f"copy of {REPOSITORY}, or set DSFAST_CACHE to a folder that holds a copy."
     )
 
 
@@ -143,7 +143,8 @@ def _read_labels(path: Path, credit: str) -> LabelFile:
     file.name = str(path)
     votes = read(file, duplicates="keep")
     if n_repeats := len(lines) - len(distinct):
-        repeats = f"{counted(n_repeats, 'row')} that exactly repeat another"
+        repeat = by_count(n_repeats, "repeats", "repeat")
+        repeats = f"{counted(n_repeats, 'row')} that exactly {repeat} another"
         votes._summary = votes._summary.replace("Left out: nothing", f"Left out: {repeats}")
     votes._summary += f" The labels were collected by {credit}, and are kept in {REPOSITORY}."
     return votes

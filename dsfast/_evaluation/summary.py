@@ -319,9 +319,10 @@ class _Tables:
         if self._has_scores:
             verdict = f"{name(self._methods[0])} has the best mean {metric}."
         how = (
-            f"Each {metric} is a mean within families, and then over them. The gain is over "
-            f"{name(self._baseline)}, with a paired 95% interval. Wins, losses and the worst gain "
-            "count sets. Seconds add up the median run on each set."
+            f"Each {metric} is averaged within each family of sets, and then over the families. "
+            f"The gain is the difference from {name(self._baseline)}, with a paired 95% interval. "
+            "Wins and losses are numbers of sets, and 'worst' is the worst gain on any set. The "
+            "seconds are the sum of each set's median run time."
         )
         return Report(subject, list(self._sections()), [verdict], list(self._doubts()), [how])
 
@@ -432,31 +433,35 @@ class _Tables:
             ]
             for method in self._methods
         }
-        lead = f"The mean over the families of {counted(most, 'set')}."
+        lead = f"Each point is a mean over the families, from {counted(most, 'set')}."
         lead += " Audited tasks are not scored." * (rows[0]["curve"] == "audit_size")
-        title = f"Against {axis}" + f": {name(rows[0]['kind'])}" * (rows[0]["kind"] != ALL)
+        title = f"Scores plotted against {axis}"
+        title += f": {name(rows[0]['kind'])}" * (rows[0]["kind"] != ALL)
         parts = [lead, charts.lines(series, axis, self._unit)] if any(series.values()) else []
         return Section(title, parts, brief=[])
 
     def _doubts(self) -> Iterator[str]:
         for rows in _grouped((row for row in self._runs if row["error"]), "method"):
             yield (
-                f"{name(rows[0]['method'])} failed in {counted(len(rows), 'cell')}, which its "
-                "means leave out (* marks a mean of fewer cells). The first is on "
+                f"{name(rows[0]['method'])} failed in {counted(len(rows), 'run')}. Its means leave "
+                "out failed runs, and * marks a mean over fewer runs. The first failure was on "
                 f"{name(rows[0]['set'])}: {name(rows[0]['error'], 200)}"
             )
         for method in sorted({row["method"] for row in self._means("set") if row["coverage"] < 1}):
             yield (
-                f"{name(method)} left tasks unanswered. Those count as wrong, and such a cell has "
-                "no score but its accuracy."
+                f"{name(method)} left tasks unanswered. They count as wrong in the accuracy, and a "
+                "run with unanswered tasks gets no other score."
             )
         noted = _grouped((row for row in self._runs if row["note"]), "note")
         for first, *_ in noted[:_MOST_NOTES]:
             yield f"On {name(first['set'])}: {name(first['note'], 400)}"
         if len(noted) > _MOST_NOTES:
-            yield "More such doubts are in the runs' column note."
+            yield "There are more notes like these in the column 'note' of the table of runs."
         if self._methods and not self._has_scores:
-            yield f"No cell has {self._metric}, which needs probabilities or ordered classes."
+            yield (
+                f"No run has a value for {self._metric}, because that metric needs probabilities "
+                "or ordered classes."
+            )
 
 
 def _bar(row: Row, reach: float) -> Interval | str:

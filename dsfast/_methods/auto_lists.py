@@ -129,7 +129,7 @@ class _ListRounds(Rounds):
         n_entries = merged.sum(kernels.count_entries, state=state)
         what = "scoring each label under each of its task's classes"
         require_memory(_BYTES_AN_ENTRY * n_entries, what)
-        count_within_limit(n_entries, "labels times their tasks' classes")
+        count_within_limit(n_entries, "pairs of a label and a candidate class of its task")
         found = merged.sum(kernels.find_cells, state=state) + ([earlier.keys] if earlier else [])
         keys = found[0] if len(found) == 1 else _distinct(np.concatenate(found))
         self._cells = Cells.of(self.sources.pairs, keys)

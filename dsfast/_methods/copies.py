@@ -215,16 +215,22 @@ def notes_on_copies(workers: Values, groups: Groups, unchecked: Values) -> list[
         return []
     is_one, notes = groups.worth < 1.5, []
     if (copies := groups.group * is_one).any():
-        text = "Workers who give the same or nearly the same labels, like copies, count as one"
+        text = (
+            "These workers give the same or nearly the same labels, like copies, so each group "
+            "counts as one worker"
+        )
         notes.append(Note("copies", f"{text}: {name_groups(workers, copies)}."))
     if (similar := groups.group * ~is_one).any():
-        text = "Workers who give very similar labels count as fewer than they are"
+        text = (
+            "These workers give very similar labels, so each group counts as fewer workers than it "
+            "has"
+        )
         notes.append(Note("similar_workers", f"{text}: {name_groups(workers, similar)}."))
     if (unchecked := unchecked * (groups.group == 0)).any():
         text = (
-            "Workers who give the same labels count separately, since the others cannot show "
-            f"whether they are experts or copies: {name_groups(workers, unchecked)}. "
-            "If they are copies, keep one of each group."
+            f"These workers give the same labels: {name_groups(workers, unchecked)}. They still "
+            "count separately, because the other workers' labels cannot show whether they are "
+            "experts or copies. If they are copies, keep only one worker from each group."
         )
         notes.append(Note("unchecked_copies", text))
     return notes

@@ -26,7 +26,9 @@ class DawidSkene(TableMethod):
     name = "dawid_skene"
     max_iter = options.max_iter(100)
     tol = options.tol(1e-7)
-    smoothing = options.real(0.5, "pseudo-labels in each row of a confusion matrix", 0, 1e12)
+    smoothing = options.real(
+        0.5, "the number of pseudo-labels added to each row of a worker's confusion matrix", 0, 1e12
+    )
     class_prior = options.class_prior()
 
     def fit(self, shards: Shards) -> Fit:

@@ -36,7 +36,7 @@ class EBCC(RestartedMethod, TableMethod):
     name = "ebcc"
     max_iter = options.max_iter(500)
     tol = options.tol(1e-7)
-    n_subtypes = options.whole(10, "subtypes of each class", 1, 30)
+    n_subtypes = options.whole(10, "the number of subtypes that each class is split into", 1, 30)
     n_restarts = options.n_restarts(3)
 
     def n_states(self, n_classes: int) -> int:
@@ -74,7 +74,7 @@ class EBCC(RestartedMethod, TableMethod):
 
         rows, order, shape = shards.rows, ranks.argsort(), (self.n_subtypes, shards.pairs.n_classes)
         n_tasks = shards.n_tasks + shards.n_blank
-        require_memory(16 * n_tasks * prod(shape), f"the start of ebcc on {n_tasks:,} tasks")
+        require_memory(16 * n_tasks * prod(shape), f"starting ebcc on {n_tasks:,} tasks")
         row = rows.of_task[order]
         row = row if rows.task_counts is None else row.repeat(rows.task_counts[order].astype(int))
         draws = rng.standard_exponential((n_tasks, *shape))

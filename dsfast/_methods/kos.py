@@ -51,8 +51,9 @@ class KOS(Method):
         ratio = counts.max() / counts[counts > 0].mean()
         note = Note(
             "uneven_workers",
-            f"kos assumes that all workers give equally many labels, and one gives {ratio:.0f} "
-            "times the mean. Its answers may be no better than chance: compare it with majority.",
+            "The method 'kos' assumes that all workers give equally many labels, but one worker "
+            f"gives {ratio:.0f} times the mean. Its answers may be no better than chance. Compare "
+            "them with the method 'majority'.",
         )
         return fit._replace(notes=[note] * bool(ratio > UNEVEN))
 

@@ -35,7 +35,8 @@ class MinimaxEntropy(TableMethod):
     penalty = options.Option(
         None,
         float,
-        "the precision of a worker's effects; set from the labels by default",
+        "how strongly each worker's parameters are regularised, as the precision of their prior; "
+        "by default it is set from the labels",
         options.real(1, "", 1e-3, 1e6).check,
     )
     class_prior = options.class_prior()

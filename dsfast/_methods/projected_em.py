@@ -45,9 +45,11 @@ class ProjectedEM(Method):
     name = "projected_em"
     max_iter = options.max_iter(100)
     tol = options.tol(1e-7)
-    projection = options.real(0.01, "how far accuracies are kept from 0 and 1", 0, 0.5)
+    projection = options.real(
+        0.01, "keep each worker's estimated accuracy at least this far from 0 and 1", 0, 0.5
+    )
     init = options.choice(
-        "auto or votes; for projected_em, also moments or moments_plug_in",
+        "how the fit starts: auto or votes; projected_em also accepts moments or moments_plug_in",
         *("auto", "votes", "moments", "moments_plug_in"),
     )
     class_prior = options.class_prior()
@@ -174,10 +176,12 @@ def checked_moments(share: float, accuracy: Floats) -> Moments:
     """Refuse an estimate that does not exist, and warn of one that is unreliable."""
     if np.isnan(share):
         raise InputError(
-            "the moment start is unusable: it needs tasks on which several labels agree more "
-            "often than by chance. Use init='votes'."
+            "the moment estimator cannot be used, because it needs tasks on which several labels "
+            "agree more often than by chance. Use init='votes'."
         )
-    balanced = f"the classes look balanced (a share of {share:.2f}), where the moment start "
+    balanced = (
+        f"the classes look balanced (one has a share of {share:.2f}), so the moment estimator "
+    )
     if share == 0.5:
         raise InputError(balanced + "is undefined. Use init='votes'.")
     if abs(2 * share - 1) < IMBALANCE:

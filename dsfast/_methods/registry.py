@@ -52,7 +52,7 @@ def create_method(name: Any, given: dict[str, Any], classes: Classes) -> Method:
     if kind is TableAuto and len(classes) > MOST_TABLED:
         kind = ListAuto
     if given.get("init") is not None and "init" not in kind.declared:  # it has one start only
-        one_of(given["init"], f"init for {name}, if it is a name,", COMMON_STARTS)
+        one_of(given["init"], f"a named init for the method {name!r}", COMMON_STARTS)
         given = given | {"init": None}
     return kind(classes, given)
 

@@ -45,8 +45,8 @@ VOTE_STRENGTH = 20.0
 """The plain vote weighs as much as a fit to this many tasks."""
 _NO_PRIOR = Note(
     "guessed_prior",
-    "These rules do not show how common each class is, and the guess is usually too even. "
-    "If a class is rare, give class_prior.",
+    "These rules do not show how common each class is, so the class shares were guessed. The guess "
+    "is usually too even. If a class is rare, give class_prior.",
 )
 INDEPENDENT, TOLERANCE = 1.0, 0.05
 """The most that a pair's chi-squared may be on average, beyond this share of its expected count."""
@@ -71,7 +71,9 @@ class Rules(TableMethod):
     name = "rules"
     counts_silence = True
     class_prior = options.class_prior()
-    label_silent = options.switch(True, "with class_prior, label tasks on which nothing fired")
+    label_silent = options.switch(
+        True, "when a class prior is given, also label the tasks on which no rule fired"
+    )
 
     def layout(self, pairs: Pairs) -> dict[str, Shapes]:
         return super().layout(pairs) | {
@@ -274,7 +276,7 @@ class RuleOverlap:
         group[self._compared] = group_numbers(self._compared, root)
         if not group.any():
             return []
-        text = "Rules that are copies or nearly so count as one"
+        text = "These rules are copies or near copies, so each group counts as one rule"
         return [Note("copies", f"{text}: {name_groups(workers, group)}.")]
 
 

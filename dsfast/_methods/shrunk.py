@@ -60,7 +60,7 @@ class Shrunk(TableMethod):
     name = "shrunk"
     max_iter = options.max_iter(30)
     tol = options.tol(1e-4)
-    blend = options.switch(True, "temper the model's probabilities with the votes")
+    blend = options.switch(True, "blend the model's probabilities with the votes")
 
     def working_memory(self, pairs: Pairs, n_tasks: int) -> float:
         rows = 5 * n_tasks + 3 * pairs.size + pairs.n_workers + pairs.n_classes

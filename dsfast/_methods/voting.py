@@ -31,14 +31,14 @@ class Majority(Method):
     takes_start = False
     can_overrule = False
     gives_probabilities = False
-    weights = options.Option(None, dict, "each worker's weight", _checked_weights)
+    weights = options.Option(None, dict, "the weight of each worker's vote", _checked_weights)
 
     def fit(self, shards: Shards) -> Fit:
         given = self.weights
         if given is not None and not shards.previous:
             voters = to_list(shards.workers[shards.pairs.worker_count > 0])
             if lacking := [worker for worker in voters if worker not in given]:
-                raise InputError(f"weights has none for the worker {preview(lacking)}")
+                raise InputError(f"weights has no entry for the worker {preview(lacking)}")
         return Fit({"correct": vote(shards, self._weights(shards.workers))})
 
     def predictor(self, pairs: Pairs, workers: Values, stats: Stats) -> Predictor:

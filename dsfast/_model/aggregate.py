@@ -291,7 +291,8 @@ class _LocalLabels(Labels):
         codes = gold.by_task(votes.tasks)
         if start is not None and not method.takes_start:
             raise InputTypeError(
-                f"the method {method.name!r} has a start of its own, so it takes no init"
+                f"the method {method.name!r} chooses its own starting point, so it does not accept "
+                "init"
             )
         if start is not None and not isinstance(start, Model):
             start = _checked_start(start, votes)
@@ -321,8 +322,8 @@ def _checked_start(init: Any, votes: Coded) -> Floats:
         return distributions(start, "init", shape)
     if start.shape != votes.workers.shape:
         raise InputError(
-            f"init must have the shape {shape} of tasks x classes, or hold "
-            f"{len(votes.workers)} workers' accuracies, not the shape {start.shape}"
+            f"init must have the shape {shape} of tasks x classes, or hold {len(votes.workers)} "
+            f"workers' accuracies, but it has the shape {start.shape}"
         )
     return start
 

@@ -16,6 +16,7 @@ from .._labels.known import Known, TaskGroups, notes_on_unmatched, place_in
 from .._utils.types import Codes, Floats, Values
 from .._utils.values import (
     as_array,
+    by_count,
     counted,
     index_of,
     members,
@@ -131,14 +132,17 @@ def _take_sample(
             raise InputError(f"the audit and the gold give the task {task!r} different labels")
     # The fit has seen the gold. What is left is a random sample of the tasks without any.
     if not (unseen := {task: codes for task, codes in checked.items() if task not in gold.codes}):
-        raise InputError("every task of the audit is in the gold too. Give each task to only one.")
+        raise InputError(
+            "every task of the audit is also in the gold. Put each task in only one of the two."
+        )
     tasks, sizes, codes, *columns = zip(*shards.each(_of_part, unseen, blank), strict=True)
     found = [task for part in tasks for task in part]
     notes = notes_on_unmatched(unseen, len(set(found)), "audit", width)
     if audit.n_skipped:
+        those = by_count(audit.n_skipped, "it was", "they were")
         text = (
-            f"The audit has no label for {counted(audit.n_skipped, 'task')}. If those were skipped "
-            "for being hard, the rest is no random sample."
+            f"The audit has no label for {counted(audit.n_skipped, 'task')}. If {those} skipped "
+            "for being hard, the remaining tasks are not a random sample."
         )
         notes.insert(0, Note("audit_skipped_tasks", text))
     order = sort_order(to_array(found)).astype(np.int32)
@@ -152,9 +156,9 @@ def _take_sample(
     rating = np.concatenate([numbers[x] for x in unseen])[draw] if numbers else scale[truth]
     if min(audit.n_skipped, len(truth)) >= _MANY_BLANKS and len(scale) > 1 and not np.ptp(truth):
         raise InputError(
-            f"the audit has one and the same label for {counted(len(truth), 'task')}, and none for "
-            f"{audit.n_skipped:,}. If a blank means another class, fill it in. If it means that "
-            "the task was not checked, delete it."
+            f"the audit gives the same label to {counted(len(truth), 'task')}, and leaves "
+            f"{audit.n_skipped:,} blank. If a blank means another class, fill it in. If it means "
+            "that the task was not checked, remove that task from the audit."
         )
     return Sample(found, truth, proba, *rows, unit, group, rating), notes
 

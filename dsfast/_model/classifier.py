@@ -52,9 +52,11 @@ class Classifier:
 
     def __init__(self, table: Any, part: Part, classes: Classes) -> None:
         if not len(classes):
-            raise InputError("the votes have no classes, so declare those of the classifier")
+            raise InputError(
+                "the votes have no classes. Declare the classes that the classifier uses."
+            )
         tasks = as_array(part.tasks)
-        require_memory(80 * len(tasks) * len(classes), "joining the classifier")
+        require_memory(80 * len(tasks) * len(classes), "combining the classifier with the votes")
         self.table, others = task_probabilities(table, "the classifier", tasks, classes.values)
         # Tasks that only the classifier has are in no fit, and no audit could draw them.
         self.n_others, self._others = len(others), others
@@ -98,9 +100,9 @@ def _weigh(
         gain, best = max((gain, best), *((log_likelihood(x), x) for x in nearby))
     note = Note(
         "useless_classifier",
-        "The classifier agrees with the votes no more than chance could explain, so it counts for "
-        "little. Check that its rows are in the order of the tasks, and its columns in that of the "
-        "classes.",
+        "The classifier agrees with the votes no more than chance could explain, so it has little "
+        "effect on the answers. Check that its rows are in the order of the tasks, and its columns "
+        "in the order of the classes.",
     )
     weight = ClassifierWeight(np.array(np.exp(best)), _mean(_tempered(logs, np.exp(best)), counts))
     return weight, [note] * (gain < USELESS and len(shares) > 1)

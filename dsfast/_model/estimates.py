@@ -171,7 +171,9 @@ class Audit(_Figures):
             If a group is unknown, or the two are the same.
         """
         if not self.groups:
-            raise InputError("this audit has no groups. Give groups to aggregate.")
+            raise InputError(
+                "this audit has no groups. To compare groups, pass groups to aggregate."
+            )
         for name in (x for x in (first, second) if x not in self.groups):
             raise InputError(f"{name!r} is not among the groups {preview(list(self.groups), 20)}")
         if (one := self.groups[first]) is (other := self.groups[second]):
@@ -190,7 +192,7 @@ class Audit(_Figures):
         lines = [f"Audit of {counted(self.size, 'task')}, with 95% intervals:"]
         if self._strata.n_answered(self._at):
             ends = f"({self.accuracy_low:.1%} to {self.accuracy_high:.1%})"
-            lines.append(f"  The other answers that are right: {self.accuracy:.1%} {ends}")
+            lines.append(f"  The accuracy of the unchecked answers: {self.accuracy:.1%} {ends}")
         lines += self._lines(".1%", ".4g")
         if self._names is None:
             return "\n".join(lines)
@@ -247,5 +249,5 @@ class Difference(_Figures):
     def __repr__(self) -> str:
         names: Any = self._strata.names
         first, second = (preview(names[at]) for at in self._pair)
-        head = f"The group {first} less {second}, with {100 * self._level:g}% intervals:"
+        head = f"The group {first} minus the group {second}, with {100 * self._level:g}% intervals:"
         return "\n".join([head, *self._lines("+.1%", "+.4g")])

@@ -119,7 +119,9 @@ def _write_all(file: Any, part: Any) -> None:
     while len(part):
         n_taken = file.write(part)
         if n_taken == 0 or (n_taken is None and isinstance(file, io.RawIOBase)):
-            raise BlockingIOError("the file takes no more bytes, so the model is cut short")
+            raise BlockingIOError(
+                "the file accepts no more bytes, so only part of the model was written"
+            )
         part = b"" if n_taken is None else memoryview(part)[n_taken:]
 
 
@@ -180,7 +182,7 @@ def _read(file: Any, size: int) -> _Loaded:
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
         raise InputError(f"its contents are damaged ({error!r})") from None
     if rule is not None and rule.shape != (len(parts.workers), len(parts.classes)):
-        raise InputError("its scoring rule is for other workers or classes")
+        raise InputError("its scoring rule does not match its workers or classes")
     return parts, rule, stream
 
 
@@ -189,7 +191,7 @@ def _split_rule(body: memoryview) -> tuple[memoryview, Rule]:
     end = len(body) - _SIZES.size
     names_size, rule_size = _SIZES.unpack_from(body, end) if end > 0 else (0, 0)
     if names_size + rule_size > end or rule_size % 8:
-        raise InputError("its scoring rule is not where it says")
+        raise InputError("its scoring rule is not at the position that the file records")
     rule = Rule(np.frombuffer(body[end - rule_size : end], "<f8"))
     return body[: end - rule_size - names_size], rule
 
@@ -238,7 +240,7 @@ def _parse(body: memoryview, header_size: int, version: int) -> tuple[Parts, Res
         additions[name] = kind(*(take("<f8", *shape) for shape in kind.layout(pairs)))
     if "groups" in header:
         if additions["correction"] is None:
-            raise InputError("it has groups, but no correction")
+            raise InputError("it has groups, but not the audit's correction that they need")
         names = identifiers("groups")
         by_group = (take("<f8", *shape) for shape in GroupCorrection.layout(pairs, len(names)))
         additions["group_correction"] = GroupCorrection(names, *by_group)
@@ -259,7 +261,7 @@ def _parse(body: memoryview, header_size: int, version: int) -> tuple[Parts, Res
     if are_ratings or scale is not None:
         scale = numbers_of(np.array(scale, float).reshape(-1))
         if scale.shape != classes.shape or np.isnan(scale).any():
-            raise InputError("its scale does not have a number for each class")
+            raise InputError("its rating scale does not have a number for each class")
     method = create_method(header["method"], options, Classes(classes, True, scale, are_ratings))
     if version == 1:
         stats = migration.from_version1(pairs, stats)
@@ -275,7 +277,7 @@ def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
     cells = [name for name, value in stats.items() if isinstance(value, CellCounts)]
     shapes |= {name: NO_CELLS for name in cells if shapes[name] == ((stats[name].count.size,),) * 3}
     if shapes != method.layout(pairs):
-        raise InputError(f"its arrays are not those of {method.name}")
+        raise InputError(f"its arrays do not match the method {method.name!r}")
     most = pairs.count * (1 + 1e-6) + 1e-9
     for name, value in stats.items():
         if isinstance(value, Counts) and (
@@ -283,11 +285,13 @@ def _check_stats(method: Method, pairs: Pairs, stats: Stats) -> None:
             or (value.by_state < 0).any()
             or (value.by_pair.sum(axis=1) > most).any()
         ):
-            raise InputError(f"its counts ({name}) are negative, or more than its labels")
+            raise InputError(f"its counts ({name}) are negative, or exceed its number of labels")
     for pair, true, count in (to_arrays(stats[name]) for name in cells):
         is_outside = (pair < 0) | (pair >= pairs.size) | (true < 0) | (true >= pairs.n_classes)
         if (is_outside | (count < 0)).any() or (np.bincount(pair, count, pairs.size) > most).any():
-            raise InputError("its cells are out of range, or hold more than its labels")
+            raise InputError(
+                "its confusion cells are out of range, or their counts exceed its number of labels"
+            )
 
 
 def _to_json(value: Any) -> Any:

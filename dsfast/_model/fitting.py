@@ -98,7 +98,9 @@ def fit_labels(
     if audit is not None and not (checked.codes or checked.draws):
         raise InputError("the audit has no labels")
     if groups is not None and audit is None:
-        raise InputError("only an audit uses the groups. Give one too, drawn with the same groups.")
+        raise InputError(
+            "groups are used only with an audit. Give an audit too, drawn with the same groups."
+        )
     named = None if groups is None else task_groups(groups, labels.selectable)
     shards = labels.shards(method, known)
     is_final = audit is None and classifier is None  # or notes on the answers would be outdated
@@ -107,7 +109,10 @@ def fit_labels(
     local = cast(LocalShards, shards)
     joiner = None if classifier is None else Classifier(classifier, local.part, classes)
     if joiner and joiner.n_others and labels.selectable:
-        raise InputError("the classifier of a multi-select question may have only the votes' tasks")
+        raise InputError(
+            "for a multi-select question, the classifier may only have tasks that are also in the "
+            "votes"
+        )
     notes = notes_on_unmatched(known.codes, shards.n_gold, "gold", labels.width) + labels.notes()
     with shards.threads(n_threads):
         if shards.n_labels and len(classes) > 1:

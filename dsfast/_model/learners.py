@@ -157,7 +157,7 @@ class _ByTask:
 
     def _resume(self, state: list[Floats]) -> None:
         if [x.shape for x in state] != [x.shape for x in self.state()]:
-            raise InputError("its stream's arrays are not those of its model")
+            raise InputError("the arrays of its stream do not match its model")
         n_to_refit, self._core.totals[:], self._core.pools[:], allowance, *rest = state
         self._n_to_refit, self.is_young = int(n_to_refit), bool(n_to_refit)
         for name in _BESIDE_MODEL:

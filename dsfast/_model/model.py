@@ -155,7 +155,7 @@ class Model:
         elif self._parts.group_correction is not None:
             outside = "The model was fitted with groups, but none were given, so these"
         if outside:
-            text = f"{outside} tasks get only the correction that its groups have in common."
+            text = f"{outside} tasks get only the correction that all of the audit's groups share."
             notes.append(Note("unknown_groups", text))
         if classifier is not None:
             weight, tasks = self._classifier_weight(), as_array(own.tasks)
@@ -171,8 +171,8 @@ class Model:
         )
         if own.n_labels and self._index.keys().isdisjoint(workers):
             text = (
-                f"The model knows none of these workers ({preview(own.workers)}), so each counts "
-                f"as a typical one. Its own are {preview(self.workers)}."
+                f"The model knows none of these workers ({preview(own.workers)}), so it treats "
+                f"each as a typical worker. The workers that it knows are {preview(self.workers)}."
             )
             notes.append(Note("unknown_workers", text))
         prediction.notes = tuple(notes)
@@ -409,7 +409,8 @@ class Model:
     def _classifier_weight(self) -> ClassifierWeight:
         if self._parts.classifier is None:
             raise InputError(
-                "this model has not learnt how far to trust a classifier. Fit it with classifier."
+                "this model has not learnt how far to trust a classifier. Fit it again with the "
+                "option classifier."
             )
         return self._parts.classifier
 
@@ -425,7 +426,9 @@ class Model:
 
     def _group_correction(self) -> GroupCorrection:
         if self._parts.group_correction is None:
-            raise InputError("this model knows no groups. Fit it with an audit and groups.")
+            raise InputError(
+                "this model was fitted without groups. Fit it again with an audit and groups."
+            )
         return self._parts.group_correction
 
     def _group_codes(self, groups: list[Any]) -> Values:

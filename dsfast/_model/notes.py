@@ -12,7 +12,7 @@ from .._em.stats import Stats
 from .._labels.coded import Sizes, find_nameless
 from .._labels.scores import MOST_GRADES, are_fine_fractions, stray_values
 from .._utils.types import Floats, Values
-from .._utils.values import counted, preview
+from .._utils.values import by_count, counted, preview
 from ..errors import Note
 from .parts import Parts
 
@@ -22,13 +22,14 @@ ONE_SIDED = 0.9
 _HANDED_OVER = {
     "rules": Note(
         "used_rules",
-        "Many workers give one answer or none, like rules that fire or abstain, so the method "
-        "'rules' was used. If they are not rules, compare it with majority.",
+        "Many workers only ever give one class or no label, like rules that fire or abstain, so "
+        "the method 'rules' was used. If they are not rules, compare the result with the method "
+        "'majority'.",
     ),
     "ratings": Note(
         "used_ratings",
         "The labels are scores on a long scale, so the method 'ratings' was used. If each value is "
-        "a class of its own, declare the classes, and not as ordered.",
+        "a class of its own, declare the classes and do not mark them as ordered.",
     ),
 }
 
@@ -36,33 +37,41 @@ _HANDED_OVER = {
 def notes_on_labels(sizes: Sizes, model: Parts, is_audited: bool) -> Iterator[Note]:
     n_labels, n_tasks, n_blank, n_missing, n_repeats, n_kept = sizes
     if n_missing:
-        yield Note(
-            "missing_labels", f"No vote from {counted(n_missing, 'row')} with a missing label."
-        )
+        have = by_count(n_missing, "has", "have")
+        fate = by_count(n_missing, "it was not counted as a vote", "they were not counted as votes")
+        yield Note("missing_labels", f"{counted(n_missing, 'row')} {have} no label, so {fate}.")
     if n_blank:
-        yield Note("blank_tasks", f"No labels on {counted(n_blank, 'task')}.")
+        have = by_count(n_blank, "has", "have")
+        yield Note("blank_tasks", f"{counted(n_blank, 'task')} {have} no labels.")
     if len(model.workers) == 1 and find_nameless(model.workers)[0]:
-        text = "The votes name no workers, so all are taken as equally reliable."
+        text = (
+            "The votes do not say which worker gave them, so all votes are treated as equally "
+            "reliable."
+        )
         yield Note("nameless_workers", text)
         return
     if n_repeats:
-        fate = f"{_worth_of_repeats(model)} (see duplicates)" if n_kept else "left out"
+        fate = by_count(n_repeats, "The repeat was left out", "The repeats were left out")
+        if n_kept:
+            fate = f"{_worth_of_repeats(model)} (see the option duplicates)"
         yield Note(
-            "repeats", f"{counted(n_repeats, 'repeat')} of a task by the same worker: {fate}."
+            "repeats",
+            f"In {counted(n_repeats, 'case')}, a worker labelled the same task again. {fate}.",
         )
     if n_labels and n_labels - n_kept == n_tasks - n_blank and not is_audited:
         yield Note(
             "no_overlap",
-            "No task has two workers, and without overlap their reliability cannot be learnt. "
-            "Have some tasks labelled by three workers or more.",
+            "No task was labelled by more than one worker, so the workers' reliability cannot be "
+            "learnt. Have some tasks labelled by three workers or more.",
         )
 
 
 def _worth_of_repeats(model: Parts) -> str:
     if model.method.name != "auto":
-        return "each counts as a vote"
-    unless = ", unless they name no worker" if find_nameless(model.workers).any() else ""
-    return f"a worker's labels on a task are together worth one vote{unless}"
+        return "Each repeat counts as a separate vote"
+    has_nameless = find_nameless(model.workers).any()
+    unless = ", but labels that name no worker count separately" if has_nameless else ""
+    return f"A worker's labels on one task together count as one vote{unless}"
 
 
 def notes_on_fit(
@@ -89,14 +98,16 @@ def notes_on_fit(
     if not fit.converged:
         yield Note(
             "not_converged",
-            f"The fit did not converge in {counted(fit.n_iter, 'iteration')}, so more could still "
-            "change some answers. Raise max_iter to find out.",
+            f"The fit did not converge in {counted(fit.n_iter, 'iteration')}, so more iterations "
+            "could still change some answers. Raise max_iter to find out.",
         )
 
 
 def notes_on_other_tasks(n_tasks: int, is_audited: bool) -> list[Note]:
-    text = f"The classifier alone answers {counted(n_tasks, 'more task')}."
-    text += " The audit's figures leave those out." * is_audited
+    text = (
+        f"The result includes {counted(n_tasks, 'extra task')} that only the classifier answered."
+    )
+    text += " The audit's figures do not cover such tasks." * is_audited
     return [Note("classifier_only_tasks", text)] * bool(n_tasks)
 
 
@@ -105,13 +116,13 @@ def _on_scale(method: Method, scale: Floats, pairs: Pairs) -> Iterator[Note]:
         yield Note(
             "stray_ratings",
             f"A few ratings ({preview(strays)}) lie far from all the others, and distort every "
-            "score. If they are slips or mean no answer, make them missing.",
+            "score. If they are mistakes or stand for 'no answer', mark them as missing.",
         )
     if len(scale) > MOST_GRADES and method.gives_probabilities and not method.is_rating:
         yield Note(
             "long_scale",
-            f"{method.name} does not know that these {len(scale):,} classes have neighbours, so "
-            "its scores crowd towards the middle. Use the method 'ratings'.",
+            f"The method {method.name!r} ignores the order of these {len(scale):,} classes, so its "
+            "scores are pulled towards the middle of the scale. Use the method 'ratings'.",
         )
 
 
@@ -124,29 +135,30 @@ def _on_answers(shards: Shards, stats: Stats, classes: Values) -> Iterator[Note]
     if is_lost.any():
         yield Note(
             "lost_class",
-            f"The class {preview(classes[is_lost])} has many labels but hardly any tasks: it is "
-            "all but lost. If workers each met mostly one class, this fit may be wrong: compare "
-            "it with majority, or give some of that class's tasks as gold.",
+            f"Workers often chose the class {preview(classes[is_lost])}, but the fit gives it to "
+            "hardly any tasks. The fit may be wrong if each worker saw mostly one class. Compare "
+            "it with the method 'majority', or give some tasks of that class as gold.",
         )
     if overturned.any():
         yield Note(
             "overturned_unanimous",
-            f"The answer overturns a unanimous vote on {counted(int(overturned.sum()), 'task')}, "
-            f"where every label said {preview(classes[overturned > 0])}. That rests on the model "
-            "alone: have some of those tasks labelled again, or checked and given as gold.",
+            f"The fit overturned a unanimous vote on {counted(int(overturned.sum()), 'task')}, "
+            f"where every label was {preview(classes[overturned > 0])}. Only the model supports "
+            "such answers. Have some of them labelled again, or check them and give them as gold.",
         )
     if n_overruled - overturned.sum() > OVERRULED * shards.n_tasks:
         yield Note(
             "overruled_majority",
-            f"The answer is against the majority on {n_overruled / shards.n_tasks:.0%} of the "
-            "tasks, since the fit finds some workers far better, or some classes far commoner. "
-            "Workers who copy or collude would look the same: check some of those tasks, and "
-            "give them as gold.",
+            f"The fit disagrees with the majority vote on {n_overruled / shards.n_tasks:.0%} of "
+            "the tasks, because it finds some workers far more accurate or some classes far more "
+            "common. Workers who copy or collude would have the same effect. Check some of those "
+            "tasks and give them as gold.",
         )
     if ties_won.max() > max(ONE_SIDED * ties_won.sum(), OVERRULED * shards.n_tasks, 10):
         yield Note(
             "one_sided_ties",
-            f"The vote is tied on {ties_won.sum() / shards.n_tasks:.0%} of the tasks, and nearly "
-            f"all of those go to {preview(classes[[ties_won.argmax()]])}. Ties say little about "
-            "which side is right: have a third worker settle some, or give them as gold.",
+            f"The vote is tied on {ties_won.sum() / shards.n_tasks:.0%} of the tasks, and the fit "
+            f"gives nearly all of those the class {preview(classes[[ties_won.argmax()]])}. Ties "
+            "say little about which side is right. Have a third worker label some of those tasks, "
+            "or give them as gold.",
         )

@@ -71,12 +71,13 @@ class Parts(NamedTuple):
             raise InputError("advice needs a model with two classes or more")
         if method.counts_silence:
             raise InputError(
-                "rules fire or abstain by themselves, so there is no advice on whom to ask"
+                "this model is for rules, which fire or abstain by themselves, so it cannot advise "
+                "on whom to ask"
             )
         if not method.gives_probabilities and correction is None:
             raise InputError(
-                f"{method.name} gives no probabilities, so no task can be judged settled. "
-                "Fit another method, or give this one an audit."
+                f"the method {method.name!r} gives no probabilities, so it cannot tell whether a "
+                "task is settled. Use another method, or fit this one with an audit."
             )
         require_memory(32 * (pairs.n_workers + 1) * n_classes**2, "the confusion matrices")
         typical = typical_accuracy(pairs, stats)

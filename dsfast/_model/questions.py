@@ -103,7 +103,8 @@ def _ratings_among(questions: dict[Any, LabelMatrix]) -> list[Any]:
     if found := graded or [name for name, votes in questions.items() if votes.ordered]:
         return found
     raise InputError(
-        "no question has ratings. Declare their classes, and say that they are ordered."
+        "no question has ratings. Declare the classes of each question that is a rating, and mark "
+        "them as ordered."
     )
 
 
@@ -118,7 +119,7 @@ def as_questions(questions: Any) -> dict[Any, LabelMatrix]:
         if names is None or not {"task", "worker"} <= set(names):
             raise InputTypeError(
                 "expected a mapping from each question to its LabelMatrix, as read_questions "
-                "gives, or a frame with the columns task, worker and one for each question"
+                "gives, or a frame with the columns task and worker and a column for each question"
             )
         found = {x: _of_column(frame, x) for x in names if x not in ("task", "worker")}
     if not found:

@@ -69,7 +69,9 @@ def draw_audit(
     tasks = own.selectable.tasks if own.selectable else as_array(own.tasks)
     counts = np.ones(len(tasks), int) if own.selectable else own.rows.counts_by_task()
     if size > counts.sum():
-        raise InputError(f"cannot draw {size:,} of only {counted(counts.sum(), 'task')}")
+        raise InputError(
+            f"cannot draw a sample of {size:,} from only {counted(counts.sum(), 'task')}"
+        )
     order, seeds = sort_order(tasks), list[Any]([seed])
     pools = [order]
     if groups is not None:
@@ -80,7 +82,10 @@ def draw_audit(
         seeds = [[seed, *str(x).encode(errors="surrogatepass")] for x in to_list(named.names)]
     n_tasks = np.array([counts[pool].sum() for pool in pools])
     if size < (n_groups := np.count_nonzero(n_tasks)):
-        raise InputError(f"a sample of {size:,} cannot reach all of the {n_groups:,} groups")
+        raise InputError(
+            f"a sample of {size:,} is too small to include a task from each of the {n_groups:,} "
+            "groups"
+        )
     sizes = allocation(size, n_tasks)
     drawn = [
         pool[_draw(counts[pool], n, np.random.default_rng(own_seed))]
@@ -142,14 +147,17 @@ def require_random(shards: Shards, sample: Sample, blank: Floats, names: Values 
             continue
         cause = "its mix of the classes differs from that of all the tasks"
         if by_order > by_column.max():
-            cause = f"it misses a run of {n_missed:,.0f} tasks in a row"
+            cause = f"it skips {n_missed:,.0f} tasks in a row"
         elif by_column.argmax() == n_classes:
-            cause = f"the fit is {'more' if found[-1] > 0.5 else 'less'} sure of its tasks"
+            cause = (
+                f"the fit is {'more' if found[-1] > 0.5 else 'less'} sure of the audited tasks "
+                "than of the others"
+            )
         place = "" if names is None else f" of the group {preview(names[[group]])}"
         raise InputError(
-            f"the audit is not a random sample{place}: {cause}. If its tasks were picked, give "
-            "them as gold. If it was drawn from only some batches or systems, or more from one "
-            "than from another, name those with the option groups."
+            f"the audit is not a random sample{place}: {cause}. If you chose its tasks yourself, "
+            "give them as gold. If it was drawn from only some batches or systems, or more from "
+            "one than from another, name those with the option groups."
         )
     return means[:, :-1]
 

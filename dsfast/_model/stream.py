@@ -77,10 +77,10 @@ class Stream:
         max_open: int = MAX_OPEN,
     ) -> None:
         if (model is None) == (classes is None):
-            raise InputTypeError("a stream starts from either a model or classes=[...]")
+            raise InputTypeError("a stream needs either a model or classes=[...], and not both")
         if not isinstance(model, Model | None):
             raise InputTypeError(
-                f"a stream starts from a Model, such as result.model, and this is a "
+                "a stream starts from a Model, such as result.model, but this is a "
                 f"{type(model).__name__}. For a file, use Stream(dsfast.load(path)) or "
                 "Stream.load(path). To start from nothing, give classes=[...]."
             )
@@ -91,9 +91,9 @@ class Stream:
     ) -> None:
         if not isinstance(model.method, Auto):
             raise InputError(
-                f"a stream needs a model that the default method fitted, whose method is 'auto', "
-                f"and this one's is {model.method.name!r}. Use its update, or start a stream from "
-                "nothing with classes=[...]."
+                "a stream needs a model whose method is 'auto', but this model's method is "
+                f"{model.method.name!r}. Use Model.update instead, or start a stream from nothing "
+                "with classes=[...]."
             )
         if half_life is not None:
             half_life = real_number(half_life, "half_life", 1, inf)
@@ -281,7 +281,10 @@ class Stream:
 
         model, _, saved = file.load(path)
         if saved is None:
-            raise ModelFileError("the file holds no stream. Use Stream(dsfast.load(path)).")
+            raise ModelFileError(
+                "the file holds a model but no stream. To start a stream from it, use "
+                "Stream(dsfast.load(path))."
+            )
         stream = cls.__new__(cls)
         try:
             stream._resume(model, *saved)

@@ -55,7 +55,10 @@ def with_classes(model: Parts, labels: list[Any], are_declared: bool = False) ->
     }
     for name, obstacle in obstacles.items():
         if obstacle is not None:
-            reason = f". Its {name} has no place for a new one, so fit again with all the classes."
+            reason = (
+                f". The model's {name} covers only those classes, so a new one cannot be added. "
+                "Fit again with all the classes."
+            )
             raise unknown_label(classes, new[0], reason)
     method, _, old, stats, *_ = model = current(model)
     options = {name: getattr(method, name) for name in method.declared}
@@ -80,7 +83,13 @@ def named_workers(workers: Any, *known: Container[Any]) -> set[Any]:
     for worker in unknown:
         admit_worker(worker, *known)
     if unknown:
-        warn(Note("unknown_workers", f"There is nothing to erase of {preview(unknown)}."))
+        warn(
+            Note(
+                "unknown_workers",
+                f"Nothing was erased for {preview(unknown)}, because the model knows no such "
+                "worker.",
+            )
+        )
     return set(given).difference(unknown)
 
 

@@ -95,8 +95,8 @@ def aligned(values: Any, name: str, *axes: Values) -> Any:
 def count_within_limit(count: int, what: str) -> None:
     if count > MAX_COUNT:
         raise InputError(
-            f"a label matrix holds at most {MAX_COUNT:,} {what}, not {count:,}; "
-            "dsfast.dask.aggregate takes more, in partitions"
+            f"a label matrix holds at most {MAX_COUNT:,} {what}, not {count:,}. For more, use "
+            "dsfast.dask.aggregate, which works in partitions."
         )
 
 
@@ -123,7 +123,8 @@ def by_question(given: Any, name: str, questions: Mapping[Any, Any]) -> dict[Any
     """An argument that maps some of the questions to their values."""
     if not isinstance(given, Mapping | None):
         raise InputTypeError(
-            f"{name} must map each question to its own, not be a {type(given).__name__}"
+            f"{name} must map each question to that question's value, but it is a "
+            f"{type(given).__name__}"
         )
     if unknown := [question for question in given or () if question not in questions]:
         raise InputError(

@@ -109,6 +109,11 @@ def preview(values: Values | list[Any], limit: int = 6) -> str:
     return ", ".join(shown + ["..."] * (len(values) > limit))
 
 
+def by_count(count: int, one: str, many: str) -> str:
+    """The words that agree with a count, such as "has" or "have"."""
+    return one if count == 1 else many
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 task" and "1,200 classes"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -52,7 +52,7 @@ def test_from_a_file_to_a_choice_between_two_systems(run, truth):
     votes = dsfast.read("judges.csv", task=["item", "system"], keep=["system", "response"])
     checked = {f'["{x.item}", "{x.system}"]': x.label for x in sheet.itertuples()}
     result = dsfast.aggregate(votes, audit=checked, groups=votes.kept["system"])
-    assert str(result.audit) in err and "The group 'A' less 'B'" in err
+    assert str(result.audit) in err and "The group 'A' minus the group 'B'" in err
     assert "Differences between groups" in run(f"report {JUDGES} {flags} --audit audit.csv").out
     predicted = table(run(f"predict m {JUDGES} {flags}").out)
     assert list(predicted) == list(answers)

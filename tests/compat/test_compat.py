@@ -137,7 +137,7 @@ def test_skills_of_zero_leave_the_plain_vote():
     [
         ((), {"a": 1, "b": 1}, "no skill for the worker 'c'"),
         ((), {"a": 1, "b": 1, "c": np.inf}, "finite"),
-        ((None, "ignore"), {"c": 1}, "has labelled 1 task"),
+        ((None, "ignore"), {"c": 1}, "leaves 1 task without votes"),
         ((None, "value"), {"c": 1}, "together"),
         ((1, "error"), {"c": 1}, "together"),
         ((None, "other"), {"c": 1}, "must be one of"),

@@ -45,7 +45,7 @@ def spread_crowd(n_tasks=4000, **options):
 def test_every_method_at_every_edge(edge, method):
     votes = EDGES[edge]()
     if method == "kos" and votes.n_classes > 2:
-        with pytest.raises(ValueError, match="is for at most 2 classes"):
+        with pytest.raises(ValueError, match="supports at most 2 classes"):
             diagnose(votes, method)
         return
     report = diagnose(votes, method)

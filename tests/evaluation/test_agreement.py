@@ -115,18 +115,18 @@ def test_a_common_class_is_no_sign_of_guessing():
     [
         (LabelMatrix.from_triples([], [], []), 4, "No task has two labels"),
         (parse("a=1 | b=2"), 4, "No task has two labels"),
-        (parse("a=1 b=1 | a=1 b=1"), 3, "Every label on the shared tasks is '1'"),
-        (parse("a=1 b=1 | a=1 b=1", classes=["1", "2"]), 2, "Undefined: alpha, fleiss_kappa."),
-        (parse("a=1 b=1 | a=1 b=1 | a=2"), 1, "Undefined: alpha."),
+        (parse("a=1 b=1 | a=1 b=1"), 3, "Every label on the tasks with two labels or more is '1'"),
+        (parse("a=1 b=1 | a=1 b=1", classes=["1", "2"]), 2, "are undefined: alpha, fleiss_kappa."),
+        (parse("a=1 b=1 | a=1 b=1 | a=2"), 1, "are undefined: alpha."),
         (parse("a=1 b=2"), 0, "only one task"),
-        (parse("a=1 a=1 b=2 | a=2 b=2"), 0, "1 repeat"),
+        (parse("a=1 a=1 b=2 | a=2 b=2"), 0, "In 1 case, a worker labelled the same task"),
     ],
 )
 @pytest.mark.parametrize("level", ["nominal", "ordinal", "interval"])
 def test_an_undefined_figure_says_why(votes, undefined, why, level):
     found = dsfast.agreement(votes, level)
     assert found.to_frame()["value"].isna().sum() == undefined
-    assert why in str(found) and all(note.code for note in found.notes)
+    assert why in " ".join(str(found).split()) and all(note.code for note in found.notes)
     pairs = found.pair_frame()
     assert (pairs["kappa"].isna() == (pairs["note"] != "")).all()
 
@@ -218,7 +218,7 @@ def test_a_workers_agreement_with_themself_is_none():
     columns = columns_of(dsfast.simulate.one_coin(2000, 3, 0.5).votes)
     once, twice = (dsfast.agreement(LabelMatrix.from_triples(*np.tile(columns, n))) for n in (1, 2))
     assert twice.alpha == once.alpha == pytest.approx(0, abs=0.03)
-    assert twice.notes[-1].startswith("6,000 repeats")
+    assert twice.notes[-1].startswith("In 6,000 cases, a worker labelled the same task")
 
 
 def test_nameless_votes_come_from_different_people():

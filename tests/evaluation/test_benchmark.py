@@ -138,7 +138,7 @@ def test_a_failure_costs_one_cell():
     assert found.summary_frame().set_index("method")["n_sets"].to_dict() == dict.fromkeys(
         faults, 1
     ) | {"majority": 2}
-    assert "hangs failed in 2 cells" in str(found) and "<b>" not in found.to_html()
+    assert "hangs failed in 2 runs" in str(found) and "<b>" not in found.to_html()
     assert not multiprocessing.active_children()
 
 
@@ -165,7 +165,7 @@ def test_a_timeout_without_a_fork(monkeypatch, unimportable):
     found = dsfast.benchmark(sets, {"hangs": hangs_on_three}, timeout=2, n_seeds=1)
     assert found.run_frame()["error"].tolist() == ["it took over 2 seconds", "", "", ""]
     for method, why in [(holding_a_lock(), "lock"), (unimportable, "made_on_the_spot")]:
-        with pytest.raises(TypeError, match=f"must pickle.*{why}"):
+        with pytest.raises(TypeError, match=f"must be picklable.*{why}"):
             dsfast.benchmark(sets, {"mine": method}, timeout=2)
     assert not multiprocessing.active_children()
 
@@ -241,8 +241,8 @@ def test_no_method_wins_by_leaving_out_what_is_hard():
     [
         ("auto", {7: 1, 5: 2}, ""),
         (lambda _: pd.Series([1, 2, 2]), {7: 1}, "default index"),
-        (lambda _: {7: 1, 6: 1}, {7: 1}, "answered 6, which is no task"),
-        (lambda _: [0, 1, 3], {7: 1}, "not codes"),
+        (lambda _: {7: 1, 6: 1}, {7: 1}, "tasks that are not in the votes: 6"),
+        (lambda _: [0, 1, 3], {7: 1}, "not their codes"),
     ],
 )
 def test_doubts_about_answers_are_shown(method, truth, doubt):
@@ -274,7 +274,10 @@ def test_even_the_baseline_may_fail():
     found = dsfast.benchmark({"x": crowd(0, 3)}, "auto", baseline="kos", labels_per_task=[2])
     assert np.isnan(found.summary_frame()["gain"]).all() and "kos failed" in found.to_html()
     nothing = dsfast.benchmark({"x": (parse("a=x"), {"0": "x"})})
-    assert "no task of the truth" in str(nothing) and "No method has a score" in nothing.to_html()
+    assert (
+        "none of the tasks in the truth" in str(nothing)
+        and "No method has a score" in nothing.to_html()
+    )
 
 
 @pytest.mark.filterwarnings("ignore:::crowdkit")
@@ -319,7 +322,7 @@ def test_scores_enter_for_ordered_sets():
 @pytest.mark.parametrize(
     ("sets", "options", "message"),
     [
-        ({}, {}, "no sets"),
+        ({}, {}, "no data sets"),
         ("absent", {}, "not a folder"),
         ({"x": parse("a=x")}, {}, "the set 'x': expected"),
         ([SETS, SETS], {}, "two sets are named"),

@@ -63,10 +63,10 @@ def test_every_method_by_default():
 
 def test_ebcc_is_left_out_of_many_classes():
     votes = dsfast.simulate.one_coin(300, 5, 0.9, n_classes=101).votes
-    with pytest.warns(UserWarning, match="ebcc and minimax_entropy are left out") as caught:
+    with pytest.warns(UserWarning, match="ebcc and minimax_entropy were left out") as caught:
         rows = dsfast.compare(votes).rows
     # minimax_entropy would refuse so many classes.
-    assert any("Name ebcc among the methods" in str(each.message) for each in caught)
+    assert any("run ebcc anyway, name it among the methods" in str(each.message) for each in caught)
     assert set(dsfast.compare(parse(VOTES)).rows) - set(rows) == {"ebcc", "kos", "minimax_entropy"}
 
 

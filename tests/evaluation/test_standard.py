@@ -49,7 +49,7 @@ def test_a_set_is_fetched_once_and_then_needs_no_connection(server, capfd):
 @pytest.mark.parametrize("content", [FILES["label"][:-6], b"<html>Sign in</html>", b""])
 def test_a_damaged_download_is_refused_and_not_kept(server, content):
     Path("site", FOLDER, "label.csv").write_bytes(content)
-    with pytest.raises(DownloadError, match=r"label\.csv: what came is not the published file"):
+    with pytest.raises(DownloadError, match=r"label\.csv: the download is not the published file"):
         dsfast.fetch_sets()
     assert cached() == []
 
@@ -61,7 +61,7 @@ def test_a_damaged_file_in_the_cache_is_fetched_again(server):
 
 
 def test_a_wrong_address_a_wrong_name_and_no_connection_are_explained(server, capsys):
-    with pytest.raises(DownloadError, match="answers 404"):
+    with pytest.raises(DownloadError, match="answered 404"):
         dsfast.fetch_sets(url=f"http://127.0.0.1:{server.server_port}/elsewhere/")
     with pytest.raises(ValueError, match="tiny"):
         dsfast.fetch_sets(["Tiny"])

@@ -173,7 +173,7 @@ def test_votes_without_workers(content, options):
     assert rows_of(votes) == sorted((task, "(unknown)", label) for task, _, label in NINE)
     result = dsfast.aggregate(votes)
     assert result.labels.tolist() == list(CLASSES)
-    assert result.notes[0].startswith("The votes name no workers")
+    assert result.notes[0].startswith("The votes do not say which worker")
 
 
 def test_one_option_reads_a_sheet_without_a_header():

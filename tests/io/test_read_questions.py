@@ -153,7 +153,7 @@ def test_blanks_are_no_ticks_unless_named_missing():
     )  # not dee's
     nobody = "task,worker,x\n1,a,p;q\n1,b,q;p\n2,a,\n"
     results = dsfast.aggregate_questions(dsfast.read_questions(io.StringIO(nobody), missing=""))
-    assert "No labels on 1 task." in results._fits()["x"].notes
+    assert "1 task has no labels." in results._fits()["x"].notes
     assert answers(text, missing="")["topics"]["3"] == {"price"}
 
 

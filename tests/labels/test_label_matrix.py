@@ -163,7 +163,7 @@ def test_repeats(duplicates, n_labels, label):
     result = dsfast.aggregate(votes, "majority")
     assert (votes.n_labels, votes.n_repeats, result.labels[0]) == (n_labels, 2, label)
     assert "2 repeats" in repr(votes)
-    assert "2 repeats" in result.notes[0]
+    assert "In 2 cases, a worker labelled the same task" in result.notes[0]
 
 
 def test_which_repeat_counts():

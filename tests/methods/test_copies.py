@@ -30,8 +30,8 @@ def test_exact_copies_change_nothing_and_are_named(name, n_copies):
     assert np.array_equal(after.labels, before.labels)
     assert after.proba == pytest.approx(before.proba, abs=0.01)
     names = ", ".join(map(str, [0, *range(votes.n_workers, copied.n_workers)]))
-    assert noted(after, f"count as one: ({names}).")
-    assert not noted(before, "count as one")
+    assert noted(after, f"counts as one worker: ({names}).")
+    assert not noted(before, "group counts as one")
     # However many of the copies label a new task, they are worth one.
     assert after.model.predict(votes).proba == pytest.approx(after.model.predict(copied).proba)
 
@@ -68,12 +68,12 @@ def test_independent_workers_are_no_copies(seed):
         simulate.experts_among_spammers(500, 60, 4, seed=seed),
     ]
     for crowd in crowds:
-        assert not noted(dsfast.aggregate(crowd.votes), "count as one")
+        assert not noted(dsfast.aggregate(crowd.votes), "group counts as one")
 
 
 def test_where_nobody_can_tell_experts_from_copies_it_says_so():
     result = dsfast.aggregate(with_copies(simulate.one_coin(500, 2, 0.8).votes, 0, 2))
-    assert noted(result, "whether they are experts or copies: (0, 2, 3).")
+    assert noted(result, "the same labels: (0, 2, 3). They still count separately")
 
 
 def test_updates_keep_a_group_until_its_members_part():
@@ -108,7 +108,7 @@ def test_rules_for_one_class_are_no_copies_beside_people():
     people = crowd.truth[:, None] ^ (rng.random((1500, 6)) > 0.85)
     cells[:, 4:] = np.where(rng.random((1500, 6)) < 0.2, people, -1)
     votes = LabelMatrix.from_dense(cells, missing=-1)
-    assert not noted(dsfast.aggregate(votes), "count as one")
+    assert not noted(dsfast.aggregate(votes), "group counts as one")
     assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.03
 
 
@@ -132,7 +132,7 @@ def test_a_bloc_in_a_sparse_crowd_counts_as_one(errors, prior, seed):
     result = dsfast.aggregate(crowd.votes)
     is_member = result.model._parts.stats["group"] > 0
     assert is_member[:60].mean() > 0.95 and is_member[60:].mean() < 0.05
-    assert noted(result, "count as one") and np.mean(result.labels == crowd.truth) > 0.95
+    assert noted(result, "group counts as one") and np.mean(result.labels == crowd.truth) > 0.95
     assert dsfast.reference.aggregate(crowd.votes).proba == pytest.approx(result.proba, abs=1e-9)
     later = result.model.update(sparse_crowd(errors, prior, 9).votes.subset(range(20)))
     for model in (result.model, later):
@@ -152,7 +152,7 @@ def test_good_workers_among_spammers_who_share_a_habit_are_no_bloc(seed):
 def test_a_loose_group_counts_for_more_than_one_and_less_than_all():
     votes = with_copies(panel(n_tasks=3000).votes, 0, 9, noise=0.09)
     result = dsfast.aggregate(votes)
-    assert noted(result, "count as fewer than they are")
+    assert noted(result, "counts as fewer workers than it has")
     assert 1.5 <= result.model._parts.stats["worth"].max() < 9
     assert dsfast.reference.aggregate(votes).proba == pytest.approx(result.proba, abs=1e-9)
 
@@ -165,7 +165,7 @@ def test_a_few_busy_colluders_among_strangers(n_workers):
         frame["worker"] = [x if x[0] == "c" else "(unknown)" for x in frame["worker"]]
     result = dsfast.aggregate(votes := dsfast.LabelMatrix.from_frame(frame))
     assert (
-        noted(result, "count as one: ('c")
+        noted(result, "counts as one worker: ('c")
         and np.count_nonzero(result.model._parts.stats["group"]) == 3
     )
     assert np.mean(result.labels == [truth for truth, _ in tasks]) > 0.85

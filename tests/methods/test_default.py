@@ -110,8 +110,8 @@ def test_a_team_that_only_met_one_class_is_believed(text):
 
 def test_a_method_that_loses_a_class_says_so():
     votes = parse("a=x b=x | " * 100 + "c=y d=y | " * 50 + "a=x c=y")
-    assert "The class 'y' has many labels" in dsfast.aggregate(votes, "dawid_skene").notes[0]
-    assert not any("lost" in note for note in dsfast.aggregate(votes).notes)
+    assert "Workers often chose the class 'y'" in dsfast.aggregate(votes, "dawid_skene").notes[0]
+    assert not any("hardly any tasks" in note for note in dsfast.aggregate(votes).notes)
 
 
 def assert_near_majority(votes, truth, margin):

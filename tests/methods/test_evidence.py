@@ -76,8 +76,10 @@ def test_gold_checks_a_worker_too():
 
 def test_repeats_are_together_worth_one_vote():
     result = dsfast.aggregate(parse("a=x a=x a=x b=y c=y"))
-    assert result.labels[0] == "y" and noted(result, "together worth one vote")
-    assert noted(dsfast.aggregate(parse("a=x a=x b=y"), "majority"), "each counts as a vote")
+    assert result.labels[0] == "y" and noted(result, "together count as one vote")
+    assert noted(
+        dsfast.aggregate(parse("a=x a=x b=y"), "majority"), "Each repeat counts as a separate vote"
+    )
     assert dsfast.aggregate(parse("a=x a=x a=y")).labels[0] == "x"
 
 

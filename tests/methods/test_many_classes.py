@@ -317,7 +317,7 @@ def test_no_labels_and_an_empty_update():
 
 def test_minimax_entropy_refuses_more_than_it_can_fit_in_good_time():
     votes = LabelMatrix.from_dense([[0, 1]], classes=range(101))
-    with pytest.raises(ValueError, match="at most 100 classes, and there are 101"):
+    with pytest.raises(ValueError, match="at most 100 classes, but there are 101"):
         dsfast.aggregate(votes, "minimax_entropy")
 
 

@@ -55,8 +55,8 @@ def test_the_moment_start_warns_or_refuses():
     assert (caught[0].filename, caught[0].message.code) == (__file__, "unreliable_moments")
     for text, message in [
         ("a=x b=x | a=y b=y", "balanced"),
-        ("a=x | b=y | a=y", "unusable"),
-        ("a=x b=y | a=y b=x", "unusable"),
+        ("a=x | b=y | a=y", "estimator cannot be used"),
+        ("a=x b=y | a=y b=x", "estimator cannot be used"),
         ("a=x b=y c=z", "two classes"),
     ]:
         with pytest.raises(InputError, match=message):

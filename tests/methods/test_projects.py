@@ -56,7 +56,7 @@ def test_other_ways_for_earlier_labels_to_decide(rule):
     cells[:, 2 if rule == "until two agree" else 4] = -1
     votes = LabelMatrix.from_dense(cells, missing=-1)
     assert accuracy(votes, crowd.truth) > accuracy(votes, crowd.truth, "majority") - 0.01
-    assert not noted(dsfast.aggregate(votes), "count as one")
+    assert not noted(dsfast.aggregate(votes), "group counts as one")
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -99,12 +99,12 @@ def test_real_panels(name):
     before = dsfast.aggregate(votes)
     after = dsfast.aggregate(with_copies(votes, before.accuracy.argmin()))
     assert np.mean(after.labels != before.labels) < 0.005
-    assert noted(after, "count as one")
+    assert noted(after, "group counts as one")
 
 
 def test_long_chains_of_similar_judges_keep_their_say():
     name = "trec_dl21_graded"
-    assert noted(dsfast.aggregate(real_votes(name)), "count as fewer than they are")
+    assert noted(dsfast.aggregate(real_votes(name)), "counts as fewer workers than it has")
     assert scores(name).accuracy > scores(name, "majority").accuracy
 
 

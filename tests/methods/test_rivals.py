@@ -70,7 +70,7 @@ def test_kos_serves_new_tasks():
 
 def test_kos_falls_back_on_the_vote_and_names_its_limits():
     assert dsfast.aggregate(parse("a=y b=y | c=x | a=x"), "kos").labels.tolist() == ["y", "x", "x"]
-    with pytest.raises(ValueError, match="'kos' is for at most 2 classes, and there are 3"):
+    with pytest.raises(ValueError, match="'kos' supports at most 2 classes, but there are 3"):
         dsfast.aggregate(parse("a=x b=y c=z"), "kos")
     uneven = parse(" | ".join(f"busy={'xy'[i % 2]} w{i}=x" for i in range(40)))
     assert noted(dsfast.aggregate(uneven, "kos"), "equally many labels")

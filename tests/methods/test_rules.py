@@ -81,7 +81,7 @@ def test_copies_of_a_rule_change_nothing_and_are_named():
     votes = with_copies(simulate.rules(2000, 6, 0.4, 0.1).votes, 0, 0)
     before, after = dsfast.aggregate(votes), dsfast.aggregate(with_copies(votes, 0))
     assert after.proba == pytest.approx(before.proba, abs=1e-9)
-    assert noted(after, "count as one: (")
+    assert noted(after, "counts as one rule: (")
 
 
 @pytest.mark.parametrize("options", [{}, {"class_prior": [0.8, 0.2]}])

@@ -60,7 +60,7 @@ def test_a_task_without_evidence_gets_no_label(method):
     result = dsfast.aggregate(LabelMatrix.from_dense(cells, missing=-1), method, gold={3: 1})
     assert result.labels.tolist() == [0, None, 1, 1]
     assert np.isnan(result.accuracy).tolist() == [False, False, True]
-    assert result.notes[0] == "No labels on 2 tasks."
+    assert result.notes[0] == "2 tasks have no labels."
     assert len(result.notes) == 1 + (method == "rules")  # which asks for a class prior
 
 
@@ -98,12 +98,12 @@ def test_bad_gold(gold, message):
         ({"n_threads": 0}, "n_threads must be at least 1"),
         ({"progress": True}, "progress must be a function"),
         ({"smoothing": 1}, "'auto' has no option 'smoothing'"),
-        ({"init": "moments"}, "init for auto"),
+        ({"init": "moments"}, "init for the method 'auto'"),
         ({"init": np.ones((2, 2))}, "init must sum to 1"),
         ({"init": [0.5]}, "init must have the shape"),
         ({"init": [0.5, 2]}, "from 0 to 1"),
-        ({"method": "majority", "init": [0.5, 0.5]}, "takes no init"),
-        ({"method": "majority", "weights": {"a": 1}}, "none for the worker 'b'"),
+        ({"method": "majority", "init": [0.5, 0.5]}, "does not accept init"),
+        ({"method": "majority", "weights": {"a": 1}}, "no entry for the worker 'b'"),
         ({"method": "majority", "weights": {"a": 1, "b": -1}}, "weight of worker 'b'"),
         ({"method": "projected_em", "projection": 0.6}, "projection must be from 0 to 0.5"),
         ({"method": "dawid_skene", "smoothing": -1}, "smoothing must be"),

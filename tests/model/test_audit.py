@@ -233,7 +233,7 @@ def test_what_is_left_out_is_noted():
         ({"audit": {"0": "x"}}, ValueError, "audit"),
         ({"audit": [0, 1]}, TypeError, "audit"),
         ({"audit": {0: "x"}, "gold": {0: "y"}}, ValueError, "different labels"),
-        ({"audit": {0: "x"}, "gold": {0: "x"}}, ValueError, "in the gold too"),
+        ({"audit": {0: "x"}, "gold": {0: "x"}}, ValueError, "also in the gold"),
     ],
 )
 def test_bad_audits(options, error, words):

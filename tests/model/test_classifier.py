@@ -62,7 +62,7 @@ def test_a_useless_one_costs_nothing_and_is_noted(crowd, proba, kind):
         "sure and random": np.eye(3)[crowd.truth[::-1]],
     }[kind]
     assert right(crowd, classifier=useless) > right(crowd) - 0.01
-    assert noted(dsfast.aggregate(crowd.votes, classifier=useless), "counts for little")
+    assert noted(dsfast.aggregate(crowd.votes, classifier=useless), "has little effect")
 
 
 @pytest.mark.parametrize("form", ["index", "column", "dict", "polars", "arrow", "by position"])
@@ -92,7 +92,7 @@ def test_tasks_that_only_the_classifier_has_get_its_answer(crowd, proba):
 def test_an_audit_does_not_speak_for_tasks_that_it_could_not_draw(crowd, proba):
     checked, frame = audit_of(crowd.votes, crowd.truth), pd.DataFrame([*proba, *[[0, 0, 1]] * 500])
     more, own = (dsfast.aggregate(crowd.votes, classifier=x, audit=checked) for x in (frame, proba))
-    assert repr(more.audit) == repr(own.audit) and noted(more, "leave those out")
+    assert repr(more.audit) == repr(own.audit) and noted(more, "do not cover such tasks")
     assert len(dsfast.diagnose(crowd.votes, more).tasks) == 2000
 
 
@@ -117,7 +117,7 @@ def test_the_model_keeps_the_weight(crowd, proba, tmp_path):
     assert model.update(crowd.votes).predict_one([], [], {1: 0.7, 0: 0.2, 2: 0.1}).label == 1
     alone = dsfast.aggregate(crowd.votes, "dawid_skene").model
     assert model.predict_one(*first) == alone.predict_one(*first)
-    with pytest.raises(ValueError, match="Fit it with classifier"):
+    with pytest.raises(ValueError, match="Fit it again with the option classifier"):
         alone.predict(crowd.votes, classifier=proba)
 
 

@@ -192,14 +192,14 @@ def test_a_multi_select_task_is_matched_and_counted_as_one():
         dsfast.evaluate(dsfast.aggregate(votes), {"1": {0}, 2: {1}})
     assert "gold of 1 task " in dsfast.aggregate(votes, gold={1: {0}, 99: {0}}).notes[0]
     table = {"task": [*votes.tasks, (99, 0)], False: [0.5] * 61, True: [0.5] * 61}
-    with pytest.raises(InputError, match="only the votes' tasks"):
+    with pytest.raises(InputError, match="only have tasks that are also in the votes"):
         dsfast.aggregate(votes, classifier=table)
 
 
 def test_notes_count_the_tasks_of_counted_rows():
     rows = [[0, 1], [None, None], [1, 1]]
     notes = dsfast.aggregate(LabelMatrix.from_dense(rows, counts=[3, 50, 0]), "majority").notes
-    assert notes == ("No labels on 50 tasks.",)
+    assert notes == ("50 tasks have no labels.",)
 
 
 def test_a_questions_name_is_printed_as_text():

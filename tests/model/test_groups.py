@@ -272,7 +272,7 @@ def test_a_model_applies_the_correction_of_a_group_that_it_is_given():
     for prediction in new, model.predict(votes):
         assert [note.code for note in prediction.notes] == ["unknown_groups"]
     assert model.predict_one([], [], group="A").label is None
-    with pytest.raises(InputError, match="knows no groups"):
+    with pytest.raises(InputError, match="fitted without groups"):
         dsfast.aggregate(votes).model.predict(votes, groups=groups)
 
 
@@ -355,8 +355,8 @@ def test_bad_requests():
     audit = audited(votes, truth, groups).audit
     only_failures = {x: None if y else 0 for x, y in audit_of(votes, truth, 200, 0, groups).items()}
     for call, words in [
-        (lambda: dsfast.aggregate(votes, groups=groups), "only an audit"),
-        (lambda: dsfast.draw_audit(votes, 1, groups=groups), "all of the 2 groups"),
+        (lambda: dsfast.aggregate(votes, groups=groups), "only with an audit"),
+        (lambda: dsfast.draw_audit(votes, 1, groups=groups), "each of the 2 groups"),
         (lambda: dsfast.aggregate(votes, audit=only_failures, groups=groups), "a blank means"),
         (lambda: audit.difference("A", "C"), "'C' is not among the groups 'A', 'B'"),
         (lambda: audit.difference("A", "A"), "two groups"),

@@ -154,7 +154,7 @@ def test_a_file_that_takes_part_of_a_write():
     model.save(whole := io.BytesIO())
     model.save(slow := Trickle(7))
     assert slow.data == whole.getvalue()
-    with pytest.raises(OSError, match="cut short"):
+    with pytest.raises(OSError, match="only part of the model was written"):
         model.save(Trickle(0))
 
 
@@ -240,7 +240,7 @@ def test_cells_that_no_fit_could_have(array, number, tmp_path):
     at = arrays.index(np.float64(astuple(model._parts.stats["cells"])[array]).tobytes())
     arrays[at : at + 8] = struct.pack("<d", number)
     write_whole(path, prefix, header, arrays)
-    with pytest.raises(ValueError, match="its cells are out of range"):
+    with pytest.raises(ValueError, match="its confusion cells are out of range"):
         dsfast.load(path)
 
 

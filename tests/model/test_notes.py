@@ -14,7 +14,7 @@ by_class = pytest.mark.parametrize("method", [x for x in METHODS if x != "rating
 @every_method
 def test_a_class_is_kept_or_said_to_be_lost(method):
     result = dsfast.aggregate(parse("r1=1 r2=1 | r1=1 | r3=0 | r3=0 r4=0 | r4=0"), method)
-    assert ("".join(result.labels) == "11000") != noted(result, "The class '1' has many labels")
+    assert ("".join(result.labels) == "11000") != noted(result, "often chose the class '1'")
 
 
 @by_class

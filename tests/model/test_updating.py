@@ -152,7 +152,7 @@ def test_whom_to_erase():
     assert model.without("ab").workers.tolist() == ["a", "7"]
     assert model.without({"ab", "a", "7"}).predict_one(["a"], ["y"]).proba == (0.5, 0.5)
     assert model.without(x for x in ["a"]).workers.tolist() == ["ab", "7"]
-    with pytest.warns(InputWarning, match="nothing to erase of 'b'"):
+    with pytest.warns(InputWarning, match="Nothing was erased for 'b'"):
         assert model.without(["a", "b"]).workers.tolist() == ["ab", "7"]
     teams = dsfast.one_coin_model({("a", 1): 0.9, "a": 0.8, 1: 0.7}, ["x", "y"])
     assert teams.without(("a", 1)).workers.tolist() == ["a", 1]

@@ -89,7 +89,7 @@ def test_the_file_is_also_a_model_but_not_the_other_way(tmp_path):
     stream.save(path := tmp_path / "file")
     assert dsfast.load(path).predict_one(["w0"], [1]) == stream.model.predict_one(["w0"], [1])
     stream.model.save(path)
-    with pytest.raises(ModelFileError, match="holds no stream"):
+    with pytest.raises(ModelFileError, match="holds a model but no stream"):
         Stream.load(path)
 
 

@@ -158,7 +158,7 @@ def test_wrong_starts():
         ((result.model,), {"classes": [0, 1]}, "either a model or classes"),
         ((result,), {}, "such as result.model"),
         ((["x", "y"],), {}, r"classes=\[...\]"),
-        ((dsfast.one_coin_model({"a": 0.9}, [0, 1]),), {}, "one's is 'projected_em'"),
+        ((dsfast.one_coin_model({"a": 0.9}, [0, 1]),), {}, "model's method is 'projected_em'"),
         ((), {"classes": "xy"}, "sequence"),
         ((), {"classes": [0, 0]}, "distinct"),
         ((result.model,), {"half_life": 0}, "half_life"),
@@ -180,7 +180,7 @@ def test_it_keeps_an_audit_a_classifier_and_an_order():
         answer = stream.add("t", 0, 2)
         assert answer.proba == pytest.approx(expected.proba)
         assert answer.score == pytest.approx(expected.score)
-        with pytest.raises(InputError, match="no place for a new one"):
+        with pytest.raises(InputError, match="a new one cannot be added"):
             stream.add("t", 1, 3)
         stream.close("t")
         assert repr(stream.model) == repr(result.model)
@@ -215,7 +215,7 @@ def test_nothing_is_left_of_an_erased_worker(stream):
     assert stream.close("open").label == "y" and stream.close("alone").label is None
     replay(stream, [(None, {"new": "x", "kept": "x"})] * 100, 30)
     assert stream.model.workers.tolist() == ["kept", "new"]
-    with pytest.warns(InputWarning, match="nothing to erase"):
+    with pytest.warns(InputWarning, match="Nothing was erased"):
         stream.without("erased-a")
 
 

@@ -340,5 +340,7 @@ def _without_unskilled(data: pd.DataFrame, frame: CodedFrame, weights: Floats) -
     _, worker, _ = frame.triples
     kept = read_frame(data[~np.isnan(weights)[worker.codes]])
     if lost := len(frame.task.values) - len(kept.task.values):
-        raise InputError(f"no worker with a skill has labelled {counted(lost, 'task')}")
+        raise InputError(
+            f"ignoring the workers who have no skill leaves {counted(lost, 'task')} without votes"
+        )
     return kept
