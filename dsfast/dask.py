@@ -115,7 +115,7 @@ def aggregate(
     frame : dask.dataframe.DataFrame
         A row for each label. A task's labels may lie in any partitions.
     method : str, default "auto"
-        Any but "ebcc".
+        Any method except "ebcc".
     task : hashable, default "task"
         The name of the column of tasks.
     worker : hashable, default "worker"
@@ -125,7 +125,7 @@ def aggregate(
     classes : sequence, optional
         The classes and their order. By default they are the labels that occur, sorted.
     duplicates : {"keep", "first", "last", "error"}
-        If a worker labels per task again: keep every label, keep one, or refuse.
+        What to do if a worker labels a task again: keep every label, keep one, or raise an error.
     ordered : bool, default False
         Whether the classes run from low to high.
     missing : object or list, optional
@@ -135,7 +135,7 @@ def aggregate(
     groups : dict or pandas Series, optional
         From each task to its group, for an audit.
     **options
-        `max_iter`, `tol` and the method's own. `init` can only be a name, and there is no
+        `max_iter`, `tol` and the method's own options. `init` can only be a name, and there is no
         `classifier`.
 
     Returns

@@ -38,7 +38,7 @@ class AmbiguousInputError(InputError):
 
 
 class ModelFileError(InputError):
-    """A saved model is damaged, is no model at all, or needs a later release."""
+    """A saved model is damaged, is not a model at all, or needs a later release."""
 
 
 class InputTypeError(DsfastError, TypeError):
@@ -54,7 +54,7 @@ class MissingExtraError(DsfastError, ImportError):
 
 
 class DownloadError(DsfastError, OSError):
-    """A data set cannot be fetched, or what came is not the published file."""
+    """A data set cannot be fetched, or the download is not the published file."""
 
 
 class Note(str):

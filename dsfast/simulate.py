@@ -302,16 +302,18 @@ def two_types(
     labels_per_task: int | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """Draw two types of task. The first half of the workers know the common, the rest the rare.
+    """Draw a common and a rare type of task, each of which only half of the workers know.
 
     Parameters
     ----------
     n_tasks, n_workers : int
         The size of the crowd.
     accuracy : float, default 0.8
-        A worker's on their own type. They guess on the other.
+        A worker's accuracy on the type that they know. They guess on the other type. The first half
+        of the workers know the common type, and the rest know the rare one.
     n_rare : int, optional
-        So many tasks, the last, are rare. By default, the square root of `n_tasks`, rounded up.
+        The number of rare tasks, which come last. By default, the square root of `n_tasks`, rounded
+        up.
     n_classes, class_prior, labels_per_task, seed : optional
         As in `one_coin`.
 
@@ -353,7 +355,7 @@ def rules(
     Parameters
     ----------
     n_tasks, n_rules : int
-        Their numbers. Tasks on which nothing fired are kept, without labels.
+        The numbers of tasks and rules. Tasks on which nothing fired are kept, without labels.
     recall : float or array_like of shape (n_rules,), default 0.3
         The share of its class's tasks on which a rule fires.
     false_rate : float or array_like of shape (n_rules,), default 0.02
@@ -451,22 +453,26 @@ def project(
     accuracy : float or array_like of shape (n_workers,)
         One for all the workers, or one for each.
     routing : str, default "three_each"
-        Who labels per task:
+        Who labels each task:
 
-        - "three_each", "uneven", "panel": three workers; one to seven; all.
-        - "adjudicated", "tie_break": two, and if they differ a reviewer; or a third worker.
-        - "escalated": one, and two reviewers unless that one says the first class.
-        - "spot_checked": one, or on 5% of the tasks three.
+        - "three_each", "uneven", "panel": three workers, one to seven workers, or all of them,
+          respectively.
+        - "adjudicated", "tie_break": two workers. If they differ, "adjudicated" adds a reviewer and
+          "tie_break" adds a third worker.
+        - "escalated": one worker, and two reviewers unless that worker says the first class.
+        - "spot_checked": one worker, but three on 5% of the tasks.
         - "sorted_teams": tasks are roughly sorted by class, and dealt in blocks to teams of three.
-        - "five_each", "long_tail": five; four, with chances that fall as 1 / the worker's rank.
-        - "retired_early": eight, unless the first two say the first class.
-        - "review_by_many": one, and two more workers unless that one says the first class.
-        - "cascade": worker 0; worker 1 on what that flags and a tenth more; another if they differ.
-        - "specialists": one, and the two reviewers who look after the class that it gave.
+        - "five_each", "long_tail": five workers, or for "long_tail" four, drawn with chances that
+          fall as 1 / the worker's rank.
+        - "retired_early": eight workers, unless the first two say the first class.
+        - "review_by_many": one worker, and two more unless that worker says the first class.
+        - "cascade": worker 0 labels every task. Worker 1 labels the tasks that worker 0 flags, and
+          a tenth of the rest. Another worker is added if the two differ.
+        - "specialists": one worker, and the two reviewers for the class that the worker gave.
         - "shifts": tasks are roughly sorted by class, while a staff of eight turns over.
-        - "honeypots": two, and all on the first 2% of the tasks.
-        - "user_reports": three, who speak only if it is not the first class. A reviewer sees what
-          they report, and a fifth of the rest. The other tasks have no labels.
+        - "honeypots": two workers, but all of them on the first 2% of the tasks.
+        - "user_reports": three workers, who report only labels other than the first class. A
+          reviewer sees what they report, and a fifth of the rest. The other tasks have no labels.
     errors : str, default "independent"
         How the workers err:
 
@@ -515,18 +521,19 @@ def project(
 def projects(n_tasks: int = 3000) -> dict[str, Callable[..., Simulation]]:
     """List 200 designs of `project`, for `dsfast.benchmark`.
 
-    Each of the first eight routings meets the first five kinds of error and five mixes of classes.
-    Workers are right from 75% to 95% of the time.
+    Each of the first eight routings is combined with the first five kinds of error and five mixes
+    of classes. Workers are right from 75% to 95% of the time.
 
     Parameters
     ----------
     n_tasks : int, default 3000
-        The tasks in each.
+        The number of tasks in each design.
 
     Returns
     -------
     dict
-        From a name, whose family is the routing, to a function from `seed` to a `Simulation`.
+        A mapping from each design's name to a function that takes `seed` and returns a
+        `Simulation`. The family in the name is the routing.
 
     Examples
     --------
@@ -555,18 +562,19 @@ def _project(
 def special_projects(n_tasks: int = 2000) -> dict[str, Callable[..., Simulation]]:
     """List 95 more designs of `project`, on each of which some method goes wrong.
 
-    Each of 19 kinds, such as "ring", "user_reports" or "tiny", meets five mixes of classes. Unless
-    the kind says otherwise, workers are right from 70% to 96% of the time.
+    Each of 19 kinds, such as "ring", "user_reports" or "tiny", is combined with five mixes of
+    classes. Unless the kind says otherwise, workers are right from 70% to 96% of the time.
 
     Parameters
     ----------
     n_tasks : int, default 2000
-        The tasks in each, though "tiny" has at most 60.
+        The number of tasks in each design, though "tiny" has at most 60.
 
     Returns
     -------
     dict
-        From a name, whose family is the kind, to a function from `seed` to a `Simulation`.
+        A mapping from each design's name to a function that takes `seed` and returns a
+        `Simulation`. The family in the name is the kind.
 
     Examples
     --------

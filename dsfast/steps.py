@@ -65,14 +65,14 @@ def e_step(
     """Compute each task's posterior from the workers' accuracies or confusion matrices.
 
     The posterior of class k is proportional to `prior[k]` times the product, over the task's
-    labels, of `confusion[worker, k, label]`. A matrix's counts weigh the log-likelihood.
+    labels, of `confusion[worker, k, label]`. A LabelMatrix's counts weight the log-likelihood.
 
     Parameters
     ----------
     indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
-        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+        A LabelMatrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
     workers, labels : array_like of int, shape (n_labels,), optional
-        The other two, which hold codes from 0.
+        The other two arrays, which hold codes from 0.
     accuracy : array_like of shape (n_workers,), optional
         The chance of a right label. Errors are spread evenly over the other classes.
     confusion : array_like of shape (n_workers, n_classes, n_classes), optional
@@ -81,8 +81,8 @@ def e_step(
     prior : array_like of shape (n_classes,) or (n_tasks, n_classes), optional
         Even by default. Zeros are allowed. A sum within 0.001 of 1 is rescaled.
     n_classes : int, optional
-        Needed with arrays, where no shape shows it. It is never guessed from the codes, since a
-        batch may lack the last class.
+        It is needed with arrays, unless the shape of another argument gives it. It is never guessed
+        from the codes, since a batch may lack the last class.
     out : float64 array of shape (n_tasks, n_classes), optional
         A writable, C-contiguous array for the posteriors. It may be `prior` itself, and may
         overlap no other input. After an error its contents are of no use.
@@ -147,15 +147,15 @@ def m_step(
 ) -> Floats:
     """Compute each worker's accuracy or confusion matrix from the tasks' posteriors.
 
-    An accuracy is the mean of `proba[task, label]` over the worker's labels. A matrix's counts
-    weigh its rows. With a matrix, call it as `m_step(votes, proba)`.
+    An accuracy is the mean of `proba[task, label]` over the worker's labels. A LabelMatrix's counts
+    weight its rows. With a LabelMatrix, call it as `m_step(votes, proba)`.
 
     Parameters
     ----------
     indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
-        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+        A LabelMatrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
     workers, labels : array_like of int, shape (n_labels,), optional
-        The other two, which hold codes from 0.
+        The other two arrays, which hold codes from 0.
     proba : array_like of shape (n_tasks, n_classes)
         The posteriors. The row of a task without labels is not read.
     n_workers : int, optional
@@ -220,18 +220,19 @@ def estimate_moments(
 ) -> Moments:
     """Estimate the class share and the accuracies, as `dsfast.estimate_moments` does.
 
-    With arrays, the labels are 0 and 1. A matrix's counts weigh its rows.
+    With arrays, the labels are 0 and 1. A LabelMatrix's counts weight its rows.
 
     Parameters
     ----------
     indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
-        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+        A LabelMatrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
     workers, labels : array_like of int, shape (n_labels,), optional
-        The other two, which hold codes from 0.
+        The other two arrays, which hold codes from 0.
     n_workers : int, optional
         Needed with arrays.
     form : {"u_statistic", "plug_in"}
-        "plug_in" is the paper's. "u_statistic" stays unbiased when tasks have few labels.
+        "plug_in" is the estimator in Gao and Zhou's paper. "u_statistic" stays unbiased when tasks
+        have few labels.
 
     Returns
     -------

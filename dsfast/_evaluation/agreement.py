@@ -35,7 +35,7 @@ _MOST_MEETINGS = 2e10
 def agreement(votes: LabelMatrix | FrameLike, level: str | None = None) -> Agreement:
     """Measure how far the workers agree. It needs no fit, and any label may be missing.
 
-    Where a worker labels per task again, only the first label counts. A multi-select question's
+    If a worker labels a task again, only the first label counts. A multi-select question's
     agreement is on the yes or no for each option.
 
     Parameters
@@ -96,13 +96,13 @@ class Agreement:
     fleiss_kappa, fleiss_kappa_low, fleiss_kappa_high : float
         Fleiss' kappa, which counts only exact matches.
     ac1, ac1_low, ac1_high : float
-        Gwet's AC1, which does too, and stays steady where one class is common.
+        Gwet's AC1, which also counts only exact matches, and stays steady when one class is common.
     level : str
         "nominal", "ordinal" or "interval".
     n_tasks, n_labels : int
         The tasks that have two labels or more, and their labels. Each option counts as a task.
     notes : tuple of Note
-        Why a figure is NaN, and what else bears on reading them.
+        Why a figure is NaN, and anything else that affects how to read the figures.
 
     Examples
     --------
@@ -200,13 +200,13 @@ class Agreement:
         -------
         frame
             The columns are class, n_labels, observed and alpha. `observed` is the chance that
-            another label of the task is this class, given that one is. `alpha` is that of this
-            class against all the others. Both are NaN without labels of the class.
+            another label of the task is this class, given that one is. `alpha` compares this class
+            with all the others. Both are NaN without labels of the class.
         """
         return build_frame(self._class_columns, backend)
 
     def pair_frame(self, *, min_shared: int = 1, backend: Backend = "pandas") -> Frame:
-        """Return Cohen's kappa for each two workers who overlap.
+        """Return Cohen's kappa for each pair of workers who share tasks.
 
         Parameters
         ----------
@@ -224,7 +224,8 @@ class Agreement:
         Raises
         ------
         ValueError
-            If the workers meet more than 2e10 times, or their pairs would not fit in memory.
+            If pairs of workers share a task more than 2e10 times in all, or the pairs would not fit
+            in memory.
         """
         return build_frame(self._pair_columns(whole_number(min_shared, "min_shared", 1)), backend)
 

@@ -56,28 +56,29 @@ def benchmark(
     ----------
     sets : path, dict or list
         A folder as for `read_sets`. Or a dict from name to `(votes, truth)`, to a `Simulation`, or
-        to a function from `seed` to either, as `simulate.projects` gives. Or a list of those. A
-        name "family/set" or "kind/family/set" groups the sets.
+        to a function that takes `seed` and returns one of those, as `simulate.projects` gives. Or a
+        list of those. A name "family/set" or "kind/family/set" groups the sets.
     methods : list or dict, default ("auto", "dawid_skene", "projected_em")
         As for `compare`. A function also gets `seed` and `audit` if it has such parameters, and a
         crowd-kit class the audit if it takes `true_labels`. On ordered numbers, a function may
         return scores.
     baseline : str, default "majority"
-        The name of one of them, or of one of ours, which is then added.
+        The name of one of `methods`, or of one of dsfast's methods, which is then added.
     metric : str, default "accuracy"
         The field of `Scores`, other than coverage, on which gains, wins and curves are measured.
     n_seeds : int, default 3
-        The repeats. A seed draws the simulated sets, the curves' samples and random starts. All
-        methods get the same.
+        The number of repeats. Each seed determines the simulated sets, the curves' samples and the
+        random starts. All methods get the same seeds.
     labels_per_task : list of int, optional
-        For a curve: each task keeps at most so many labels, at random.
+        The points of a curve. At each, every task keeps at most that many labels, chosen at random.
     audit_sizes : list of int, optional
-        For a curve from 0: so many tasks of the truth are the audit. Every size is scored on the
-        tasks that the largest leaves. Tasks without a truth are left out of the curve, and so is a
-        set with fewer truths than twice the largest size.
+        The points of a curve that starts at 0. At each, that many tasks of the truth are used as
+        the audit. Every size is scored on the tasks outside the largest audit. Tasks without a true
+        label are left out of the curve, and so is a set with fewer true labels than twice the
+        largest size.
     timeout : float, optional
-        The seconds for one cell. With it, cells run in another process, so that a hang or a crash
-        too costs only its cell, which later seeds do not try again.
+        The time limit for one cell, in seconds. With it, cells run in another process, so a hang or
+        a crash also loses only that cell. Later seeds do not try such a cell again.
     progress : bool or callable, default True
         Whether to show a bar on a terminal or in a notebook. Or a function of `(done, total)`.
 

@@ -52,14 +52,14 @@ Methods: TypeAlias = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike
 
 
 class Comparison:
-    """A table of methods, from `compare`. Print it to lay it out.
+    """A table of methods, from `compare`. Print it to see the table.
 
     Attributes
     ----------
     rows : dict
-        From each method's name to a dict of its columns. All have seconds and n_iter. With a
-        truth they have the fields of `Scores`. Without, they have `agreement_<name>`: the share
-        of tasks on which the two methods agree.
+        A mapping from each method's name to a dict of its columns. All have seconds and n_iter.
+        With a truth they have the fields of `Scores`. Without, they have `agreement_<name>`: the
+        share of tasks on which the two methods agree.
 
     Examples
     --------
@@ -123,10 +123,10 @@ def compare(
         Names, functions and crowd-kit's classes, or a dict from your names to those. A function
         takes the LabelMatrix. It returns a result, a mapping from task to label, a label for each
         of `votes.tasks`, or probabilities or other scores of shape (n_tasks, n_classes). By
-        default, all of ours that suit the classes: ratings if they are ordered, kos if there are
-        two, and ebcc and minimax_entropy up to 100.
+        default, all of dsfast's methods that suit the classes are run: ratings if they are ordered,
+        kos if there are two, and ebcc and minimax_entropy if there are at most 100.
     n_threads : int, default 1
-        The threads for each of our methods.
+        The number of threads for each of dsfast's methods.
 
     Returns
     -------

@@ -41,7 +41,7 @@ class Scores:
     Attributes
     ----------
     accuracy : float
-        The share that are right. A tie that includes the truth earns its share.
+        The share that are right. A tie among k classes that includes the truth counts as 1/k right.
     coverage : float
         The share of the truth's tasks that were answered.
     macro_f1 : float
@@ -51,8 +51,9 @@ class Scores:
     calibration_error : float
         The mean gap between confidence and accuracy, in ten bins.
     mean_absolute_error, rank_correlation : float or None
-        Of the score against the truth, the second by Spearman's formula. They are None unless the
-        classes are ordered. In the other fields, a truth between two classes counts as the nearer.
+        The mean absolute error of the score against the truth, and Spearman's correlation between
+        them. They are None unless the classes are ordered. In the other fields, a truth between two
+        classes counts as the nearer.
 
     Examples
     --------
@@ -97,8 +98,9 @@ def evaluate(
         The answers, or plain probabilities. A table may also hold any scores, of which each task's
         highest wins. Those have no log-loss or calibration error.
     truth : dict, pandas Series or array_like of shape (n_tasks,)
-        From task to true label, or for multi-select to its set of options. An array serves only for
-        probabilities without `votes`. Leave out a fit's gold and audit, which are always right.
+        A mapping from task to true label, or for multi-select to its set of options. An array
+        serves only for probabilities without `votes`. Leave out a fit's gold and audit, which are
+        always right.
     votes : LabelMatrix or frame, optional
         Names the tasks and classes of plain probabilities. Without it, they are positions.
 

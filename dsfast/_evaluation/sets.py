@@ -32,7 +32,8 @@ def read_sets(folder: PathLike) -> dict[str, tuple[LabelFile, dict[str, Any]]]:
     folder : str or path
         Each set is a folder in it, at any depth, with the files labels and truth in any format that
         `read` takes. An optional sets.csv at the top has the column name, and any of kind, family,
-        ordered and question. That names a column for `read_questions`, as multi-select needs.
+        ordered and question. The column question names the column to read with `read_questions`,
+        which a multi-select set needs.
 
     Returns
     -------

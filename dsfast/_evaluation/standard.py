@@ -61,7 +61,7 @@ def fetch_sets(
         By default all: CF, CF_amt, MS, SP, SP_amt, ZenCrowd_all, ZenCrowd_in, ZenCrowd_us, product,
         tweet, face, adult, bird, dog, rte, trec, web, relevance and fact_eval.
     url : str, optional
-        The web address of a copy of the repository, under which lies its folder `data`. The default
+        The web address of a copy of the repository, which contains the folder `data`. The default
         is the environment's DSFAST_SETS_URL, or else the public one.
     cache : str or path, optional
         The folder in which the files are kept, laid out as in the repository. The default is the

@@ -107,7 +107,7 @@ class Benchmark:
         Parameters
         ----------
         by : {"kind", "family", "set"}
-            What a row pools. The first kind is "all".
+            What each row averages over. The first kind is "all".
         backend : {"pandas", "polars", "pyarrow"}
             The library of the frame, which must be installed.
 
@@ -118,7 +118,7 @@ class Benchmark:
 
             - n_sets, n_failed: the sets on which the method has the metric, and its failed seeds
               there. Means of different cells cannot be compared, but gains can.
-            - gain: the metric less the baseline's, where both ran.
+            - gain: the metric minus the baseline's, where both ran.
             - gain_low, gain_high: Student's 95% interval for the paired gains of the families, of
               a family's sets, or of a set's tasks. A group of one has its member's interval. A
               single set has one only for accuracy.
@@ -134,7 +134,7 @@ class Benchmark:
         Parameters
         ----------
         by : {"kind", "family", "set"}
-            What a row pools. The first kind is "all".
+            What each row averages over. The first kind is "all".
         backend : {"pandas", "polars", "pyarrow"}
             The library of the frame, which must be installed.
 

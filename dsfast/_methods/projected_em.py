@@ -133,7 +133,8 @@ def estimate_moments(
     votes : LabelMatrix or frame
         The labels. A frame needs the columns task, worker and label.
     form : {"u_statistic", "plug_in"}
-        "plug_in" is the paper's. "u_statistic" stays unbiased when tasks have few labels.
+        "plug_in" is the estimator in Gao and Zhou's paper. "u_statistic" stays unbiased when tasks
+        have few labels.
 
     Returns
     -------

@@ -115,35 +115,41 @@ def aggregate(
         One of the methods under Notes. "auto" may improve between releases, and the others
         keep their meaning.
     max_iter : int, optional
-        The most iterations. Each method has its own default.
+        The maximum number of iterations. Each method has its own default.
     tol : float, optional
         Stop once an iteration changes less than this. With 0, it runs `max_iter` iterations.
     gold : dict or pandas Series, optional
-        From task to known label. Those tasks keep it, and teach the method whom to trust.
+        A mapping from task to known label. Those tasks keep that label, and teach the method whom
+        to trust.
     audit : dict or pandas Series, optional
-        The same, for tasks that you promise are a random sample, as from `draw_audit`. It
-        corrects the other answers, and `result.audit` then has figures with intervals. A task
-        that is also in `gold` counts as gold. With counts, it has an entry for each checked task.
+        Known labels like `gold`, but for tasks that you promise are a random sample, such as one
+        from `draw_audit`. The audit corrects the other answers, and `result.audit` then has figures
+        with intervals. A task that is also in `gold` counts as gold. If the rows of `votes` have
+        counts, give an entry for each checked task.
     groups : dict or pandas Series, optional
-        With an audit: from each task to its system, batch, language or the like. The audit then
-        need only be random within each group, and `result.audit` has each group's figures.
+        A mapping from each task to its group, such as a system, batch or language. It needs an
+        audit. The audit then need only be random within each group, and `result.audit` has each
+        group's figures.
     classifier : array_like or frame of shape (n_tasks, n_classes), optional
-        A classifier's out-of-fold probabilities, to join to the votes. An array is in the order
-        of `votes.tasks` and `votes.classes`. A frame has a column named after each class, or
-        `proba_<class>`. Its tasks are its column "task", or else a pandas index, or else go by
-        position. Tasks that only the frame has are added at the end of the result.
+        A classifier's out-of-fold probabilities, to combine with the votes. An array is in the
+        order of `votes.tasks` and `votes.classes`. A frame has a column named after each class, or
+        `proba_<class>`. The frame's tasks come from its column "task", or else from a pandas index,
+        or else its rows are matched by position. Tasks that only the frame has are added at the end
+        of the result.
     init : Model or array_like or str, optional
         Where to start: a model, probabilities of shape (n_tasks, n_classes), accuracies of
-        shape (n_workers,), "auto" or "votes". A pandas frame or Series goes by its labels.
-        projected_em also takes "moments" and "moments_plug_in", for two classes. majority,
+        shape (n_workers,), "auto" or "votes". A pandas frame or Series is matched by its index and
+        columns. projected_em also takes "moments" and "moments_plug_in", for two classes. majority,
         wawa and kos take only a name.
     n_threads : int, default 1
-        The result has the same bits at any number. Threads help from about half a million
-        labels, and end with the call.
+        The number of threads. The result is bit-for-bit the same with any number. Threads help from
+        about half a million labels, and end with the call.
     progress : callable, optional
-        Called with `(iteration, max_iter)` after each iteration, anew for each start.
+        Called with `(iteration, max_iter)` after each iteration, counting from the beginning again
+        for each start.
     **options
-        The method's own, under Other Parameters. None stands for the default.
+        The method's own options, which are listed under Other Parameters. None stands for the
+        default.
 
     Returns
     -------
@@ -160,19 +166,20 @@ def aggregate(
     smoothing : float
         Pseudo-labels, spread evenly over each confusion row and over the class prior.
     weights : dict or pandas Series
-        From each worker to the weight of their vote.
+        A mapping from each worker to the weight of their vote.
     blend : bool
-        Whether to temper the model's probabilities with the votes.
+        Whether to blend the model's probabilities with the votes.
     n_restarts : int
         The number of random starts.
     seed : int
         The seed of those starts, which never depend on the order of the rows.
     n_subtypes : int
-        The subtypes of each class, from 1 to 30. With 1, EBCC is IBCC.
+        The number of subtypes of each class, from 1 to 30. With 1, EBCC is IBCC.
     label_silent : bool
         With `class_prior`, whether to label the tasks on which no rule fired.
     penalty : float
-        The precision of a worker's effects. By default it is set from the labels.
+        How strongly each worker's parameters are regularised, as the precision of their prior. By
+        default it is set from the labels.
 
     Raises
     ------
@@ -215,7 +222,8 @@ def aggregate(
     - `"minimax_entropy"`: a matrix for each worker and for each task (Zhou and others).
       `penalty=None, class_prior=None, max_iter=100, tol=1e-4`
 
-    "auto" hands labels that are plainly rules to "rules", and plain scores to "ratings".
+    "auto" switches to "rules" if the labels clearly come from rules, and to "ratings" if they are
+    clearly scores.
 
     `tol` bounds the objective's gain per label in projected_em, dawid_skene, mace and ebcc, and
     the change in the workers' parameters in ratings and kos. In the others that iterate, it

@@ -53,7 +53,8 @@ class _Figures(ABC):
         Parameters
         ----------
         width : float
-            High less low. So 0.04 is about 2 points either way, for a share.
+            The upper end of the interval minus the lower end. For a share, 0.04 is about 2
+            percentage points either way.
         of : {"shares", "score", "accuracy"}
             Whether the width is for every class's share, for the mean score of ordered classes, or
             for the accuracy. A difference has no accuracy.
@@ -61,8 +62,8 @@ class _Figures(ABC):
         Returns
         -------
         int or None
-            The `size` to give `draw_audit`: the tasks of all the groups, with those already
-            checked. None if only checking every task would do.
+            The `size` to give `draw_audit`: the total over all the groups, including the tasks
+            already checked. It is None if every task would have to be checked.
 
         Raises
         ------
@@ -104,8 +105,8 @@ class _Figures(ABC):
 class Audit(_Figures):
     """What a random sample of checked tasks shows about all of them: `result.audit`.
 
-    Each figure is the fit's own, less the fit's mean error on the checked tasks. The intervals
-    describe these tasks, and not future ones.
+    Each figure is the fit's own estimate, minus the fit's mean error on the checked tasks. The
+    intervals describe these tasks, and not future ones.
 
     Attributes
     ----------
@@ -144,14 +145,14 @@ class Audit(_Figures):
 
     @cached_property
     def groups(self) -> dict[Any, Audit]:
-        """From each of the fit's `groups`, in sorted order, to the `Audit` of its tasks alone."""
+        """A dict from each of the fit's `groups`, sorted, to the `Audit` of that group's tasks."""
         if self._names is None:
             return {}
         names = to_list(self._names)
         return {names[at]: Audit(self._strata, at) for at in self._at.tolist()}
 
     def difference(self, first: Any, second: Any, level: float = 0.95) -> Difference:
-        """Compare two groups: the first one's figures less those of the second.
+        """Compare two groups: the first one's figures minus those of the second.
 
         Parameters
         ----------
@@ -163,7 +164,7 @@ class Audit(_Figures):
         Returns
         -------
         Difference
-            The difference is clear where its interval does not hold 0.
+            The difference is clear if its interval does not contain 0.
 
         Raises
         ------
@@ -208,7 +209,7 @@ class Audit(_Figures):
 
 
 class Difference(_Figures):
-    """One group's figures less those of another, from `Audit.difference`.
+    """One group's figures minus those of another, from `Audit.difference`.
 
     Attributes
     ----------

@@ -39,13 +39,13 @@ def one_coin_model(
     Parameters
     ----------
     accuracy : dict or pandas Series
-        From each worker to p.
+        A mapping from each worker to their accuracy p.
     classes : sequence of shape (n_classes,)
         Two classes or more, in order.
     class_prior : array_like of shape (n_classes,) or dict, optional
         The class shares. They are even by default.
     n_labels : float, default 1e6
-        How many labels each worker's figures are worth against those of later updates.
+        How many labels each worker's given figures count as, when `Model.update` adds new labels.
 
     Returns
     -------
@@ -55,7 +55,7 @@ def one_coin_model(
     Raises
     ------
     ValueError
-        If an accuracy is outside 0 to 1, there is no worker, or there are under two classes.
+        If an accuracy is outside 0 to 1, there is no worker, or there are fewer than two classes.
 
     Examples
     --------
@@ -91,15 +91,15 @@ def confusion_model(
     Parameters
     ----------
     confusion : dict
-        From each worker to an array_like of shape (n_classes, n_classes). Its row is the true
-        class and its column the given one. A pandas frame goes by its labels. A zero rules a
-        class out, until `Model.update` gives it a small pseudo-count.
+        A mapping from each worker to an array_like of shape (n_classes, n_classes). Its row is the
+        true class and its column the given one. A pandas frame is matched by its index and columns.
+        A zero rules a class out, until `Model.update` gives it a small pseudo-count.
     classes : sequence of shape (n_classes,)
         Two classes or more, in order.
     class_prior : array_like of shape (n_classes,) or dict, optional
         The class shares. They are even by default.
     n_labels : float, default 1e6
-        How many labels each worker's figures are worth against those of later updates.
+        How many labels each worker's given figures count as, when `Model.update` adds new labels.
 
     Returns
     -------

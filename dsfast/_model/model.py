@@ -185,7 +185,7 @@ class Model:
         classifier: ArrayLike | Mapping[Any, float] | None = None,
         group: Any = None,
     ) -> Answer:
-        """Score one task. This is the fastest way, and fastest with lists.
+        """Score one task. This is the fastest way to do so, especially if you pass lists.
 
         Parameters
         ----------
@@ -248,9 +248,10 @@ class Model:
         labels : sequence of length n_labels
             Their labels.
         available : sequence or set, optional
-            The workers who could be asked. It may hold new ones, and those who have answered.
+            The workers who could be asked. It may include new workers, and workers who have already
+            answered.
         confidence : float, default 0.7
-            The confidence from which an answer is settled.
+            An answer is settled once its confidence is at least this high.
 
         Returns
         -------
@@ -260,7 +261,7 @@ class Model:
         Raises
         ------
         ValueError
-            For a model of rules, one with a single class, or one that gives only shares of a vote.
+            If the model is for rules, has a single class, or gives only shares of a vote.
 
         Examples
         --------
@@ -290,16 +291,17 @@ class Model:
     ) -> "Model":
         """Learn from new tasks, and from any new workers and classes.
 
-        The time follows the batch and the parameters, not the history. What an audit or a
-        classifier taught is kept as it is. For votes that come one at a time, use a `Stream`.
+        The running time depends on the size of the batch and of the model, not on how many labels
+        came before. What the model learnt from an audit or a classifier is kept as it is. For votes
+        that come one at a time, use a `Stream`.
 
         Parameters
         ----------
         votes : LabelMatrix or frame
-            Tasks that the model has not met, each with all of its labels.
+            Tasks that the model has not seen, each with all of its labels.
         forget : float, default 0.0
             The share of the earlier evidence to drop first, from 0 to 1. A worker leaves the
-            model once less than a millionth of a label is left of them.
+            model once their remaining evidence is less than a millionth of a label.
         gold : mapping from task to label, optional
             Known answers.
         n_threads : int, default 1
@@ -345,17 +347,17 @@ class Model:
     def without(self, workers: Any) -> "Model":
         """Erase workers: their names, their counts, and all that was learnt of them.
 
-        What the others learnt from tasks that they shared with them stays.
+        The model keeps what it learnt about other workers from tasks shared with the erased ones.
 
         Parameters
         ----------
         workers : identifier, or sequence or set of identifiers
-            Any that the model does not know give a warning.
+            The workers to erase. A worker that the model does not know causes a warning.
 
         Returns
         -------
         Model
-            A new model, to which they are new workers. This one is unchanged.
+            A new model, which treats the erased workers as new ones. This one is unchanged.
 
         Examples
         --------
@@ -373,13 +375,13 @@ class Model:
         Parameters
         ----------
         path : str, path or binary file
-            A path is written atomically. An open file is written from where it stands,
+            A path is written atomically. An open file is written from its current position,
             flushed and left open.
 
         Raises
         ------
         TypeError
-            If the file is open for text, or cannot keep the type of a worker or a class.
+            If the file is open for text, or a worker or a class has a type that cannot be saved.
         OSError
             If it cannot be written.
 
@@ -475,7 +477,7 @@ def load(path: PathLike | IO[bytes]) -> Model:
     Parameters
     ----------
     path : str, path or binary file
-        An open file is read from where it stands to its end, and is left open.
+        An open file is read from its current position to its end, and is left open.
 
     Returns
     -------
@@ -485,7 +487,7 @@ def load(path: PathLike | IO[bytes]) -> Model:
     Raises
     ------
     dsfast.errors.ModelFileError
-        If the file is no model, is truncated or altered, or is from a newer dsfast.
+        If the file is not a model, is truncated or altered, or is from a newer dsfast.
     OSError
         If it cannot be read.
 

@@ -75,9 +75,11 @@ class Advice(NamedTuple):
     settled : bool
         Whether the answer has the confidence that was asked for, and is not tied.
     worker : object
-        Whom to ask next. None if the task is settled, or nobody available can tell anything.
+        Whom to ask next. None if the task is settled, or if no available worker's label would give
+        any information.
     information : float
-        The mutual information of that worker's label and the true class, in nats. 0 for nobody.
+        The mutual information of that worker's label and the true class, in nats. It is 0 if
+        `worker` is None.
     answer : Answer
         The answer so far, as from `Model.predict_one`.
 
@@ -222,7 +224,7 @@ class Prediction(Answers):
 
     @cached_property
     def counts(self) -> Offsets:
-        """How many tasks each stands for, as in `LabelMatrix.counts`: shape (n_tasks,)."""
+        """How many tasks each row stands for, as in `LabelMatrix.counts`: shape (n_tasks,)."""
         given = self._task_counts
         return np.ones(len(self._row), np.int64) if given is None else given.astype(np.int64)
 
@@ -244,7 +246,7 @@ class Prediction(Answers):
 
     @cached_property
     def tied(self) -> Flags:
-        """Whether another class is as likely, as it is without evidence: shape (n_tasks,)."""
+        """Whether another class is equally likely (True without evidence): shape (n_tasks,)."""
         return expanded(self._tied, self._row)
 
     @cached_property
@@ -268,7 +270,7 @@ class Prediction(Answers):
         """Each task's expected class: shape (n_tasks,). None unless the classes are ordered.
 
         The method "ratings" gives its own score instead, within the range of the ratings. Classes
-        that are not numbers count from 0. It is NaN for a task without evidence.
+        that are not numbers are numbered from 0. The score is NaN for a task without evidence.
         """
         return None if self._classes.scale is None else self._scores[0]
 

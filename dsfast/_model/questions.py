@@ -43,14 +43,14 @@ def aggregate_questions(
     Parameters
     ----------
     questions : dict or frame
-        From each name to its LabelMatrix, as from `read_questions`. Or a frame with the columns
-        task and worker, in which every other column is a question. A column of lists or sets, or
-        of text that is clearly joined, is multi-select.
+        A mapping from each question's name to its LabelMatrix, as from `read_questions`. Or a frame
+        with the columns task and worker, in which every other column is a question. A column of
+        lists or sets, or of text that clearly joins several options, is multi-select.
     method : str or dict, default "auto"
-        One method for all, or a dict by question in which the default is "auto". "ratings" alone
-        goes to the questions with three or more ordered classes or numbers.
+        One method for all, or a dict by question in which the default is "auto". If you give just
+        "ratings", it is used only for the questions with three or more ordered classes or numbers.
     **options
-        Those of `aggregate`. `gold`, `audit`, `classifier` and `class_prior` are dicts by
+        The options of `aggregate`. `gold`, `audit`, `classifier` and `class_prior` are dicts by
         question. For a multi-select question, gold and an audit map a task to its set of options.
         The same `groups` serve every question that has an audit.
 
@@ -155,10 +155,10 @@ class Selection(Answers):
     proba : float64 array of shape (n_tasks, n_options)
         The probability that each option applies.
     notes : tuple of dsfast.errors.Note
-        Those of `result`.
+        The notes of `result`.
     result : Result
-        The fit behind these, of False or True for each `(task, option)`. It has the workers,
-        the model and any audit's figures.
+        The underlying fit, which answers False or True for each `(task, option)`. It has the
+        workers, the model and any audit's figures.
 
     Examples
     --------
@@ -235,8 +235,8 @@ class Results(Mapping[Any, "Result | Selection"]):
         Returns
         -------
         frame
-            The columns are task, question, label, confidence and tied, and then any that a
-            single result has. Those are NaN for the questions that lack them.
+            The columns are task, question, label, confidence and tied, followed by any other
+            columns of a single question's result. Those are NaN for the questions that lack them.
 
         Examples
         --------
@@ -267,8 +267,8 @@ class Results(Mapping[Any, "Result | Selection"]):
         Returns
         -------
         frame
-            The columns are worker, question, n_labels and accuracy, and then any that a single
-            result has.
+            The columns are worker, question, n_labels and accuracy, followed by any other columns
+            of a single question's result.
         """
         return build_frame(self._worker_columns(), backend)
 

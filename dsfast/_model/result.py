@@ -106,14 +106,15 @@ class Result(Prediction, FitSummary):
         For ordered classes, the expected class and its standard deviation. From the method
         "ratings", the score and its standard error.
     accuracy : float64 array of shape (n_workers,)
-        Each worker's expected share of right labels, or NaN without labels. From a few labels
-        it is rough, and `diagnose` gives intervals.
+        Each worker's expected share of right labels, or NaN without labels. With few labels the
+        estimate is rough, and `diagnose` gives intervals.
     offset : float64 array of shape (n_workers,) or None
         From the method "ratings": how far above its score a worker rates a typical task.
     slope : float64 array of shape (n_workers,) or None
-        From "ratings": how much of a change in the score they follow. A spammer's is near 0.
+        From "ratings": how much a worker's rating changes with the score. A spammer's slope is near
+        0.
     noise : float64 array of shape (n_workers,) or None
-        From "ratings": the standard deviation of the rest of their rating.
+        From "ratings": the standard deviation of what the offset and slope do not explain.
     method, init : str
         The method that was used, and its start.
     n_iter : int

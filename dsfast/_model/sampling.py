@@ -38,8 +38,9 @@ def draw_audit(
     size : int
         The number of tasks to draw in all, without replacement.
     groups : dict or pandas Series, optional
-        From each task to its group, such as a system or a batch. The groups take turns, so they
-        get equal shares of the sample. What is drawn from one does not depend on the others.
+        A mapping from each task to its group, such as a system or a batch. The groups take turns,
+        so they get equal shares of the sample. What is drawn from one does not depend on the
+        others.
     seed : int, default 0
         A larger sample of the same tasks with the same seed begins with this one.
 
@@ -47,12 +48,13 @@ def draw_audit(
     -------
     array of shape (size,)
         Task identifiers in the order drawn, so the first few are a random sample too.
-        A row with a count comes once for each of its tasks that was drawn.
+        A row with a count appears once for each of its tasks that was drawn.
 
     Raises
     ------
     ValueError
-        If there are fewer tasks than `size` or more groups, or a task has no group.
+        If `size` is more than the number of tasks or less than the number of groups, or if a task
+        has no group.
 
     Examples
     --------

@@ -33,26 +33,26 @@ _LEAST_REMEMBERED, _MOST_PROBABILITIES = 10_000, 3_200_000
 
 
 class Stream:
-    """A model of the default that takes votes one at a time, and learns as tasks close.
+    """A model of the default method that takes votes one at a time, and learns as tasks close.
 
     The cost of a vote does not grow with the crowd or the history. Threads may share a stream.
 
     Parameters
     ----------
     model : Model, optional
-        The start, whose `method` must be "auto". It is not changed.
+        The model to start from, whose `method` must be "auto". It is not changed.
     classes : sequence, optional
         In place of a model, the classes with which to start from nothing.
     half_life : float or None, default 500
-        After so many more checked labels of a worker, their evidence counts half. A label is
-        checked if its task has another worker or gold. With None, nothing fades.
+        A worker's earlier evidence counts half after they give this many more checked labels. A
+        label is checked if its task has another worker or gold. With None, nothing fades.
     max_open : int, default 100,000
-        When more tasks are open, the one that opened first is closed.
+        When more than this many tasks are open, the one that opened first is closed.
 
     Raises
     ------
     ValueError
-        If the model is of another method.
+        If the model's method is not "auto".
 
     Examples
     --------
@@ -119,7 +119,7 @@ class Stream:
 
     @property
     def model(self) -> Model:
-        """What it has learnt from the closed tasks. Building it takes time for each worker."""
+        """The model learnt from the closed tasks. It takes longer to build with more workers."""
         with self._lock:
             return Model(self._learner.model())
 
@@ -139,11 +139,12 @@ class Stream:
         Parameters
         ----------
         task : hashable
-            A new one opens. A vote for one that has lately closed only counts in `n_late`.
+            A new task is opened. A vote for a recently closed task is only counted in `n_late`.
         worker : hashable
-            A new one counts as a typical one. The votes of "(unknown)" never replace one another.
+            A new worker is treated as a typical one. The votes of "(unknown)" never replace one
+            another.
         label : hashable
-            A new one becomes the last class. A missing one, such as None, changes nothing.
+            A new label becomes the last class. A missing label, such as None, changes nothing.
 
         Returns
         -------
@@ -186,7 +187,7 @@ class Stream:
         Parameters
         ----------
         task : hashable
-            One that was never opened stays so, and its answer has the label None.
+            A task that was never opened stays unopened, and its answer has the label None.
 
         Returns
         -------
@@ -199,12 +200,12 @@ class Stream:
     def without(self, workers: Any) -> Stream:
         """Erase workers from this stream, as `Model.without` does, and their votes on open tasks.
 
-        It takes time for each worker of the model, so erase many in one call.
+        Each call takes time for every worker in the model, so erase many workers in one call.
 
         Parameters
         ----------
         workers : identifier, or sequence or set of identifiers
-            Any that the stream does not know give a warning.
+            The workers to erase. A worker that the stream does not know causes a warning.
 
         Returns
         -------
@@ -222,7 +223,7 @@ class Stream:
         return self
 
     def save(self, path: PathLike | IO[bytes]) -> None:
-        """Write the stream with its open tasks. The file also serves as its model's.
+        """Write the stream with its open tasks. `dsfast.load` reads the same file as a model.
 
         Parameters
         ----------
@@ -232,7 +233,7 @@ class Stream:
         Raises
         ------
         TypeError
-            If the file cannot keep the type of a task, a worker or a class.
+            If a task, a worker or a class has a type that cannot be saved.
         OSError
             If it cannot be written.
         """

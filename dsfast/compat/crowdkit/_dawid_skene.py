@@ -33,7 +33,7 @@ class DawidSkene(Aggregator):
     Parameters
     ----------
     n_iter : int, default 100
-        The most iterations. With 0, the result is the plain vote.
+        The maximum number of iterations. With 0, the result is the plain vote.
     tol : float, default 1e-5
         Stop when the objective rises by less than this, or falls.
     initial_error_strategy : str, optional
@@ -206,7 +206,7 @@ class OneCoinDawidSkene(DawidSkene):
     Parameters
     ----------
     n_iter : int, default 100
-        The most iterations. With 0, the result is the plain vote.
+        The maximum number of iterations. With 0, the result is the plain vote.
     tol : float, default 1e-5
         Stop when the objective rises by less than this, or falls.
     initial_error_strategy : str, optional
