@@ -65,14 +65,14 @@ def e_step(
     """Compute each task's posterior from the workers' accuracies or confusion matrices.
 
     The posterior of class k is proportional to `prior[k]` times the product, over the task's
-    labels, of `confusion[worker, k, label]`. A matrix's counts weigh the log-likelihood.
+    labels, of `confusion[worker, k, label]`. A LabelMatrix's counts weight the log-likelihood.
 
     Parameters
     ----------
     indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
-        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+        A LabelMatrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
     workers, labels : array_like of int, shape (n_labels,), optional
-        The other two, which hold codes from 0.
+        The other two arrays, which hold codes from 0.
     accuracy : array_like of shape (n_workers,), optional
         The chance of a right label. Errors are spread evenly over the other classes.
     confusion : array_like of shape (n_workers, n_classes, n_classes), optional
@@ -81,8 +81,8 @@ def e_step(
     prior : array_like of shape (n_classes,) or (n_tasks, n_classes), optional
         Even by default. Zeros are allowed. A sum within 0.001 of 1 is rescaled.
     n_classes : int, optional
-        Needed with arrays, where no shape shows it. It is never guessed from the codes, since a
-        batch may lack the last class.
+        It is needed with arrays, unless the shape of another argument gives it. It is never guessed
+        from the codes, since a batch may lack the last class.
     out : float64 array of shape (n_tasks, n_classes), optional
         A writable, C-contiguous array for the posteriors. It may be `prior` itself, and may
         overlap no other input. After an error its contents are of no use.
@@ -124,7 +124,7 @@ def e_step(
             f"prior must have the shape {(n_classes,)} or {(n_tasks, n_classes)}, not {prior.shape}"
         )
     if n_tasks and not n_classes:
-        raise InputError("n_classes must be at least 1 where there are tasks")
+        raise InputError("n_classes must be at least 1 when there are tasks")
     require_memory(24 * n_classes, f"{n_classes:,} classes")
     proba = _output(out, (n_tasks, n_classes), *csr, skill, None if in_place else prior)
     priors = None if prior is None else np.atleast_2d(prior)
@@ -147,15 +147,15 @@ def m_step(
 ) -> Floats:
     """Compute each worker's accuracy or confusion matrix from the tasks' posteriors.
 
-    An accuracy is the mean of `proba[task, label]` over the worker's labels. A matrix's counts
-    weigh its rows. With a matrix, call it as `m_step(votes, proba)`.
+    An accuracy is the mean of `proba[task, label]` over the worker's labels. A LabelMatrix's counts
+    weight its rows. With a LabelMatrix, call it as `m_step(votes, proba)`.
 
     Parameters
     ----------
     indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
-        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+        A LabelMatrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
     workers, labels : array_like of int, shape (n_labels,), optional
-        The other two, which hold codes from 0.
+        The other two arrays, which hold codes from 0.
     proba : array_like of shape (n_tasks, n_classes)
         The posteriors. The row of a task without labels is not read.
     n_workers : int, optional
@@ -220,18 +220,19 @@ def estimate_moments(
 ) -> Moments:
     """Estimate the class share and the accuracies, as `dsfast.estimate_moments` does.
 
-    With arrays, the labels are 0 and 1. A matrix's counts weigh its rows.
+    With arrays, the labels are 0 and 1. A LabelMatrix's counts weight its rows.
 
     Parameters
     ----------
     indptr : LabelMatrix, or array_like of int, shape (n_tasks + 1,)
-        A matrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
+        A LabelMatrix alone, or the first of the three arrays of `LabelMatrix.to_csr`.
     workers, labels : array_like of int, shape (n_labels,), optional
-        The other two, which hold codes from 0.
+        The other two arrays, which hold codes from 0.
     n_workers : int, optional
         Needed with arrays.
     form : {"u_statistic", "plug_in"}
-        "plug_in" is the paper's. "u_statistic" stays unbiased when tasks have few labels.
+        "plug_in" is the estimator in Gao and Zhou's paper. "u_statistic" stays unbiased when tasks
+        have few labels.
 
     Returns
     -------
@@ -298,7 +299,7 @@ def _votes(
     indptr = _integers(indptr, "indptr", np.int64)
     workers, labels = _integers(workers, "workers", np.int32), _integers(labels, "labels", np.int32)
     if not len(indptr):
-        raise InputError("indptr must have one entry more than there are tasks, and is empty")
+        raise InputError("indptr must have one entry more than there are tasks, but it is empty")
     if len(workers) != len(labels):
         raise InputError(f"workers has {len(workers):,} entries and labels has {len(labels):,}")
     return None, (indptr, workers, labels), len(indptr) - 1
@@ -344,7 +345,9 @@ def _floats(values: Any, name: str, *ndims: int) -> Floats:
 def _confusion(values: Any) -> Floats:
     confusion = _floats(values, "confusion", 3)
     if confusion.shape[1] != confusion.shape[2]:
-        raise InputError(f"confusion must be [worker, true, given], not {confusion.shape}")
+        raise InputError(
+            f"confusion must have the shape [worker, true, given], not {confusion.shape}"
+        )
     # NaN passes here, and is refused only if a label needs it: a worker may have no labels.
     if (np.abs(np.einsum("wtg->wt", confusion) - 1) > 1e-3).any():
         raise InputError("confusion[worker, true, given] must sum to 1 over its last axis")
@@ -356,7 +359,9 @@ def _size(given: Any, name: str, *arrays: Any) -> int:
     if given is None:
         given = next((shape[-1] for a in arrays if (shape := np.shape(a))), None)
     if given is None:
-        raise InputTypeError(f"{name} is needed, since no other argument shows it")
+        raise InputTypeError(
+            f"{name} must be given, since it cannot be inferred from the other arguments"
+        )
     return whole_number(given, name, 0, MAX_COUNT)
 
 

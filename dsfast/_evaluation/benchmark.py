@@ -56,28 +56,29 @@ def benchmark(
     ----------
     sets : path, dict or list
         A folder as for `read_sets`. Or a dict from name to `(votes, truth)`, to a `Simulation`, or
-        to a function from `seed` to either, as `simulate.projects` gives. Or a list of those. A
-        name "family/set" or "kind/family/set" groups the sets.
+        to a function that takes `seed` and returns one of those, as `simulate.projects` gives. Or a
+        list of those. A name "family/set" or "kind/family/set" groups the sets.
     methods : list or dict, default ("auto", "dawid_skene", "projected_em")
         As for `compare`. A function also gets `seed` and `audit` if it has such parameters, and a
         crowd-kit class the audit if it takes `true_labels`. On ordered numbers, a function may
         return scores.
     baseline : str, default "majority"
-        The name of one of them, or of one of ours, which is then added.
+        The name of one of `methods`, or of one of dsfast's methods, which is then added.
     metric : str, default "accuracy"
         The field of `Scores`, other than coverage, on which gains, wins and curves are measured.
     n_seeds : int, default 3
-        The repeats. A seed draws the simulated sets, the curves' samples and random starts. All
-        methods get the same.
+        The number of repeats. Each seed determines the simulated sets, the curves' samples and the
+        random starts. All methods get the same seeds.
     labels_per_task : list of int, optional
-        For a curve: each task keeps at most so many labels, at random.
+        The points of a curve. At each, every task keeps at most that many labels, chosen at random.
     audit_sizes : list of int, optional
-        For a curve from 0: so many tasks of the truth are the audit. Every size is scored on the
-        tasks that the largest leaves. Tasks without a truth are left out of the curve, and so is a
-        set with fewer truths than twice the largest size.
+        The points of a curve that starts at 0. At each, that many tasks of the truth are used as
+        the audit. Every size is scored on the tasks outside the largest audit. Tasks without a true
+        label are left out of the curve, and so is a set with fewer true labels than twice the
+        largest size.
     timeout : float, optional
-        The seconds for one cell. With it, cells run in another process, so that a hang or a crash
-        too costs only its cell, which later seeds do not try again.
+        The time limit for one cell, in seconds. With it, cells run in another process, so a hang or
+        a crash also loses only that cell. Later seeds do not try such a cell again.
     progress : bool or callable, default True
         Whether to show a bar on a terminal or in a notebook. Or a function of `(done, total)`.
 
@@ -113,7 +114,7 @@ def benchmark(
     if timeout is not None:
         timeout = real_number(timeout, "timeout", 1e-3, 1e6)
     if not (sets := as_sets(sets)):
-        raise InputError("there are no sets")
+        raise InputError("there are no data sets to run the methods on")
     if any(groups_of(each)[0] == ALL for each in sets):
         raise InputError(f"no kind of set may be named {ALL!r}, which stands for all of them")
     runner = _Runner(sets, entrants, max(audits, default=0))
@@ -137,7 +138,10 @@ def benchmark(
                     progress(n_done, n_cells)
             found._add_set(outcomes)
     if audits and not any(row["curve"] == "audit_size" for row in found._runs):
-        text = f"no set has {2 * audits[-1]:,} truths, so there is no curve of audits"
+        text = (
+            f"no data set has at least {2 * audits[-1]:,} tasks with a true label (twice the "
+            "largest audit size), so the curve of audit sizes was left out"
+        )
         warn(Note("no_audit_curve", text))
     return found
 
@@ -199,7 +203,8 @@ class _Runner:
             labelled = set(to_list(votes.tasks[np.diff(votes.to_csr()[0]) > 0]))
             if not (scored := {task: x for task, x in truth.items() if task in labelled}):
                 raise InputError(
-                    "no task of the truth has a label. Give both the same identifiers."
+                    "none of the tasks in the truth has a label. Use the same task identifiers in "
+                    "the labels and the truth."
                 )
             self._drawn = key, votes, scored
         _, votes, truth = self._drawn
@@ -276,8 +281,8 @@ class _Supervised:
             self.close()
             if not _CAN_FORK:
                 raise InputTypeError(
-                    "with a timeout, the methods and the sets go to another process, so they must "
-                    f"pickle: {error}"
+                    "with a timeout, the methods and the sets are sent to another process, so they "
+                    f"must be picklable: {error}"
                 ) from None
             # Only a fork hands over a function that holds a lock or a connection.
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

@@ -41,7 +41,7 @@ class Scores:
     Attributes
     ----------
     accuracy : float
-        The share that are right. A tie that includes the truth earns its share.
+        The share that are right. A tie among k classes that includes the truth counts as 1/k right.
     coverage : float
         The share of the truth's tasks that were answered.
     macro_f1 : float
@@ -51,8 +51,9 @@ class Scores:
     calibration_error : float
         The mean gap between confidence and accuracy, in ten bins.
     mean_absolute_error, rank_correlation : float or None
-        Of the score against the truth, the second by Spearman's formula. They are None unless the
-        classes are ordered. In the other fields, a truth between two classes counts as the nearer.
+        The mean absolute error of the score against the truth, and Spearman's correlation between
+        them. They are None unless the classes are ordered. In the other fields, a truth between two
+        classes counts as the nearer.
 
     Examples
     --------
@@ -97,8 +98,9 @@ def evaluate(
         The answers, or plain probabilities. A table may also hold any scores, of which each task's
         highest wins. Those have no log-loss or calibration error.
     truth : dict, pandas Series or array_like of shape (n_tasks,)
-        From task to true label, or for multi-select to its set of options. An array serves only for
-        probabilities without `votes`. Leave out a fit's gold and audit, which are always right.
+        A mapping from task to true label, or for multi-select to its set of options. An array
+        serves only for probabilities without `votes`. Leave out a fit's gold and audit, which are
+        always right.
     votes : LabelMatrix or frame, optional
         Names the tasks and classes of plain probabilities. Without it, they are positions.
 
@@ -153,7 +155,9 @@ def _are_probabilities(table: Floats) -> bool:
 def _by_position(table: Any) -> LabelMatrix:
     """Votes with the tasks and classes of these probabilities, and a label on each task."""
     if open_frame(table)[1] is not None:
-        raise InputTypeError("to score a frame of probabilities, give the votes too, as votes")
+        raise InputTypeError(
+            "to score a frame of probabilities, also pass the labels as the argument votes"
+        )
     shape = np.shape(as_table(table))
     if len(shape) != 2 or not all(shape):
         raise InputTypeError(
@@ -190,7 +194,9 @@ class Output(NamedTuple):
         """A row of NaN is no answer. So is one of zeros, if the others are probabilities."""
         is_given, proba = ~np.isnan(table).all(axis=1), np.zeros(table.shape)
         if np.isnan(table[is_given]).any():
-            raise InputError(f"{name} have NaN beside numbers in a row. Give each class a number.")
+            raise InputError(
+                f"{name} have a row that mixes NaN with numbers. Give each class a number."
+            )
         if is_graded := _are_probabilities(table[is_given & table.any(axis=1)]):
             proba[is_given] = table[is_given]
         else:
@@ -267,8 +273,8 @@ def _encode(labels: list[Any], classes: Classes) -> tuple[Offsets, Floats]:
     if len(classes) and (strangers == distinct or is_mistyped):
         raise InputError(
             f"the truth's labels ({preview(distinct)}) do not match the classes "
-            f"({preview(classes.values)}). Give both the same type and names. If they are "
-            "ratings, say that the classes are ordered."
+            f"({preview(classes.values)}). Give both the same type and names. If they are ratings, "
+            "mark the classes as ordered."
         )
     if strangers:
         text = (

@@ -33,26 +33,26 @@ _LEAST_REMEMBERED, _MOST_PROBABILITIES = 10_000, 3_200_000
 
 
 class Stream:
-    """A model of the default that takes votes one at a time, and learns as tasks close.
+    """A model of the default method that takes votes one at a time, and learns as tasks close.
 
     The cost of a vote does not grow with the crowd or the history. Threads may share a stream.
 
     Parameters
     ----------
     model : Model, optional
-        The start, whose `method` must be "auto". It is not changed.
+        The model to start from, whose `method` must be "auto". It is not changed.
     classes : sequence, optional
         In place of a model, the classes with which to start from nothing.
     half_life : float or None, default 500
-        After so many more checked labels of a worker, their evidence counts half. A label is
-        checked if its task has another worker or gold. With None, nothing fades.
+        A worker's earlier evidence counts half after they give this many more checked labels. A
+        label is checked if its task has another worker or gold. With None, nothing fades.
     max_open : int, default 100,000
-        When more tasks are open, the one that opened first is closed.
+        When more than this many tasks are open, the one that opened first is closed.
 
     Raises
     ------
     ValueError
-        If the model is of another method.
+        If the model's method is not "auto".
 
     Examples
     --------
@@ -77,10 +77,10 @@ class Stream:
         max_open: int = MAX_OPEN,
     ) -> None:
         if (model is None) == (classes is None):
-            raise InputTypeError("a stream starts from either a model or classes=[...]")
+            raise InputTypeError("a stream needs either a model or classes=[...], and not both")
         if not isinstance(model, Model | None):
             raise InputTypeError(
-                f"a stream starts from a Model, such as result.model, and this is a "
+                "a stream starts from a Model, such as result.model, but this is a "
                 f"{type(model).__name__}. For a file, use Stream(dsfast.load(path)) or "
                 "Stream.load(path). To start from nothing, give classes=[...]."
             )
@@ -91,9 +91,9 @@ class Stream:
     ) -> None:
         if not isinstance(model.method, Auto):
             raise InputError(
-                f"a stream needs a model that the default method fitted, whose method is 'auto', "
-                f"and this one's is {model.method.name!r}. Use its update, or start a stream from "
-                "nothing with classes=[...]."
+                "a stream needs a model whose method is 'auto', but this model's method is "
+                f"{model.method.name!r}. Use Model.update instead, or start a stream from nothing "
+                "with classes=[...]."
             )
         if half_life is not None:
             half_life = real_number(half_life, "half_life", 1, inf)
@@ -119,7 +119,7 @@ class Stream:
 
     @property
     def model(self) -> Model:
-        """What it has learnt from the closed tasks. Building it takes time for each worker."""
+        """The model learnt from the closed tasks. It takes longer to build with more workers."""
         with self._lock:
             return Model(self._learner.model())
 
@@ -139,11 +139,12 @@ class Stream:
         Parameters
         ----------
         task : hashable
-            A new one opens. A vote for one that has lately closed only counts in `n_late`.
+            A new task is opened. A vote for a recently closed task is only counted in `n_late`.
         worker : hashable
-            A new one counts as a typical one. The votes of "(unknown)" never replace one another.
+            A new worker is treated as a typical one. The votes of "(unknown)" never replace one
+            another.
         label : hashable
-            A new one becomes the last class. A missing one, such as None, changes nothing.
+            A new label becomes the last class. A missing label, such as None, changes nothing.
 
         Returns
         -------
@@ -186,7 +187,7 @@ class Stream:
         Parameters
         ----------
         task : hashable
-            One that was never opened stays so, and its answer has the label None.
+            A task that was never opened stays unopened, and its answer has the label None.
 
         Returns
         -------
@@ -199,12 +200,12 @@ class Stream:
     def without(self, workers: Any) -> Stream:
         """Erase workers from this stream, as `Model.without` does, and their votes on open tasks.
 
-        It takes time for each worker of the model, so erase many in one call.
+        Each call takes time for every worker in the model, so erase many workers in one call.
 
         Parameters
         ----------
         workers : identifier, or sequence or set of identifiers
-            Any that the stream does not know give a warning.
+            The workers to erase. A worker that the stream does not know causes a warning.
 
         Returns
         -------
@@ -222,7 +223,7 @@ class Stream:
         return self
 
     def save(self, path: PathLike | IO[bytes]) -> None:
-        """Write the stream with its open tasks. The file also serves as its model's.
+        """Write the stream with its open tasks. `dsfast.load` reads the same file as a model.
 
         Parameters
         ----------
@@ -232,7 +233,7 @@ class Stream:
         Raises
         ------
         TypeError
-            If the file cannot keep the type of a task, a worker or a class.
+            If a task, a worker or a class has a type that cannot be saved.
         OSError
             If it cannot be written.
         """
@@ -281,7 +282,10 @@ class Stream:
 
         model, _, saved = file.load(path)
         if saved is None:
-            raise ModelFileError("the file holds no stream. Use Stream(dsfast.load(path)).")
+            raise ModelFileError(
+                "the file holds a model but no stream. To start a stream from it, use "
+                "Stream(dsfast.load(path))."
+            )
         stream = cls.__new__(cls)
         try:
             stream._resume(model, *saved)
