@@ -9,7 +9,7 @@ from lazy_loader import attach_stub as _attach_stub
 
 from . import _core  # noqa: F401  (a missing compiled core is an error at once)
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names are in __init__.pyi. Each loads on first use, which keeps `import dsfast` light.
 __getattr__, __dir__, _names = _attach_stub(__name__, __file__)

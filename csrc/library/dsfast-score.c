@@ -104,7 +104,7 @@ static const char *add_label(const dsfast_model *model, const char *given, int i
     if (best == 1 && has_lookalike(model, given, split))
         return "this worker is new, but the model knows the same number written another way";
     if (is_rating && is_far_off_scale(model, to->ratings[to->size]))
-        complain(given, "note: this rating is far off the model's scale");
+        complain(given, "note: this rating is far outside the model's scale");
     if (best == 1)
         complain(given, "note: this worker is new to the model, and counts as a typical one");
     to->size++;

@@ -12,8 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DSFAST_VERSION "0.2.0"
-#define DSFAST_VERSION_NUMBER 200 /* 10000 major + 100 minor + patch */
+#define DSFAST_VERSION "0.3.0"
+#define DSFAST_VERSION_NUMBER 300 /* 10000 major + 100 minor + patch */
 
 #if !defined(DSFAST_BUILDING_SHARED)
 #define DSFAST_EXPORT

@@ -13,6 +13,7 @@ from .._methods.projected_em import IMBALANCE, moment_start
 from .._model.result import Result
 from ..errors import Note
 from .answers import gives_shares
+from .report import is_nameless
 from .workers import contradictions, skill
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def warnings_on(found: Diagnosis, votes: Coded, fit: Result | None) -> Iterator[
 
 def _broken_conditions(found: Diagnosis) -> Iterator[Note]:
     """Where the crowd breaks the paper's conditions."""
+    if is_nameless(found):  # as the fit's own note says
+        return
     if not found.has_overlap:
         yield Note(
             "no_overlap",

@@ -62,6 +62,10 @@ def can_judge(found: Diagnosis) -> bool:
     return not math.isnan(found.alpha) and found.has_overlap
 
 
+def is_nameless(found: Diagnosis) -> bool:
+    return any(note.code == "nameless_workers" for note in found.fit_notes)
+
+
 def _is_rating(found: Diagnosis) -> bool:
     """Whether scores are the answer, so that it matters little which class is exactly right."""
     return found.slope is not None
@@ -100,7 +104,7 @@ def on_answers(found: Diagnosis) -> list[str]:
             )
         return lines
     if not can_judge(found):
-        cause = "no task has two workers"
+        cause = "the votes name no workers" if is_nameless(found) else "no task has two workers"
         if found.has_overlap:
             cause = "the shared tasks all got one and the same label"
         return [f"The answers cannot be judged, because {cause}."]

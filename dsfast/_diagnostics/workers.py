@@ -68,14 +68,14 @@ class Accuracies:
 
     def interval(self, z: float) -> tuple[Floats, Floats]:
         low, high = score_interval(self.estimate, self.evidence, z)
-        if self.sharp is not None:
-            sharp_low, sharp_high = self.sharp.interval(z)
-            np.minimum(low, sharp_low, out=low, where=self._is_busy)
-            np.maximum(high, sharp_high, out=high, where=self._is_busy)
         if self._audit_error is not None:
             p = np.nan_to_num(self.estimate, nan=0.5)
             below, above = np.hypot([p - low, high - p], z * self._audit_error)
             low, high = (p - below).clip(0), (p + above).clip(max=1)
+        elif self.sharp is not None:
+            sharp_low, sharp_high = self.sharp.interval(z)
+            np.minimum(low, sharp_low, out=low, where=self._is_busy)
+            np.maximum(high, sharp_high, out=high, where=self._is_busy)
         return low, high
 
 

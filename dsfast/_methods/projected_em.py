@@ -26,7 +26,7 @@ TINY = 1e-12
 """The projection of classical EM, so that two perfect workers may disagree without 0 / 0."""
 
 IMBALANCE = 0.2
-"""The least |2 share - 1| at which the moment start, which divides by it, is reliable."""
+"""The least |2 share - 1| at which the moment estimator, which divides by it, is reliable."""
 
 _TRIAL_ITERATIONS = 3
 

@@ -111,7 +111,7 @@ class Auditor:
         )
         gold = reduce(add, self._shards.each(_sum_gold, self._scale, self._numbers, self._n_groups))
         rest = Totals(*add(tuple(stored), tuple(own)))
-        by_task = self._held_out, self._is_answered
+        by_task = self._fitted, self._held_out, self._is_answered
         return Audit(Strata(classes, self._names, sample, *by_task, rest, gold))
 
     def more_correct(self) -> Floats:

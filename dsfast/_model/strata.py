@@ -44,6 +44,7 @@ class Strata:
         classes: Classes,
         names: Values | None,
         sample: Sample,
+        fitted: Floats,
         held_out: Floats,
         is_answered: Flags,
         rest: Totals,
@@ -51,6 +52,7 @@ class Strata:
     ) -> None:
         """`rest` is over the tasks that are not checked, and `gold` is [group, column].
 
+        `fitted` and `held_out` are the checked tasks' probabilities, learnt with and without them.
         Tasks of one unit were drawn together, so their errors count as one.
         """
         self.classes, self.names, self._rest = read_only(classes.values), names, rest
@@ -69,11 +71,13 @@ class Strata:
 
         truth = np.column_stack([sample.truth[:, None] == np.arange(len(classes)), ratings])
         errors = truth - np.column_stack([held_out, held_out @ scale])
-        fitted = np.column_stack([rest.proba, rest.proba @ scale])
+        summed = np.column_stack([rest.proba, rest.proba @ scale])
         winners, confidence, _ = decide(held_out)
+        is_moved = (winners != decide(fitted)[0]) & is_answered
+        self._n_moved = np.bincount(sample.group, is_moved, len(gold))
         surplus = (winners == sample.truth) - confidence
         # Where a group has too few checks to show a variance, it gets the largest possible.
-        self._known, self._others = np.zeros(gold.shape), np.array([fitted, fitted])
+        self._known, self._others = np.zeros(gold.shape), np.array([summed, summed])
         self._variances = np.full((3, *gold.shape), 0.25 * self._width)
         self._variances[2] = 0.25
         self._n_right = rest.confidence.copy()
@@ -152,10 +156,17 @@ class Strata:
         sums[2] = self.n_answered(groups[~is_measured])
         if n_measured := self.n_answered(groups[is_measured]):
             n, n_others = n[is_measured], n_others[is_measured]
-            variance = (n_others / n_others.sum()) ** 2 @ (1 / n + 1 / n_others)
+            weights, at = n_others / n_others.sum(), groups[is_measured]
+            variance = weights**2 @ (1 / n + 1 / n_others)
             centre = np.clip(self._n_right[groups[is_measured]].sum() / n_measured, 0, 1)
             ends = score_interval(centre, 1 / (variance * self._design_effect), z)
-            sums += n_measured * np.array([centre, *ends])
+            # What was measured is the held-out answers. The final ones may gain or lose on the
+            # tasks where they differ, so allow half of that share. It falls as more are checked.
+            moved = weights @ (
+                self._n_moved[at] / n * np.sqrt(sizes[at] / self.checked[at].clip(1))
+            )
+            below, above = np.hypot(np.array(ends) - centre, moved / 2)
+            sums += n_measured * np.array([centre, centre - below, centre + above]).clip(0, 1)
         return sums / n_answered
 
 

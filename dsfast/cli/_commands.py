@@ -114,7 +114,7 @@ def _read_and_fit(args: Namespace) -> tuple[Questions, Results]:
     for name, result in results._fits().items():
         lines = [
             f"{note} See --max-iter." if note.code == "not_converged" else note
-            for note in result.notes
+            for note in result.notes * (args.command != "report")  # which leads with them
             if note.code != "not_converged" or args.tol != 0  # which asks for every iteration
         ]
         if args.method == "ratings" and result.method != args.method:

@@ -1,4 +1,4 @@
-"""Projected EM with its moment start, and Dawid-Skene EM."""
+"""Projected EM with its moment estimator, and Dawid-Skene EM."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ def projected_em(
     if init.startswith("moments") or (init == "auto" and data.n_classes == 2):
         share, p = moments(data, unbiased=init != "moments_plug_in")
         if init != "auto" and np.isnan(share):
-            raise ValueError("the moment start is unusable")
+            raise ValueError("the moment estimator is unusable")
         if init != "auto" or abs(2 * share - 1) >= 0.2:
             rival = advance(Fit(data.one_coin_posterior(p, prior)[0]), 3)
             if init != "auto" or rival.history[-1] > fit.history[-1] + 1e-9 * data.n_labels:

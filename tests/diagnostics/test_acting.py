@@ -177,4 +177,11 @@ def test_real_rules_are_rated_only_by_checked_tasks():
     report = diagnose(votes)
     assert np.isnan(report.precision).all() and "Precision" not in report.to_html()
     report = diagnose(votes, audit=real_audit("ws_youtube"))
-    assert report.precision[report.workers.tolist().index(9)] > 0.85  # 95% in truth
+    precision = dict(zip(report.workers.tolist(), report.precision, strict=True))
+    assert min(precision, key=precision.get) != 9 and precision[9] > 0.8  # 95% in truth
+
+
+def test_votes_without_names_are_not_said_to_lack_overlap():
+    file = io.StringIO("id,cat,dog\n" + "".join(f"{i},{i % 4},{3 - i % 4}\n" for i in range(40)))
+    text = str(diagnose(dsfast.read(file, label=["cat", "dog"])))
+    assert "because the votes name no workers" in text and "two workers" not in text

@@ -41,7 +41,7 @@ def todays_default(n_classes):
 
 
 @pytest.mark.parametrize(
-    "source", [*sorted(MODELS.glob("v2/*.dsfast")), 3, 33], ids=lambda x: getattr(x, "stem", x)
+    "source", [*sorted(MODELS.glob("v[2-9]/*.dsfast")), 3, 33], ids=lambda x: getattr(x, "stem", x)
 )
 def test_an_odd_number_behind_a_valid_checksum_gives_probabilities_or_an_error(library, source):
     whole = todays_default(source) if isinstance(source, int) else source.read_bytes()

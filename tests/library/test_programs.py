@@ -78,7 +78,7 @@ def test_the_command_takes_any_number_as_a_rating(prefix, tmp_path):
 
 def test_the_command_notes_a_rating_far_off_the_scale(prefix):
     model = MODELS / "v2" / "ratings.dsfast"
-    assert "0=99: note: this rating is far off" in score(prefix, model, "0=99", "1=1").stderr
+    assert "0=99: note: this rating is far outside" in score(prefix, model, "0=99", "1=1").stderr
     assert score(prefix, model, "0=1.5", "1=1").stderr == ""
 
 
@@ -126,7 +126,7 @@ def test_threads_in_cpp_share_a_model_and_allocate_nothing(prefix, tmp_path):
     flags += [f"-I{prefix}/include", "-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc"]
     sources = ROOT / "tests" / "library" / "service.cpp", prefix / "lib" / "libdsfast.a"
     run("c++", *flags, *sources, "-o", tmp_path / "service")
-    for path in MODELS.glob("v2/*.dsfast"):
+    for path in MODELS.glob("v[2-9]/*.dsfast"):
         in_loading, in_scoring, n_equal, total = map(float, run(tmp_path / "service", path).split())
         assert in_loading > 0 and total > 0
         assert (in_scoring, n_equal) == (0, 4)

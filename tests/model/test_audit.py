@@ -252,3 +252,18 @@ def test_drawing():
     for size, words in [(51, "only 50 tasks"), (0, "size")]:
         with pytest.raises(ValueError, match=words):
             dsfast.draw_audit(votes, size)
+
+
+def test_the_accuracy_interval_allows_for_close_calls():
+    """The judges raise one system's grades, so the audit's correction decides many answers."""
+    rng, group = np.random.default_rng(0), np.arange(2000) // 1000
+    truth = rng.normal(3, 1, 2000).round().clip(1, 5).astype(int)
+    given = rng.normal(rng.normal(truth + 0.8 * group, 0.4)[:, None], 0.6, (2000, 3))
+    votes = dsfast.LabelMatrix.from_dense(given.round().clip(1, 5).astype(int), ordered=True)
+    groups, n_covered = dict(enumerate(group)), 0
+    for seed in range(100):
+        checked = {x: truth[x] for x in dsfast.draw_audit(votes, 200, groups=groups, seed=seed)}
+        result = dsfast.aggregate(votes, audit=checked, groups=groups)
+        accuracy = np.delete(result.labels == truth, list(checked)).mean()
+        n_covered += result.audit.accuracy_low <= accuracy <= result.audit.accuracy_high
+    assert n_covered >= 90, n_covered

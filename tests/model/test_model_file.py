@@ -69,7 +69,23 @@ def test_a_released_file_keeps_its_classifier():
     assert_allclose(model.predict_one([0], [1], [0.6, 0.1, 0.3]).proba, expected["joined"])
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("v*/auto*")), ids=name_of)
+def test_a_released_file_keeps_its_groups():
+    expected = json.loads((RELEASED / "v3" / "expected.json").read_text())["grouped"]
+    model = dsfast.load(RELEASED / "v3" / "grouped.dsfast")
+    for group, proba in expected["by_group"].items():
+        assert_allclose(model.predict_one([0], [1], [0.6, 0.1, 0.3], group=group).proba, proba)
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("v*/stream*")), ids=name_of)
+def test_a_released_stream_resumes(path):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    stream = dsfast.Stream.load(path)
+    answers = [stream.add(task, 2, 1).proba[:3] for task in ("open", "gold", "closed")]
+    assert_allclose(answers, expected["resumed"], atol=1e-9)
+    assert stream.n_late == 1
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("v[12]/auto*")), ids=name_of)
 def test_an_earlier_default_is_saved_again_as_it_is_until_an_update(path, tmp_path):
     model = dsfast.load(path)
     batch = {

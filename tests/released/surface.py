@@ -64,6 +64,7 @@ def fields():
         "Result": result,
         "Diagnosis": dsfast.diagnose(crowd.votes, result),
         "Scores": dsfast.evaluate(result, truth),
+        "Stream": dsfast.Stream(result.model),
         "Comparison": dsfast.compare(crowd.votes, methods="majority"),
         "Moments": dsfast.estimate_moments(crowd.votes),
         "reference.Result": dsfast.reference.aggregate(crowd.votes),
