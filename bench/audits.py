@@ -145,7 +145,7 @@ def classifiers(folder):
             figures = percent(x.accuracy), f"{x.log_loss:.2f}", percent(x.calibration_error)
             rows.append([f"{path.parent.name}: {name}", *figures])
     headings = ["Answers from", "Accuracy", "Log-loss", "Calibration error"]
-    rewrite("classifiers.md", "real", table(headings, rows))
+    rewrite("audits.md", "classifier", table(headings, rows))
 
 
 def replay(model, offers, truth, confidence=None, fixed=None, choose=False):
@@ -194,7 +194,7 @@ def adaptive(sets):
         for name in policies
     ]
     headings = [heading for kind in means for heading in (f"{kind}: labels", "accuracy")]
-    rewrite("adaptive-overlap.md", "replay", table(["Policy", *headings], cells))
+    rewrite("serving.md", "replay", table(["Policy", *headings], cells))
 
 
 def percent(share):

@@ -5,6 +5,7 @@ table is redone.
 """
 
 import argparse
+import warnings
 
 import datasets
 import numpy as np
@@ -182,6 +183,7 @@ def main():
     parser.add_argument("data", metavar="DATA", nargs="?")
     parser.add_argument("more", metavar="MORE", nargs="?")
     args = parser.parse_args()
+    warnings.simplefilter("ignore", dsfast.errors.InputWarning)  # of a set without a truth
     if args.more:
         rows = claim_rows(dsfast.read_sets(args.data) | dsfast.read_sets(args.more))
         headings = ["Sets", "Flags that hold", "Pairs that hold", "Order (worst)", "Covered"]

@@ -54,7 +54,7 @@ def _relatives(labels, truth, rng, most_labels=25_000):
     workers, common = np.array(labels["worker"].unique()), truth.value_counts().index
     if len(labels) > 6 * labels["task"].nunique():
         yield (
-            "three labels a task",
+            "three labels per task",
             labels.sample(frac=1, random_state=rng).groupby("task").head(3),
             truth,
         )

@@ -65,7 +65,7 @@ def ratings(families):
         covered = ((ours["score"] - truth).abs() <= 1.96 * ours["score_error"]).mean()
         return spearmanr(mean, truth)[0], spearmanr(ours["score"], truth)[0], covered
 
-    families["Simulated: 50 biased workers, 3 a task"] = [biased_raters(50)]
+    families["Simulated: 50 biased workers, 3 per task"] = [biased_raters(50)]
     found = {name: np.mean([measure(*x) for x in sets], axis=0) for name, sets in families.items()}
     rows = [[name, f"{x[0]:.3f}", f"{x[1]:.3f}", f"{x[2]:.0%}"] for name, x in found.items()]
     rewrite("ratings.md", "ratings", table(["Family", "Mean", "`ratings`", "Covered"], rows))

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def workload(n_classes, n_tasks=200_000, n_workers=1000, shape="even", seed=0):
-    """W(K): integer arrays (tasks, workers, labels), with 2 to 8 labels a task in mixed order.
+    """W(K): integer arrays (tasks, workers, labels), with 2 to 8 labels per task in mixed order.
 
     In a "skewed" crowd, a worker's share of the labels falls as 1 / rank.
     In a "full" one, every worker labels every task.

@@ -85,7 +85,7 @@ def initializer(left, right):
     counts = [2, 3, 5, 10, 20, 50, 200]
     left.axhline(0.7, color="k", linestyle=":", label="truth")
     bias = experiments.initializer_bias(counts, n_tasks=20_000, n_draws=8)
-    settings = {"xscale": "log", "xlabel": "labels a task", "ylabel": "estimated class share"}
+    settings = {"xscale": "log", "xlabel": "labels per task", "ylabel": "estimated class share"}
     draw(left, counts, bias, title="Bias of the moment estimator", **settings)
     shares = [0.5, 0.52, 0.54, 0.57, 0.6, 0.65, 0.7, 0.8]
     errors = experiments.initializer_at_balance(shares, n_tasks=2000, n_draws=30)

@@ -32,7 +32,7 @@ def measure():
         built = partial(dsfast.agreement, dsfast.LabelMatrix.from_dense(cells.T), level)
         gap = abs(theirs() - ours(cells, level))
         rival, *own = best_times(theirs, partial(ours, cells, level), built)
-        name = f"{n_tasks:,} x {n_workers:,}, {n_each} a task, {n_classes} {level}"
+        name = f"{n_tasks:,} x {n_workers:,}, {n_each} per task, {n_classes} {level}"
         rows.append([name, ms(rival), *(f"{ms(x)} ({rival / x:,.1f}x)" for x in own), f"{gap:.0e}"])
     headings = ["krippendorff, ms", "From the array", "From a LabelMatrix", "Difference"]
     return table(["Tasks x workers, classes", *headings], rows)

@@ -42,5 +42,5 @@ def measure(ratios):
         ratios[f"{method} against {rival}"] = ratio = theirs / ours
         figures = ms(theirs), ms(ours), f"**{ratio:.1f}x**", f"{peak:.1f}"
         rows.append([f"{rival} and `{method}`", iterations, *figures])
-    headings = ["Iterations", "SimpleITK, ms", "dsfast, ms", "Ratio", "Peak bytes a cell"]
+    headings = ["Iterations", "SimpleITK, ms", "dsfast, ms", "Ratio", "Peak bytes per cell"]
     return table(["Methods", *headings], rows)

@@ -71,4 +71,4 @@ def measure(ratios):
             method == "dawid_skene" or name == "W(2)"
         ):
             ratios[f"{method} iteration, {shape['n_classes']} classes"] = scipy / ours[-1]
-    return table(["Nanoseconds a label", "Iterations", "SciPy", *instruction_sets, "Floor"], rows)
+    return table(["Nanoseconds per label", "Iterations", "SciPy", *instruction_sets, "Floor"], rows)

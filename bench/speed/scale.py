@@ -97,7 +97,7 @@ def memory():
             per_label, seconds, n_iter = map(float, python(PEAK, folder, method).split())
             rows.append([f"`{method}`", int(n_iter), f"{seconds:.1f}", f"**{per_label:.1f}**"])
     return table(
-        ["100 million labels, 2 classes", "Iterations", "Seconds", "Peak bytes a label"], rows
+        ["100 million labels, 2 classes", "Iterations", "Seconds", "Peak bytes per label"], rows
     )
 
 

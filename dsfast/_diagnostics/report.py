@@ -232,7 +232,7 @@ def _tasks(found: Diagnosis) -> Section | None:
             name(" ".join(own.get(task, "").split()), _MOST_TEXT) for own in found.kept.values()
         )
         times = f" ({counted(found.counts[i], 'task')})" * bool(found.counts[i] > 1)
-        shown = figures(i) if is_labelled[i] else ["", ""]
+        shown = figures(i) if found.confidence[i] else ["", ""]
         return [_task_name(found, i) + times, *texts, *shown, _votes(found, i)]
 
     headings = ["Task", *found.kept, *headings, "Votes"]

@@ -165,8 +165,9 @@ def _audited(
     if not {*group[checked]} == {*group[is_open]} == {*group}:
         raise ValueError("the reference needs some tasks of each group checked, and not all")
     proba, h = _audit.corrected(votes, proba, checked, truth, None if groups is None else group)
+    by_check = h, truth, proba[checked]
     strata = [
-        (proba[is_open & (group == g)], h[group[checked] == g], truth[group[checked] == g])
+        (proba[is_open & (group == g)], *(x[group[checked] == g] for x in by_check))
         for g in range(len(names))
     ]
     scale = None

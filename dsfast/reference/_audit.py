@@ -128,8 +128,8 @@ def wilson(p: Any, n: Any) -> tuple[Any, Any]:
     return (centre - half) / (1 + Z**2 / n), (centre + half) / (1 + Z**2 / n)
 
 
-Stratum = tuple[Array, Array, Array]
-"""Of one group: q of the tasks that were not checked, and h and the truth of those that were."""
+Stratum = tuple[Array, ...]
+"""Of one group: q of the tasks that were not checked, and h, the truth and q of those that were."""
 
 
 def estimates(strata: list[Stratum], scale: Array | None, groups: dict[Any, Audit]) -> Audit:
@@ -146,18 +146,20 @@ def estimates(strata: list[Stratum], scale: Array | None, groups: dict[Any, Audi
         figures[3:] = scale.min() + np.ptp(scale) * min(found, key=np.ptp)[:, 0]
     right = [
         q.max(axis=1).mean() + np.mean((winners(h) == truth) - h.max(axis=1))
-        for q, h, truth in strata
+        for q, h, truth, _ in strata
     ]
     accuracy = float(np.clip(np.average(right, weights=m), 0, 1))
-    figures += [accuracy, *wilson(accuracy, 1 / np.sum((m / m.sum()) ** 2 * (1 / n + 1 / m)))]
-    figures.append(groups)
+    low, high = wilson(accuracy, 1 / np.sum((m / m.sum()) ** 2 * (1 / n + 1 / m)))
+    moved = np.average([np.mean(winners(h) != winners(q)) for _, h, _, q in strata], weights=m)
+    below, above = np.hypot([accuracy - low, high - accuracy], moved / 2)
+    figures += [accuracy, max(accuracy - below, 0), min(accuracy + above, 1), groups]
     return Audit(*figures)
 
 
 def _means(strata: list[Stratum], values: Array, are_shares: bool) -> list[Array]:
     """The mean, low and high of values[class, column]: with the fit, and by the audit alone."""
     n, m = (np.array([len(x[at]) for x in strata]) for at in (1, 0))
-    w, y = (n + m) / (n + m).sum(), [values[truth] for _, _, truth in strata]
+    w, y = (n + m) / (n + m).sum(), [values[truth] for _, _, truth, _ in strata]
     a = w**2 * m / (n * (n + m))
     mean = w @ [x.mean(axis=0) for x in y]
     pseudo = (1 if are_shares else max(mean[0], 1 - mean[0]) ** 2) * a / a.sum() / n
@@ -167,8 +169,8 @@ def _means(strata: list[Stratum], values: Array, are_shares: bool) -> list[Array
 
     spread, found = mean * (1 - mean) + w**2 / n @ variances(y) + a @ pseudo / a.sum(), []
     for weights in (n >= 20, 0 * n):  # of the fit in each group
-        e = [x - c * h @ values for x, c, (_, h, _) in zip(y, weights, strata, strict=True)]
-        fitted = (weights * m) @ [q.mean(axis=0) @ values for q, _, _ in strata] / m.sum()
+        e = [x - c * h @ values for x, c, (_, h, *_) in zip(y, weights, strata, strict=True)]
+        fitted = (weights * m) @ [q.mean(axis=0) @ values for q, *_ in strata] / m.sum()
         rest = (fitted + np.average([x.mean(axis=0) for x in e], 0, m)).clip(0, 1)
         rest = normalised(rest) if are_shares else rest
         centre = (np.vstack(y).sum(axis=0) + m.sum() * rest) / (n + m).sum()

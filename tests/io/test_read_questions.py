@@ -326,7 +326,7 @@ def test_a_worker_is_judged_across_the_questions():
     assert (report.workers[at], report.flags[at]) == (0, "spammer")
     assert len(report.flagged_on[at]) < 3 and report.accuracy[at] < report.crowd_accuracy[at] - 0.3
     assert report.worker_frame()["n_answers"].sum() == 24 * 5 * 13
-    assert "1 worker flagged" in str(report) and "\x1b" not in str(report)
+    assert "One worker is flagged" in str(report) and "\x1b" not in str(report)
     assert "<b>" not in report.to_html() and "spammer" in report.to_html()
 
 

@@ -114,7 +114,7 @@ def test_rules_for_one_class_are_no_copies_beside_people():
 
 def test_the_diagnosis_knows_that_they_counted_once():
     votes = with_copies(panel().votes, 0, 1)
-    for method, words in (("auto", "counts copies once"), ("dawid_skene", "separate evidence")):
+    for method, words in (("auto", "less than a vote each"), ("dawid_skene", "overrates them")):
         assert words in dsfast.diagnose(votes, dsfast.aggregate(votes, method)).warnings[-1]
 
 

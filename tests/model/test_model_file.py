@@ -304,6 +304,6 @@ def test_damage_behind_a_valid_checksum_gives_a_model_or_an_error(tmp_path_facto
     except ValueError as error:
         assert str(error).startswith("cannot load")
         return
-    batch = {"task": [0] * 3, "worker": model.workers[:3], "label": model.classes}
+    batch = {"task": [0] * 3, "worker": model.workers[:3], "label": model.classes[[0, 1, -1]]}
     assert model.predict(batch).proba.sum() == pytest.approx(1)
-    assert model.update(batch).confusion.shape == (len(model.workers), 3, 3)
+    assert model.update(batch).confusion.shape == (len(model.workers), *[len(model.classes)] * 2)
