@@ -63,49 +63,29 @@ nav:
       - guides/benchmark.md
   - Topics:
       - usage.md
-      - errors.md
       - files.md
       - command-line.md
       - questions.md
       - ratings.md
       - audits.md
-      - classifiers.md
       - diagnostics.md
       - agreement.md
       - serving.md
-      - adaptive-overlap.md
       - c-library.md
       - benchmark.md
-      - simulate.md
       - crowd-kit.md
-      - dask.md
+      - errors.md
   - Methods:
       - methods/index.md
       - methods/default.md
       - methods/projected-em.md
-      - methods/dawid-skene.md
-      - methods/ebcc.md
       - methods/rules.md
-      - methods/ratings.md
-      - methods/voting.md
-      - methods/shrunk.md
-      - methods/mace.md
-      - methods/glad.md
-      - methods/kos.md
-      - methods/minimax-entropy.md
+      - methods/others.md
   - Reference:
-      - reference/index.md
-      - reference/labels.md
-      - reference/aggregating.md
+      - reference/fitting.md
       - reference/models.md
-      - reference/diagnostics.md
-      - reference/evaluation.md
-      - reference/simulate.md
-      - reference/steps.md
-      - reference/dask.md
-      - reference/crowdkit.md
-      - reference/numpy.md
-      - reference/runtime.md
+      - reference/tools.md
+      - reference/modules.md
   - Measurements:
       - accuracy.md
       - performance.md

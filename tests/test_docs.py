@@ -122,10 +122,12 @@ def test_the_reference_lists_every_public_name_once():
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_method_has_a_page_with_its_options_and_their_defaults(method):
+def test_a_method_has_a_section_with_its_options_and_their_defaults(method):
     overview = (DOCS / "methods" / "index.md").read_text("utf-8")
-    path = re.search(rf"(?m)^\| \[`{method}`\]\(([\w-]+\.md)", overview)[1]
+    path, anchor = re.search(rf"(?m)^\| \[`{method}`\]\(([\w-]+\.md)#?(\w*)", overview).groups()
     page = (DOCS / "methods" / path).read_text("utf-8")
+    if anchor:
+        page = page.split(f"\n## `{anchor}`\n")[1].split("\n## ")[0]
     listed = dict(re.findall(r"(?m)^\| `(\w+)` \| `(.+?)` \|", page))
     for name, option in METHODS[method].declared.items():
         if option is not Method.__dict__.get(name):  # unlike max_iter where nothing iterates

@@ -20,7 +20,7 @@ from .._model.result import Result
 from .._utils.types import Flags, Floats, Values
 from .._utils.values import as_array, expanded, index_of, to_list
 from ..errors import InputError
-from .labels import FlatLabels, ratio
+from .labels import Checked, FlatLabels, ratio
 
 MISFIT = -3.0
 """Below this score, a task's labels are too divided for the workers who gave them."""
@@ -42,7 +42,18 @@ def matched(given: LabelMatrix, result: Any) -> tuple[Coded, Prediction]:
     return votes, result
 
 
-def checked_tasks(fit: Result | None) -> tuple[Values, Values]:
+def checked_labels(labels: FlatLabels, fit: Result | None) -> tuple[Checked, Values]:
+    """Also the positions of their tasks."""
+    at, truth = _checked_tasks(fit)
+    # Gold is of all the tasks that a row stands for, and an audit of those that it drew.
+    counts, weights = labels.counts[at], np.ones(len(at))
+    if fit and fit.audit:
+        counts = np.ones(len(at))
+        weights = np.array([fit.audit._strata.weights[x] for x in to_list(fit.tasks[at])])
+    return Checked(labels.distinct.of_tasks(at, counts), truth, weights), at
+
+
+def _checked_tasks(fit: Result | None) -> tuple[Values, Values]:
     """The positions and the classes of the audit's tasks, or without one of the gold.
 
     A row with a count comes once for each of its tasks that the audit drew.

@@ -13,7 +13,6 @@ from .._methods.projected_em import IMBALANCE, moment_start
 from .._model.result import Result
 from ..errors import Note
 from .answers import gives_shares
-from .report import is_nameless
 from .workers import contradictions, skill
 
 if TYPE_CHECKING:
@@ -29,10 +28,8 @@ _ORDER_SHOWS = 0.05
 
 def warnings_on(found: Diagnosis, votes: Coded, fit: Result | None) -> Iterator[Note]:
     if found.slope is None:
-        record = found.accuracy, found.n_checked, found.checked_accuracy
-        yield from contradictions(found.workers, *record, bool(found.audit))
-    # An audit answers these doubts, and so does gold on every task.
-    if not found.audit and found.labels_per_task[~found._is_known].any():
+        yield from contradictions(found.workers, found.accuracy, found._checked, bool(found.audit))
+    if found._rests_on_votes:
         if fit and fit.init.startswith("moments"):
             share, _ = moment_start(LocalShards(votes.rows), unbiased=True)
             if not abs(2 * share - 1) >= IMBALANCE:
@@ -49,7 +46,7 @@ def warnings_on(found: Diagnosis, votes: Coded, fit: Result | None) -> Iterator[
 
 def _broken_conditions(found: Diagnosis) -> Iterator[Note]:
     """Where the crowd breaks the paper's conditions."""
-    if is_nameless(found):  # as the fit's own note says
+    if found.is_nameless:  # as the fit's own note says
         return
     if not found.has_overlap:
         yield Note(

@@ -13,6 +13,7 @@ from .._core.score import decide
 from .._core.tally import highest
 from .._evaluation.agreement import Agreement, ordinal_alpha
 from .._labels.classes import MOST_POINTS, declared_classes
+from .._labels.coded import find_nameless
 from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._labels.scores import MOST_GRADES
@@ -31,7 +32,7 @@ from .._utils.values import index_of, preview, to_array, to_list
 from ..errors import InputError, Note
 from .answers import (
     are_dependent_rules,
-    checked_tasks,
+    checked_labels,
     margin,
     matched,
     misfit,
@@ -40,7 +41,7 @@ from .answers import (
     sharpened,
 )
 from .conditions import ON_COPIES, notes_on, warnings_on
-from .labels import Checked, FlatLabels, ratio
+from .labels import FlatLabels, ratio
 from .pairs import find_pairs
 from .planning import (
     ErrorCurve,
@@ -62,6 +63,7 @@ from .workers import (
 )
 
 _RATER = "offset", "slope", "noise"
+_LEAST_FIRINGS = 10
 _PANEL = 0.5
 """On a panel, the typical label is from a worker who labels at least this share of the tasks."""
 
@@ -165,8 +167,8 @@ class Diagnosis:
         The labels per task times the larger of `nu` and `kl`. The error falls exponentially in it.
     ruling_term : str or None
         The name of that larger one.
-    has_overlap : bool
-        Whether any task has two workers.
+    has_overlap, is_nameless : bool
+        Whether any task has two workers, and whether the votes name no workers at all.
     n_groups : int
         The groups of workers that no chain of shared tasks joins.
     accuracy, accuracy_low, accuracy_high : float64 array of shape (n_workers,)
@@ -183,11 +185,13 @@ class Diagnosis:
         The accuracy that a worker's labels would have if they were shuffled among the tasks.
     precision : float64 array of shape (n_workers,)
         It is `accuracy`, except for rules that were not shown to be independent. The fit ranks
-        those wrongly, so they get `checked_accuracy`, which is NaN without checked tasks.
+        those wrongly, so they get `checked_accuracy`, or NaN with fewer than 10 checked labels.
+    precision_is_estimated : bool
+        Whether it is `accuracy`.
     labels_per_worker, n_checked : int64 array of shape (n_workers,)
-        Their labels, and those on the audit, or without one on the gold.
+        Their labels, and their tasks in the audit, or without one in the gold.
     checked_accuracy : float64 array of shape (n_workers,)
-        The share of those checked labels that are right.
+        The share of those that they got right, with an audit's groups weighed by their size.
     coverage : float64 array of shape (n_workers,)
         The share of all the tasks that they label.
     pairs : tuple
@@ -236,17 +240,17 @@ class Diagnosis:
         self.audit: Audit | None = fit.audit if fit else None
         self.labels_per_task: Values = labels.per_task
         self.labels_per_worker: Values = labels.per_worker
+        self.is_nameless = len(self.workers) == 1 and bool(find_nameless(self.workers)[0])
         self.has_overlap = bool((labels.distinct.per_task > 1).any())
         self.coverage: Floats = labels.distinct.per_worker / max(labels.count(), 1)
         known = np.full(labels.n_tasks, -1) if fit is None or fit._known is None else fit._known
         self._is_known: Flags = known >= 0
-        # Gold is of all the tasks that a row stands for, and an audit of those that it drew.
-        at, truth = checked_tasks(fit)
-        counts = np.ones(len(at)) if self.audit else self.counts[at]
-        self._checked, self._checked_at = Checked(labels.of_tasks(at, counts), truth), at
+        self._checked, self._checked_at = _, at = checked_labels(labels, fit)
+        self._audited = self._checked if self.audit else None
         self.n_checked: Values = self._checked.labels.per_worker
-        self.checked_accuracy: Floats = on_truth(self._checked)
+        self.checked_accuracy: Floats = on_truth(self._checked)[0]
         self._drawn = at[~self._is_known[at]]
+        self._rests_on_votes = not self.audit and labels.per_task[~self._is_known].any()
         self.n_known = labels.count(self._is_known) + len(self._drawn)
         self._proba = posteriors(votes, prediction, labels, known)
         n_tasks = ((labels.per_task > 0) * self.counts) @ self._proba
@@ -255,16 +259,16 @@ class Diagnosis:
         self._accuracies = Accuracies(labels, self._proba, sharp, votes.width)
         if self.audit:
             self._accuracies.allow_for_audit(labels, self.audit.size)
-        settled = ON_COPIES if self.audit else set()
-        self.fit_notes = tuple(x for x in (fit.notes if fit else ()) if x.code not in settled)
+        own = fit.notes if fit else ()
+        self._has_copies = any(note.code in ON_COPIES for note in own)
         self._measure_agreement(given)
         self._judge_workers(labels.distinct, prediction._classes.scale, are_dependent_rules(fit))
         self._judge_tasks(prediction)
         self._judge_crowd(fit)
         self.warnings: tuple[Note, ...] = tuple(warnings_on(self, votes, fit))
         self.notes: tuple[Note, ...] = tuple(notes_on(self, fit)) if len(labels) else ()
-        said = {note.code for note in self.warnings}
-        self.fit_notes = tuple(note for note in self.fit_notes if note.code not in said)
+        said = {note.code for note in self.warnings} | (ON_COPIES if self.audit else set())
+        self.fit_notes: tuple[Note, ...] = tuple(note for note in own if note.code not in said)
 
     def _measure_agreement(self, votes: LabelMatrix) -> None:
         nominal = Agreement(votes, "nominal")
@@ -280,13 +284,15 @@ class Diagnosis:
     def _judge_workers(self, distinct: FlatLabels, scale: Floats | None, are_rules: bool) -> None:
         sharp = self._accuracies.sharp
         found, expected, self._all_pairs_found = find_pairs(
-            distinct, self._proba, sharp, self._checked
+            distinct, self._proba, sharp, self._audited
         )
         names = to_list(self.workers[found.first]), to_list(self.workers[found.second])
         figures = found.shared, found.agreed / found.shared, expected
         self.pairs: tuple[WorkerPair, ...] = tuple(map(WorkerPair, *names, *map(to_list, figures)))
         self.accuracy: Floats = self._accuracies.estimate
-        self.precision: Floats = self.checked_accuracy if are_rules else self.accuracy
+        self.precision_is_estimated = not are_rules
+        measured = np.where(self.n_checked >= _LEAST_FIRINGS, self.checked_accuracy, np.nan)
+        self.precision: Floats = measured if are_rules else self.accuracy
         self.accuracy_low, self.accuracy_high = self.intervals()
         self.ability: Floats = np.maximum(self.accuracy, 1 - self.accuracy)
         if len(self.classes) != 2:
@@ -297,18 +303,20 @@ class Diagnosis:
             # A steady offset makes every label wrong, and costs nothing.
             self._record = rating_record(distinct, scale, self.slope)
         is_panel = self.coverage @ distinct.per_worker >= _PANEL * distinct.total
-        self.flags_withheld = False
-        if not self.audit and (are_rules or (is_panel and self.shares_errors)):
-            self.flags_withheld = bool(np.count_nonzero(self._record.flags()))
-            self._record = self._record._replace(high=np.full(len(self.workers), np.nan))
         self.flags: Values = flag_workers(distinct, self._record)
+        self.flags_withheld = False
+        if self._rests_on_votes and (are_rules or (is_panel and self.shares_errors)):
+            is_accused = ~np.isin(self.flags, ["", "constant"])
+            self.flags[is_accused], self.flags_withheld = "", bool(is_accused.any())
+            # Without an upper bound, this question adds nothing to a flag across the questions.
+            self._record = self._record._replace(high=np.full(len(self.workers), np.nan))
         if self.method == "rules":  # which give one answer by design, when they fire
             self.flags[(self.flags == "constant") & (self.coverage < 1)] = ""
 
     def _judge_tasks(self, result: Prediction) -> None:
         tally, answered = self._labels.tally(), np.flatnonzero(result.confidence > 0)
-        self._answers = decide(result.proba)[0]
-        answers = answered, self._answers[answered]
+        winners, _, is_tied = decide(result.proba)
+        answers, self._answers = (answered, winners[answered]), np.where(is_tied, -1, winners)
         self.confidence: Floats = np.zeros(len(self.tasks))
         self.confidence[answered] = self._proba[answers]
         self._is_answered = result.confidence > 0
@@ -403,7 +411,7 @@ class Diagnosis:
         """List the classes that a worker confuses, with the clearest habit first.
 
         If an audit has 20 or more of the worker's labels, those alone are counted, against their
-        truth. Otherwise all the worker's labels are counted, against the answers.
+        truth. Otherwise all their tasks are counted, against the answers that are not tied.
 
         Parameters
         ----------
@@ -421,9 +429,9 @@ class Diagnosis:
         InputError
             If the worker is unknown.
         """
-        at, (labels, truth) = self._position(worker), self._checked
+        at, (labels, truth, _) = self._position(worker), self._checked
         if not self.audit or self.n_checked[at] < LEAST_CHECKS:
-            labels, truth = self._labels, self._answers
+            labels, truth = self._labels.distinct, self._answers
         found = clearest_mistakes(labels.of_worker(at), truth)
         true, given = (to_list(self.classes[codes]) for codes in found[:2])
         return list(map(Mistake, true, given, *found[2:].tolist()))
@@ -624,7 +632,7 @@ class Diagnosis:
     @cached_property
     def shares_errors(self) -> bool:
         """Whether the votes or the audit show that the workers err on the same tasks."""
-        if self.pairs or any(note.code in ON_COPIES for note in self.fit_notes):
+        if self.pairs or self._has_copies:
             return True
         return bool(self._shared and self._shared.is_clear)
 
@@ -685,9 +693,7 @@ class Diagnosis:
         if not can_judge(self) or self.slope is not None:
             return None
         proba = (self._accuracies.sharp or self._accuracies).proba
-        return find_shared_errors(
-            self._labels.distinct, proba, self._checked if self.audit else None
-        )
+        return find_shared_errors(self._labels.distinct, proba, self._audited)
 
     @cached_property
     def _curve(self) -> ErrorCurve | None:

@@ -164,7 +164,8 @@ class Checked(NamedTuple):
 
     labels: FlatLabels
     truth: Values
-    """[task]"""
+    weights: Floats
+    """[task]. They differ if an audit checked some groups more closely than others."""
 
     @property
     def proba(self) -> Floats:

@@ -37,13 +37,13 @@ class Overlap(NamedTuple):
 
 
 def find_pairs(
-    labels: FlatLabels, proba: Floats, by_dawid_skene: Accuracies | None, checked: Checked
+    labels: FlatLabels, proba: Floats, by_dawid_skene: Accuracies | None, audited: Checked | None
 ) -> tuple[Overlap, Floats, bool]:
     """The pairs, the agreement expected of each, and whether the search was complete.
 
     Copies can capture a fit: they look perfect, and everyone else seems to err together. So the
     closest pairs are kept apart, with one label from them on a task, and the crowd is fitted again.
-    Two experts look like copies if all the others err together, which only checked tasks can show.
+    Two experts look like copies if all the others err together, which only an audit can show.
     """
     overlap, complete = _count_overlap(labels, proba)
     if labels.n_classes < 2 or not len(overlap.first):
@@ -65,9 +65,13 @@ def find_pairs(
     if at is None:
         at, expected = _test(labels, overlap, by_dawid_skene or _refitted(labels))
     complete &= len(at) < _MOST_PAIRS
-    n, agreed, explained = _on_shared_tasks(checked.labels.distinct, checked.proba, overlap, at)
-    stands = (n < _LEAST_SHARED) | _is_far_more(agreed, explained)
-    return Overlap(*(column[at[stands]] for column in overlap)), expected[stands], complete
+    if audited and len(at):
+        n, explained = _on_shared_tasks(audited.labels, audited.proba, overlap, at)
+        explained = (n * explained + 1) / (n + 2)  # a few right labels do not prove two oracles
+        observed = overlap.agreed[at] / overlap.shared[at]
+        stands = (n < _LEAST_SHARED) | _is_far_more(observed, explained)
+        at, expected = at[stands], expected[stands]
+    return Overlap(*(column[at] for column in overlap)), expected, complete
 
 
 def _refitted(labels: FlatLabels) -> Accuracies:
@@ -150,7 +154,7 @@ def _test(labels: FlatLabels, overlap: Overlap, accuracies: Accuracies) -> tuple
     doubt = np.nan_to_num(ratio(2 - best[first] - best[second], 2 - p[first] - p[second]))
     expected = p[first] * p[second] + (1 - p[first]) * (1 - p[second]) / (labels.n_classes - 1)
     at = _significant(overlap, np.arange(len(first)), expected, doubt)[:_MOST_PAIRS]
-    expected[at] = np.fmax(expected[at], _on_shared_tasks(labels, proba, overlap, at)[2])
+    expected[at] = np.fmax(expected[at], _on_shared_tasks(labels, proba, overlap, at)[1])
     at = _significant(overlap, at, expected, doubt)
     return at, expected[at]
 
@@ -168,16 +172,16 @@ def _significant(overlap: Overlap, at: Any, expected: Floats, doubt: Floats) -> 
 
 
 def _is_far_more(observed: Floats, expected: Floats) -> Flags:
-    return 1 - observed < (1 - _FAR_MORE) * (1 - expected) - 1e-9
+    return 1 - observed < (1 - _FAR_MORE) * (1 - expected)
 
 
 def _on_shared_tasks(labels: FlatLabels, proba: Floats, overlap: Overlap, at: Any) -> Floats:
-    """[3, pair]: the tasks that the two share, how often they agree, and how often they would.
+    """[2, pair]: the tasks that the two share, and how often they would agree if independent.
 
-    That is if they were independent, each with their confusion matrix on these very tasks. So a
-    shared bias explains agreement, and so does a shared batch of easy tasks.
+    Each has their confusion matrix on these very tasks. So a shared bias explains agreement, and
+    so does a shared batch of easy tasks.
     """
-    found = np.zeros((3, len(at)))
+    found = np.zeros((2, len(at)))
     for i, (first, second, n_shared, _) in enumerate(zip(*(x[at] for x in overlap), strict=True)):
         a, b = sorted(map(labels.of_worker, (first, second)), key=len)
         in_a = np.arange(0, len(a), max(min(n_shared, len(a)) // _ENOUGH_SHARED, 1))
@@ -192,6 +196,5 @@ def _on_shared_tasks(labels: FlatLabels, proba: Floats, overlap: Overlap, at: An
             for row in rows.reshape(2, -1)
         )
         explained = np.nansum(ratio((by_a * by_b).sum(axis=0), counts @ own))
-        found[:, i] = counts.sum(), counts @ (said[0] == said[1]), explained
-    found[1:] = ratio(found[1:], found[0])
+        found[:, i] = counts.sum(), explained / counts.sum()
     return found

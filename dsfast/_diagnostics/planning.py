@@ -185,7 +185,7 @@ def find_shared_errors(labels: FlatLabels, proba: Floats, audited: Checked | Non
     # Independent workers who are all worse on one class fit the Dirichlet model better too.
     is_clear = not is_likely[0] and (
         _errors_coincide(labels, proba)
-        or bool(audited and _errors_coincide(audited[0], audited.proba))
+        or bool(audited and _errors_coincide(audited.labels, audited.proba))
     )
     return SharedErrors(float(rho[at]), float(accuracy[at]), is_clear)
 

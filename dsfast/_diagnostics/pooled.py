@@ -28,7 +28,7 @@ from .report import (
     sections_to_act_on,
     typical_score_error,
 )
-from .worker_sections import IN_WORKER_FRAME
+from .worker_sections import IN_WORKER_FRAME, WITHHELD
 from .workers import Record
 
 
@@ -228,7 +228,8 @@ def _report(pooled: Diagnoses, has_details: bool = True) -> Report:
     sections.append(_workers(pooled))
     if has_details:
         sections += [_details(*item) for item in pooled.questions.items()] + [_figures(pooled)]
-    return Report(subject, sections, [verdict], pooled.fit_notes + pooled.warnings, pooled.notes)
+    verdicts = [verdict, *[WITHHELD] * any(x.flags_withheld for x in pooled.questions.values())]
+    return Report(subject, sections, verdicts, pooled.fit_notes + pooled.warnings, pooled.notes)
 
 
 def _details(question: Any, each: Diagnosis) -> Section:
@@ -250,7 +251,9 @@ def _figures(pooled: Diagnoses) -> Section:
 def _questions(pooled: Diagnoses) -> Section:
     def row(question: Any, each: Diagnosis) -> list[str]:
         found = each.agreement
-        wrong = percent(each.expected_error if can_judge(each) or each.audit else math.nan)
+        wrong = percent(each.expected_error if can_judge(each) else math.nan)
+        if each.audit:
+            wrong = f"{percent(1 - each.audit.accuracy)} by audit"
         if each.slope is not None and can_judge(each):
             wrong = f"±{typical_score_error(each):.2g}"
         return [
@@ -266,8 +269,8 @@ def _questions(pooled: Diagnoses) -> Section:
     lead = (
         "Agree is the chance that two labels are the same, and alpha is Krippendorff's at the "
         "question's level. Wrong is the share of wrong answers that the fit expects, or for "
-        "ratings a score's standard error. Errors that the workers share come on top. For "
-        "multi-select, all three are for one option at a time."
+        "ratings a score's standard error. Only an audit's figure includes the errors that the "
+        "workers share. For multi-select, all three are for one option at a time."
     )
     headings = ["Question", "Kind", "Answers", "Agree", "Alpha", "Wrong", "Flagged"]
     table = Table(headings, [row(*item) for item in pooled.questions.items()], left=(0, 1))
@@ -286,12 +289,12 @@ def _workers(pooled: Diagnoses) -> Section:
         ]
 
     lead = (
-        "Agrees is how far a worker agrees with the answers, and Crowd is the same for everyone on "
-        "that mix of questions. A flag rests on all the questions together. The flagged come "
+        "The estimate of a worker's accuracy stands beside that of the whole crowd on the same "
+        "mix of questions. A flag rests on all the questions together. The flagged come "
         "first, and then the busiest."
     )
     is_suspect = np.array([bool(names) for names in pooled.flagged_on], bool)
     order = np.lexsort((-pooled.n_answers, ~is_suspect, pooled.flags == ""))
-    headings = ["Worker", "Answers", "Agrees", "Crowd", "Flag", "Flagged on"]
+    headings = ["Worker", "Answers", "Estimate", "Crowd", "Flag", "Flagged on"]
     table = Table.of(headings, order, row, left=(0, 4, 5), n_open=15, rest=IN_WORKER_FRAME)
     return Section("Workers", [lead, table], is_wide=True)

@@ -62,10 +62,6 @@ def can_judge(found: Diagnosis) -> bool:
     return not math.isnan(found.alpha) and found.has_overlap
 
 
-def is_nameless(found: Diagnosis) -> bool:
-    return any(note.code == "nameless_workers" for note in found.fit_notes)
-
-
 def _is_rating(found: Diagnosis) -> bool:
     """Whether scores are the answer, so that it matters little which class is exactly right."""
     return found.slope is not None
@@ -104,7 +100,7 @@ def on_answers(found: Diagnosis) -> list[str]:
             )
         return lines
     if not can_judge(found):
-        cause = "the votes name no workers" if is_nameless(found) else "no task has two workers"
+        cause = "the votes name no workers" if found.is_nameless else "no task has two workers"
         if found.has_overlap:
             cause = "the shared tasks all got one and the same label"
         return [f"The answers cannot be judged, because {cause}."]
@@ -127,8 +123,8 @@ def _on_workers(found: Diagnosis) -> list[str]:
         return []
     sentences = [count_flagged(found.flags) + "."] if np.count_nonzero(found.flags) else []
     if not _is_rating(found):
-        verb = "are right" if found.audit else "agree with the answers"
-        sentences.insert(0, f"About {found.mean_accuracy:.0%} of the workers' labels {verb}.")
+        right = f"{found.mean_accuracy:.0%} of the workers' labels are right"
+        sentences.insert(0, f"The fit estimates that {right}.")
         if n_vague := int(np.count_nonzero(found.accuracy_high - found.accuracy_low > 0.4)):
             sentences.append(f"There is too little evidence to judge {counted(n_vague, 'worker')}.")
     return [" ".join(sentences)] * bool(sentences)
@@ -228,9 +224,7 @@ def _tasks(found: Diagnosis) -> Section | None:
 
     def row(i: int) -> list[Any]:
         task = found.tasks[i] if found.options is None else found.tasks[i][0]
-        texts = (
-            name(" ".join(own.get(task, "").split()), _MOST_TEXT) for own in found.kept.values()
-        )
+        texts = (_lines(own.get(task, "")) for own in found.kept.values())
         times = f" ({counted(found.counts[i], 'task')})" * bool(found.counts[i] > 1)
         shown = figures(i) if found.confidence[i] else ["", ""]
         return [_task_name(found, i) + times, *texts, *shown, _votes(found, i)]
@@ -242,8 +236,15 @@ def _tasks(found: Diagnosis) -> Section | None:
     return Section(title, [f"{summary}The most doubtful come first.", table], True, brief)
 
 
+def _lines(text: str) -> list[str]:
+    cut = text[:_MOST_TEXT] + "..." * (len(text) > _MOST_TEXT)
+    return cut.expandtabs(4).splitlines()
+
+
 def _task_name(found: Diagnosis, i: int) -> str:
-    return str(found.tasks[i]) if found.options is None else "{}, option {}".format(*found.tasks[i])
+    return (
+        str(found.tasks[i]) if found.options is None else "{} (option {})".format(*found.tasks[i])
+    )
 
 
 def _votes(found: Diagnosis, i: int) -> list[str]:

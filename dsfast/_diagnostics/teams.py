@@ -32,7 +32,7 @@ def best_teams(checked: Checked, workers: Values, unit: Values) -> tuple[Team, .
     So the luck of whoever happens to look best does not count. The checked tasks of one `unit`
     were drawn together, and are held out together.
     """
-    labels, n_units = checked.labels.distinct, int(unit.max()) + 1
+    labels, n_units = checked.labels, int(unit.max()) + 1
     able = np.flatnonzero(labels.per_worker >= _LEAST_COVERED * labels.n_tasks)
     if len(able) < 2 or n_units < LEAST_CHECKS:
         return ()
@@ -45,33 +45,33 @@ def best_teams(checked: Checked, workers: Values, unit: Values) -> tuple[Team, .
     said[able.searchsorted(theirs.worker), theirs.task] = code[theirs.given]
 
     fold = (np.random.default_rng(0).permutation(n_units) % _N_FOLDS)[unit]
+    weights = checked.weights / checked.weights.mean()
     right = np.zeros((min(_LARGEST, len(able)), len(truth)), bool)
     for out in range(_N_FOLDS):
-        right[:, fold == out] = _pick(said, truth, fold != out)[1][:, fold == out]
-    team = to_list(workers[able[_pick(said, truth, fold >= 0)[0]]])
-    shares = right.mean(axis=1)
-    ends = score_interval(shares, np.full(len(shares), n_units), critical_value(0.95))
+        right[:, fold == out] = _pick(said, truth, weights * (fold != out))[1][:, fold == out]
+    team = to_list(workers[able[_pick(said, truth, weights)[0]]])
+    shares = np.average(right, axis=1, weights=weights)
+    ends = score_interval(shares, n_units / np.mean(weights**2), critical_value(0.95))
     figures = np.column_stack([shares, *ends]).tolist()
     return tuple(Team(tuple(team[: at + 1]), *row) for at, row in enumerate(figures))
 
 
-def _pick(said: Values, truth: Values, is_seen: Values) -> tuple[list[int], Values]:
-    """Add the worker who helps most on the seen tasks, three times. It also returns [size, task]:
-    whether the team of that size is right, by Bayes' rule with each worker's confusion matrix.
+def _pick(said: Values, truth: Values, weights: Floats) -> tuple[list[int], Values]:
+    """Add the worker who helps most on the tasks that have weight, three times.
+
+    It also returns [size, task]: whether the team of that size is right, by Bayes' rule.
     """
-    n_classes, n_right = truth.max() + 1, (said == truth)[:, is_seen].sum(axis=1)
-    tried = np.argsort(-n_right, kind="stable")[:_MOST_TRIED].tolist()
-    scores = np.log(np.bincount(truth[is_seen], minlength=n_classes) + 1.0)
+    n_classes, tasks = truth.max() + 1, np.arange(len(truth))
+    tried = np.argsort(-((said == truth) @ weights), kind="stable")[:_MOST_TRIED].tolist()
+    scores = np.log(np.bincount(truth, weights) + 1)
     team, right = list[int](), []
 
     def with_worker(worker: int) -> Floats:
-        return (
-            scores + _log_confusion(said[worker, is_seen], truth[is_seen], n_classes)[said[worker]]
-        )
+        return scores + _log_confusion(said[worker], truth, weights, n_classes)[said[worker]]
 
-    def merit(worker: int) -> tuple[int, float]:
-        proba, own = softmax(with_worker(worker)[is_seen], axis=1), truth[is_seen]
-        return (proba.argmax(axis=1) == own).sum(), proba[np.arange(len(own)), own].sum()
+    def merit(worker: int) -> tuple[float, float]:
+        proba = softmax(with_worker(worker), axis=1)
+        return weights @ (proba.argmax(axis=1) == truth), weights @ proba[tasks, truth]
 
     for _ in range(min(_LARGEST, len(tried))):
         team.append(max((x for x in tried if x not in team), key=merit))
@@ -80,9 +80,9 @@ def _pick(said: Values, truth: Values, is_seen: Values) -> tuple[list[int], Valu
     return team, np.array(right)
 
 
-def _log_confusion(said: Values, truth: Values, n_classes: int) -> Floats:
+def _log_confusion(said: Values, truth: Values, weights: Floats, n_classes: int) -> Floats:
     """[code, true], pulled towards the worker's overall accuracy. No label is no evidence."""
-    counts = np.bincount(said * n_classes + truth, minlength=(n_classes + 2) * n_classes)
+    counts = np.bincount(said * n_classes + truth, weights, (n_classes + 2) * n_classes)
     counts = counts.reshape(-1, n_classes)[:-1]
     accuracy = (counts.trace() + 1) / (counts.sum() + 2)
     even = np.where(np.eye(*counts.shape), accuracy, (1 - accuracy) / n_classes)

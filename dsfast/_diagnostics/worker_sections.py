@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 IN_WORKER_FRAME = "the page, or worker_frame()"
 WITHHELD = (
-    "Some workers agree with the answers no more than guessing would. They are not flagged, since "
+    "Some workers agree with the others no more than guessing would. They are not flagged, since "
     "the others may err together, and then the one who disagrees can be the best. An audit would "
     "show who is right."
 )
@@ -53,11 +53,11 @@ def _labellers(found: Diagnosis) -> Section:
             f"tasks if the worker has {LEAST_CHECKS} of them, and otherwise against the answers."
         )
     else:
-        order, measure = _busiest(found.labels_per_worker), "Agrees"
+        order, measure = _busiest(found.labels_per_worker), "Estimate"
         lead = (
-            "The busiest workers come first, and this is no ranking. It shows how far each agrees "
-            "with the fit's answers. That is their accuracy only if the workers err independently, "
-            "which model judges seldom do. Mistakes are counted against the answers too."
+            "The busiest workers come first, and this is no ranking. The estimate of their "
+            "accuracy rests on how they agree with the others. It holds only if the workers err "
+            "independently, which model judges seldom do. Mistakes are counted against the answers."
         )
     headings = ["Worker", "Labels", *_check_heading(found), measure, "95% interval", "", "Mistakes"]
     table = Table.of(headings, order, row, left=(0, len(headings) - 1), rest=IN_WORKER_FRAME)
@@ -84,7 +84,7 @@ def _mistakes(found: Diagnosis, i: int, count: str = "{0:,} of {1:,}") -> list[s
 
 
 def _rules(found: Diagnosis) -> Section:
-    is_estimated = found.precision is found.accuracy
+    is_estimated = found.precision_is_estimated
     is_judged = is_estimated | (found.n_checked >= LEAST_CHECKS) & bool(found.audit)
     shares = {"Coverage": found.coverage, "Overlap": found.overlap, "Conflict": found.conflict}
     lead = (
@@ -143,7 +143,7 @@ def flagged(found: Diagnosis) -> Section | None:
         "Guessing is what the worker's own labels would score if they were shuffled among the "
         "tasks. Where one class is common, a worker can score well and still add nothing."
     )
-    shares = ["Accuracy" if found.audit else "Agrees", "Guessing"] * has_classes
+    shares = ["Accuracy" if found.audit else "Estimate", "Guessing"] * has_classes
     headings = ["Worker", "Labels", *shares, "Flag"]
     table = Table.of(headings, order, row, left=(0, len(headings) - 1))
     return Section("Flagged workers", [*parts, *[lead] * has_classes, table], True, parts + brief)
@@ -186,7 +186,7 @@ def best_few(found: Diagnosis) -> Section | None:
         "once the audit has shown how to read their labels. It is cross-validated: the workers are "
         "chosen and weighed without the tasks on which they are scored."
     )
-    if not found.audit.groups:  # whose accuracy weighs the checked tasks unequally
+    if 2 * found.n_known <= found.counts.sum():  # or too few tasks are left for that figure
         n_all = counted(len(_busiest(found.labels_per_worker)), "worker")
         lead += f" The fit of all {n_all} reaches {found.audit.accuracy:.0%}."
     table = Table(["Best", "Workers", "Right", "95% interval", ""], rows, left=(0, 1))

@@ -140,10 +140,12 @@ def overlap_and_conflict(labels: FlatLabels) -> tuple[Floats, Floats]:
     return shared, contested
 
 
-def on_truth(checked: Checked) -> Floats:
-    """[worker]: the share of their checked labels that are right."""
-    labels, truth = checked
-    return ratio(labels.sum_by_worker(labels.given == truth[labels.task]), labels.per_worker)
+def on_truth(checked: Checked) -> tuple[Floats, Floats]:
+    """[worker]: the share of their checked labels that are right, and how many those are worth."""
+    labels, truth, weights = checked
+    total, squares = (labels.sum_by_worker(x, labels.task) for x in (weights, weights**2))
+    right = labels.sum_by_worker(weights[labels.task] * (labels.given == truth[labels.task]))
+    return ratio(right, total), np.nan_to_num(ratio(total**2, squares))
 
 
 def clearest_mistakes(own: FlatLabels, truth: Values) -> Values:
@@ -151,6 +153,7 @@ def clearest_mistakes(own: FlatLabels, truth: Values) -> Values:
 
     They go by the lower end of each rate's interval, so a rare class counts and chance does not.
     """
+    own = own.where(truth[own.task] >= 0)
     true, counts = truth[own.task], own.counts[own.task]
     is_wrong, met = true != own.given, np.bincount(true, counts)
     keys, cell = np.unique(pair_keys(true, own.given, own.n_classes)[is_wrong], return_inverse=True)
@@ -159,12 +162,11 @@ def clearest_mistakes(own: FlatLabels, truth: Values) -> Values:
     return np.array([true, given, n_wrong, met[true]], np.int64)[:, np.argsort(-low, kind="stable")]
 
 
-def contradictions(
-    workers: Values, accuracy: Floats, n_checked: Values, checked: Floats, is_audit: bool
-) -> list[Note]:
+def contradictions(workers: Values, accuracy: Floats, known: Checked, is_audit: bool) -> list[Note]:
     """A warning, if some worker's record on the known tasks is clearly far from their accuracy."""
+    (checked, worth), n_checked = on_truth(known), known.labels.per_worker
     z = critical_value(1 - FALSE_ALARM, int(np.count_nonzero(n_checked)))
-    low, high = score_interval(checked, n_checked, z)
+    low, high = score_interval(checked, worth, z)
     excess = np.maximum(low - accuracy, accuracy - high)
     if not len(found := np.flatnonzero((excess > 0) & (np.abs(accuracy - checked) > _FAR_APART))):
         return []

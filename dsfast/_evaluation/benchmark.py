@@ -49,8 +49,8 @@ def benchmark(
 ) -> Benchmark:
     """Run methods over many data sets, and compare each with a baseline.
 
-    A cell is one method on one set, at one seed and one point of a curve. A method that raises an
-    error loses only that cell.
+    A run is one method on one set, at one seed and one point of a curve. A method that raises an
+    error loses only that run.
 
     Parameters
     ----------
@@ -77,8 +77,8 @@ def benchmark(
         label are left out of the curve, and so is a set with fewer true labels than twice the
         largest size.
     timeout : float, optional
-        The time limit for one cell, in seconds. With it, cells run in another process, so a hang or
-        a crash also loses only that cell. Later seeds do not try such a cell again.
+        The time limit for one run, in seconds. With it, runs happen in another process, so a hang
+        or a crash also loses only that run. Later seeds do not try such a run again.
     progress : bool or callable, default True
         Whether to show a bar on a terminal or in a notebook. Or a function of `(done, total)`.
 

@@ -67,7 +67,7 @@ class Benchmark:
     """What `benchmark` measured. Print it for a summary.
 
     Its frames have the fields of `Scores`, on the tasks that have a label and a truth. Such a task
-    without an answer counts as wrong in the accuracy, and its cell then has no other score. Means
+    without an answer counts as wrong in the accuracy, and its run then has no other score. Means
     are over seeds, then over the sets of a family, and then over families.
 
     Examples
@@ -85,7 +85,7 @@ class Benchmark:
         self._by_set: list[Row] = []
 
     def run_frame(self, *, backend: Backend = "pandas") -> Frame:
-        """Return a frame with a row for each cell.
+        """Return a frame with a row for each run.
 
         Parameters
         ----------
@@ -96,7 +96,7 @@ class Benchmark:
         -------
         frame
             The columns are kind, family, set, seed, curve, size, method, the scores, n_scored,
-            seconds, n_iter, error, which says why the cell failed, and note, which holds any doubt
+            seconds, n_iter, error, which says why the run failed, and note, which holds any doubt
             about the truth or about what the method returned.
         """
         return build_frame(self._run_columns(), backend)
@@ -117,7 +117,7 @@ class Benchmark:
             Beside the group, the method and the scores, it has:
 
             - n_sets, n_failed: the sets on which the method has the metric, and its failed seeds
-              there. Means of different cells cannot be compared, but gains can.
+              there. Means of different runs cannot be compared, but gains can.
             - gain: the metric minus the baseline's, where both ran.
             - gain_low, gain_high: Student's 95% interval for the paired gains of the families, of
               a family's sets, or of a set's tasks. A group of one has its member's interval. A
@@ -165,7 +165,7 @@ class Benchmark:
 
         The best in a row is bold. The last rows have the mean, the gain over the baseline with the
         half-width of its 95% interval, the worst gain, and the log-loss and calibration error. A
-        figure with a * is a mean of fewer cells than the others, and is never bold.
+        figure with a * is a mean of fewer runs than the others, and is never bold.
 
         Returns
         -------

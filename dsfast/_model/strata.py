@@ -68,6 +68,9 @@ class Strata:
         self.drawable = self.checked + rest.n_tasks / self._width
         """[group]: the tasks without gold. These three arrays count by the unit."""
         self.n_tasks = self.drawable + self._n_gold / self._width
+        weights = (self.drawable / self.checked.clip(1))[sample.group]
+        self.weights = dict(zip(sample.tasks, weights.tolist(), strict=True))
+        """By checked task: how many tasks of its group it stands for."""
 
         truth = np.column_stack([sample.truth[:, None] == np.arange(len(classes)), ratings])
         errors = truth - np.column_stack([held_out, held_out @ scale])

@@ -18,6 +18,24 @@ Row = Sequence[str | list[str] | Interval]
 
 
 @dataclass
+class _Rows(Sequence[Row]):
+    """Each is formatted when it is read, since the text shows few of them or none."""
+
+    items: Any
+    row: Callable[[Any], Row]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, at: Any) -> Any:
+        return (
+            list(map(self.row, self.items[at]))
+            if isinstance(at, slice)
+            else self.row(self.items[at])
+        )
+
+
+@dataclass
 class Table:
     """Rows of formatted cells. A list has a line for each item, and an `Interval` is drawn.
 
@@ -39,9 +57,10 @@ class Table:
     def of(
         cls, headings: Sequence[str], items: Any, row: Callable[[Any], Row], **layout: Any
     ) -> Self:
-        """A table of any number of items, of which 10 are open and at most 200 are formatted."""
-        rows = [row(item) for item in items[:_MOST_ROWS]]
-        return cls(headings, rows, size=len(items), **{"n_open": 10, **layout})
+        """A table of any number of items, of which 10 are open and at most 200 are shown."""
+        return cls(
+            headings, _Rows(items[:_MOST_ROWS], row), size=len(items), **{"n_open": 10, **layout}
+        )
 
     def lines(self) -> list[str]:
         from tabulate import tabulate

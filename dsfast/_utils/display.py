@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 _MOST_ROWS = 10
+_JOINERS = "\u200c\u200d"
+"""Persian and emoji need them, and they steer nothing."""
 
 
 def printable(text: str) -> str:
     """The text with escapes for line breaks, and for characters that would steer a terminal."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() or c in _JOINERS else repr(c)[1:-1] for c in text)
 
 
 def name(value: Any, limit: int = 40) -> str:

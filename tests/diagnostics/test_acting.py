@@ -145,7 +145,7 @@ def test_a_task_to_label_again_is_shown_whole():
     report = diagnose(dsfast.read(file, label="mood", keep="text"))
     assert report.votes_at(report.relabel_order[0]) == {"x": ["a", "b"], "y": ["c", "d"]}
     assert task in str(report)
-    for part in (task, "&lt;b&gt;hard to say", "&#34;y&#34; (c, d)"):
+    for part in (task, "&lt;b&gt;hard</div><div>to say", "&#34;y&#34; (c, d)"):
         assert part in report.to_html()
     with pytest.raises(ValueError, match="position"):
         report.votes_at(41)
@@ -160,7 +160,7 @@ def test_several_questions_get_the_same():
     assert page.index("converge") < page.index("Questions")
     mood, tags = page.split("Question: ")[1:]
     assert "Mistakes" in mood and "&#34;y&#34; (c, d)" in mood
-    assert f"{task}, option x" in tags and "hard to say" in mood and "hard to say" in tags
+    assert f"{task} (option x)" in tags and "to say" in mood and "to say" in tags
     assert tags.index("Zhou") > tags.index("Tasks to label again")
 
 
@@ -185,3 +185,48 @@ def test_votes_without_names_are_not_said_to_lack_overlap():
     file = io.StringIO("id,cat,dog\n" + "".join(f"{i},{i % 4},{3 - i % 4}\n" for i in range(40)))
     text = str(diagnose(dsfast.read(file, label=["cat", "dog"])))
     assert "because the votes name no workers" in text and "two workers" not in text
+
+
+def cells_of(crowd):
+    return crowd.votes.to_csr()[2].reshape(len(crowd.truth), -1).copy()
+
+
+def test_the_groups_of_an_audit_weigh_by_their_size():
+    crowd = simulate.one_coin(2000, 3, 0.95)
+    cells = cells_of(crowd)
+    cells[1900:] = np.random.default_rng(0).integers(2, size=(100, 3))
+    votes, groups = LabelMatrix.from_dense(cells), {x: x >= 1900 for x in range(2000)}
+    checked = {x: crowd.truth[x] for x in dsfast.draw_audit(votes, 180, groups=groups)}
+    report = diagnose(votes, audit=checked, groups=groups)
+    assert report.checked_accuracy == pytest.approx([0.93] * 3, abs=0.05) and not report.warnings
+    assert report.best_teams[2].accuracy > 0.93
+
+
+@pytest.mark.parametrize("kind", ["gold", "audit"])
+def test_a_few_easy_checks_do_not_clear_copies(kind):
+    crowd = simulate.one_coin(1000, 5, 0.8)
+    cells = cells_of(crowd)[:, [0, 0, 1, 2, 3, 4]]
+    tasks = dsfast.draw_audit(crowd.votes, 20)
+    cells[tasks, :2] = crowd.truth[tasks, None]
+    report = diagnose(LabelMatrix.from_dense(cells), **{kind: {x: crowd.truth[x] for x in tasks}})
+    assert [pair[:2] for pair in report.pairs] == [(0, 1)]
+
+
+def test_flags_are_withheld_only_where_the_truth_is_in_doubt():
+    crowd = simulate.one_coin(1000, 5, [0.8] * 4 + [0.5])
+    votes = LabelMatrix.from_dense(cells_of(crowd)[:, [0, 0, 1, 2, 3, 4]])
+    assert diagnose(votes).flags_withheld
+    questions = {"q": votes}
+    pooled = dsfast.diagnose_questions(questions, dsfast.aggregate_questions(questions))
+    assert "They are not flagged" in " ".join(str(pooled).split())
+    assert diagnose(votes, gold=dict(enumerate(crowd.truth))).flags[-1] == "spammer"
+    report = diagnose(
+        LabelMatrix.from_dense(cells_of(crowd)[:, [0, 0, 1, 2, 3, 4]] * ([1] * 5 + [0]))
+    )
+    assert report.flags[-1] == "constant" and not report.flags_withheld
+
+
+def test_ties_and_repeats_make_no_habit():
+    assert diagnose(simulate.one_coin(500, 2, 0.8).votes, "majority").mistakes(0) == []
+    report = diagnose(parse("a=x b=x c=x | a=y b=y c=y | " * 20 + "a=x b=x c=y c=y c=y"))
+    assert report.mistakes("c") == [("x", "y", 1, 21)]
