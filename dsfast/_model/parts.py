@@ -66,7 +66,7 @@ class Parts(NamedTuple):
         return Scorer(rule, known, self.classes.index, *checks)
 
     def advisor(self, scorer: Scorer) -> Advisor:
-        method, _, pairs, stats, correction, *_ = self
+        method, _, pairs, stats, *_ = self
         if (n_classes := pairs.n_classes) < 2:
             raise InputError("advice needs a model with two classes or more")
         if method.counts_silence:
@@ -74,10 +74,10 @@ class Parts(NamedTuple):
                 "this model is for rules, which fire or abstain by themselves, so it cannot advise "
                 "on whom to ask"
             )
-        if not method.gives_probabilities and correction is None:
+        if not method.gives_probabilities:  # even once corrected, one vote would look like many
             raise InputError(
                 f"the method {method.name!r} gives no probabilities, so it cannot tell whether a "
-                "task is settled. Use another method, or fit this one with an audit."
+                "task is settled. Use another method, such as the default."
             )
         require_memory(32 * (pairs.n_workers + 1) * n_classes**2, "the confusion matrices")
         typical = typical_accuracy(pairs, stats)

@@ -65,7 +65,9 @@ def test_a_copy_tells_nothing_more():
 def test_an_audit_changes_when_to_stop():
     crowd = lenient_judges()
     checked = audit_of(crowd.votes, crowd.truth, 300)
-    model = dsfast.aggregate(crowd.votes, "majority", audit=checked).model
+    with pytest.raises(ValueError, match="gives no probabilities"):  # one vote would settle a task
+        dsfast.aggregate(crowd.votes, "majority", audit=checked).model.advise([0], [0])
+    model = dsfast.aggregate(crowd.votes, audit=checked).model
     assert model.advise([0, 1], [0, 0], confidence=0.9).settled
     assert not model.advise([0, 1], [1, 1], confidence=0.9).settled
 
