@@ -147,7 +147,7 @@ def test_ratings_with_an_audit(step):
     votes = LabelMatrix.from_dense(cells, ordered=True)
     report = diagnose(votes, "ratings", audit=audit_of(votes, truth, 60), gold={0: truth[0]})
     assert "audit of" in str(report) and "Slope" in report.to_html()
-    assert "exactly the checked class" in str(report) and not report.flags.any()
+    assert "exactly the checked class" in str(report) and not any(report.flags)
 
 
 def test_intervals_cover_workers_who_miss_several_options_at_once():

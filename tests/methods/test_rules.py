@@ -135,4 +135,4 @@ def test_the_report_has_each_rule():
     for shown in (str(report).lower(), report.to_html().lower()):
         assert all(word in shown for word in frame.columns[1:]) and "40.0%" in shown
     crowd = simulate.rules(2000, 8)
-    assert not dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes)).flags.any()
+    assert not any(dsfast.diagnose(crowd.votes, dsfast.aggregate(crowd.votes)).flags)
