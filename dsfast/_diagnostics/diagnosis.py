@@ -13,7 +13,7 @@ from .._core.score import decide
 from .._core.tally import highest
 from .._evaluation.agreement import Agreement, ordinal_alpha
 from .._labels.classes import MOST_POINTS, declared_classes
-from .._labels.coded import find_nameless
+from .._labels.coded import are_all_nameless
 from .._labels.columns import build_frame
 from .._labels.matrix import LabelMatrix, as_label_matrix, coded
 from .._labels.scores import MOST_GRADES
@@ -240,7 +240,7 @@ class Diagnosis:
         self.audit: Audit | None = fit.audit if fit else None
         self.labels_per_task: Values = labels.per_task
         self.labels_per_worker: Values = labels.per_worker
-        self.is_nameless = len(self.workers) == 1 and bool(find_nameless(self.workers)[0])
+        self.is_nameless = are_all_nameless(self.workers)
         self.has_overlap = bool((labels.distinct.per_task > 1).any())
         self.coverage: Floats = labels.distinct.per_worker / max(labels.count(), 1)
         known = np.full(labels.n_tasks, -1) if fit is None or fit._known is None else fit._known
@@ -698,9 +698,11 @@ class Diagnosis:
     @cached_property
     def _curve(self) -> ErrorCurve | None:
         is_open = (self._labels.per_task > 0) & ~self._is_known
-        if not (self._shared and is_open.any()) or self.shares_errors or self.method == "rules":
+        if self.method == "rules" or not is_open.any() or self.shares_errors or not self._shared:
             return None
-        now = 1 - self._labels.mean(highest(self._proba), is_open)
-        now = 1 - self.audit.accuracy if self.audit else now
+        if self.audit:
+            now = 1 - self.audit.accuracy
+        else:
+            now = 1 - self._labels.mean(highest(self._proba), is_open)
         crowd = self._labels, self._accuracies.steadied, self.class_shares
         return ErrorCurve(*crowd, now, self._shared)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._model.estimates import Audit
 from .._report.charts import Interval
-from .._report.sections import Section, Table
+from .._report.sections import Section, Table, falling
 
 _MOST_CLASSES, _MOST_GROUPS = 4, 30
 
@@ -21,7 +21,7 @@ def group_sections(audit: Audit | None, lead: str = "") -> list[Section]:
         return []
     shown: Any = [1]
     if len(audit.classes) > 2:
-        shown = np.sort(np.argsort(-audit.shares, kind="stable")[:_MOST_CLASSES])
+        shown = np.sort(falling(audit.shares)[:_MOST_CLASSES])
     compared: Compared = {f"Share of {audit.classes[k]}": k for k in shown}
     about = "Each group is measured by its own checked tasks, whatever the workers favour."
     if audit.score is not None and len(audit.classes) > 2:

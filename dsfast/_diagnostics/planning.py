@@ -174,11 +174,12 @@ def find_shared_errors(labels: FlatLabels, proba: Floats, audited: Checked | Non
     excess = (n_classes * (agreement - rho) / (1 - rho) - 1).clip(0)
     accuracy = ((1 + np.sqrt((n_classes - 1) * excess)) / n_classes).clip(max=1 - 1e-9)
     telling, fits = sizes >= _LEAST_LABELS, np.zeros(len(rho))
-    for i, parameters in enumerate(zip(rho, accuracy, strict=True)):
-        if telling.any():  # whichever class is true
-            fits[i] = repeats[telling] @ logsumexp(_log_likelihoods(votes[telling], *parameters), 1)
-        if audited:
-            fits[i] += (_log_likelihoods(audited.labels.tally(), *parameters) * audited.proba).sum()
+    models = list(zip(rho, accuracy, strict=True))
+    if len(votes := votes[telling]):  # whichever class is true
+        fits += [repeats[telling] @ logsumexp(_log_likelihoods(votes, *x), 1) for x in models]
+    if audited:
+        tally, at_truth = audited.labels.tally(), (np.arange(len(audited.truth)), audited.truth)
+        fits += [_log_likelihoods(tally, *x)[at_truth].sum() for x in models]
     is_likely = fits > fits.max() - _PLAUSIBLE
     at = int(np.where(is_likely, np.abs(_SHARES - _ASSUMED), np.inf).argmin())
     at = 0 if is_likely[0] and _SHARES[at] < _ASSUMED else at

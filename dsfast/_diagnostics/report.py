@@ -9,7 +9,7 @@ import numpy as np
 
 from .._report import charts
 from .._report.charts import Interval
-from .._report.sections import Report, Section, Table, percent, some, span
+from .._report.sections import Report, Section, Table, falling, percent, some, span
 from .._utils.display import name
 from .._utils.values import counted, to_list
 from .answers import MISFIT
@@ -150,7 +150,7 @@ def _shares(found: Diagnosis) -> Section | None:
     if width and len(found.classes) > 1 and (size := audit.size_needed(width)):
         needed = counted(size, "task")
         lead += f" Intervals {width:.0%} wide would take an audit of about {needed} in all."
-    headings, order = ["Class", "Share", "95% interval", ""], _falling(audit.shares)
+    headings, order = ["Class", "Share", "95% interval", ""], falling(audit.shares)
     table = Table.of(headings, order, row, rest="the page, or audit.shares")
     return Section("Class shares", [lead, table], is_wide=True)
 
@@ -183,7 +183,7 @@ def _agreement(found: Diagnosis) -> Section | None:
 
 
 def _confusion(found: Diagnosis) -> Section:
-    shown = found.classes[np.sort(_falling(found.class_shares)[:_MOST_CLASSES])]
+    shown = found.classes[np.sort(falling(found.class_shares)[:_MOST_CLASSES])]
     lead = "This is what the workers say for each true class, as the fit sees it."
     if len(shown) < len(found.classes):
         lead += f" These are the {len(shown)} commonest classes of {len(found.classes):,}."
@@ -274,7 +274,7 @@ def _doubtful_scores(found: Any) -> tuple[Any, list[str], Any]:
         return [f"{found.score[i]:.3g}", f"{found.score_error[i]:.3g}"]
 
     errors = np.where(found.counts > 0, np.nan_to_num(found.score_error, nan=np.inf), 0)
-    order = _falling(errors)[: np.count_nonzero(errors > 1.1 * typical_score_error(found))]
+    order = falling(errors)[: np.count_nonzero(errors > 1.1 * typical_score_error(found))]
     return order, ["Score", "Standard error"], figures
 
 
@@ -316,15 +316,11 @@ def _planning(found: Diagnosis) -> Section | None:
 
 
 def _figures(found: Diagnosis) -> Section | None:
+    if not can_judge(found) or _is_rating(found):
+        return None
     values = {key: getattr(found, key) for key in PAPER_MEASURES}
     rows = [
         [key, f"{x:.3g}", PAPER_MEASURES[key]] for key, x in values.items() if not math.isnan(x)
     ]
-    if not can_judge(found) or _is_rating(found):
-        return None
     brief = ["{} = {}. {}".format(*row) for row in rows]
     return Section(PAPER_TITLE, [Table([], rows, left=(0, 2))], True, brief)
-
-
-def _falling(values: Any) -> Any:
-    return np.argsort(-values, kind="stable")

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._model.strata import LEAST_CHECKS
 from .._report.charts import Interval
-from .._report.sections import Section, Table, percent, some, span
+from .._report.sections import Section, Table, falling, percent, some, span
 from .._utils.values import counted
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def _labellers(found: Diagnosis) -> Section:
     # Only an audit gives accuracies by which workers can be ranked.
     if found.audit:
         order, measure = _busiest(found.labels_per_worker), "Accuracy"
-        order = order[np.argsort(-found.accuracy_low[order], kind="stable")]
+        order = order[falling(found.accuracy_low[order])]
         lead = (
             "Accuracy is estimated from all of a worker's labels, with the audit's help. The "
             "workers who are most surely good come first. Mistakes are counted on the checked "
@@ -195,4 +195,4 @@ def best_few(found: Diagnosis) -> Section | None:
 
 def _busiest(counts: Any) -> Any:
     """The positions of those whose count is not 0, the highest first."""
-    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return falling(counts)[: np.count_nonzero(counts)]

@@ -181,6 +181,10 @@ def is_nameless(worker: Any) -> bool:
     return isinstance(worker, str) and worker == UNKNOWN_WORKER
 
 
+def are_all_nameless(workers: Values) -> bool:
+    return len(workers) == 1 and bool(find_nameless(workers)[0])
+
+
 def find_nameless(workers: Values) -> Flags:
     """[worker]: whether it stands for everyone without a name, so that no label of it repeats."""
     if workers.dtype.kind not in "OU":

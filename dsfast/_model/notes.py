@@ -9,7 +9,7 @@ from .._core.shard import Pairs
 from .._em.method import Fit, Method
 from .._em.shards import Shards
 from .._em.stats import Stats
-from .._labels.coded import Sizes, find_nameless
+from .._labels.coded import Sizes, are_all_nameless, find_nameless
 from .._labels.scores import MOST_GRADES, are_fine_fractions, stray_values
 from .._utils.types import Floats, Values
 from .._utils.values import by_count, counted, preview
@@ -43,7 +43,7 @@ def notes_on_labels(sizes: Sizes, model: Parts, is_audited: bool) -> Iterator[No
     if n_blank:
         have = by_count(n_blank, "has", "have")
         yield Note("blank_tasks", f"{counted(n_blank, 'task')} {have} no labels.")
-    if len(model.workers) == 1 and find_nameless(model.workers)[0]:
+    if are_all_nameless(model.workers):
         text = (
             "The votes do not say which worker gave them, so all votes are treated as equally "
             "reliable."

@@ -140,6 +140,11 @@ class Report:
         return f'<iframe sandbox title="dsfast" style="{style}" srcdoc="{page}"></iframe>'
 
 
+def falling(values: Any) -> Any:
+    """The positions of an array's values from the highest down, with ties in their order."""
+    return (-values).argsort(kind="stable")
+
+
 def percent(share: float) -> str:
     if math.isnan(share):
         return "-"
