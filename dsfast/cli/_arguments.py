@@ -191,7 +191,7 @@ def _report(command: NewCommand) -> None:
         "report how far the crowd, its workers and its answers can be trusted",
         "report labels.csv",
         "report labels.csv -o report.html",
-        common=f"{_COLUMNS} --method --audit -o",
+        common=f"{_COLUMNS} --keep --method --audit -o",
     )
     _add_labels(parser)
     _add_questions(parser)
@@ -467,7 +467,7 @@ def _add_labels(parser: _Command, *, with_classes: bool = True) -> None:
     add(
         "--keep",
         "columns that describe the tasks, such as their text. They are not read as labels, and "
-        "are copied into output tables that list tasks",
+        "appear beside the tasks in output tables and on the report's page",
         **_LIST,
     )
     add(
